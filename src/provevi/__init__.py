@@ -1,0 +1,3 @@
+"""A flight recorder for coding agents."""
+
+__version__ = "0.1.0"

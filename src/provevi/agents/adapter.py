@@ -1,0 +1,76 @@
+"""What the rest of provevi needs from an agent's adapter."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Protocol
+
+from msgspec import Struct
+
+from provevi.model.facts import Fact, SessionFact
+from provevi.model.records import Record, Route
+
+
+class Reader(Struct):
+    """Turns the records of one source into facts, in order and with no I/O.
+
+    Its fields are the source's whole state, which the index saves between records.
+    """
+
+    def read(self, record: Record) -> list[Fact | SessionFact]:
+        """Raise `Unreadable` or `UnknownRecord` for what can't be understood."""
+        raise NotImplementedError
+
+
+class SessionFile(Struct, frozen=True):
+    format: str
+    name: str  # The same wherever the file is moved.
+    session: str | None
+    whole: bool = False  # One record, which may be written again; otherwise one for each line.
+
+
+class HookContext(Struct, frozen=True):
+    session: str | None = None
+    folder: str | None = None  # Where the agent works.
+    files: tuple[Path, ...] = ()  # Files and folders that are about to change.
+
+
+class Parcel(Struct):
+    """Records found in an inbox, and the files to delete once they are stored."""
+
+    records: list[Record]
+    files: list[Path]
+
+
+class Adapter(Protocol):
+    id: str
+    title: str
+    version: int  # Raise it when a reader changes, and every index rebuilds itself.
+    provider: str  # As OpenTelemetry's `gen_ai.provider.name`.
+    variables: tuple[str, ...]  # The environment variables that move its files.
+    identity_fields: tuple[str, ...]  # Where its telemetry and hooks name an account.
+    reports: Mapping[Route, str]
+    gaps: Mapping[Route, tuple[str, ...]]  # What each route can't report.
+
+    def reader(self, format: str) -> type[Reader]: ...
+
+    def history_folders(self) -> list[Path]:
+        """Where it keeps session files, whether or not the folders exist yet."""
+
+    def may_own(self, path: str) -> bool:
+        """Judge by the name alone, before a file is opened."""
+
+    def identify(self, path: Path, lines: Iterator[bytes]) -> SessionFile | None:
+        """Recognise a session file from its first lines."""
+
+    def working_folders(self, lines: bytes) -> set[str]:
+        """Where the agent was working when it wrote these lines."""
+
+    def hook_context(self, payload: bytes) -> HookContext:
+        """Must cope with any bytes, a payload that was cut included."""
+
+    def owns_telemetry(self, resource: Mapping[str, Any], scope: str) -> bool: ...
+
+    def telemetry_session(self, attributes: Mapping[str, Any]) -> str | None: ...
+
+    def unpack_inbox(self, inbox: Path) -> Iterator[Parcel]:
+        """Yield what the agent has finished writing. A record may be yielded again."""

@@ -1,0 +1,100 @@
+"""The store's folder: where each file is, and the secret from which its keys derive."""
+
+import hashlib
+import hmac
+import os
+from functools import cached_property
+from pathlib import Path
+
+from provevi.errors import ProveviError
+
+SECRET_BYTES = 32
+
+
+class Home:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.config = path / "config.toml"
+        self.ledger = path / "ledger.db"
+        self.index = path / "index.db"
+        self.signing_key = path / "signing.key"
+        self.spool = path / "spool"
+        self.places = path / "places"
+        self.losses = path / "losses.log"
+        self.log = path / "recorder.log"
+        self.lock = path / "recorder.lock"
+        self.socket = path / "recorder.sock"
+        self.port = path / "recorder.port"
+        self.stopped = path / "recorder.stopped"
+
+    @classmethod
+    def find(cls) -> "Home":
+        """Return the folder that `PROVEVI_HOME` names, or else the platform's."""
+        if named := os.environ.get("PROVEVI_HOME"):
+            return cls(Path(os.path.abspath(os.path.expanduser(named))))
+        import platformdirs
+
+        return cls(platformdirs.user_data_path("provevi"))
+
+    def inbox(self, agent: str) -> Path:
+        """Where an agent drops raw bodies: the one place here that can hold a plain secret."""
+        return self.path / "inbox" / agent
+
+    def create(self) -> None:
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not self.ledger.exists():
+            self.path.chmod(0o700)  # The user may have made the folder, to put a config in it.
+
+    def key(self, purpose: str) -> bytes:
+        return hmac.digest(self._secret, purpose.encode(), hashlib.sha256)
+
+    @property
+    def api_token(self) -> str:
+        """Reads everything."""
+        return self.key("api token")[:24].hex()
+
+    @property
+    def otlp_token(self) -> str:
+        """Can only write, because it sits in an agent's settings."""
+        return self.key("otlp token")[:24].hex()
+
+    @cached_property
+    def _secret(self) -> bytes:
+        path = self.path / "secret.key"
+        if not path.exists():
+            self.create()
+        return random_key(path)
+
+
+def random_key(path: Path) -> bytes:
+    """Return the key in a file, making it first if need be. Racing processes get the same one."""
+    if not path.exists():
+        write_private(path, os.urandom(SECRET_BYTES), replace=False)
+    key = path.read_bytes()
+    if len(key) != SECRET_BYTES:
+        raise ProveviError(f"{path} is damaged. Restore it from a backup of the store.")
+    return key
+
+
+def write_private(path: Path, data: bytes, *, replace: bool = True) -> None:
+    """Write a file that only its owner can read. It appears whole, on disk, or not at all."""
+    draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
+    try:
+        with open(draft, "xb", opener=open_private) as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        (os.replace if replace else os.link)(draft, path)
+    except FileExistsError:
+        pass
+    finally:
+        draft.unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+def open_private(path: str | Path, flags: int) -> int:
+    return os.open(path, flags, 0o600)

@@ -1,0 +1,8 @@
+"""Every limit on the size of input. A hook's payload is limited in `capture/hook_client.py`."""
+
+MIB = 1 << 20
+
+RECORD_BYTES = 128 * MIB  # One line or document; the rest of a longer one is cut.
+OTLP_BYTES = 64 * MIB  # One OTLP request, after decompression; a larger one is refused.
+SETTINGS_BYTES = 16 * MIB  # An agent's settings file; a larger one is left alone.
+QUERY_CHARACTERS = 1000

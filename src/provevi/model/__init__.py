@@ -1,0 +1,1 @@
+"""The shared vocabulary. Records become facts, facts become activities, and views show them."""

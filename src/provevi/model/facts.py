@@ -1,0 +1,80 @@
+"""Facts: what one record says about a session or an activity. Any field may be unknown."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Kind = Literal["turn", "model_call", "tool_call", "subagent", "event"]
+Status = Literal["ok", "error", "denied", "interrupted", "unfinished"]
+Field = Literal["prompt", "answer", "input", "thinking", "output"]
+Detail = str | int | float | bool
+
+PROMPT = "prompt"  # The name of a turn that a person or a calling program started.
+PERMISSION_REQUEST = "permission_request"  # The name of the event of waiting for a person.
+SUMMARY_CHARACTERS = 160
+
+# Providers charge more once a prompt is longer than one of these. Usage is summed by band.
+CONTEXT_BANDS = (0, 100_000, 128_000, 200_000, 256_000, 272_000, 512_000)
+
+
+class Usage(Struct, array_like=True, gc=False):
+    """The first four classes don't overlap. Unknown is None."""
+
+    input_uncached: int | None = None
+    cache_read: int | None = None
+    cache_write: int | None = None
+    output: int | None = None
+    reasoning: int | None = None  # A part of `output`.
+    cache_write_1h: int | None = None  # A part of `cache_write`.
+    web_searches: int | None = None
+    fast: bool = False  # Served in the provider's dearer, faster mode.
+
+    @property
+    def context(self) -> int:
+        return (self.input_uncached or 0) + (self.cache_read or 0) + (self.cache_write or 0)
+
+    @property
+    def context_band(self) -> int:
+        """The largest of `CONTEXT_BANDS` that the prompt is longer than."""
+        context = self.context
+        return next((band for band in reversed(CONTEXT_BANDS) if context > band), 0)
+
+
+class Fact(Struct, array_like=True, omit_defaults=True, gc=False):
+    """A statement about one activity. Keys are the adapter's own, and unique for its agent."""
+
+    kind: Kind
+    key: str
+    session: str
+    name: str | None = None  # The model, the tool, the subagent's type, the sort of turn or event.
+    started_ms: int | None = None
+    ended_ms: int | None = None
+    status: Status | None = None
+    turn: str | None = None  # The key of the turn that it happened in.
+    thread: str | None = None  # The key of the subagent that did it.
+    parent: str | None = None  # The key of a closer parent than those two.
+    summary: str | None = None
+    usage: Usage | None = None
+    details: dict[str, Detail] | None = None
+    supporting: bool = False  # Adds to an activity, but doesn't show that there is one.
+    aliases: tuple[str, ...] = ()  # Keys under which other records speak of the same thing.
+    texts: tuple[tuple[Field, str], ...] = ()  # Must not depend on the reader's state.
+
+
+class SessionFact(Struct, gc=False):
+    session: str
+    at_ms: int | None = None
+    project: str | None = None
+    version: str | None = None
+    branch: str | None = None
+    title: str | None = None
+    titled_by_user: bool = False
+    copied_from: str | None = None  # A session whose history this one repeats.
+    pid: int | None = None
+    running: bool | None = None  # Whether the agent's process has the session open.
+
+
+def summarise(text: str) -> str:
+    """Return the start of a text, on one line."""
+    line = " ".join(text[: 4 * SUMMARY_CHARACTERS].split())
+    return line if len(line) <= SUMMARY_CHARACTERS else line[: SUMMARY_CHARACTERS - 1] + "…"

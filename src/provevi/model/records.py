@@ -1,0 +1,72 @@
+"""Records: the bytes that an agent produced, and where they came from."""
+
+import re
+from typing import Literal, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from provevi.errors import Unreadable
+
+Route = Literal["hook", "file", "otlp", "body", "stream"]
+T = TypeVar("T")
+
+UNATTRIBUTED = "unattributed"  # The agent of a record that no adapter recognises.
+
+
+class Origin(Struct, omit_defaults=True, gc=False):
+    agent: str
+    route: Route
+    format: str  # Names the adapter's reader.
+    source: str  # One file, or one session on one route. A source is one hash chain.
+    session: str | None = None
+    name: str | None = None  # A file's path, or the name of a body.
+    line: int | None = None
+    received_ms: int | None = None
+    pid: int | None = None  # The agent's process.
+    full_bytes: int | None = None  # Set if the data was cut, or is binary and left out.
+    marker: Literal["rewritten"] | None = None  # Set if provevi speaks, not the agent.
+
+
+class Record(Struct, gc=False):
+    origin: Origin
+    data: bytes
+
+    def to_body(self) -> bytes:
+        """Return the ledger's form: the origin as one line of JSON, then the data."""
+        return b"\n".join((_encode(self.origin), self.data))
+
+    @classmethod
+    def from_body(cls, body: bytes) -> "Record":
+        origin, _, data = body.partition(b"\n")
+        return cls(_decode_origin(origin), data)
+
+
+_encode = msgspec.json.Encoder().encode
+_decode_origin = msgspec.json.Decoder(Origin).decode
+
+# Whole pairs and escaped backslashes come first, so that only a lone half is left for the group.
+_SURROGATES = r"(?i)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})"
+
+
+def parse(decoder: msgspec.json.Decoder[T], data: bytes | msgspec.Raw) -> T:
+    """Decode JSON as agents write it: a byte-order mark or half a character is no obstacle."""
+    try:
+        return decoder.decode(data)
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        text = bytes(data).decode("utf-8-sig", "replace")
+    try:
+        return decoder.decode(re.sub(_SURROGATES, lambda m: "\ufffd" if m[1] else m[0], text))
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise Unreadable(str(error)) from error
+
+
+_any_object = msgspec.json.Decoder(dict[str, msgspec.Raw])
+
+
+def is_json_object(data: bytes) -> bool:
+    try:
+        parse(_any_object, data)
+    except Unreadable:
+        return False
+    return True

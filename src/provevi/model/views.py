@@ -1,0 +1,131 @@
+"""Answers about what agents did, as the API returns them and `--json` prints them."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct, field
+
+from provevi.model.facts import Detail, Field, Kind, Status
+from provevi.model.records import Route
+
+SCHEMA = 1
+
+Grouping = Literal["day", "week", "month", "model", "agent", "project", "session", "subagent"]
+State = Literal["idle", "working", "blocked"]
+
+
+class Filters(Struct, frozen=True, kw_only=True):
+    agent: str | None = None
+    project: str | None = None  # A folder, with all below it, or the last part of its path.
+    model: str | None = None
+    session: str | None = None  # An id, a unique prefix, or "last".
+    since: str | None = None  # A date, a time, or a duration before now.
+    until: str | None = None  # A date includes its whole day.
+
+
+class Tokens(Struct, kw_only=True):
+    """None means that no call reported the figure."""
+
+    input_uncached: int | None = None
+    cache_read: int | None = None
+    cache_write: int | None = None
+    output: int | None = None
+    reasoning: int | None = None
+    total: int | None = None
+
+
+class Totals(Struct, kw_only=True):
+    sessions: int = 0
+    prompts: int = 0
+    model_calls: int = 0
+    tool_calls: int = 0
+    nested_tool_calls: int = 0
+    subagents: int = 0
+    tokens: Tokens = field(default_factory=Tokens)
+    cost_usd: float | None = 0.0  # Of the priced calls; None if there are only unpriced ones.
+    unpriced_calls: int = 0
+    incomplete_calls: int = 0
+
+
+class Session(Totals):
+    id: str
+    agent: str
+    project: str | None
+    title: str | None
+    started_at: datetime | None
+    last_active_at: datetime | None
+    models: list[str]
+    agent_version: str | None
+    branch: str | None
+
+
+class Activity(Struct, kw_only=True):
+    id: str  # 16 hex digits, derived from the agent's own ids.
+    parent: str | None
+    depth: int
+    kind: Kind
+    name: str
+    summary: str | None
+    started_at: datetime | None
+    ended_at: datetime | None
+    status: Status | Literal["running"]
+    routes: list[Route]
+    entries: list[int]
+    tokens: Tokens | None = None  # A model call's own; the sum below a turn or a subagent.
+    cost_usd: float | None = None  # Likewise.
+    details: dict[str, Detail] = {}
+    inherited_from: str | None = None  # In a fork: the session that did this, and bears its cost.
+    content: dict[Field, str] | None = None  # Only when asked for.
+
+
+class SessionList(Struct):
+    sessions: list[Session]
+    total: int  # How many match, whatever the limit.
+
+
+class SessionTree(Struct):
+    session: Session
+    activities: list[Activity]  # Depth first, and siblings by time.
+    state: State | None  # None unless the session is live.
+
+
+class UsageRow(Totals):
+    key: str
+    label: str | None = None  # A session's title, or a subagent's type and task.
+
+
+class UsageReport(Struct):
+    by: Grouping
+    timezone: str
+    totals: Totals
+    rows: list[UsageRow]
+    unpriced_models: list[str]
+    priced_as: dict[str, str]  # Each priced model, and the price entry that was used.
+
+
+class Hit(Struct):
+    session: str
+    activity: str
+    snippet: str
+    marks: list[tuple[int, int]]  # Where the query's words start and end in the snippet.
+    field: Field
+    kind: Kind
+    name: str
+    at: datetime | None
+    project: str | None
+    title: str | None
+
+
+class SearchResult(Struct):
+    query: str
+    hits: list[Hit]
+    more: bool  # Whether the limit left some out.
+
+
+class LiveSession(Struct):
+    id: str
+    agent: str
+    state: State
+    project: str | None
+    title: str | None
+    last_active_at: datetime | None
