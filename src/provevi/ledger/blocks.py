@@ -1,0 +1,87 @@
+"""Blocks: the salted bodies of one source, end to end in a zstd frame."""
+
+import io
+import os
+import struct
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+import zstandard
+
+from provevi.errors import ProveviError
+from provevi.ledger.header import SALT_BYTES, commit
+from provevi.limits import MIB
+
+T = TypeVar("T")
+
+# Reading one body unpacks its whole block, so blocks are small, unless each body repeats the last.
+PLAIN_BYTES = MIB // 2
+REPETITIVE_PLAIN_BYTES = 32 * MIB
+WINDOW_LOG = 25
+
+_PREFIX = struct.Struct(f">{SALT_BYTES}sI")
+
+Slot = tuple[bytes, bytes | memoryview]  # A salt and a body.
+
+
+class DamagedBlock(ProveviError):
+    pass
+
+
+class Block(NamedTuple):
+    data: bytes
+    plain_bytes: int
+
+
+class Sealed(NamedTuple):
+    block: Block
+    commitments: list[bytes]
+
+
+def seal(bodies: Sequence[bytes]) -> list[Sealed]:
+    """Salt, hash and compress bodies. This is the costly half of appending, and needs no lock."""
+    sealed = []
+    for group in fill(bodies, len, PLAIN_BYTES):
+        salts = io.BytesIO(os.urandom(SALT_BYTES * len(group)))
+        slots = [(salts.read(SALT_BYTES), body) for body in group]
+        sealed.append(Sealed(pack(slots), [commit(*slot) for slot in slots]))
+    return sealed
+
+
+def fill(items: Iterable[T], size: Callable[[T], int], target: int) -> Iterator[list[T]]:
+    """Split items into runs that each reach `target`, and a last one that may not."""
+    group: list[T] = []
+    total = 0
+    for item in items:
+        group.append(item)
+        total += size(item)
+        if total >= target:
+            yield group
+            group, total = [], 0
+    if group:
+        yield group
+
+
+def pack(slots: Iterable[Slot], *, repetitive: bool = False) -> Block:
+    plain = b"".join(part for salt, body in slots for part in (_PREFIX.pack(salt, len(body)), body))
+    if repetitive:
+        parameters = zstandard.ZstdCompressionParameters.from_level(
+            3, source_size=len(plain), window_log=WINDOW_LOG, enable_ldm=True
+        )
+        compressor = zstandard.ZstdCompressor(compression_params=parameters)
+    else:
+        compressor = zstandard.ZstdCompressor(level=3)
+    return Block(compressor.compress(plain), len(plain))
+
+
+def unpack(data: bytes) -> list[Slot]:
+    slots: list[Slot] = []
+    try:
+        plain, at = memoryview(zstandard.decompress(data)), 0
+        while at < len(plain):
+            salt, length = _PREFIX.unpack_from(plain, at)
+            at += _PREFIX.size + length
+            slots.append((salt, plain[at - length : at]))
+    except (zstandard.ZstdError, struct.error, TypeError, MemoryError) as error:
+        raise DamagedBlock(f"its block is damaged ({error})") from error
+    return slots

@@ -1,0 +1,57 @@
+"""The ledger's tables. A change here needs a new format version and a tested migration."""
+
+FORMAT_VERSION = 1
+
+TABLES = """
+CREATE TABLE logs (
+    id           INTEGER PRIMARY KEY,
+    verifier_key TEXT NOT NULL,
+    size         INTEGER NOT NULL,
+    checkpoint   TEXT NOT NULL,    -- The latest signed note.
+    peaks        BLOB NOT NULL     -- The tree at that checkpoint.
+);
+
+CREATE TABLE sources (
+    id         INTEGER PRIMARY KEY,
+    log        INTEGER NOT NULL,
+    key        BLOB NOT NULL,      -- The opaque id in its headers.
+    repetitive INTEGER NOT NULL,
+    length     INTEGER NOT NULL,
+    head       BLOB NOT NULL,      -- The leaf hash of its last entry.
+    UNIQUE (log, key)
+);
+
+CREATE TABLE entries (
+    id     INTEGER PRIMARY KEY,    -- The order of arrival in this store, from 0.
+    log    INTEGER NOT NULL,
+    seq    INTEGER NOT NULL,       -- The leaf's index in its log.
+    source INTEGER NOT NULL,
+    header BLOB NOT NULL,
+    block  INTEGER,
+    slot   INTEGER
+);
+CREATE UNIQUE INDEX entries_by_seq ON entries (log, seq);
+CREATE INDEX entries_by_source ON entries (source);
+
+CREATE TABLE blocks (
+    id          INTEGER PRIMARY KEY AUTOINCREMENT,  -- Never reused, so readers may cache by it.
+    source      INTEGER NOT NULL,
+    first_entry INTEGER NOT NULL,
+    plain_bytes INTEGER NOT NULL,
+    loose       INTEGER NOT NULL,  -- It has room, and may be packed with its neighbours.
+    data        BLOB NOT NULL
+);
+CREATE INDEX loose_blocks ON blocks (source, first_entry, plain_bytes) WHERE loose;
+
+CREATE TABLE cursors (
+    path     BLOB PRIMARY KEY,     -- A keyed hash.
+    source   BLOB NOT NULL,
+    stamp    TEXT NOT NULL,
+    consumed INTEGER NOT NULL,
+    lines    INTEGER NOT NULL,
+    tail     BLOB NOT NULL,
+    length   INTEGER NOT NULL
+) WITHOUT ROWID;
+
+CREATE TABLE deliveries (id BLOB PRIMARY KEY) WITHOUT ROWID;
+"""

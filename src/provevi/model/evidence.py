@@ -1,0 +1,56 @@
+"""Answers about the record itself: what was taken in, what it holds and what it proves."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from provevi.model.records import Route
+
+
+class Problem(Struct):
+    seq: int | None  # None if no single entry can be named.
+    what: str
+
+
+class Verification(Struct):
+    ok: bool
+    entries: int
+    signed: int  # How many of them a checkpoint covers.
+    problems: list[Problem]  # The first thousand.
+    established: list[str]  # What the check shows, in sentences.
+    not_established: list[str]
+
+
+class LogEntry(Struct):
+    seq: int
+    route: Route | None  # This and the other fields of the body are None if that is gone.
+    header: bytes
+    recorded_at: datetime | None
+    agent: str | None
+    session: str | None
+    source: str | None
+    line: int | None
+    bytes: int | None
+
+
+class Notice(Struct):
+    """Something in the input that a person may want to look at."""
+
+    what: str
+    path: str | None = None
+    line: int | None = None
+    seq: int | None = None
+
+
+class ImportReport(Struct, kw_only=True):
+    files: int = 0  # Session files found, changed or not.
+    entries: int = 0  # New ones.
+    bytes: int = 0
+    unreadable: int = 0  # New entries that are kept, but broken or cut.
+    unknown: int = 0  # New entries that are kept, but of a type that this version doesn't know.
+    waiting: int = 0  # Files whose last line isn't finished yet.
+    rewritten: int = 0  # Files that changed behind their cursor.
+    excluded: int = 0  # Files of excluded folders.
+    failed: int = 0  # Files that couldn't be opened, or were named and aren't session files.
+    searched: list[str] = []
+    notices: list[Notice] = []  # The first hundred.
