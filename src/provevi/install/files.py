@@ -1,0 +1,140 @@
+"""Read and replace a file that belongs to another program."""
+
+import fcntl
+import os
+import shutil
+import stat
+import subprocess
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from provevi import limits
+from provevi.errors import ProveviError
+from provevi.home import open_private
+
+LOCK_SECONDS = 10.0
+
+
+class LeftAlone(ProveviError):
+    def __init__(self, path: Path, cause: str, line: int | None = None) -> None:
+        place = f"{path}, line {line}" if line else path
+        super().__init__(f"{place}: {cause}. The file was left alone; fix that and try again.")
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        other = f" ({error.filename})" if error.filename not in (None, str(path)) else ""
+        raise LeftAlone(path, f"{error.strerror or error}{other}") from error
+
+
+def target(path: Path) -> Path:
+    """Follow links, dangling ones too, so that a write leaves them links."""
+    return Path(os.path.realpath(path))
+
+
+def read(path: Path) -> bytes | None:
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return None
+    if not stat.S_ISREG(status.st_mode):
+        raise LeftAlone(path, "it is not a regular file")
+    if status.st_size > limits.SETTINGS_BYTES:
+        raise LeftAlone(path, f"it is larger than {limits.SETTINGS_BYTES // limits.MIB} MiB")
+    return path.read_bytes()
+
+
+def check_writable(path: Path) -> None:
+    # A rename, and root, would both get past the mode, which is still the user's wish.
+    if path.exists() and not (path.stat().st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):
+        raise LeftAlone(path, "it is read-only")
+    folder = next(parent for parent in path.parents if parent.exists())
+    if not os.access(folder, os.W_OK):
+        raise LeftAlone(path, f"the folder {folder} is read-only")
+
+
+def git_would_commit(path: Path) -> bool:
+    """Whether the file is in a work tree, and is tracked or not ignored."""
+    root = next((folder for folder in path.parents if os.path.exists(folder / ".git")), None)
+    if root is None:
+        return False
+    command = ["git", "-C", str(root), "-c", "core.fsmonitor=false", "check-ignore", str(path)]
+    try:
+        return subprocess.run(command, capture_output=True, timeout=10).returncode != 0
+    except (OSError, subprocess.TimeoutExpired):
+        return True
+
+
+def make_folders(path: Path) -> list[str]:
+    """Make the folders above a file, and return those that were missing."""
+    missing = [folder for folder in reversed(path.parents) if not folder.exists()]
+    for folder in missing:
+        folder.mkdir(mode=0o700, exist_ok=True)
+    return [str(folder) for folder in missing]
+
+
+def remove_empty_folders(folders: Iterable[str]) -> None:
+    for folder in sorted(folders, reverse=True):
+        with suppress(OSError):
+            os.rmdir(folder)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Lock the file's folder: that leaves no lock file behind, and holds between stores."""
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        deadline = time.monotonic() + LOCK_SECONDS
+        while not _try_lock(folder):
+            if time.monotonic() > deadline:
+                raise LeftAlone(path, "another process holds the lock on its folder")
+            time.sleep(0.02)
+        yield
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def swap(path: Path, before: bytes | None, after: bytes | None) -> bool:
+    """Replace the content in one step, unless it is no longer `before`. None means no file.
+
+    Agents and editors don't take the lock, hence the last look just before the rename.
+    """
+    draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
+    try:
+        if after is not None:
+            _write_like(draft, after, None if before is None else path)
+        if read(path) != before:
+            return False
+        if after is None:
+            path.unlink()
+        else:
+            draft.replace(path)
+        return True
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _write_like(draft: Path, content: bytes, original: Path | None) -> None:
+    with open(draft, "xb", opener=open_private) as file:
+        if original:
+            wanted, made = original.stat(), draft.stat()
+            if (wanted.st_uid, wanted.st_gid) != (made.st_uid, made.st_gid):
+                os.chown(draft, wanted.st_uid, wanted.st_gid)
+            shutil.copystat(original, draft)
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())

@@ -1,0 +1,68 @@
+"""What `uninstall` needs to know and the edited file can't tell. A receipt holds no secret."""
+
+import hashlib
+import os
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from provevi.home import Home, write_private
+from provevi.model.plans import Key, Scope
+
+
+class RegisteredFile(Struct, frozen=True):
+    agent: str
+    scope: Scope
+    path: str
+
+
+class Override(Struct, frozen=True):
+    key: Key
+    written: Any
+    displaced: str | None  # As it was spelled, or None if the key was absent.
+
+
+class Receipt(Struct, kw_only=True):
+    file: RegisteredFile | None  # None for the service, which is no agent's.
+    origin: Literal["absent", "blank", "document"] = "document"
+    folders: list[str] = []  # Those that `setup` made.
+    # The white space in each table or list that was there, but empty, by its key joined with "/".
+    paddings: dict[str, str] = {}
+    overrides: list[Override] = []
+
+
+def registered_files(home: Home) -> list[RegisteredFile]:
+    """The files that `setup` has edited, `uninstall` hasn't restored, and that still exist."""
+    receipts = filter(None, map(_read, _folder(home).glob("*.json")))
+    found = [r.file for r in receipts if r.file and os.path.exists(r.file.path)]
+    return sorted(found, key=lambda file: file.path)
+
+
+def load(home: Home, target: Path) -> Receipt | None:
+    return _read(_place(home, target))
+
+
+def save(home: Home, target: Path, receipt: Receipt | None) -> None:
+    if receipt is None:
+        _place(home, target).unlink(missing_ok=True)
+        return
+    home.create()
+    _folder(home).mkdir(mode=0o700, exist_ok=True)
+    write_private(_place(home, target), msgspec.json.encode(receipt))
+
+
+def _read(path: Path) -> Receipt | None:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=Receipt)
+    except (OSError, ValueError, msgspec.DecodeError):
+        return None  # Removal works without one.
+
+
+def _folder(home: Home) -> Path:
+    return home.path / "receipts"
+
+
+def _place(home: Home, target: Path) -> Path:
+    return _folder(home) / f"{hashlib.sha256(os.fsencode(target)).hexdigest()[:32]}.json"
