@@ -1,0 +1,1 @@
+"""Finds what must not be recorded, and removes it. Knows no agent."""

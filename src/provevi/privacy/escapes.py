@@ -1,0 +1,79 @@
+"""JSON strings and their escapes, read without parsing, so that every other byte stays put."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from provevi.privacy.matching import Finding, Span, compiled
+
+MAX_DEPTH = 6  # Layers of escapes. A bound keeps the work linear.
+
+_SHORT = {"n": "\n", "t": "\t", "r": "\r", '"': '"', "/": "/", "b": "\b", "f": "\f"}
+_UNICODE = r"\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|\\u[0-9a-fA-F]{4}"
+_ESCAPE = r'\\[\\"/bfnrt]|' + _UNICODE
+_BACKSLASH = "\u0100"  # Stands in for a decoded backslash: Latin-1 text can't hold it.
+
+_OPEN_STRING = r'"(?:[^"\\\n]|\\.)*'
+_NO_STRING = r"(?:[\s\x00{}\[\]:,0-9.eE+-]|true|false|null|NaN|Infinity)*"
+_JSON = (
+    rf'(?:\xef\xbb\xbf)?{_NO_STRING}(?:{_OPEN_STRING}"\s*[:,\]}}]{_NO_STRING})*'
+    rf'{_OPEN_STRING}(?:"{_NO_STRING}|\\?)'
+)
+
+
+def is_json(text: bytes) -> bool:
+    """Tell whether `text` is strings with only JSON's punctuation and literals between them.
+
+    That is true of all valid JSON that has a string, and also of JSON that was cut short.
+    """
+    return compiled(_JSON).fullmatch(text) is not None
+
+
+def strings(text: bytes) -> Iterator[Span]:
+    """Yield the inside of each string of a text that `is_json`."""
+    for match in re.finditer(rb'"([^"\\]*+(?:\\.[^"\\]*+)*+)"?', text):
+        yield match.span(1)
+
+
+def unescape(text: bytes) -> bytes:
+    """Decode one layer of escapes. Whatever isn't a JSON escape stays as it is."""
+    if b"\\" not in text:
+        return text
+    decoded = text.decode("latin-1").replace("\\\\", _BACKSLASH)
+    for letter, character in _SHORT.items():
+        decoded = decoded.replace("\\" + letter, character)
+    if "\\u" in decoded:
+        decoded = re.sub(_UNICODE, lambda match: _utf8(match[0]).decode("latin-1"), decoded)
+    return decoded.replace(_BACKSLASH, "\\").encode("latin-1")
+
+
+def layers(text: bytes) -> Iterator[bytes]:
+    """Yield `text`, and then what each further decoding makes of it."""
+    yield text
+    for _ in range(MAX_DEPTH):
+        decoded = unescape(text)
+        if len(decoded) == len(text):
+            return
+        yield (text := decoded)
+
+
+def relocate(findings: Sequence[Finding], escaped: bytes) -> Iterator[Finding]:
+    """Move findings in `unescape(escaped)` to their places in `escaped`, between whole escapes."""
+    edges = sorted({edge for found in findings for edge in (found.start, found.end)}, reverse=True)
+    moved, shift = {}, 0
+    for match in re.finditer(_ESCAPE.encode(), escaped):
+        start, end = match.span()
+        width = 1 if end - start == 2 else len(_utf8(match[0].decode()))
+        while edges and edges[-1] + shift < start + width:
+            edge = edges.pop()
+            moved[edge] = min(edge + shift, start)
+        if not edges:
+            break
+        shift += end - start - width
+    moved.update((edge, edge + shift) for edge in edges)
+    for start, end, kind, secret in findings:
+        yield Finding(moved[start], moved[end], kind, secret)
+
+
+def _utf8(escape: str) -> bytes:
+    units = bytes.fromhex(escape.replace("\\u", ""))
+    return units.decode("utf-16-be", "surrogatepass").encode("utf-8", "surrogatepass")

@@ -1,0 +1,72 @@
+"""Finds the secrets in a record.
+
+One pass with every rule's hint clears almost all records. The rest are taken apart: each JSON
+string is decoded and searched as a text of its own, which may be JSON again. So a rule sees what
+a person would see, and nothing it finds can reach past the end of a string.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+
+from provevi.privacy import private_keys
+from provevi.privacy.contexts import CONTEXTS
+from provevi.privacy.escapes import MAX_DEPTH, is_json, relocate, strings, unescape
+from provevi.privacy.matching import Finding, any_of, between_placeholders
+from provevi.privacy.own_patterns import KIND, OwnPattern
+from provevi.privacy.providers import PROVIDERS
+
+RULES = PROVIDERS + CONTEXTS
+
+# Some encoders escape plain ASCII, such as = and /, which would hide it from the other hints.
+_NEEDLESS_ESCAPE = r"\\u00[2-7]|\\/"
+_PRIVATE_KEY = len(RULES)
+
+
+def scan(data: bytes, own: Sequence[OwnPattern]) -> list[Finding]:
+    hits = _hints()(data) or ()
+    if not hits and not own:
+        return []
+    keys = private_keys.find_private_keys(data) if _PRIVATE_KEY in hits else ()
+    return [*keys, *_search(data, hits, own, depth=0)]
+
+
+def _search(
+    text: bytes, hits: Sequence[int], own: Sequence[OwnPattern], depth: int
+) -> Iterator[Finding]:
+    own = [pattern for pattern in own if pattern.may_match(text)]
+    if not hits and not own:
+        return
+    rules = [RULES[index] for index in sorted(hits) if index < len(RULES)]
+    gaps = between_placeholders(text)
+    if depth < MAX_DEPTH and is_json(text):
+        named = {found for p in own if p.names_member for found in p.find(text, gaps)}
+        for start, end in strings(text):
+            for found in _search_escaped(text[start:end], own, depth):
+                yield Finding(start + found.start, start + found.end, found.kind)
+            if named and (whole := Finding(start, end, KIND)) in named:
+                yield whole
+        for rule in rules:
+            if rule.member:
+                yield from rule.find(text, gaps)
+    else:
+        # Code, logs and broken JSON hold escapes too, though nothing says where strings begin.
+        if depth < MAX_DEPTH and len(unescape(text)) < len(text):
+            yield from _search_escaped(text, own, depth)
+        for rule in rules:
+            yield from rule.find(text, gaps)
+        for pattern in own:
+            yield from pattern.find(text, gaps)
+
+
+def _search_escaped(escaped: bytes, own: Sequence[OwnPattern], depth: int) -> Sequence[Finding]:
+    text = unescape(escaped)
+    hits = _hints()(text) or ()
+    if not hits and not own:
+        return ()
+    findings = list(_search(text, hits, own, depth + 1))
+    return list(relocate(findings, escaped)) if findings and text is not escaped else findings
+
+
+@cache
+def _hints() -> Callable[[bytes], list[int] | None]:
+    return any_of([*(rule.hint for rule in RULES), private_keys.HINT, _NEEDLESS_ESCAPE])
