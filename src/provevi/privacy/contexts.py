@@ -1,7 +1,13 @@
 """Secrets of any shape that their surroundings give away: a name, a header, a URL, a command."""
 
 from provevi.privacy.matching import Check, Rule
-from provevi.privacy.values import is_bare_secret, is_literal, is_opaque, is_quoted_secret
+from provevi.privacy.values import (
+    is_bare_secret,
+    is_literal,
+    is_long_literal,
+    is_opaque,
+    is_quoted_secret,
+)
 
 # These pieces match at any depth of escaping, so hints can use them too.
 COLOUR = r"(?:\x1b|\\+u001[bB])\[[0-9;]*[mK]"
@@ -23,10 +29,12 @@ COOKIE = "(?i:cookie)"
 
 # A value without quotes stops at the first of: the next pair, or punctuation before a break.
 BARE_BYTE = r"""[^\s"'`<\x00\x1b]"""
-BARE_END = r"""(?:[;&,][\w.-]+(?: \w+)?[=:]|[;,.)\]}&|]*(?:[\s"'`<\x00\x1b]|\\[nrt"'u\\]|$))"""
+BARE_END = r"""(?:[;&,][\w.-]+(?: \w+)?[=:]|[;:,.)\]}&|]*(?:[\s"'`<\x00\x1b]|\\[nrt"'u\\]|$))"""
 BARE = rf"""([^\s"'`<\x00\x1b=>\\&;,]{BARE_BYTE}*?){BARE_END}"""
-# After a space, most values are code. One that isn't has a digit or a sign, or is a line's end.
-NOT_CODE = r"(?:[A-Za-z_]*[0-9!@#%^*+/~-][^\s\\]|[A-Z]{16})"
+# After a space most values are code, so one must show early that it isn't.
+NOT_CODE = r"(?:[A-Za-z_\x80-\xff]*[0-9!@#$%^*+/~-]|\w+\.[A-Za-z]*[0-9][A-Za-z]|[A-Z]{16})"
+PASSWORD = "(?i:passw(?:or)?d|passphrase)"
+COOKIE_VALUE = r"""[^\s"'`\\;\x1b]"""
 CREDENTIAL = r"((?:[\w.~+/=:|-]|\\/){5,}[\w=+/-])"
 IN_STRING = r'(?:[^"\\\n]|\\.)'
 REST_OF_COMMAND = r"\b(?:[^\n|;]|\\\n)*? "
@@ -45,7 +53,9 @@ def _member(kind: str, name: str, value: str, check: Check, before: str = "") ->
     """A rule for JSON's ways to pair a name with a string: a member, a list, or an attribute."""
     q = r'\\*"'
     colon = f"{q}{SPACE}:{SPACE}"
-    attribute = rf"{q},{SPACE}{q}value{colon}(?:\{{{SPACE}{q}string_?[vV]alue{colon})?"
+    array = rf"{q}arrayValue{colon}\{{{SPACE}{q}values{colon}\[{SPACE}\{{{SPACE}"
+    otlp = rf"\{{{SPACE}(?:{array})?{q}string_?[vV]alue{colon}"
+    attribute = rf"{q},{SPACE}{q}value{colon}(?:{otlp})?"
     lead = rf"{name}(?:{colon}(?:\[{SPACE})?|{attribute})"
     # The quotes here are bare, and the first follows a letter: so it closes a string.
     exact = lead.replace(q, '"')
@@ -77,7 +87,7 @@ CONTEXTS = (
     # Headers
     Rule(
         "authorization",
-        rf"{AUTHORIZATION}{NAME_END}[:=,]",
+        rf"{AUTHORIZATION}{NAME_END}(?:[:=,]|=>){GAP}(?:{QUOTE})?{SCHEME}",
         rf"{AUTHORIZATION}{NAME_END}(?:[:=,]|=>){GAP}(?:{QUOTE})?{SCHEME}{CREDENTIAL}",
         is_literal,
     ),
@@ -92,12 +102,19 @@ CONTEXTS = (
     Rule("authorization", r"Bearer [\w.~+/-]{8}", f"Bearer {CREDENTIAL}", is_opaque),
     Rule(
         "cookie",
-        rf"(?:{COOKIE}{NAME_END}:|--cookie){GAP}(?:{QUOTE})?[\w.-]+=",
-        rf"""(?:{COOKIE}{NAME_END}:|--cookie){GAP}(?:{QUOTE})?[\w.-]+="""
-        r"""([^\s"'`\\;\x1b]+(?:; ?[\w.-]+=[^\s"'`\\;\x1b]*)*)""",
-        is_literal,
+        rf"{COOKIE}{NAME_END}:{GAP}(?:{QUOTE})?[\w.-]+=|--cookie ",
+        rf"(?:(?:^|[^\w-]){COOKIE}{NAME_END}:|--cookie ){GAP}(?:{QUOTE})?"
+        rf"[\w.-]+=({COOKIE_VALUE}+(?:; ?[\w.-]+={COOKIE_VALUE}*)*)",
+        is_long_literal,
     ),
-    _member("cookie", COOKIE, rf"[\w.-]+=({IN_STRING}+)", is_literal),
+    Rule(
+        "cookie",
+        "(?i:set-cookie)",
+        rf"(?i:set-cookie){NAME_END}:{GAP}(?:\[?{QUOTE})?[\w.-]+=({COOKIE_VALUE}+)",
+        is_long_literal,
+    ),
+    _member("cookie", COOKIE, rf"[\w.-]+=({IN_STRING}+)", is_long_literal, '[".]'),
+    _member("cookie", "(?i:set-cookie)", r'[\w.-]+=([^\s"\\;]+)', is_long_literal),
     # Names
     _member("secret", NAME, rf'({IN_STRING}+)(?:"|$)', is_quoted_secret, NAME_START),
     _member("secret", "auth", r'([A-Za-z0-9+/]{14,}=*)"', is_opaque, '"'),
@@ -110,8 +127,14 @@ CONTEXTS = (
     ),
     Rule(
         "secret",
-        rf"{NAME}{NAME_END}[:=]{GAP}{NOT_CODE}|(?i:pass)[a-zA-Z]*{NAME_END}:{GAP}[a-z]{{6}}",
-        rf"{NAME_START}{NAME}{NAME_END}[:=]{GAP}{BARE}",
+        rf"{NAME}{NAME_END}[:=]{GAP}(?:{NOT_CODE}|[A-Za-z]*\\+u)",
+        rf"{NAME_START}{NAME}{NAME_END}[:=]{GAP}({NOT_CODE}{BARE_BYTE}*?){BARE_END}",
+        is_bare_secret,
+    ),
+    Rule(
+        "secret",
+        rf"{PASSWORD}{NAME_END}:{GAP}\w{{6}}",
+        rf"{NAME_START}{PASSWORD}{NAME_END}:{GAP}([a-z]{{6,}}){GAP}(?:[\r\n#]|$)",
         is_bare_secret,
     ),
     Rule(

@@ -10,6 +10,7 @@ MAX_DEPTH = 6  # Layers of escapes. A bound keeps the work linear.
 _SHORT = {"n": "\n", "t": "\t", "r": "\r", '"': '"', "/": "/", "b": "\b", "f": "\f"}
 _UNICODE = r"\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|\\u[0-9a-fA-F]{4}"
 _ESCAPE = r'\\[\\"/bfnrt]|' + _UNICODE
+_ESCAPED_AS_IN_PYTHON = rb'[^\\]*+(?:\\[\\"bfnrt][^\\]*+)*+'
 _BACKSLASH = "\u0100"  # Stands in for a decoded backslash: Latin-1 text can't hold it.
 
 _OPEN_STRING = r'"(?:[^"\\\n]|\\.)*'
@@ -38,6 +39,8 @@ def unescape(text: bytes) -> bytes:
     """Decode one layer of escapes. Whatever isn't a JSON escape stays as it is."""
     if b"\\" not in text:
         return text
+    if re.fullmatch(_ESCAPED_AS_IN_PYTHON, text):
+        return text.decode("unicode_escape").encode("latin-1")  # Several times faster.
     decoded = text.decode("latin-1").replace("\\\\", _BACKSLASH)
     for letter, character in _SHORT.items():
         decoded = decoded.replace("\\" + letter, character)

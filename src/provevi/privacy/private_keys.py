@@ -15,22 +15,23 @@ HINT = "PRIVATE KEY(?: BLOCK)?-----"
 _BEGIN = f"-----BEGIN [A-Z0-9 ]*{HINT}"
 _END = f"-----END [A-Z0-9 ]*{HINT}"
 _BASE64 = r"(?:[A-Za-z0-9+/=]|\\+/|\\+u00(?:2[bBfF]|3[dD]))"
+_PLUS = r"(?:\+|\\+u002[bB])"
 _BREAK = r"(?:\s|\\+[nrt])"
 _LABEL = (
     r"(?:Proc-Type|DEK-Info|Version|Comment): (?:-?[\w ,./:@()])*"
-    r"|(?:-?[\w/])*\.[a-z]+[:-]"  # A file's name, as grep prints it.
-    r"|(?:\x1b|\\+u001[bB])\[[0-9;]*[mK]|\xe2\x86\x92|\\+u2192"  # Colour; a line number's arrow.
+    r"|(?:\w|\\*/)*(?:-(?:\w|\\*/)+){0,3}\.[a-z]+[:-]"  # A file's name, as grep prints it.
+    r"|(?:\x1b|\\+u001[bB])\[[0-9;]*[mK]"  # Colour.
+    r"|\xe2\x86\x92|\\+u2192"  # The arrow after a line number.
 )
-_MARGIN = rf"(?:{_BREAK}|{_LABEL}|[0-9:|>#*+-])"
-_BETWEEN = rf"""(?:{_MARGIN}|\\*["']|,)"""
+_BETWEEN = rf"""(?:{_BREAK}|{_LABEL}|{_PLUS}|[0-9:|>#*,-]|\\*["'])"""
 _LAST_LINES = rf"(?:{_BETWEEN}*{_BASE64}+){{0,2}}{_BETWEEN}*{_END}"
-_CUT_LINE = rf"""{_BREAK}{_MARGIN}*{_BASE64}+(?:$|\\*"|\\+n|\n|\.\.\.)"""
+_CUT_LINE = rf"""{_BETWEEN}+{_BASE64}+(?:$|\\*"|\\+n|\n|\.\.\.)"""
 _LINE = rf"{_BETWEEN}*{_BASE64}{{16,}}"
 _BLOCK = (
     rf"{_BEGIN}(?:(?:{_LINE})*{_LAST_LINES}|(?:{_LINE})+(?:{_CUT_LINE})?)"
-    rf"|(?:^|\\+[nrt]|[^\\A-Za-z0-9+/=]){_BASE64}{{40,}}(?:{_LINE})*{_LAST_LINES}"
+    rf"|(?:^|{_BREAK}|{_LABEL}|[^\\A-Za-z0-9+/=]){_BASE64}{{40,}}(?:{_LINE})*{_LAST_LINES}"
 )
-_PIECE = rf"{_BEGIN}|{_END}|{_LABEL}|\\+[nrt]|\+|({_BASE64}+)"
+_PIECE = rf"{_BEGIN}|{_END}|{_LABEL}|{_BREAK}|{_PLUS}|({_BASE64}+)"
 _NOT_KEY = rb"\d+(?:[eE]\+?\d*)?|true|false|null|NaN|Infinity"  # Line numbers, and JSON's own.
 
 
@@ -56,7 +57,7 @@ def _paragraphs(data: bytes, lines: list[Span]) -> list[Span]:
     """Join the lines that have only line ends between them."""
     joined: list[Span] = []
     for start, end in lines:
-        if joined and compiled(rf"{_BREAK}+\+*").fullmatch(data, joined[-1][1], start):
+        if joined and compiled(rf"{_BREAK}+{_PLUS}*").fullmatch(data, joined[-1][1], start):
             start = joined.pop()[0]
         joined.append((start, end))
     return joined

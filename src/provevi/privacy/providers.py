@@ -1,5 +1,6 @@
 """Keys and tokens that their own shape gives away, wherever they stand."""
 
+import re
 import string
 
 from provevi.privacy.matching import Check, Rule
@@ -12,8 +13,7 @@ DOTTED = r"(?:\.?[\w-])"  # Never ends in a sentence's full stop.
 
 _BLOB = (string.ascii_letters + string.digits + "+/_-").encode()
 _BLOB_BYTES = 100
-_LOWER_WORDS = (string.ascii_lowercase + "_-.").encode()
-_WORD_START = r"(?:^|[^\w-]|\[[0-9;]*[mK]|%[0-9A-F]{2})[_-]*"
+_WORD_START = r"(?:^|[^A-Za-z0-9]|\[[0-9;]*[mK]|%[0-9A-F]{2})"
 
 
 def _outside_blob(text: bytes, _lead: int, start: int, end: int) -> bool:
@@ -25,10 +25,12 @@ def _outside_blob(text: bytes, _lead: int, start: int, end: int) -> bool:
 
 
 def _not_words(text: bytes, lead: int, start: int, end: int) -> bool:
-    value = text[start:end]
-    if len(value) > 2 * _BLOB_BYTES or not value.strip(_LOWER_WORDS):
-        return False
-    return _outside_blob(text, lead, start, end)
+    is_name = end - start < 80 and re.fullmatch(rb"(?:[a-z]{1,15}(?:[_.-]+|$))+", text[start:end])
+    return not is_name and _outside_blob(text, lead, start, end)
+
+
+def _stands_alone(text: bytes, lead: int, start: int, end: int) -> bool:
+    return end - start <= 2 * _BLOB_BYTES and _not_words(text, lead, start, end)
 
 
 def _key(kind: str, prefix: str, body: str, check: Check | None = None) -> Rule:
@@ -36,10 +38,10 @@ def _key(kind: str, prefix: str, body: str, check: Check | None = None) -> Rule:
     return Rule(kind, prefix, f"((?:{prefix}){body})", check)
 
 
-def _short(kind: str, prefix: str, body: str, check: Check = _outside_blob) -> Rule:
+def _short(kind: str, prefix: str, body: str) -> Rule:
     """A key with a prefix that other words end in, so it has to start one."""
     shape = f"(?:{prefix}){body}"
-    return Rule(kind, shape, f"{_WORD_START}({shape})", check)
+    return Rule(kind, shape, f"{_WORD_START}({shape})", _stands_alone)
 
 
 def _url(kind: str, host: str, path: str) -> Rule:
@@ -53,7 +55,7 @@ PROVIDERS = (
     _key("anthropic", "sk-ant-", f"{URL_SAFE}{{12,}}"),
     _key("openai", "sk-(?:proj|svcacct|admin|None)-", f"{URL_SAFE}{{16,}}"),
     _key("openrouter", "sk-or-v1-", f"{ALNUM}{{16,}}"),
-    _short("api-key", "sk-", f"{URL_SAFE}{{20,}}", _not_words),
+    _short("api-key", "sk-", f"{URL_SAFE}{{20,}}"),
     _short("hugging-face", "hf_", f"{ALNUM}{{30,}}"),
     _key("groq", "gsk_", f"{ALNUM}{{32,}}", _outside_blob),
     _key("xai", "xai-", f"{ALNUM}{{32,}}", _outside_blob),
@@ -69,20 +71,20 @@ PROVIDERS = (
     _key("gitlab", "gl(?:pat|ptt|dt|rt|cbt|oas|soat|imt|agent)-", f"{DOTTED}{{20,}}", _not_words),
     _key("atlassian", "AT[AC]TT3", r"[\w=-]{32,}"),
     _short("npm", "npm_", f"{ALNUM}{{30,}}"),
-    _key("pypi", "pypi-", f"{URL_SAFE}{{48,}}", lambda text, _, a, b: not text[a:b].islower()),
+    _key("pypi", "pypi-", f"{ALNUM}{{16}}{URL_SAFE}{{16,}}"),
     _key("rubygems", "rubygems_", f"{HEX}{{48}}"),
     _key("docker", "dckr_[po]at_", f"{URL_SAFE}{{20,}}"),
-    _key("jfrog", "AKCp", f"{ALNUM}{{60,}}", _not_words),
+    _key("jfrog", "AKCp", f"{ALNUM}{{60,}}", _stands_alone),
     _key("sonar", "sq[apu]_", f"{HEX}{{40}}"),
     _key("circleci", "CCI(?:PAT|PRJ)_", r"\w{32,}"),
     _key("buildkite", "bkua_", f"{ALNUM}{{32,}}"),
     # Clouds and databases
     _short("aws", "AKIA|ASIA|ABIA|ACCA", r"[A-Z0-9]{16}\b"),
     _key("aws", "ABSKQmVkcm9ja|bedrock-api-key-", f"{BASE64}{{32,}}"),
-    _short("google", "AIza", f"{URL_SAFE}{{30,}}", _not_words),
+    _short("google", "AIza", f"{URL_SAFE}{{30,}}"),
     _key("google", r"ya29\.", f"{DOTTED}{{20,}}"),
     _key("google", "GOCSPX-", f"{URL_SAFE}{{20,}}"),
-    _key("azure", r"[\w~.]{3}[78]Q~", r"[\w~.-]{31,34}"),
+    Rule("azure", "[78]Q~", r"([\w~.-]{3}[78]Q~[\w~.-]{31,34})"),
     _short("alibaba", "LTAI", rf"{ALNUM}{{12,20}}\b"),
     _key("digitalocean", "do[opr]_v1_", f"{ALNUM}{{32,}}"),
     _key("heroku", "HRKU-", f"{URL_SAFE}{{32,}}"),
@@ -101,7 +103,7 @@ PROVIDERS = (
     _key("one-password", "ops_eyJ", r"[\w+/=-]{32,}"),
     _key("age", "AGE-SECRET-KEY-1", "[A-Z0-9]{32,}"),
     # Payments, messages and other services
-    _key("stripe", "[sr]k_(?:live|test|prod)_", f"{ALNUM}{{10,}}", _not_words),
+    _short("stripe", "[sr]k_(?:live|test|prod)_", f"{ALNUM}{{10,}}"),
     _key("stripe", "whsec_", f"{BASE64}{{20,}}"),
     _key("square", "sq0(?:atp|csp)-", f"{URL_SAFE}{{20,}}"),
     _key("shopify", "shp(?:at|ca|pa|ss)_", f"{ALNUM}{{32,}}"),

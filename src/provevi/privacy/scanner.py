@@ -19,7 +19,7 @@ RULES = PROVIDERS + CONTEXTS
 
 # Some encoders escape plain ASCII, such as = and /, which would hide it from the other hints.
 _NEEDLESS_ESCAPE = r"\\u00[2-7]|\\/"
-_PRIVATE_KEY = len(RULES)
+_PRIVATE_KEY, _DISGUISED = len(RULES), len(RULES) + 1
 
 
 def scan(data: bytes, own: Sequence[OwnPattern]) -> list[Finding]:
@@ -59,10 +59,12 @@ def _search(
 
 
 def _search_escaped(escaped: bytes, own: Sequence[OwnPattern], depth: int) -> Sequence[Finding]:
-    text = unescape(escaped)
-    hits = _hints()(text) or ()
+    hits = _hints()(escaped) or ()
     if not hits and not own:
         return ()
+    text = unescape(escaped)
+    if _DISGUISED in hits:
+        hits = _hints()(text) or ()
     findings = list(_search(text, hits, own, depth + 1))
     return list(relocate(findings, escaped)) if findings and text is not escaped else findings
 

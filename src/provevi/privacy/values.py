@@ -19,16 +19,24 @@ _KEYWORD = (
     r"|number|integer|boolean|object|unknown|await|bearer|basic|invalid|incorrect|expired)$"
 )
 _CALL = (
-    r"[!&*@]*[A-Za-z_$][\w$.:>?!-]*(?:\((?:$|[\w\W]*[(,=]|[\w.$*&]+$)|\[(?:$|[\w.:+-]+(?:\]|$)))"
+    r"[!&*@]*[A-Za-z_$][\w$.:>?!-]*"
+    r"(?:\((?:$|.*[(,=]|[A-Za-z_.$*&]+$)|\[(?:$|[\w.:+-]+\]|[A-Za-z_]+$|-?\d+$))"
 )
-_VARIABLE = (
-    r"[!&*@:+-]*[A-Za-z_$][\w$]*(?:(?:[?!]?\.|->|::)[A-Za-z_$][\w$]*)+(?:$|[^\w-])"
-    r"|[!&*@:+-]*(?:_*[A-Za-z]+\d{0,3}_[A-Za-z_]*\d{0,2}|_\w+|[a-z]+(?:[A-Z][a-z]+)+)[!?]?$"
-    r"|[\[({/]|[&*!@:][A-Za-z]+$"
+_WORD = r"[A-Za-z_$]+(?:\d{1,3}(?:[A-Z_][A-Za-z_]+)?)?"
+_EXPRESSION = (
+    rf"[!&*@:+-]*{_WORD}(?:(?:[?!]?\.|->|::){_WORD})+(?:$|[^\w-])"
+    r"|[!&*]*(?:\w*_\w*|[a-z]{3,}\d*)[(\[]|[\[({]|[&*!@:+-]+[A-Za-z_]+$|/[\^\[(\\]|[\d.]+[*/+]"
+    r"|\w+\.[\w.]+[(\[]|[\w.]*[a-z](?:Key|Types?)$"
 )
-_PASSWORD_NAME = r"(?i:pass|pwd|secret(?![_.-]?(?:access|key)))"
+_VARIABLE = r"(?:[A-Za-z]+|(?:[A-Za-z]+\d{0,3})?_[A-Za-z_]+\d{0,2})[!?]?$"
+_SECRET_WORD = r"(?i:pass|pw|token|key|secret|cred|auth)"
+_PASSWORD_NAME = (
+    r"(?i:passw|passphrase|pwd|secret(?![_.-]?(?:access|key)))|_PASS\b|(?:db|user)[_.]pass"
+)
+# Names that just as often hold a lexer's token, a storage key or a mode.
 _VAGUE_NAME = (
-    r"\W*(?i:_?token|credentials?|auth)\W|.*(?<!API)(?<!ACCESS)(?<!SECRET)(?<!PRIVATE)_KEY\b"
+    r"\W*(?i:_?token|credentials?)\W|.*(?i:[_.]pass|_auth)\b"
+    r"|.*(?<!API)(?<!ACCESS)(?<!SECRET)(?<!PRIVATE)_KEY\b"
 )
 _HARMLESS_NAME = (
     r"(?i:(?:page|next|prev|continuation|sync|cancel|cancellation|progress|idempotency|max|first"
@@ -42,10 +50,14 @@ def is_literal(text: bytes, lead: int, start: int, end: int) -> bool:
     return not re.match(_STAND_IN, _parts(text, lead, start, end)[1])
 
 
+def is_long_literal(text: bytes, lead: int, start: int, end: int) -> bool:
+    return end - start >= 6 and is_literal(text, lead, start, end)
+
+
 def is_opaque(text: bytes, lead: int, start: int, end: int) -> bool:
     """For a place that often holds something else: does this look made by a machine?"""
     value = _parts(text, lead, start, end)[1]
-    return _is_opaque(value) and not re.match(f"{_STAND_IN}|{_PATH_OR_URL}|{_VARIABLE}", value)
+    return _is_opaque(value) and not re.match(f"{_STAND_IN}|{_PATH_OR_URL}|{_EXPRESSION}", value)
 
 
 def is_quoted_secret(text: bytes, lead: int, start: int, end: int) -> bool:
@@ -66,23 +78,19 @@ def is_bare_secret(text: bytes, lead: int, start: int, end: int) -> bool:
     name, value = _parts(text, lead, start, end)
     if not _suits(name, value) or re.match(_CALL, value):
         return False
-    after = text[end : end + 8].decode("latin-1")
-    in_call = bool(re.match(r"\)|,(?!\w+=)", after))
+    after = text[end : end + 32].decode("latin-1")
+    in_call = re.match(r"\)|,(?!\w+=)", after)
     if re.fullmatch(r"(?:[A-Z0-9_]+|--[\w-]+|[?&;][\w.-]+)=", name) and not in_call:
         return not re.match(r"(?:process\.env|os\.environ|self|this|settings|config)\.", value)
-    if re.match(_VARIABLE, value):
+    if re.match(_EXPRESSION, value):
         return False
-    if not re.fullmatch(r"[A-Za-z]+(?:-[a-z]+)*", value) or _is_opaque(value):
-        return True
-    # Plain words are left. They are a variable or prose, unless they stand alone in a setting.
-    if "-" not in value and (in_call or re.search(r"(?i:pass|pw|token|key|secret)", value)):
-        return False
-    if re.search(r"\w=$", name):
-        return True
-    ends_line = re.match(r"[\r\n\"'\x1b]|\\[rn]|\s+#|$", after)
-    return bool(ends_line) and (
-        "-" in value or (value.islower() and len(value) > 5 and bool(re.search(r"(?i:pass)", name)))
-    )
+    if re.fullmatch(r"[A-Za-z]+(?:-[a-z]+)+", value):  # No variable, but perhaps prose.
+        return name.endswith("=") or not re.match(r" +\w", after)
+    if re.match(_VARIABLE, value) and not _is_shouted(value):
+        is_option = name.startswith("--") and re.match(r" +-|[\r\n]|$", after) and value.islower()
+        is_setting = is_option or re.search(r"\w(?:=|: +)$", name)
+        return bool(is_setting) and not in_call and not re.search(_SECRET_WORD, value)
+    return True
 
 
 def _suits(name: str, value: str) -> bool:
@@ -94,14 +102,18 @@ def _suits(name: str, value: str) -> bool:
     if re.search(_PASSWORD_NAME, name):
         return len(value) >= 4
     if re.match(_VAGUE_NAME, name):
-        return _is_opaque(value)
+        return _is_opaque(value) and value[0] not in "[(^\\"  # That would be a regex.
     return len(value) >= 6 and not (value.isdigit() and len(value) < 12)
 
 
 def _is_opaque(value: str) -> bool:
-    if re.search(r"\d", value) and re.search("[A-Za-z]", value):
-        return len(value) >= 8
-    return len(value) >= 16 and bool(re.search("[A-Z]{3}", value)) and "_" not in value
+    is_mixed = re.search(r"\d", value) and re.search("[A-Za-z]", value)
+    return len(value) >= 8 if is_mixed else _is_shouted(value)
+
+
+def _is_shouted(value: str) -> bool:
+    """Tell whether letters alone are too long and too upper-case to be words."""
+    return len(value) >= 16 and "_" not in value and 2 * sum(map(str.isupper, value)) > len(value)
 
 
 def _letters(text: str) -> str:
