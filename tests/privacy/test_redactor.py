@@ -111,6 +111,7 @@ CONTEXTS = [
     ("secret", "DB_PASSWORD=«p&ss;w(rd!x»\n"),
     ("secret", "DB_PASSWORD='«it has \"spaces\"»'"),
     ("secret", "DEPLOY_TOKEN=«blue_kettle»; make"),
+    ("secret", "TOKEN=«blue-kettle»"),
     ("secret", "JWT_SECRET=«pässwörd»"),
     ("secret", f"MAPS_KEY=«{OPAQUE}»"),
     ("secret", f"AWS_SECRET_ACCESS_KEY=«/{OPAQUE}/+x»"),

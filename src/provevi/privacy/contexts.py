@@ -42,7 +42,7 @@ REST_OF_COMMAND = r"\b(?:[^\n|;]|\\\n)*? "
 
 def _quoted(kind: str, before: str, lead: str, check: Check) -> list[Rule]:
     """Rules for a string after `lead`, in each kind of quotes."""
-    hint = rf"""{lead}[bru]?{QUOTE}(?:[^\s"'\\]|\\+[^n])"""
+    hint = rf"""{lead}[bru]?(?:{QUOTE}){{1,2}}(?:[^\s"'\\,;)]|\\+[^n"])"""
     return [
         Rule(kind, hint, rf"{before}{lead}[bru]?{q}((?:[^{q}\\\n]|\\.)+)(?:{q}|$)", check)
         for q in "\"'"
@@ -121,7 +121,7 @@ CONTEXTS = (
     *_quoted("secret", NAME_START, NAME + ASSIGN, is_quoted_secret),
     Rule(
         "secret",
-        rf"{NAME}(?:{COLOUR})*=[^\s=]",
+        rf"""{NAME}(?:{COLOUR})*=(?:[^\s"'\\]{{4}}|[^\s"'\\]*\\+[^n"])""",
         rf"{NAME_START}{NAME}(?:{COLOUR})*=(?:{COLOUR})*{BARE}",
         is_bare_secret,
     ),
@@ -143,7 +143,7 @@ CONTEXTS = (
         rf"""{NAME_START}{NAME}["']?\r?\n[\s\d+-]*value: *["']?{BARE}""",
         is_quoted_secret,
     ),
-    Rule("secret", rf"{NAME}>[^\s<]", rf"<[\w.:-]*{NAME}>([^\s<]+)</", is_quoted_secret),
+    Rule("secret", rf"{NAME}>[^\s<]+<", rf"<[\w.:-]*{NAME}>([^\s<]+)</", is_quoted_secret),
     # Commands
     *_quoted("secret", "", rf"--[\w-]*{NAME} +", is_quoted_secret),
     Rule(

@@ -7,11 +7,18 @@ from provevi.privacy.matching import Finding, Span, compiled
 
 MAX_DEPTH = 6  # Layers of escapes. A bound keeps the work linear.
 
-_SHORT = {"n": "\n", "t": "\t", "r": "\r", '"': '"', "/": "/", "b": "\b", "f": "\f"}
-_UNICODE = r"\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|\\u[0-9a-fA-F]{4}"
-_ESCAPE = r'\\[\\"/bfnrt]|' + _UNICODE
+_SHORT = {
+    rb"\"": b'"',
+    rb"\/": b"/",
+    rb"\b": b"\b",
+    rb"\f": b"\f",
+    rb"\n": b"\n",
+    rb"\r": b"\r",
+    rb"\t": b"\t",
+}
+_UNICODE = rb"\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|\\u[0-9a-fA-F]{4}"
+_ESCAPE = rb'\\[\\"/bfnrt]|' + _UNICODE
 _ESCAPED_AS_IN_PYTHON = rb'[^\\]*+(?:\\[\\"bfnrt][^\\]*+)*+'
-_BACKSLASH = "\u0100"  # Stands in for a decoded backslash: Latin-1 text can't hold it.
 
 _OPEN_STRING = r'"(?:[^"\\\n]|\\.)*'
 _NO_STRING = r"(?:[\s\x00{}\[\]:,0-9.eE+-]|true|false|null|NaN|Infinity)*"
@@ -41,12 +48,12 @@ def unescape(text: bytes) -> bytes:
         return text
     if re.fullmatch(_ESCAPED_AS_IN_PYTHON, text):
         return text.decode("unicode_escape").encode("latin-1")  # Several times faster.
-    decoded = text.decode("latin-1").replace("\\\\", _BACKSLASH)
-    for letter, character in _SHORT.items():
-        decoded = decoded.replace("\\" + letter, character)
-    if "\\u" in decoded:
-        decoded = re.sub(_UNICODE, lambda match: _utf8(match[0]).decode("latin-1"), decoded)
-    return decoded.replace(_BACKSLASH, "\\").encode("latin-1")
+    # Decoded backslashes hide behind a marker until the end, or they would start new escapes.
+    text = text.replace(b"\xff", b"\xff0").replace(b"\\\\", b"\xff1")
+    for escape, byte in _SHORT.items():
+        text = text.replace(escape, byte)
+    text = re.sub(_UNICODE, lambda match: _utf8(match[0]), text)
+    return text.replace(b"\xff1", b"\\").replace(b"\xff0", b"\xff")
 
 
 def layers(text: bytes) -> Iterator[bytes]:
@@ -63,9 +70,9 @@ def relocate(findings: Sequence[Finding], escaped: bytes) -> Iterator[Finding]:
     """Move findings in `unescape(escaped)` to their places in `escaped`, between whole escapes."""
     edges = sorted({edge for found in findings for edge in (found.start, found.end)}, reverse=True)
     moved, shift = {}, 0
-    for match in re.finditer(_ESCAPE.encode(), escaped):
+    for match in re.finditer(_ESCAPE, escaped):
         start, end = match.span()
-        width = 1 if end - start == 2 else len(_utf8(match[0].decode()))
+        width = 1 if end - start == 2 else len(_utf8(match[0]))
         while edges and edges[-1] + shift < start + width:
             edge = edges.pop()
             moved[edge] = min(edge + shift, start)
@@ -77,6 +84,6 @@ def relocate(findings: Sequence[Finding], escaped: bytes) -> Iterator[Finding]:
         yield Finding(moved[start], moved[end], kind, secret)
 
 
-def _utf8(escape: str) -> bytes:
-    units = bytes.fromhex(escape.replace("\\u", ""))
+def _utf8(escape: bytes) -> bytes:
+    units = bytes.fromhex(escape.decode().replace("\\u", ""))
     return units.decode("utf-16-be", "surrogatepass").encode("utf-8", "surrogatepass")

@@ -6,6 +6,7 @@ import re
 _LEAD_BYTES = 96
 _VALUE_BYTES = 200
 
+# References, templates, masks and examples.
 _STAND_IN = (
     r"\$[{(]|\$[A-Z_][A-Z0-9_]*(?![a-z])|\$[a-z_]+\b|\$\d$|\$env:|%\w+%$|%[(sv]|#\{|\{[\w{\"' }]"
     r"|<.*>$|\W*$|.*(?:\*\*\*|\.\.\.$|\xe2\x80[\xa2\xa6])|op://|arn:|ENC\["
@@ -18,6 +19,7 @@ _KEYWORD = (
     r"|enabled|disabled|default|inherit|include|omit|same-origin|read|write|string|str|bytes|text"
     r"|number|integer|boolean|object|unknown|await|bearer|basic|invalid|incorrect|expired)$"
 )
+# Strict enough for an environment variable, whose value may well hold a bracket.
 _CALL = (
     r"[!&*@]*[A-Za-z_$][\w$.:>?!-]*"
     r"(?:\((?:$|.*[(,=]|[A-Za-z_.$*&]+$)|\[(?:$|[\w.:+-]+\]|[A-Za-z_]+$|-?\d+$))"
@@ -35,9 +37,10 @@ _PASSWORD_NAME = (
 )
 # Names that just as often hold a lexer's token, a storage key or a mode.
 _VAGUE_NAME = (
-    r"\W*(?i:_?token|credentials?)\W|.*(?i:[_.]pass|_auth)\b"
+    r"_?(?:[Tt]oken|[Cc]redentials?)\W|.*(?i:[_.]pass|_auth)\b"
     r"|.*(?<!API)(?<!ACCESS)(?<!SECRET)(?<!PRIVATE)_KEY\b"
 )
+# Cursors, ids and the words of other trades.
 _HARMLESS_NAME = (
     r"(?i:(?:page|next|prev|continuation|sync|cancel|cancellation|progress|idempotency|max|first"
     r"|last|start|end|stop|[be]os|pad|unk|sep|cls|mask|design|public|publishable|cache|primary"
@@ -80,7 +83,8 @@ def is_bare_secret(text: bytes, lead: int, start: int, end: int) -> bool:
         return False
     after = text[end : end + 32].decode("latin-1")
     in_call = re.match(r"\)|,(?!\w+=)", after)
-    if re.fullmatch(r"(?:[A-Z0-9_]+|--[\w-]+|[?&;][\w.-]+)=", name) and not in_call:
+    is_shell_or_url = re.fullmatch(r"(?:[A-Z0-9_]+|--[\w-]+|[?&;][\w.-]+)=", name)
+    if is_shell_or_url and not in_call:
         return not re.match(r"(?:process\.env|os\.environ|self|this|settings|config)\.", value)
     if re.match(_EXPRESSION, value):
         return False
