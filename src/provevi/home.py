@@ -17,15 +17,17 @@ class Home:
         self.config = path / "config.toml"
         self.ledger = path / "ledger.db"
         self.index = path / "index.db"
+        self.secret = path / "secret.key"
         self.signing_key = path / "signing.key"
         self.spool = path / "spool"
         self.places = path / "places"
-        self.losses = path / "losses.log"
+        self.losses = path / "losses"
+        self.prices = path / "prices.cache"
         self.log = path / "recorder.log"
-        self.lock = path / "recorder.lock"
         self.socket = path / "recorder.sock"
         self.port = path / "recorder.port"
         self.stopped = path / "recorder.stopped"
+        self._keys: dict[str, bytes] = {}
 
     @classmethod
     def find(cls) -> "Home":
@@ -40,13 +42,24 @@ class Home:
         """Where an agent drops raw bodies: the one place here that can hold a plain secret."""
         return self.path / "inbox" / agent
 
+    def lock(self, name: str) -> Path:
+        return self.path / f"{name}.lock"
+
     def create(self) -> None:
-        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not self.ledger.exists():
+            # `losses` is made now, as a full disk still has room for empty files in it.
+            for folder in (self.path, self.spool, self.losses):
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.path.chmod(0o700)  # The user may have made the folder, to put a config in it.
 
     def key(self, purpose: str) -> bytes:
         return hmac.digest(self._secret, purpose.encode(), hashlib.sha256)
+
+    def digest(self, purpose: str, data: bytes) -> bytes:
+        """Return a keyed hash: it recognises data again, and tells others nothing about it."""
+        if purpose not in self._keys:
+            self._keys[purpose] = self.key(purpose)
+        return hmac.digest(self._keys[purpose], data, hashlib.sha256)[:16]
 
     @property
     def api_token(self) -> str:
@@ -60,10 +73,9 @@ class Home:
 
     @cached_property
     def _secret(self) -> bytes:
-        path = self.path / "secret.key"
-        if not path.exists():
+        if not self.secret.exists():
             self.create()
-        return random_key(path)
+        return random_key(self.secret)
 
 
 def random_key(path: Path) -> bytes:

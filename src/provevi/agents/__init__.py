@@ -1,0 +1,1 @@
+"""One adapter for each agent, holding all that is particular to it."""

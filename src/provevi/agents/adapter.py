@@ -1,12 +1,13 @@
 """What the rest of provevi needs from an agent's adapter."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
 from msgspec import Struct
 
 from provevi.model.facts import Fact, SessionFact
+from provevi.model.plans import Obstacle, Plan, Scope, Wiring
 from provevi.model.records import Record, Route
 
 
@@ -74,3 +75,17 @@ class Adapter(Protocol):
 
     def unpack_inbox(self, inbox: Path) -> Iterator[Parcel]:
         """Yield what the agent has finished writing. A record may be yielded again."""
+
+    def is_present(self) -> bool:
+        """Whether this user seems to have the agent."""
+
+    def plan(
+        self,
+        wiring: Wiring,
+        scope: Scope,
+        project: Path,
+        events: Sequence[str] = (),
+        keep_days: int | None = None,
+    ) -> Plan: ...
+
+    def obstacles(self, project: Path) -> list[Obstacle]: ...

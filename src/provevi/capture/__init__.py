@@ -1,0 +1,1 @@
+"""Bring bytes in from hooks, files, OTLP and inboxes: through the gate, into the ledger."""

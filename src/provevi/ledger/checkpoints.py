@@ -43,7 +43,9 @@ def sign(ledger: Ledger) -> str:
             raise CannotSign(f"its last checkpoint is damaged, as {error}") from error
         if last.size == size:
             return str(note)
-        tree = Tree(last.size, [peaks[n : n + HASH_BYTES] for n in range(0, len(peaks), HASH_BYTES)])
+        tree = Tree(
+            last.size, [peaks[n : n + HASH_BYTES] for n in range(0, len(peaks), HASH_BYTES)]
+        )
         if tree.root != last.root or len(tree.peaks) != last.size.bit_count():
             raise CannotSign("its tree doesn't match its last checkpoint")
         for leaf in _leaves(ledger, last.size, size):

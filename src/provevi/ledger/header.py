@@ -41,3 +41,8 @@ def commit(salt: bytes, body: bytes | memoryview) -> bytes:
     digest = sha256(b"provevi/body/v1\n" + salt)
     digest.update(body)
     return digest.digest()
+
+
+def recorded_ms(encoded: bytes) -> int:
+    """Return a header's time, and some time that a date can hold even if it is damaged."""
+    return min(int.from_bytes(encoded[2:10]), 2**43)

@@ -3,7 +3,7 @@
 import os
 import time
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
@@ -163,11 +163,16 @@ class Ledger:
         ).get
         return found
 
-    def entries_from(self, first: int) -> Iterator[Entry]:
+    def entries_from(self, first: int) -> Generator[Entry, None, None]:
         return self._entries("id >= ?", first)
 
-    def entries_of(self, sources: Iterable[int]) -> Iterator[Entry]:
-        return self._entries("source IN (SELECT value FROM json_each(?))", str(list(sources)))
+    def entries_of(self, sources: Iterable[int], last: int | None = None) -> Iterator[Entry]:
+        ids = self.db.execute(
+            "SELECT id FROM entries WHERE source IN (SELECT value FROM json_each(?)) "
+            "ORDER BY id DESC LIMIT ?",
+            (str(list(sources)), last or -1),
+        )
+        return self.entries_at(entry for (entry,) in ids)
 
     def entries_at(self, ids: Iterable[int]) -> Iterator[Entry]:
         return self._entries("id IN (SELECT value FROM json_each(?))", str(list(ids)))
@@ -178,7 +183,7 @@ class Ledger:
             raise DamagedBlock("its body is missing")
         return blocks.unpack(data)
 
-    def _entries(self, condition: str, value: int | str) -> Iterator[Entry]:
+    def _entries(self, condition: str, value: int | str) -> Generator[Entry, None, None]:
         # The open statement holds one snapshot, so the packer can't take a block away meanwhile.
         query = f"SELECT id, seq, source, header, block, slot FROM entries WHERE {condition}"
         cache = _BlockCache(self)

@@ -50,9 +50,11 @@ def _merge(ledger: Ledger, source: int, group: list[Loose], repetitive: bool, fu
         for (block, _, _), part in zip(group, parts, strict=True):
             moves[block] = offset
             offset += len(part)
-        entries = ledger.db.execute(
-            "SELECT id, block FROM entries WHERE source = ? AND id >= ?", (source, group[0][1])
-        ).fetchall()
+        entries = list(
+            ledger.db.execute(
+                "SELECT id, block FROM entries WHERE source = ? AND id >= ?", (source, group[0][1])
+            )
+        )
         ledger.db.executemany(
             "UPDATE entries SET block = ?, slot = slot + ? WHERE id = ?",
             [(merged_id, moves[block], entry) for entry, block in entries if block in moves],

@@ -23,14 +23,16 @@ class Verification(Struct):
 
 class LogEntry(Struct):
     seq: int
-    route: Route | None  # This and the other fields of the body are None if that is gone.
     header: bytes
     recorded_at: datetime | None
-    agent: str | None
-    session: str | None
-    source: str | None
-    line: int | None
-    bytes: int | None
+    # From the body, and None if that is gone.
+    route: Route | None = None
+    agent: str | None = None
+    session: str | None = None
+    name: str | None = None
+    line: int | None = None
+    size: int | None = None
+    marker: str | None = None
 
 
 class Notice(Struct):

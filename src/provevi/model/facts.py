@@ -1,5 +1,6 @@
 """Facts: what one record says about a session or an activity. Any field may be unknown."""
 
+from collections.abc import Container
 from typing import Literal
 
 from msgspec import Struct
@@ -11,6 +12,7 @@ Detail = str | int | float | bool
 
 PROMPT = "prompt"  # The name of a turn that a person or a calling program started.
 PERMISSION_REQUEST = "permission_request"  # The name of the event of waiting for a person.
+DECIDED_MS = "decided_ms"  # A tool call's detail: when it was allowed or denied.
 SUMMARY_CHARACTERS = 160
 
 # Providers charge more once a prompt is longer than one of these. Usage is summed by band.
@@ -71,10 +73,28 @@ class SessionFact(Struct, gc=False):
     titled_by_user: bool = False
     copied_from: str | None = None  # A session whose history this one repeats.
     pid: int | None = None
-    running: bool | None = None  # Whether the agent's process has the session open.
+    process: Literal["started", "running", "ended"] | None = None  # The one that has it open.
 
 
 def summarise(text: str) -> str:
     """Return the start of a text, on one line."""
     line = " ".join(text[: 4 * SUMMARY_CHARACTERS].split())
     return line if len(line) <= SUMMARY_CHARACTERS else line[: SUMMARY_CHARACTERS - 1] + "…"
+
+
+def known(**details: Detail | None) -> dict[str, Detail]:
+    return {name: value for name, value in details.items() if value is not None}
+
+
+def strings_in(value: object, skip: Container[str] = ()) -> list[str]:
+    """Return the strings in decoded JSON, in order, without the members named in `skip`."""
+    found, stack = [], [value]
+    while stack:
+        item = stack.pop()
+        if isinstance(item, str):
+            found.append(item)
+        elif isinstance(item, dict):
+            stack += [member for name, member in reversed(item.items()) if name not in skip]
+        elif isinstance(item, list):
+            stack += reversed(item)
+    return found

@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
+import msgspec
 from msgspec import Struct, field
 
 from provevi.model.facts import Detail, Field, Kind, Status
@@ -129,3 +130,9 @@ class LiveSession(Struct):
     project: str | None
     title: str | None
     last_active_at: datetime | None
+
+
+def to_json(answer: Struct | dict[str, object]) -> bytes:
+    """Return an answer as one JSON object, with the version of its layout."""
+    fields = msgspec.structs.asdict(answer) if isinstance(answer, Struct) else answer
+    return msgspec.json.encode({"schema": SCHEMA, **fields})

@@ -1,0 +1,1 @@
+"""The background process that records hooks, files and telemetry as they come."""

@@ -1,0 +1,1 @@
+"""Claude Code: its transcripts, hooks, telemetry, raw bodies and settings."""

@@ -1,0 +1,101 @@
+"""The adapter. Readers load on first use, since a hook's slow path needs none of them."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from provevi.agents.adapter import Adapter, HookContext, Parcel, Reader
+from provevi.agents.claude_code import files, keys, settings
+from provevi.errors import Unreadable
+from provevi.model.records import Route, parse
+
+# They come first in a payload, so a search finds them in one that was cut, and without a parse.
+_HOOK_FIELDS = [
+    re.compile(rb'"%s"\s*:\s*("(?:[^"\\]|\\.){1,4096}+")' % name)
+    for name in (b"session_id", b"cwd", b"transcript_path")
+]
+_TEXT = msgspec.json.Decoder(str)
+
+
+class ClaudeCode(Adapter):
+    id = keys.AGENT
+    title = "Claude Code"
+    version = 1
+    provider = "anthropic"
+    variables = ("CLAUDE_CONFIG_DIR",)
+    identity_fields = (
+        "user.email",
+        "user.id",
+        "user.account_id",
+        "user.account_uuid",
+        "organization.id",
+        "account_uuid",
+        "device_id",
+        "user_email",
+    )
+    reports: Mapping[Route, str] = {
+        "file": "prompts, model calls with usage and thinking, tool calls, subagents, compactions",
+        "hook": "session events, permission prompts, and each tool call before it runs",
+        "otlp": "timings, permission decisions, and the title and web search calls",
+        "body": "each request and response as it went over the wire",
+    }
+    gaps: Mapping[Route, tuple[str, ...]] = {
+        "file": ("title and web search calls", "the response that a kill cut short"),
+        "hook": ("model calls", "the answer to a permission prompt"),
+        "otlp": ("thinking", "tool calls that fail validation", "the last second before a kill"),
+        "body": ("thinking", "the response of a failed attempt"),
+    }
+
+    def reader(self, format: str) -> type[Reader]:
+        from provevi.agents.claude_code import bodies, hooks, telemetry, transcript
+
+        readers: dict[str, type[Reader]] = {
+            "transcript": transcript.TranscriptReader,
+            "subagent": files.SubagentReader,
+            "tool-output": files.ToolOutputReader,
+            "hook": hooks.HookReader,
+            "otlp": telemetry.TelemetryReader,
+            "body": bodies.BodyReader,
+        }
+        return readers[format]
+
+    def history_folders(self) -> list[Path]:
+        return [settings.config_folder() / "projects"]
+
+    may_own = staticmethod(files.may_own)
+    identify = staticmethod(files.identify)
+    working_folders = staticmethod(files.working_folders)
+
+    def hook_context(self, payload: bytes) -> HookContext:
+        session, folder, path = (_field(pattern, payload) for pattern in _HOOK_FIELDS)
+        if not path or not path.startswith("/") or not path.endswith(".jsonl") or "\0" in path:
+            return HookContext(session, folder)
+        return HookContext(session, folder, (Path(path), Path(path.removesuffix(".jsonl"))))
+
+    def owns_telemetry(self, resource: Mapping[str, Any], scope: str) -> bool:
+        own_scope = scope.startswith("com.anthropic.claude_code")
+        return own_scope or resource.get("service.name") == "claude-code"
+
+    def telemetry_session(self, attributes: Mapping[str, Any]) -> str | None:
+        session = attributes.get("session.id")
+        return session if isinstance(session, str) else None
+
+    def unpack_inbox(self, inbox: Path) -> Iterator[Parcel]:
+        from provevi.agents.claude_code import bodies
+
+        return bodies.unpack(inbox)
+
+    is_present = staticmethod(settings.is_present)
+    plan = staticmethod(settings.plan)
+    obstacles = staticmethod(settings.obstacles)
+
+
+def _field(pattern: re.Pattern[bytes], payload: bytes) -> str | None:
+    with suppress(Unreadable):
+        if found := pattern.search(payload):
+            return parse(_TEXT, found[1])
+    return None

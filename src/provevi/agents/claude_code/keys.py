@@ -1,0 +1,49 @@
+"""The keys under which the routes speak of one thing, so that the index can join them.
+
+A model call is its message, which survives forks and copies; the request id is an alias. A turn
+is its transcript line, since a fork rewrites prompt ids; the prompt id is an alias.
+"""
+
+from zlib import crc32
+
+AGENT = "claude-code"
+
+
+def prompt(prompt_id: str | None) -> str | None:
+    return f"prompt:{prompt_id}" if prompt_id else None
+
+
+def message(message_id: str) -> str:
+    return f"message:{message_id}"
+
+
+def request(request_id: str) -> str:
+    return f"request:{request_id}"
+
+
+def tool(tool_use_id: str) -> str:
+    return f"tool:{tool_use_id}"
+
+
+def subagent(session: str, agent_id: str) -> str:
+    # Older versions have ids of seven digits, which repeat across a long history.
+    return f"agent:{agent_id}" if len(agent_id) > 16 else f"agent:{session}:{agent_id}"
+
+
+def output_file(path: str) -> str:
+    return "output:" + "/".join(path.replace("\\", "/").split("/")[-3:])
+
+
+def nth(counts: dict[str, int], key: str) -> str:
+    """Name a thing without an id by how many like it came before, which each route can count."""
+    counts[key] = counts.get(key, 0) + 1
+    return f"{key}:{counts[key]}"
+
+
+def said(counts: dict[str, int], session: str, text: str) -> str:
+    """For versions whose hooks have no prompt id."""
+    return f"said:{session}:{nth(counts, format(crc32(text.strip().encode()), 'x'))}"
+
+
+def compaction(counts: dict[str, int], session: str, prompt_id: str | None) -> str:
+    return nth(counts, f"compaction:{prompt_id or session}")

@@ -1,0 +1,199 @@
+"""Check that recording works, and name the fix for what doesn't."""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import get_args
+
+import provevi
+from provevi import config, install
+from provevi.agents.adapter import Adapter
+from provevi.agents.registry import ADAPTERS
+from provevi.api import recording
+from provevi.api.setup import SOME_TOKEN
+from provevi.api.store import Store
+from provevi.capture import address, daemon, losses, spool
+from provevi.capture.gate import Gate
+from provevi.database import DatabaseError
+from provevi.errors import ProveviError
+from provevi.home import Home
+from provevi.index import health
+from provevi.index.selection import to_time
+from provevi.ledger import checkpoints
+from provevi.limits import MIB
+from provevi.model.health import AgentReport, Check, Diagnosis, RouteReport
+from provevi.model.plans import Scope
+
+LOW_DISK_BYTES = 200 * MIB
+STALE_INBOX_SECONDS = 120
+
+Checks = Iterator[Check]
+
+
+def diagnose(home: Home) -> Diagnosis:
+    steps: list[tuple[str, Callable[[Home], Checks]]] = [
+        ("config", _config),
+        ("store", _store),
+        ("recorder", _recorder),
+        *((agent.id, partial(_agent, agent=agent)) for agent in ADAPTERS.values()),
+        ("losses", _losses),
+    ]
+    checks: list[Check] = []
+    for name, step in steps:
+        try:
+            checks.extend(step(home))
+        except (ProveviError, OSError, DatabaseError) as error:
+            checks.append(Check(name, "problem", str(error), "Mend that, and run `doctor` again."))
+    return Diagnosis(all(check.ok for check in checks), checks)
+
+
+def agents(store: Store) -> list[AgentReport]:
+    store.refresh()
+    last = health.last_recorded_ms(store.index.db)
+    return [
+        AgentReport(
+            agent.id,
+            agent.title,
+            agent.is_present(),
+            [found.path for found in _registrations(store.home, agent)],
+            [str(folder) for folder in agent.history_folders()],
+            [
+                RouteReport(
+                    route, text, list(agent.gaps[route]), to_time(last.get((agent.id, route)))
+                )
+                for route, text in agent.reports.items()
+            ],
+        )
+        for agent in ADAPTERS.values()
+    ]
+
+
+def is_registered(home: Home) -> bool:
+    """Whether each agent found has a registration, and none is out of date."""
+    found = [_registrations(home, agent) for agent in ADAPTERS.values() if agent.is_present()]
+    stale = any(each.outdated or each.telemetry == "stale" for files in found for each in files)
+    return bool(found) and all(found) and not stale
+
+
+def _config(home: Home) -> Checks:
+    settings = config.load(home.config)
+    Gate(home)  # Compiles the user's patterns.
+    yield Check("config", "ok", str(home.config) if home.config.exists() else "The defaults apply.")
+    if not settings.privacy.redact:
+        fix = f"Remove `redact = false` from {home.config}."
+        yield Check("secrets", "warning", "Secrets are stored as they are.", fix)
+
+
+def _store(home: Home) -> Checks:
+    with Store(home) as store:
+        store.refresh()
+        checkpoints.sign(store.ledger)
+        yield Check("store", "ok", f"{store.ledger.end():,} entries in {home.path}, all signed.")
+        unreadable, unknown, notices = health.problems(store.index.db)
+    if notices:
+        message = f"{unreadable:,} unreadable and {unknown:,} unknown records are kept. "
+        message += f"The first is entry {notices[0].seq}: {notices[0].what}"
+        yield Check("records", "warning", message, "A later provevi may read them.")
+    if home.path.stat().st_mode & 0o077:
+        yield Check(
+            "store", "problem", "Other users can enter the store.", f"chmod 700 {home.path}"
+        )
+    disk = os.statvfs(home.path)
+    if (free := disk.f_bavail * disk.f_frsize) < LOW_DISK_BYTES:
+        yield Check(
+            "disk", "warning", f"Only {free // MIB} MiB are free.", "Make room on the disk."
+        )
+    if waiting := [path for path in spool.waiting(home) if _age(path) > 60]:
+        message = f"{len(waiting):,} events can't leave the spool."
+        yield Check("spool", "problem", message, f"See {home.log}.")
+    inboxes = (home.inbox(agent).glob("*") for agent in ADAPTERS)
+    if stale := [path for inbox in inboxes for path in inbox if _age(path) > STALE_INBOX_SECONDS]:
+        message = f"{len(stale):,} raw bodies, with their secrets, lie in {stale[0].parent}."
+        yield Check("inbox", "problem", message, "Mend the other problems, or delete them.")
+
+
+def _recorder(home: Home) -> Checks:
+    process = daemon.find(home)
+    if not process:
+        why = "It was stopped" if home.stopped.exists() else "It isn't running"
+        message = f"{why}: hooks are spooled, files wait, and telemetry is lost."
+        yield Check("recorder", "warning", message, "provevi up")
+    elif not daemon.answers(home):
+        message = f"Process {process.pid} doesn't answer, so each hook takes its slow path."
+        yield Check("recorder", "problem", message, "provevi stop && provevi up")
+    elif daemon.is_older(process.version, provevi.__version__):
+        message = f"Version {process.version} runs, and {provevi.__version__} is installed."
+        yield Check("recorder", "warning", message, "provevi up")
+    elif process.port is None:
+        message = f"Another program has port {address.kept_port(home)}, and gets the telemetry."
+        yield Check("recorder", "problem", message, "provevi setup")
+    else:
+        yield Check("recorder", "ok", f"Process {process.pid}, at {address.url(process.port)}.")
+
+
+def _agent(home: Home, agent: Adapter) -> Checks:
+    found = _registrations(home, agent)
+    fix = f"provevi setup --agent {agent.id}"
+    if not found:
+        if agent.is_present():
+            message = "Not registered: only its session files are recorded."
+            yield Check(agent.id, "warning", message, fix)
+        return
+    for each in found:
+        again = f"{fix} --scope {each.scope}"
+        if each.outdated:
+            message = f"The hooks in {each.path} run another installation, or use another store."
+            yield Check(agent.id, "problem", message, again)
+        else:
+            yield Check(agent.id, "ok", f"{len(each.events)} hooks in {each.path}.")
+        if each.telemetry == "stale":
+            message = f"The telemetry settings in {each.path} don't reach this store."
+            yield Check(f"{agent.id} otlp", "problem", message, again)
+        elif each.telemetry in ("foreign", "absent"):
+            where = "goes to your own backend" if each.telemetry == "foreign" else "is off"
+            message = f"Its telemetry {where}, so side calls and timings aren't recorded."
+            yield Check(
+                f"{agent.id} otlp", "warning", message, again if where == "is off" else None
+            )
+    for obstacle in agent.obstacles(Path.cwd()):
+        yield Check(agent.id, "problem", f"{obstacle.path}: {obstacle.problem}", obstacle.fix)
+    with Store(home) as store:
+        last = health.last_recorded_ms(store.index.db)
+    for route in agent.reports:
+        at = to_time(last.get((agent.id, route)))
+        when = f"Last recorded at {at.astimezone():%Y-%m-%d %H:%M}." if at else "Nothing yet."
+        yield Check(f"{agent.id} {route}", "ok", when)
+
+
+def _losses(home: Home) -> Checks:
+    found = recording.recent_losses(home)
+    for what, count in Counter(loss.what for loss in found).items():
+        latest = [loss for loss in found if loss.what == what][-1]
+        when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(latest.at_ms / 1000))
+        times = f", and at {count - 1:,} earlier times" if count > 1 else ""
+        fix = "Session files still hold the conversation. Dismiss this with `doctor --dismiss`."
+        yield Check("losses", "problem", f"At {when}{times}: {what}.", fix)
+    if not found:
+        yield Check("losses", "ok", "None in the last week.")
+
+
+def dismiss_losses(home: Home) -> None:
+    for loss in losses.noted(home):
+        loss.path.unlink(missing_ok=True)
+
+
+def _registrations(home: Home, agent: Adapter) -> list[install.Registration]:
+    token = home.otlp_token if home.secret.exists() else SOME_TOKEN
+    wiring = recording.wiring(home, agent, address.kept_port(home) or 1, token)
+    plans = (agent.plan(wiring, scope, Path.cwd()) for scope in get_args(Scope))
+    return [found for plan in plans if (found := install.inspect(home, plan)).events]
+
+
+def _age(path: Path) -> float:
+    try:
+        return time.time() - path.stat().st_mtime
+    except FileNotFoundError:
+        return 0

@@ -1,0 +1,120 @@
+"""Import session files, and rebuild the index."""
+
+import os
+import select
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
+
+from provevi import database
+from provevi.api.store import Store
+from provevi.capture import discovery, locks
+from provevi.capture.files import MOST_NOTICES, FileRecorder
+from provevi.capture.gate import Gate
+from provevi.errors import ProveviError, WrongCall
+from provevi.home import Home
+from provevi.index import health
+from provevi.limits import MIB
+from provevi.model.evidence import ImportReport
+
+SECOND_CORE_BYTES = 8 * MIB  # From here on, a second process repays its start.
+OTHER_IMPORT_SECONDS = 3600
+
+
+def import_files(store: Store, paths: Sequence[Path] = ()) -> ImportReport:
+    """Record the session files at or below `paths`, or else in every agent's own folders."""
+    if missing := [path for path in paths if not path.exists()]:
+        raise WrongCall(f"{missing[0]} doesn't exist.")
+    roots = [os.path.realpath(path) for path in paths or discovery.history_folders()]
+    done = goal = 0
+
+    def advanced(size: int) -> None:
+        nonlocal done
+        done += size
+        store.progress("Recording", min(done, goal), goal)
+
+    store.take_in()
+    recorder = FileRecorder(store.ledger, advanced)
+    with _files_lock(store):
+        first = store.ledger.end()
+        changes = recorder.changes(roots)
+        goal = sum(change.new_bytes for change in changes)
+        with _indexer(store) if goal > SECOND_CORE_BYTES else nullcontext():
+            gate = Gate(store.home) if changes else None
+            for change in changes:
+                if gate and not recorder.record(gate, change) and change.path in roots:
+                    _refuse(recorder, change.path)
+            recorder.commit()
+            if recorder.report.entries:
+                from provevi.ledger import checkpoints
+
+                checkpoints.sign(store.ledger)
+    store.refresh()
+    report = recorder.report
+    report.searched = [discovery.text_of(root) for root in roots]
+    report.unreadable, report.unknown, notices = health.problems(store.index.db, first, "file")
+    report.notices = (report.notices + notices)[:MOST_NOTICES]
+    return report
+
+
+def reindex(store: Store) -> int:
+    """Rebuild the index from the ledger alone. Return the number of entries."""
+    store.index.clear()
+    store.refresh()
+    return store.index.watermark
+
+
+def _refuse(recorder: FileRecorder, path: str) -> None:
+    with open(path, "rb") as file:
+        start = file.read(100).removeprefix(b"\xef\xbb\xbf").lstrip()
+    if start[:1] in b"{" and b"\0" not in start and discovery.may_be_session_file(path):
+        recorder.notice(path, "it holds no records of a known agent yet")
+    else:
+        recorder.fail(path, "it isn't a known agent's session file, in UTF-8 JSON Lines")
+
+
+@contextmanager
+def _files_lock(store: Store) -> Iterator[None]:
+    for _ in range(OTHER_IMPORT_SECONDS):
+        with locks.holding(store.home.lock("files"), 1) as turn:
+            if turn is not None:
+                yield
+                return
+        store.progress("Waiting for another import", 0, 0)
+    raise ProveviError("Another import doesn't finish. Stop it, and try again.")
+
+
+@contextmanager
+def _indexer(store: Store) -> Iterator[None]:
+    """Have a second process index entries while this one records them."""
+    import subprocess
+
+    index = store.index
+    command = [sys.executable, "-P", "-m", __name__, str(store.home.path)]
+    # If it fails, this process does its work afterwards, and meets the same error.
+    child = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    try:
+        yield
+        goal = store.ledger.end()
+        while child.poll() is None and index.watermark < goal:
+            store.progress("Indexing", index.watermark, goal)
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(0.02)
+    finally:
+        child.kill()
+        child.communicate()
+
+
+def _index_until_stdin_closes(home: Home) -> None:
+    with Store(home) as store:
+        while not select.select([sys.stdin], [], [], 0)[0]:
+            if store.index.watermark < store.ledger.end():
+                with suppress(database.Busy):
+                    store.index.step(patience_ms=1000)
+            else:
+                select.select([sys.stdin], [], [], 0.005)
+
+
+if __name__ == "__main__":
+    _index_until_stdin_closes(Home(Path(sys.argv[1])))

@@ -1,0 +1,81 @@
+"""Control the recorder, and register it with agents."""
+
+import os
+import shlex
+import sys
+import time
+
+from provevi.agents.adapter import Adapter
+from provevi.api.store import Store
+from provevi.capture import address, daemon, hook_client, losses
+from provevi.errors import ProveviError
+from provevi.home import Home, write_private
+from provevi.model.health import OtlpAddress, Status
+from provevi.model.plans import Wiring
+
+RECENT_LOSS_MS = 7 * 86_400_000
+
+
+def start(home: Home) -> None:
+    """Have the recorder running in the background, also if the user had stopped it."""
+    home.stopped.unlink(missing_ok=True)
+    running = daemon.find(home)
+    if running and running.ready and running.port != address.kept_port(home):
+        daemon.stop(home)
+    if not daemon.start(home):
+        raise ProveviError(f"The recorder didn't start. See {home.log}, or run `provevi serve`.")
+
+
+def stop(home: Home) -> int | None:
+    """Stop it until the next `start`. Return its process id, if it ran."""
+    home.create()
+    write_private(home.stopped, b"")
+    process = daemon.stop(home)
+    return process.pid if process else None
+
+
+def status(store: Store) -> Status:
+    home = store.home
+    process, sessions = daemon.find(home), store.live_sessions()
+    base = address.url(process.port) if process and process.port else None
+    return Status(
+        running=process is not None,
+        pid=process.pid if process else None,
+        version=process.version if process else None,
+        stopped_by_user=not process and home.stopped.exists(),
+        url=base and f"{base}/?token={home.api_token}",
+        token=home.api_token,
+        otlp=OtlpAddress(base, {"Authorization": f"Bearer {home.otlp_token}"}) if base else None,
+        home=str(home.path),
+        entries=store.ledger.end(),
+        losses=len(recent_losses(home)),
+        sessions=sessions,
+    )
+
+
+def open_browser(home: Home, url: str) -> None:
+    """Go through a private file, since other users can read a browser's command line."""
+    import html
+    import webbrowser
+
+    if sys.platform != "darwin" and not {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & set(os.environ):
+        return  # Python would start a text browser in this terminal.
+    page = home.path / "open.html"
+    write_private(page, f'<meta http-equiv="refresh" content="0;url={html.escape(url)}">'.encode())
+    webbrowser.open(page.as_uri())
+
+
+def recent_losses(home: Home) -> list[losses.Loss]:
+    return [loss for loss in losses.noted(home) if loss.at_ms > time.time() * 1000 - RECENT_LOSS_MS]
+
+
+def wiring(home: Home, agent: Adapter, port: int, token: str) -> Wiring:
+    client = [sys.executable, "-I", "-S", hook_client.__file__, str(home.path), agent.id]
+    return Wiring(
+        # $PPID is the agent. The shell stays, to exit with 0 even if the interpreter is gone.
+        hook_command=f"{shlex.join(client)} $PPID 2>/dev/null || true",
+        hook_mark="provevi/capture/hook_client.py",
+        otlp_endpoint=address.url(port),
+        otlp_token=token,
+        inbox=home.inbox(agent.id),
+    )

@@ -1,0 +1,167 @@
+"""An open store, and the questions that can be asked of it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import tzinfo
+from functools import cached_property, wraps
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, Self, TypeVar
+
+from provevi import config
+from provevi.agents import registry
+from provevi.capture import intake
+from provevi.errors import ProveviError
+from provevi.home import Home
+from provevi.index import live, selection, totals
+from provevi.index.index import DAMAGE, Index
+from provevi.index.selection import Selection, SessionRow
+from provevi.ledger.ledger import Ledger
+from provevi.model.views import (
+    Filters,
+    Grouping,
+    LiveSession,
+    SearchResult,
+    SessionList,
+    SessionTree,
+    UsageReport,
+)
+from provevi.pricing.prices import Prices
+
+if TYPE_CHECKING:
+    from provevi.export.spans import ContentMode
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+Progress = Callable[[str, int, int], None]  # A stage, how far it is, and its goal.
+
+EVERYTHING = Filters()
+
+
+def query(method: Callable[Concatenate["Store", P], T]) -> Callable[Concatenate["Store", P], T]:
+    """Answer from one snapshot that holds all that was recorded or spooled before the call."""
+
+    @wraps(method)
+    def run(store: "Store", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        def attempt() -> T:
+            store.refresh()
+            with store.index.db:
+                answer = method(store, *args, **kwargs)
+            return answer
+
+        try:
+            return attempt()
+        except DAMAGE:
+            store.index.clear()
+            return attempt()
+
+    return run
+
+
+class Store:
+    """For one thread at a time. Any number can be open, with or without the recorder."""
+
+    def __init__(self, home: Home | None = None, progress: Progress | None = None) -> None:
+        self.home = home or Home.find()
+        self.progress: Progress = progress or (lambda stage, done, goal: None)
+        self.ledger = Ledger(self.home)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if "index" in vars(self):
+            self.index.close()
+        self.ledger.close()
+
+    @cached_property
+    def index(self) -> Index:
+        return Index(self.home, self.ledger)
+
+    def take_in(self) -> None:
+        """Move what waits in the spool and the inboxes into the ledger."""
+        intake.wait_for_hooks(self.home)
+        intake.drain_spool(self.ledger)
+        with suppress(config.ConfigError):  # Bodies wait until the rules for them can be read.
+            intake.drain_inboxes(self.ledger)
+
+    def refresh(self) -> None:
+        self.take_in()
+        self.index.catch_up(lambda done, goal: self.progress("Indexing", done, goal))
+
+    @query
+    def sessions(self, filters: Filters = EVERYTHING, limit: int | None = None) -> SessionList:
+        return totals.list_sessions(self.index.db, self.select(filters), self._prices(), limit)
+
+    @query
+    def show(self, session: str, *, content: bool = False) -> SessionTree:
+        """`session` is an id, a unique prefix of one, or "last"."""
+        (row,) = self.select(Filters(session=session)).sessions.values()
+        return self._tree(row, content)
+
+    @query
+    def usage(self, filters: Filters = EVERYTHING, by: Grouping = "day") -> UsageReport:
+        return totals.usage(self.index.db, self.select(filters), self._prices(), by)
+
+    @query
+    def search(self, words: str, filters: Filters = EVERYTHING, limit: int = 20) -> SearchResult:
+        from provevi.index import search
+
+        return search.search(self.index, self.select(filters), words, limit)
+
+    @query
+    def live_sessions(self) -> list[LiveSession]:
+        rows = sorted(selection.session_rows(self.index.db), key=lambda row: -row.last_ms)
+        return [
+            LiveSession(
+                row.name,
+                row.agent,
+                now.state,
+                row.project,
+                row.title,
+                selection.to_time(row.last_ms),
+            )
+            for row, now in live.live_sessions(self.index.db, rows)
+        ]
+
+    @query
+    def spans(
+        self, filters: Filters = EVERYTHING, content: "ContentMode" = "omit"
+    ) -> Iterator[bytes]:
+        """Return the pieces of one OTLP/JSON trace request, with each matching session whole."""
+        from provevi.export.spans import trace_request
+
+        rows = totals.matching(self.index.db, self.select(filters))
+        trees = ((self._tree(row, True), registry.find(row.agent).provider) for row in rows[::-1])
+        return trace_request(trees, content, self.home.key("export"))
+
+    def select(self, filters: Filters) -> Selection:
+        return selection.select(self.index.db, filters, self.zone())
+
+    def zone(self) -> tzinfo | None:
+        """Return the zone in which days are cut. None is the machine's own."""
+        if not (name := config.load(self.home.config).usage.timezone):
+            return None
+        import zoneinfo
+
+        try:
+            return zoneinfo.ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            raise ProveviError(
+                f"{name!r} isn't a time zone, such as Europe/Paris or UTC."
+            ) from None
+
+    def _prices(self) -> Prices:
+        return Prices(config.load(self.home.config).prices, self.home.prices)
+
+    def _tree(self, row: SessionRow, content: bool) -> SessionTree:
+        from provevi.index import tree
+
+        db, prices = self.index.db, self._prices()
+        (session,) = totals.list_sessions(db, Selection({row.id: row}), prices).sessions
+        now = next((now for _, now in live.live_sessions(db, [row])), None)
+        since_ms = now.since_ms if now and now.state != "idle" else None
+        found = tree.activities(self.index, row, prices, since_ms, content)
+        return SessionTree(session, found, now.state if now else None)

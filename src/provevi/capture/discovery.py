@@ -1,0 +1,50 @@
+"""Find session files, and recognise them from their content."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from provevi import limits
+from provevi.agents.adapter import Adapter, SessionFile
+from provevi.agents.registry import ADAPTERS
+
+
+def history_folders() -> list[Path]:
+    return [folder for agent in ADAPTERS.values() for folder in agent.history_folders()]
+
+
+def may_be_session_file(path: str) -> bool:
+    return any(agent.may_own(path) for agent in ADAPTERS.values())
+
+
+def walk(folder: str, unreadable: list[OSError]) -> Iterator[str]:
+    """Yield the likely files below a folder: a session's own file before its side files."""
+    seen: set[str] = set()
+    for parent, folders, names in os.walk(folder, onerror=unreadable.append, followlinks=True):
+        real = os.path.realpath(parent)
+        # People link folders to other disks. A link to a folder above would bring in all of it.
+        if real in seen or (seen and f"{folder}/".startswith(real.rstrip("/") + "/")):
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if name not in (".git", "node_modules"))
+        yield from filter(may_be_session_file, (f"{real}/{name}" for name in sorted(names)))
+
+
+def recognise(path: str, file: BinaryIO) -> tuple[Adapter, SessionFile] | None:
+    for agent in ADAPTERS.values():
+        file.seek(0)
+        if found := agent.identify(Path(text_of(path)), lines_of(file)):
+            return agent, found
+    return None
+
+
+def lines_of(file: BinaryIO) -> Iterator[bytes]:
+    lines: Iterable[bytes] = iter(lambda: file.readline(limits.RECORD_BYTES), b"")
+    return (line for line in lines if not line.isspace())
+
+
+def text_of(path: str) -> str:
+    """Return a path that can be stored, even if the file system's name isn't UTF-8."""
+    return os.fsencode(path).decode(errors="replace")

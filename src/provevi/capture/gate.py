@@ -1,0 +1,45 @@
+"""The one door into the store. Nothing is written before it has passed through here."""
+
+import re
+from contextlib import suppress
+
+from provevi import config, limits
+from provevi.agents.registry import ADAPTERS
+from provevi.home import Home
+from provevi.model.records import Record
+from provevi.privacy.places import Places
+from provevi.privacy.redactor import Redactor
+
+IDENTITY_FIELDS = sorted({name for agent in ADAPTERS.values() for name in agent.identity_fields})
+
+
+class Gate:
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        self._stamp = self._config_stamp()
+        privacy = config.load_privacy(home.config)
+        self.places = Places(home, privacy.exclude)
+        self._redacts = privacy.redact
+        self._redactor = Redactor(home.key("fingerprint"), privacy.patterns)
+
+    def current(self) -> "Gate":
+        """Return this gate, or a new one if the config has changed."""
+        return self if self._stamp == self._config_stamp() else Gate(self.home)
+
+    def clean(self, record: Record) -> Record:
+        origin, data = record.origin, record.data
+        if len(data) > limits.RECORD_BYTES:
+            origin.full_bytes, data = origin.full_bytes or len(data), data[: limits.RECORD_BYTES]
+        if origin.full_bytes is not None:
+            # Half a secret matches no pattern, so the cut goes back to the start of its word.
+            data = data[:-4096] + re.sub(rb"(?<!\S)\S*\Z", b"", data[-4096:])
+        if origin.route != "file":
+            data = self._redactor.strip_identity(data, IDENTITY_FIELDS)
+        record.data = self._redactor.redact(data) if self._redacts else data
+        return record
+
+    def _config_stamp(self) -> tuple[int, int, int] | None:
+        with suppress(OSError):
+            found = self.home.config.stat()
+            return found.st_ino, found.st_size, found.st_mtime_ns
+        return None

@@ -1,0 +1,117 @@
+"""Put deliveries into the ledger: straight from a route, from the spool, and from the inboxes."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from provevi import database
+from provevi.agents.registry import ADAPTERS
+from provevi.capture import locks, losses, spool
+from provevi.capture.spool import Delivery
+from provevi.home import Home
+from provevi.ledger import blocks
+from provevi.ledger.ledger import Ledger
+from provevi.limits import MIB
+from provevi.model.records import Origin
+
+BATCH_BYTES = 8 * MIB
+SPOOLING_SECONDS = 10  # How long a reader waits for hooks that are still on their slow path.
+PLACE_SECONDS = 60  # How long a body waits for word of where its session works.
+
+Taken = tuple[list[Delivery], list[Path]]  # Deliveries, and the files to delete once they are in.
+
+
+def source_key(home: Home, origin: Origin, first_line: bytes = b"") -> bytes:
+    name = msgspec.json.encode((origin.agent, origin.route, origin.format, origin.source))
+    return home.digest("source", name + first_line)
+
+
+def deliver(ledger: Ledger, delivery: Delivery, patience_ms: int) -> None:
+    """Return once a delivery is on disk: in the ledger if that is free, and else in the spool."""
+    if not spool.waiting(ledger.home):  # What is there came earlier, and keeps its turn.
+        with suppress(database.Busy, database.DatabaseError):
+            return _append(ledger, [delivery], patience_ms)
+    return spool.put(ledger.home, delivery)
+
+
+def wait_for_hooks(home: Home) -> None:
+    with locks.holding(home.lock("spool"), SPOOLING_SECONDS):
+        pass
+
+
+def drain_spool(ledger: Ledger) -> None:
+    _store(ledger, _spooled(ledger.home))
+
+
+def drain_inboxes(ledger: Ledger) -> bool:
+    """Return whether files are left that aren't ready yet."""
+    home = ledger.home
+    if agents := [agent for agent in ADAPTERS if _has_files(home.inbox(agent))]:
+        with locks.holding(home.lock("inbox"), SPOOLING_SECONDS) as turn:
+            if turn is not None:
+                _store(ledger, _unpacked(home, agents))
+    return any(_has_files(home.inbox(agent)) for agent in agents)
+
+
+def _spooled(home: Home) -> Iterator[Taken]:
+    for path in spool.waiting(home):
+        try:
+            yield [spool.load(path.read_bytes())], [path]
+        except FileNotFoundError:
+            continue  # Another process has recorded it.
+        except msgspec.DecodeError:
+            losses.note(home, "a spooled event was damaged, and was set aside in the spool")
+            with suppress(FileNotFoundError):
+                path.rename(path.with_name(f".damaged-{path.name}"))
+
+
+def _unpacked(home: Home, agents: list[str]) -> Iterator[Taken]:
+    from provevi.capture.gate import Gate
+
+    gate = Gate(home)
+    for agent in agents:
+        for parcel in ADAPTERS[agent].unpack_inbox(home.inbox(agent)):
+            deliveries, files = [], parcel.files
+            for record in parcel.records:
+                allowed = gate.places.allows(record.origin.session)
+                if allowed:
+                    delivery = home.digest("body", f"{record.origin.name}\0".encode() + record.data)
+                    deliveries.append(Delivery(delivery, [gate.clean(record)]))
+                elif allowed is None:
+                    files = [f for f in files if time.time() - f.stat().st_mtime > PLACE_SECONDS]
+            yield deliveries, files
+
+
+def _store(ledger: Ledger, taken: Iterable[Taken]) -> None:
+    def size(item: Taken) -> int:
+        return sum(len(record.data) + 1000 for delivery in item[0] for record in delivery.records)
+
+    for batch in blocks.fill(taken, size, BATCH_BYTES):
+        if deliveries := [delivery for found, _ in batch for delivery in found]:
+            _append(ledger, deliveries, database.PATIENCE_MS)
+        for _, files in batch:
+            for path in files:
+                path.unlink(missing_ok=True)
+
+
+def _append(ledger: Ledger, deliveries: list[Delivery], patience_ms: int) -> None:
+    with ledger.writing(patience_ms):
+        sources: dict[tuple[bytes, bool], list[bytes]] = {}
+        for delivery in deliveries:
+            for record in delivery.records if ledger.claim_delivery(delivery.id) else ():
+                # Each request body repeats the conversation so far.
+                source = source_key(ledger.home, record.origin), record.origin.route == "body"
+                sources.setdefault(source, []).append(record.to_body())
+        for (key, repetitive), bodies in sources.items():
+            ledger.append(key, blocks.seal(bodies), repetitive=repetitive)
+
+
+def _has_files(folder: Path) -> bool:
+    try:
+        return bool(os.listdir(folder))
+    except FileNotFoundError:
+        return False

@@ -1,0 +1,33 @@
+"""Locks between processes. The kernel releases one when its holder dies."""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from provevi.home import open_private
+
+
+@contextmanager
+def holding(path: Path, seconds: float, *, shared: bool = False) -> Iterator[int | None]:
+    """Yield the locked file's descriptor, or None if the lock wasn't free within `seconds`."""
+    descriptor = open_private(path, os.O_CREAT | os.O_RDWR)
+    try:
+        yield descriptor if _acquire(descriptor, seconds, shared) else None
+    finally:
+        os.close(descriptor)
+
+
+def _acquire(descriptor: int, seconds: float, shared: bool) -> bool:
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(0.005)
+        else:
+            return True

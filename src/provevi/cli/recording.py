@@ -1,0 +1,142 @@
+"""Commands that run the recorder."""
+
+import os
+import sys
+
+import click
+
+from provevi.api import importing, recording
+from provevi.cli import options, output
+from provevi.errors import ProveviError
+from provevi.home import Home
+from provevi.model import wording
+from provevi.model.health import Status
+
+
+@click.command()
+@options.yes
+@click.option("--no-browser", is_flag=True, help="Only print the web address.")
+@options.as_json
+def up(yes: bool, no_browser: bool, as_json: bool) -> None:
+    """Import history, register with agents, and start recording."""
+    from provevi.cli.importing import summary, tell_notices
+
+    with output.opened() as store:
+        report = importing.import_files(store)
+    tell_notices(report)
+    output.say(summary(report))
+    registered = _offer_setup(store.home, yes)
+    recording.start(store.home)
+    with output.opened() as store:
+        now, totals = recording.status(store), store.usage(by="agent").totals
+    if as_json:
+        output.print_json(
+            {"url": now.url, "pid": now.pid, "registered": registered, "imported": report}
+        )
+    else:
+        cost = wording.dollars(totals.cost_usd, totals.unpriced_calls)
+        held = f"{wording.count(totals.sessions, 'session')} so far, {cost} at list prices"
+        click.echo(f"\n{click.style('Recording.', fg='green', bold=True)} {held}.\n{now.url}")
+    if now.url and not no_browser and sys.stdout.isatty():
+        recording.open_browser(store.home, now.url)
+
+
+@click.command()
+@options.as_json
+def status(as_json: bool) -> None:
+    """Show the recorder, and each live session's state."""
+    with output.opened() as store:
+        now = recording.status(store)
+    if as_json:
+        output.print_json(now)
+    else:
+        _tell(now)
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(1, 65535), help="Listen here, now and from now on.")
+@click.option("--debug", is_flag=True, help="Log each step, without its content.")
+@click.option("--on-demand", is_flag=True, hidden=True)
+@click.option("--take-over", is_flag=True, hidden=True)
+def serve(port: int | None, debug: bool, on_demand: bool, take_over: bool) -> None:
+    """Run the recorder in the foreground."""
+    from provevi.recorder.serve import serve
+
+    serve(Home.find(), "demand" if on_demand else "service" if take_over else "person", port, debug)
+    os._exit(0)  # Its threads may be inside libraries that don't survive the interpreter's end.
+
+
+@click.command()
+@options.as_json
+def stop(as_json: bool) -> None:
+    """Stop the recorder until the next `up`, `setup` or `serve`."""
+    pid = recording.stop(Home.find())
+    if as_json:
+        output.print_json({"stopped": pid is not None, "pid": pid})
+    else:
+        what = "Stopped the recorder." if pid else "The recorder wasn't running."
+        click.echo(f"{what} Hooks are spooled until `provevi up`.")
+
+
+@click.command()
+@click.argument("agent")
+def hook(agent: str) -> None:
+    """Record one hook payload from stdin.
+
+    It prints nothing and exits with 0, whatever happens. `setup` registers a faster form of it.
+    """
+    # Only its help is here: `provevi.__main__` runs it before any argument is parsed.
+
+
+def _offer_setup(home: Home, yes: bool) -> bool:
+    from provevi.api import doctor
+    from provevi.api.setup import Setup
+    from provevi.cli.setup import describe
+
+    try:
+        if doctor.is_registered(home):  # Perhaps with fewer events, by the user's choice.
+            return True
+        plan = Setup(home)
+        if not plan.agents:
+            output.say("No agent was found. Run `provevi setup` once one is installed.")
+            return False
+        describe(plan.changes, diff=False)
+        if not output.confirm("Register, to record hooks and telemetry too?", yes):
+            output.say("Not registered, so only session files are recorded. See `provevi setup`.")
+            return False
+        for note in plan.apply():
+            output.say(note)
+    except ProveviError as error:
+        output.say(f"Not registered: {error}", fg="yellow")
+        return False
+    output.say("Registered. Restart the sessions that are open, so that they load the settings.")
+    return True
+
+
+def _tell(now: Status) -> None:
+    from provevi.cli.screen import STATE_STYLES, line, table, text
+
+    if now.running:
+        line(text("● Recording", "bold green"), text(f"  process {now.pid}", "dim"))
+        line("  ", now.url or text("Another program has its port. Run `provevi setup`.", "yellow"))
+    else:
+        what = "Stopped" if now.stopped_by_user else "Not running"
+        line(text(f"○ {what}", "bold yellow"), "  `provevi up` starts the recorder.")
+    line(text(f"  {wording.count(now.entries, 'entry', 'entries')} in {now.home}", "dim"))
+    if now.losses:
+        line(text("  Some events were lost this week. See `provevi doctor`.", "red"))
+    line()
+    if not now.sessions:
+        line("No live sessions.")
+        return
+    rows = [
+        [
+            text(session.id[:8], "cyan"),
+            text(session.state, STATE_STYLES[session.state]),
+            text(wording.age(session.last_active_at)),
+            text(wording.project_name(session.project)),
+            text(session.title or ""),
+        ]
+        for session in now.sessions
+    ]
+    table(["SESSION", "STATE", "ACTIVE", "PROJECT", "TITLE"], rows)

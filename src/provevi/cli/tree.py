@@ -1,0 +1,90 @@
+"""Render a session as a tree."""
+
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from provevi.cli import lists
+from provevi.cli.screen import STATE_STYLES, console, line, text
+from provevi.model import wording
+from provevi.model.facts import PROMPT
+from provevi.model.views import Activity, SessionTree
+from provevi.model.wording import compact, dollars
+
+MARKS = {
+    "turn": ("❯", "bold"),
+    "model_call": ("◆", "magenta"),
+    "tool_call": ("▸", "blue"),
+    "subagent": ("◎", "bold cyan"),
+    "event": ("·", "dim"),
+}
+STATUS_STYLES = {"error": "red", "denied": "red", "running": "green"}
+
+
+def session(found: SessionTree) -> None:
+    about = found.session
+    state = text(f"  {found.state}", STATE_STYLES[found.state]) if found.state else ""
+    line(text(about.title or "(no prompt)", "bold"), state)
+    started = f"{about.started_at.astimezone():%Y-%m-%d %H:%M}" if about.started_at else None
+    agent = " ".join(filter(None, (about.agent, about.agent_version)))
+    line(text(about.id, "cyan"), text(f" · {_joined(agent, started)}", "dim"))
+    if about.project:
+        line(text(_joined(about.project, about.branch), "dim"))
+    cost = dollars(about.cost_usd, about.unpriced_calls)
+    line(_joined(lists.work(about), f"{compact(about.tokens.total)} tokens", cost))
+    line()
+    for activity, (branch, below) in zip(found.activities, _guides(found.activities), strict=True):
+        if activity.kind == "turn" and not activity.depth and activity is not found.activities[0]:
+            line()
+        line(_row(activity, branch))
+        for field, content in (activity.content or {}).items():
+            for number, part in enumerate(text(content).plain.split("\n")):
+                line(text(f"{below}  {'' if number else field + ':':10}", "dim"), part)
+
+
+def _guides(activities: list[Activity]) -> Iterator[tuple[str, str]]:
+    """Yield the lines that lead to each activity, and those that pass below it."""
+    last_children = set({activity.parent: activity.id for activity in activities}.values())
+    trunk: list[str] = []
+    for activity in activities:
+        last = activity.id in last_children
+        del trunk[activity.depth :]
+        branch = "".join(trunk) + ("└ " if last else "├ ") if activity.depth else ""
+        trunk.append("" if not activity.depth else "  " if last else "│ ")
+        yield branch, "".join(trunk)
+
+
+def _row(activity: Activity, branch: str) -> Text:
+    mark, style = MARKS[activity.kind]
+    name = activity.name.replace("_", " ") if activity.kind == "event" else activity.name
+    if activity.kind == "model_call" and activity.status == "ok" and not activity.summary:
+        summary = text(_purpose(activity), "dim")
+    else:
+        summary = text(activity.summary or "", style if activity.kind in ("turn", "event") else "")
+    label = mark if name == PROMPT and activity.kind == "turn" else f"{mark} {name}"
+    left = Text.assemble(text(branch, "dim"), text(label, style), " ", summary)
+    tokens = activity.tokens
+    spent = tokens and tokens.total
+    figures = _joined(
+        "inherited" if activity.inherited_from else None,
+        f"{compact(spent)} tok" if spent else None,
+        dollars(activity.cost_usd) if spent else None,
+        wording.duration(activity.started_at, activity.ended_at),
+    )
+    status = "" if activity.status == "ok" else f" {activity.status}"
+    right = Text.assemble(
+        text(status, STATUS_STYLES.get(activity.status, "yellow")),
+        text(f" {figures}" if figures else "", "dim"),
+    )
+    room = max(20, min(console().width, 120) - right.cell_len)
+    left.truncate(room, overflow="ellipsis", pad=bool(right))
+    return left + right
+
+
+def _purpose(activity: Activity) -> str:
+    stop_reason = activity.details.get("stop_reason")
+    return "" if stop_reason in (None, "tool_use") else str(activity.details.get("purpose", ""))
+
+
+def _joined(*parts: str | None) -> str:
+    return " · ".join(filter(None, parts))

@@ -1,0 +1,123 @@
+"""The rules of merging.
+
+One source's facts about an activity fold, in the source's order, into a claim. An activity is
+derived from all its claims, in an order that doesn't depend on when each arrived.
+"""
+
+from collections.abc import Sequence
+from hashlib import blake2b
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from provevi.model.facts import Fact, Field, Usage
+from provevi.model.records import Route
+
+ROUTES: tuple[Route, ...] = ("file", "body", "stream", "otlp", "hook")  # Most trusted first.
+
+
+class Piece(NamedTuple):
+    """Points to a text: the `number`th of those that a reader finds in an entry."""
+
+    entry: int
+    number: int
+    field: Field
+    length: int
+    checksum: int
+
+
+class Claim(Struct, array_like=True, gc=False):
+    agent: str
+    route: Route
+    source: int  # A hash of its name, which is the same in every store.
+    fact: Fact
+    entries: list[int]
+    pieces: list[Piece]
+
+
+encode = msgspec.msgpack.Encoder().encode
+decode = msgspec.msgpack.Decoder(list[Claim]).decode
+
+
+def identify(agent: str, key: str) -> int:
+    """Return the id of an activity, a session or a source: 63 bits of a hash of its key."""
+    return int.from_bytes(blake2b(f"{agent} {key}".encode(), digest_size=8).digest()) >> 1
+
+
+def add(claims: list[Claim], new: Claim) -> None:
+    """Fold a claim into the one of the same source and session, or else keep it beside them."""
+    for at, claim in enumerate(claims):
+        if claim.source == new.source and claim.fact.session == new.fact.session:
+            if new.entries[-1] < claim.entries[-1]:
+                claim, new = new, claim
+                claims[at] = claim
+            later = new.fact
+            name, status = later.name or claim.fact.name, later.status or claim.fact.status
+            _fill(claim.fact, later, later_details=True)
+            claim.fact.name, claim.fact.status = name, status
+            claim.entries += new.entries
+            claim.pieces += new.pieces
+            return
+    claims.append(new)
+
+
+def in_order(claims: Sequence[Claim], owner: str) -> list[Claim]:
+    def precedence(claim: Claim) -> tuple[bool, int, bool, int, str]:
+        fact = claim.fact
+        route = ROUTES.index(claim.route)
+        return fact.session != owner, route, fact.supporting, claim.source, fact.session
+
+    return sorted(claims, key=precedence)
+
+
+def derive(claims: Sequence[Claim], owner: str) -> Fact:
+    """Each field comes from the first claim that has it, and an end beats "unfinished"."""
+    if len(claims) == 1:
+        return claims[0].fact
+    first, *others = (claim.fact for claim in in_order(claims, owner))
+    fact = msgspec.structs.replace(first)
+    for other in others:
+        _fill(fact, other, later_details=False)
+        fact.name = fact.name or other.name
+        if fact.status in (None, "unfinished"):
+            fact.status = other.status or fact.status
+    return fact
+
+
+def holders(claims: Sequence[Claim]) -> set[str]:
+    """Return the sessions that could own an activity."""
+    sessions = {claim.fact.session for claim in claims if not claim.fact.supporting}
+    return sessions or {claim.fact.session for claim in claims}
+
+
+def is_visible(claims: Sequence[Claim]) -> bool:
+    """A text is shown and found even if nothing says what it belongs to, but it isn't counted."""
+    return any(claim.pieces or not claim.fact.supporting for claim in claims)
+
+
+def _fill(fact: Fact, other: Fact, later_details: bool) -> None:
+    if other.started_ms and (not fact.started_ms or other.started_ms < fact.started_ms):
+        fact.started_ms = other.started_ms
+    if other.ended_ms and (not fact.ended_ms or other.ended_ms > fact.ended_ms):
+        fact.ended_ms = other.ended_ms
+    fact.turn = fact.turn or other.turn
+    fact.thread = fact.thread or other.thread
+    fact.parent = fact.parent or other.parent
+    fact.summary = fact.summary or other.summary
+    fact.supporting = fact.supporting and other.supporting
+    if other.usage and other.usage != fact.usage:
+        fact.usage = _final_usage(fact.usage, other.usage, later_details)
+    if other.details and other.details != fact.details:
+        own = fact.details or {}
+        fact.details = own | other.details if later_details else other.details | own
+
+
+def _final_usage(usage: Usage | None, other: Usage, other_wins_ties: bool) -> Usage:
+    """Early copies hold a provisional output count, so the most output is the final word."""
+    if usage is None:
+        return other
+    lead = (other.output or 0) - (usage.output or 0)
+    best, rest = (other, usage) if lead > 0 or (lead == 0 and other_wins_ties) else (usage, other)
+    pairs = zip(msgspec.structs.astuple(best), msgspec.structs.astuple(rest), strict=True)
+    return Usage(*(value if value is not None else spare for value, spare in pairs))

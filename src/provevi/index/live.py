@@ -1,0 +1,83 @@
+"""Which sessions are live, and whether each is idle, working, or blocked on a person."""
+
+import time
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import apsw
+
+from provevi.index import claims, sessions
+from provevi.index.selection import SessionRow
+from provevi.index.sql import load_aliases, resolve
+from provevi.model.facts import DECIDED_MS, PERMISSION_REQUEST, Fact
+from provevi.model.views import State
+
+# Without a process to ask, a session is live until it has been silent for this long.
+SILENCE_MS = 5 * 60 * 1000
+LONGEST_MS = 30 * 86_400_000
+
+
+class Live(NamedTuple):
+    state: State
+    since_ms: int  # When its process opened it; what is unfinished from before stays so.
+
+
+def live_sessions(db: apsw.Connection, rows: list[SessionRow]) -> Iterator[tuple[SessionRow, Live]]:
+    now_ms = time.time_ns() // 1_000_000
+    for row in rows:
+        if row.last_ms < now_ms - LONGEST_MS:
+            continue
+        state = sessions.decode(
+            db.execute("SELECT state FROM sessions WHERE id = ?", (row.id,)).get
+        )
+        if state.process == "ended":
+            continue
+        recent = abs(now_ms - row.last_ms) < SILENCE_MS
+        if _is_alive(state.pid, state.process_ms) if state.pid else recent:
+            since_ms = state.process_started_ms
+            yield row, Live(_state(db, row, since_ms), since_ms)
+
+
+def _is_alive(pid: int, seen_ms: int) -> bool:
+    import psutil
+
+    try:
+        process = psutil.Process(pid)
+        reused = process.create_time() > seen_ms / 1000 + 5  # Start times are coarse.
+        return not reused and process.status() != psutil.STATUS_ZOMBIE
+    except (psutil.Error, OverflowError):
+        return False
+
+
+def _state(db: apsw.Connection, row: SessionRow, since_ms: int) -> State:
+    recent = "FROM activities WHERE session = ? AND at_ms >= ?"
+    turn_ms, turn_open = db.execute(
+        f"SELECT at_ms, open {recent} AND kind = 'turn' ORDER BY at_ms DESC, open DESC LIMIT 1",
+        (row.id, since_ms),
+    ).get or (since_ms, None)
+    unfinished = [
+        claims.derive(claims.decode(saved), row.name)
+        for (saved,) in db.execute(f"SELECT claims {recent} AND open", (row.id, since_ms))
+    ]
+    # A background subagent outlives its turn. Anything else that is unfinished died with it.
+    threads = {fact.key for fact in unfinished if fact.kind == "subagent"}
+    current = [
+        fact
+        for fact in unfinished
+        if fact.thread in threads or (turn_open != 0 and (fact.started_ms or 0) >= turn_ms)
+    ]
+    if any(fact.name == PERMISSION_REQUEST and _undecided(db, row, fact) for fact in current):
+        return "blocked"
+    return "working" if threads or current else "idle"
+
+
+def _undecided(db: apsw.Connection, row: SessionRow, wait: Fact) -> bool:
+    if not wait.parent:
+        return True
+    call = claims.identify(row.agent, wait.parent)
+    saved = db.execute(
+        "SELECT claims FROM activities WHERE id = ? AND open",
+        (resolve(load_aliases(db, [call]), call),),
+    ).get
+    fact = saved and claims.derive(claims.decode(saved), row.name)
+    return bool(fact) and DECIDED_MS not in (fact.details or {})

@@ -1,0 +1,192 @@
+"""Merge one batch of readings into the index, inside the caller's transaction."""
+
+from collections.abc import Iterable, Sequence
+from zlib import crc32
+
+import apsw
+
+from provevi.index import claims, schema, texts
+from provevi.index.claims import Claim, Piece, identify
+from provevi.index.reading import Reading, Source
+from provevi.index.sessions import Sessions
+from provevi.index.sql import AMONG, among, load_aliases, resolve
+from provevi.model.facts import PROMPT, Fact, SessionFact, Usage
+
+Row = tuple[int | str | bytes | None, ...]
+
+_NO_CALL = (None, 0, False)
+_NO_USAGE = (None,) * len(schema.USAGE)
+
+
+class Merge:
+    def __init__(self, db: apsw.Connection) -> None:
+        self._db = db
+        self._sessions = Sessions(db)
+        self._activities: dict[int, list[Claim]] = {}
+        self._aliases: dict[int, int] = {}
+        self._new_aliases: list[tuple[int, int]] = []
+        self._texts: list[tuple[int, int, int, int, int, int]] = []
+        self._words: list[str] = []
+        self._stale: dict[int, set[int]] = {}  # For each session, the slots to sum again.
+
+    def run(self, readings: Sequence[Reading]) -> None:
+        ids = {
+            (source.agent, key): 0
+            for _, source, facts in readings
+            for fact in facts
+            if isinstance(fact, Fact)
+            for key in (fact.key, *fact.aliases)
+        }
+        ids = {key: identify(*key) for key in ids}
+        self._aliases = load_aliases(self._db, ids.values())
+        self._take({resolve(self._aliases, activity) for activity in ids.values()})
+        for entry, source, facts in readings:
+            number = 0
+            for fact in facts:
+                source.sessions.add(fact.session)
+                if isinstance(fact, SessionFact):
+                    self._sessions.get(source.agent, fact.session)[1].add(fact)
+                    continue
+                activity = resolve(self._aliases, ids[source.agent, fact.key])
+                for alias in fact.aliases:
+                    self._join(ids[source.agent, alias], activity)
+                number = self._claim(activity, fact, source, entry, number)
+        self._put()
+        self._db.executemany("INSERT INTO aliases (id, activity) VALUES (?, ?)", self._new_aliases)
+        if reranked := self._sessions.update_ranks():
+            held = f"SELECT activity FROM holders WHERE session {AMONG}"
+            self._take(activity for (activity,) in self._db.execute(held, among(reranked)))
+            self._put()
+        self._sessions.save()
+        self._roll_up()
+        self._index_words()
+
+    def _take(self, ids: Iterable[int]) -> None:
+        """Move activities out of the database, until `_put` writes them back."""
+        for activity, session, at_ms, shared, saved in list(
+            self._db.execute(
+                f"DELETE FROM activities WHERE id {AMONG} RETURNING id, session, at_ms, shared, claims",
+                among(ids),
+            )
+        ):
+            found = self._activities[activity] = claims.decode(saved)
+            self._stale.setdefault(session, set()).add(at_ms // schema.SLOT_MS)
+            for name in claims.holders(found):
+                holder = self._sessions.get(found[0].agent, name)[0]
+                if shared:
+                    self._db.execute(
+                        "DELETE FROM holders WHERE session = ? AND activity = ?", (holder, activity)
+                    )
+
+    def _join(self, alias: int, activity: int) -> None:
+        # An alias keeps its first meaning, so a request id that a gateway repeats joins nothing.
+        if alias != activity and alias not in self._aliases:
+            self._aliases[alias] = activity
+            self._new_aliases.append((alias, activity))
+            for claim in self._activities.pop(alias, ()):
+                claims.add(self._activities.setdefault(activity, []), claim)
+
+    def _claim(self, activity: int, fact: Fact, source: Source, entry: int, number: int) -> int:
+        """Add a fact whose first text has the given number. Return the number after its last."""
+        session, state = self._sessions.get(source.agent, fact.session)
+        found = self._activities.setdefault(activity, [])
+        if fact.texts or not fact.supporting:
+            state.visible = True
+        state.saw(fact.started_ms)
+        state.saw(fact.ended_ms)
+        pieces = []
+        for field, text in fact.texts:
+            piece = Piece(entry, number, field, len(text), crc32(text.encode()))
+            if not _has_text(found, fact.session, piece):
+                at_ms = fact.started_ms or fact.ended_ms or 0
+                self._texts.append((activity, session, at_ms, texts.WEIGHTS[field], entry, number))
+                self._words.append(texts.spaced(texts.plain(field, text)))
+            pieces.append(piece)
+            number += 1
+        fact.texts = fact.aliases = ()
+        claims.add(
+            found, Claim(source.agent, source.route, source.name_hash, fact, [entry], pieces)
+        )
+        return number
+
+    def _put(self) -> None:
+        rows: list[Row] = []
+        holders: list[tuple[int, int]] = []
+        for activity, found in self._activities.items():
+            agent, names = found[0].agent, claims.holders(found)
+            if shared := len(names) > 1:
+                holders += [(self._sessions.get(agent, name)[0], activity) for name in names]
+            owner = self._sessions.owner(agent, names) if shared else names.pop()
+            session, fact = self._sessions.get(agent, owner)[0], claims.derive(found, owner)
+            at_ms = fact.started_ms or fact.ended_ms or 0
+            self._stale.setdefault(session, set()).add(at_ms // schema.SLOT_MS)
+            kind = fact.kind if not fact.supporting or claims.is_visible(found) else None
+            unfinished = not fact.supporting and fact.status in (None, "unfinished")
+            tally = _tally(activity, agent, fact)
+            rows.append(
+                (activity, session, at_ms, kind, shared, unfinished, *tally, claims.encode(found))
+            )
+        if rows:
+            self._db.executemany(
+                f"INSERT INTO activities (id, session, at_ms, kind, shared, open, {schema.TALLY}, "
+                f"claims) VALUES ({', '.join('?' * len(rows[0]))})",
+                rows,
+            )
+        self._db.executemany("INSERT INTO holders (session, activity) VALUES (?, ?)", holders)
+        self._activities = {}
+
+    def _roll_up(self) -> None:
+        slots = [(session, slot) for session, stale in self._stale.items() for slot in stale]
+        self._db.executemany("DELETE FROM rollups WHERE session = ? AND slot = ?", slots)
+        dimensions = ", ".join(schema.DIMENSIONS)
+        self._db.executemany(
+            f"""
+            INSERT INTO rollups (session, slot, {schema.TALLY})
+            SELECT ?1, ?2, {dimensions}, {schema.SUMS} FROM activities
+            WHERE session = ?1 AND kind IS NOT NULL
+                AND at_ms >= ?2 * {schema.SLOT_MS} AND at_ms < (?2 + 1) * {schema.SLOT_MS}
+            GROUP BY {dimensions}
+            """,
+            slots,
+        )
+
+    def _index_words(self) -> None:
+        first = self._db.execute("SELECT coalesce(max(id), 0) + 1 FROM texts").get
+        self._db.executemany(
+            "INSERT INTO texts (activity, session, at_ms, weight, entry, number) "
+            "VALUES (?, ?, ?, ?, ?, ?)",
+            self._texts,
+        )
+        self._db.executemany(
+            "INSERT INTO words (rowid, text) VALUES (?, ?)", enumerate(self._words, first)
+        )
+
+
+def _has_text(found: list[Claim], session: str, piece: Piece) -> bool:
+    for claim in found:
+        for other in claim.pieces:
+            if other.checksum == piece.checksum and claim.fact.session == session:
+                return other[2:] == piece[2:]
+    return False
+
+
+def _tally(activity: int, agent: str, fact: Fact) -> Row:
+    """Return what an activity adds to the totals, as the columns of `schema.TALLY`."""
+    kind = None if fact.supporting else fact.kind
+    thread = activity if kind == "subagent" else fact.thread and identify(agent, fact.thread)
+    if kind != "model_call":
+        prompt, tool = kind == "turn" and fact.name == PROMPT, kind == "tool_call"
+        nested = tool and fact.parent is not None
+        counts = prompt, 0, tool and not nested, nested, kind == "subagent", 0
+        return (thread, *_NO_CALL, *counts, *_NO_USAGE)
+    model = fact.name or "unknown"
+    if fact.status != "ok":
+        return (thread, model, 0, False, 0, 0, 0, 0, 0, 1, *_NO_USAGE)
+    used = fact.usage or Usage()
+    # Calls without usage get a band of their own, so that they can be told from free ones.
+    band = used.context_band if fact.usage else None
+    tokens = (used.input_uncached, used.cache_read, used.cache_write, used.output, used.reasoning)
+    return (
+        *(thread, model, band, used.fast, 0, 1, 0, 0, 0, 0),
+        *(*tokens, used.cache_write_1h, used.web_searches),
+    )

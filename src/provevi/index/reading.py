@@ -1,0 +1,111 @@
+"""Run each source's reader over new entries, and keep its state between batches."""
+
+from typing import NamedTuple
+
+import apsw
+import msgspec
+
+from provevi.agents.adapter import Reader
+from provevi.agents.registry import ADAPTERS
+from provevi.errors import UnknownRecord, Unreadable
+from provevi.index import claims
+from provevi.ledger.header import recorded_ms
+from provevi.ledger.ledger import Entry
+from provevi.model.facts import Fact, SessionFact, summarise
+from provevi.model.records import Origin, Record, Route
+
+
+class Source(NamedTuple):
+    id: int
+    agent: str
+    route: Route
+    name_hash: int
+    reader: Reader | None
+    sessions: set[str]
+
+
+class Reading(NamedTuple):
+    entry: int
+    source: Source
+    facts: list[Fact | SessionFact]
+
+
+class Readers:
+    """The readers of one batch."""
+
+    def __init__(self, db: apsw.Connection) -> None:
+        self._db = db
+        self._sources: dict[int, Source] = {}
+        self._last_headers: dict[int, bytes] = {}
+
+    def read(self, entry: Entry) -> Reading | None:
+        origin = source = None
+        try:
+            if entry.body is None:
+                raise Unreadable("the body is missing or damaged")
+            record = Record.from_body(entry.body)
+            origin = record.origin
+            source = self._sources.get(entry.source) or self._open(entry.source, origin)
+            self._last_headers[entry.source] = entry.header
+            if origin.session:
+                source.sessions.add(origin.session)
+            if origin.marker:
+                return Reading(entry.id, source, _event(origin, f"file_{origin.marker}"))
+            if origin.full_bytes is not None:
+                self._report(entry, origin, f"{origin.full_bytes:,} bytes, kept only in part")
+                return Reading(entry.id, source, _event(origin, "record_cut"))
+            return Reading(entry.id, source, source.reader.read(record) if source.reader else [])
+        except Unreadable as error:
+            self._report(entry, origin, str(error), isinstance(error, UnknownRecord))
+        except Exception as error:  # A reader's fault must cost no more than its one record.
+            self._report(entry, origin, f"the reader failed with {type(error).__name__}")
+        return None
+
+    def save(self) -> None:
+        for source in self._sources.values():
+            header = self._last_headers[source.id]
+            self._db.execute(
+                "REPLACE INTO sources (id, agent, route, recorded_ms, reader) "
+                "VALUES (?, ?, ?, ?, ?)",
+                (
+                    source.id,
+                    source.agent,
+                    source.route,
+                    recorded_ms(header),
+                    source.reader and claims.encode(source.reader),
+                ),
+            )
+            self._db.executemany(
+                "INSERT INTO session_sources VALUES (?, ?) ON CONFLICT DO NOTHING",
+                [(claims.identify(source.agent, name), source.id) for name in source.sessions],
+            )
+
+    def _open(self, source: int, origin: Origin) -> Source:
+        reader = None
+        if adapter := ADAPTERS.get(origin.agent):
+            kind = adapter.reader(origin.format)
+            saved = self._db.execute("SELECT reader FROM sources WHERE id = ?", (source,)).get
+            reader = msgspec.msgpack.decode(saved, type=kind) if saved else kind()
+        name_hash = claims.identify(origin.route, origin.source)
+        self._sources[source] = Source(source, origin.agent, origin.route, name_hash, reader, set())
+        return self._sources[source]
+
+    def _report(
+        self, entry: Entry, origin: Origin | None, what: str, unknown: bool = False
+    ) -> None:
+        place = (origin.route, origin.name, origin.line) if origin else (None, None, None)
+        self._db.execute(
+            "INSERT INTO problems (entry, unknown, what, route, name, line) "
+            "VALUES (?, ?, ?, ?, ?, ?)",
+            (entry.id, unknown, summarise(what), *place),
+        )
+
+
+def _event(origin: Origin, name: str) -> list[Fact | SessionFact]:
+    """What happened to a record is an event of its session."""
+    if not origin.session:
+        return []
+    at = origin.received_ms
+    key = f"{name}:{origin.source}:{origin.name}:{origin.line}:{at}"
+    summary = origin.name or origin.route
+    return [Fact("event", key, origin.session, name, at, at, "ok", summary=summary)]

@@ -1,0 +1,105 @@
+"""The index's tables. Raise `VERSION` with any change to them or to merging, and it rebuilds."""
+
+VERSION = 1
+
+SLOT_MS = 15 * 60 * 1000  # Every time zone's day starts on a slot's edge.
+TOKENIZER = ("unicode61", "remove_diacritics", "0")
+
+DIMENSIONS = ("thread", "model", "band", "fast")
+COUNTS = ("prompts", "model_calls", "tool_calls", "nested_tool_calls", "subagents", "incomplete")
+USAGE = (
+    "input_uncached",
+    "cache_read",
+    "cache_write",
+    "output",
+    "reasoning",
+    "cache_write_1h",
+    "web_searches",
+)
+SUMS = ", ".join(f"sum({name}) AS {name}" for name in (*COUNTS, *USAGE))
+TALLY = ", ".join((*DIMENSIONS, *COUNTS, *USAGE))
+_TALLY_COLUMNS = "thread INTEGER, model TEXT, band INTEGER, fast INTEGER, " + ", ".join(
+    f"{name} INTEGER" for name in (*COUNTS, *USAGE)
+)
+
+TABLES = f"""
+CREATE TABLE progress (
+    version     TEXT NOT NULL,
+    watermark   INTEGER NOT NULL,  -- The first entry not yet indexed.
+    last_header BLOB               -- That of the entry before it, which ties us to one ledger.
+);
+
+CREATE TABLE sources (
+    id          INTEGER PRIMARY KEY,
+    agent       TEXT NOT NULL,
+    route       TEXT NOT NULL,
+    recorded_ms INTEGER NOT NULL,
+    reader      BLOB               -- Its state.
+);
+
+CREATE TABLE sessions (
+    id         INTEGER PRIMARY KEY,
+    agent      TEXT NOT NULL,
+    name       TEXT NOT NULL,      -- The agent's own id.
+    visible    INTEGER NOT NULL,
+    project    TEXT,
+    title      TEXT,
+    started_ms INTEGER NOT NULL,   -- Here and below, a time of 0 is unknown.
+    last_ms    INTEGER NOT NULL,
+    state      BLOB NOT NULL
+);
+CREATE TABLE session_sources (
+    session INTEGER,
+    source  INTEGER,
+    PRIMARY KEY (session, source)
+) WITHOUT ROWID;
+
+CREATE TABLE activities (
+    id      INTEGER NOT NULL UNIQUE,
+    session INTEGER NOT NULL,      -- Its owner.
+    at_ms   INTEGER NOT NULL,
+    kind    TEXT,                  -- Null while no record shows that it exists.
+    shared  INTEGER NOT NULL,
+    open    INTEGER NOT NULL,
+    {_TALLY_COLUMNS},
+    claims  BLOB NOT NULL
+);
+CREATE INDEX activities_by_time ON activities (session, at_ms);
+
+CREATE TABLE aliases (id INTEGER PRIMARY KEY, activity INTEGER NOT NULL);
+
+-- Only for activities that more than one session holds.
+CREATE TABLE holders (
+    session  INTEGER,
+    activity INTEGER,
+    PRIMARY KEY (session, activity)
+) WITHOUT ROWID;
+
+CREATE TABLE rollups (session INTEGER NOT NULL, slot INTEGER NOT NULL, {_TALLY_COLUMNS});
+CREATE INDEX rollups_by_slot ON rollups (session, slot);
+
+CREATE TABLE texts (
+    id       INTEGER PRIMARY KEY,  -- Its row in `words`.
+    activity INTEGER NOT NULL,     -- Perhaps an alias by now.
+    session  INTEGER NOT NULL,
+    at_ms    INTEGER NOT NULL,
+    weight   INTEGER NOT NULL,
+    entry    INTEGER NOT NULL,
+    number   INTEGER NOT NULL
+);
+-- Without positions it is a quarter of the size. Each hit is checked against the ledger anyway.
+CREATE VIRTUAL TABLE words USING fts5(
+    text, content = '', detail = none, columnsize = 0, tokenize = '{" ".join(TOKENIZER)}'
+);
+INSERT INTO words (words, rank) VALUES ('hashsize', 16777216);
+CREATE VIRTUAL TABLE vocabulary USING fts5vocab(words, row);
+
+CREATE TABLE problems (
+    entry   INTEGER PRIMARY KEY,
+    unknown INTEGER NOT NULL,      -- Well formed, but of an unknown type.
+    what    TEXT NOT NULL,
+    route   TEXT,
+    name    TEXT,
+    line    INTEGER
+);
+"""

@@ -1,0 +1,117 @@
+"""Turn a person's filters into the sessions and the period that they mean."""
+
+import os
+import re
+import time
+from datetime import UTC, date, datetime, timedelta, tzinfo
+from typing import NamedTuple
+
+import apsw
+
+from provevi.agents import registry
+from provevi.errors import NotFound, WrongCall
+from provevi.model.views import Filters
+
+FOREVER_MS = 2**50
+UNITS_MS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000, "w": 604_800_000}
+
+
+class SessionRow(NamedTuple):
+    id: int
+    agent: str
+    name: str
+    project: str | None
+    title: str | None
+    started_ms: int
+    last_ms: int
+
+
+class Selection(NamedTuple):
+    sessions: dict[int, SessionRow]  # Newest first.
+    model: str | None = None
+    since_ms: int = 0
+    until_ms: int = FOREVER_MS  # Not included.
+    zone: tzinfo | None = None  # None is the machine's own.
+
+
+def select(db: apsw.Connection, filters: Filters, zone: tzinfo | None) -> Selection:
+    rows = session_rows(db)
+    if filters.agent:
+        rows = [row for row in rows if row.agent == registry.find(filters.agent).id]
+    if filters.project:
+        inside = _project_pattern(filters.project)
+        rows = [row for row in rows if inside.search((row.project or "").replace("\\", "/"))]
+    if filters.session is not None:
+        rows = [_named(db, rows, filters.session)]
+    since = _moment(filters.since, zone, "since") if filters.since else 0
+    until = _moment(filters.until, zone, "until") if filters.until else FOREVER_MS
+    if filters.since and filters.until and since >= until:
+        raise WrongCall(f"The period from {filters.since} until {filters.until} is empty.")
+    if filters.since or filters.until:
+        since = max(since, 1)  # What has no time belongs to no period.
+    return Selection({row.id: row for row in rows}, filters.model, since, until, zone)
+
+
+def session_rows(db: apsw.Connection) -> list[SessionRow]:
+    return [
+        SessionRow(*row)
+        for row in db.execute(
+            "SELECT id, agent, name, project, title, started_ms, last_ms FROM sessions "
+            "WHERE visible ORDER BY started_ms DESC, name"
+        )
+    ]
+
+
+def to_time(at_ms: int | None) -> datetime | None:
+    return datetime.fromtimestamp(at_ms / 1000, UTC) if at_ms else None
+
+
+def _named(db: apsw.Connection, rows: list[SessionRow], name: str) -> SessionRow:
+    if name == "last":
+        recent = sorted(rows, key=lambda row: row.last_ms, reverse=True)
+        if not recent:
+            raise NotFound("There are no sessions yet. Run `provevi import`, or `provevi up`.")
+        # A session that was opened and closed again is rarely what is meant.
+        worked = "SELECT 1 FROM rollups WHERE session = ? AND (prompts OR model_calls) LIMIT 1"
+        return next((row for row in recent if db.execute(worked, (row.id,)).get), recent[0])
+    found = [row for row in rows if row.name == name] or [
+        row for row in rows if name and row.name.startswith(name)
+    ]
+    if not found:
+        raise NotFound(f"No session starts with {name!r}. `provevi sessions` lists them.")
+    if len(found) > 1:
+        names = ", ".join(row.name for row in found[:8]) + (", …" if len(found) > 8 else "")
+        raise WrongCall(f"{len(found)} sessions start with {name!r}: {names}")
+    return found[0]
+
+
+def _project_pattern(project: str) -> re.Pattern[str]:
+    if project.startswith(("/", "~", "./", "../")) or project in (".", ".."):
+        folder = os.path.abspath(os.path.expanduser(project))
+        forms = "|".join(re.escape(form.rstrip("/")) for form in {folder, os.path.realpath(folder)})
+        return re.compile(f"^({forms})(/|$)")
+    tail = re.escape(project.replace("\\", "/").rstrip("/"))
+    return re.compile(f"(^|/){tail}$")
+
+
+def _moment(text: str, zone: tzinfo | None, edge: str) -> int:
+    if found := re.fullmatch(r"(\d{1,12}(?:\.\d+)?) ?(ms|[smhdw])", text.strip().lower()):
+        return max(0, round(time.time() * 1000 - float(found[1]) * UNITS_MS[found[2]]))
+    try:
+        at = datetime.fromisoformat(text.strip().upper())
+        if edge == "until" and _is_date(text.strip()):
+            at += timedelta(days=1)
+        return round((at if at.tzinfo else at.replace(tzinfo=zone)).timestamp() * 1000)
+    except (ValueError, OverflowError):
+        raise WrongCall(
+            f"Can't read {text!r} as the time for --{edge}. Give a date (2027-01-31), a time "
+            "(2027-01-31T09:00) or a duration (30d, 24h, 60m, 3600s, 500ms)."
+        ) from None
+
+
+def _is_date(text: str) -> bool:
+    try:
+        date.fromisoformat(text)
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,141 @@
+"""What is known of each session, and which of several sessions owns what they share."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+import apsw
+import msgspec
+from msgspec import Struct
+
+from provevi.index import claims
+from provevi.model.facts import SessionFact
+
+Rank = tuple[int, int, int]
+Dated = tuple[int, str]  # A value with its priority. The greatest pair wins, in any order.
+
+UNDATED = 2**62
+
+
+class SessionState(Struct, omit_defaults=True):
+    agent: str
+    name: str
+    visible: bool = False
+    first_ms: int = 0
+    last_ms: int = 0
+    project: Dated | None = None
+    version: Dated | None = None
+    branch: Dated | None = None
+    title: Dated | None = None
+    copied_from: set[str] = set()
+    # The agent's process, as hooks last told of it.
+    process: Literal["started", "running", "ended"] | None = None
+    process_ms: int = 0
+    process_started_ms: int = 0
+    pid: int | None = None
+    rank: Rank = (0, 0, 0)  # Of the sessions that hold an activity, the lowest owns it.
+
+    def saw(self, at_ms: int | None) -> None:
+        if at_ms:
+            self.first_ms = min(self.first_ms or at_ms, at_ms)
+            self.last_ms = max(self.last_ms, at_ms)
+
+    def add(self, fact: SessionFact) -> None:
+        at = fact.at_ms or 0
+        self.project = _best(self.project, -(at or UNDATED), fact.project)
+        self.version = _best(self.version, at, fact.version)
+        self.branch = _best(self.branch, at, fact.branch)
+        if fact.title and (not self.title or fact.titled_by_user >= self.title[0]):
+            self.title = int(fact.titled_by_user), fact.title  # One file has them all, in order.
+        if fact.copied_from:
+            self.copied_from.add(fact.copied_from)
+        if fact.process:
+            self.visible = True
+            self.saw(at)
+            if fact.process == "started":
+                self.process_started_ms = max(self.process_started_ms, at)
+            if at >= self.process_ms:
+                self.process, self.process_ms, self.pid = fact.process, at, fact.pid
+
+
+decode = msgspec.msgpack.Decoder(SessionState).decode
+
+
+class Sessions:
+    """The sessions that one batch touches."""
+
+    def __init__(self, db: apsw.Connection) -> None:
+        self._db = db
+        self._found: dict[tuple[str, str], tuple[int, SessionState]] = {}
+
+    def get(self, agent: str, name: str) -> tuple[int, SessionState]:
+        if not (found := self._found.get((agent, name))):
+            session = claims.identify(agent, name)
+            saved = self._db.execute("SELECT state FROM sessions WHERE id = ?", (session,)).get
+            found = session, decode(saved) if saved else SessionState(agent, name)
+            self._found[agent, name] = found
+        return found
+
+    def owner(self, agent: str, names: Iterable[str]) -> str:
+        return min(names, key=lambda name: (self.get(agent, name)[1].rank, name))
+
+    def update_ranks(self) -> list[int]:
+        """Return the sessions whose rank has changed.
+
+        An original names no session that it copied, and a copy does. Failing that, the original
+        is the one whose unshared activity began first, or that has none, and shares least.
+        """
+        changed = []
+        for session, state in self._found.values():
+            shared = self._db.execute(
+                "SELECT count(*) FROM holders WHERE session = ?", (session,)
+            ).get
+            if shared:
+                rank = len(state.copied_from), self._first_ms(session, "NOT shared"), shared
+                if rank != state.rank:
+                    state.rank = rank
+                    changed.append(session)
+        return changed
+
+    def save(self) -> None:
+        for session, state in self._found.values():
+            self._db.execute(
+                """
+                REPLACE INTO sessions
+                    (id, agent, name, visible, project, title, started_ms, last_ms, state)
+                VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
+                """,
+                (
+                    session,
+                    state.agent,
+                    state.name,
+                    state.visible,
+                    state.project and state.project[1],
+                    state.title[1] if state.title else self._first_words(session, state.name),
+                    self._first_ms(session, "TRUE") or state.first_ms,
+                    state.last_ms,
+                    claims.encode(state),
+                ),
+            )
+
+    def _first_ms(self, session: int, condition: str) -> int:
+        query = f"""
+            SELECT at_ms FROM activities
+            WHERE session = ? AND at_ms > 0 AND kind IS NOT NULL AND {condition}
+            ORDER BY at_ms LIMIT 1
+        """
+        return self._db.execute(query, (session,)).get or 0
+
+    def _first_words(self, session: int, name: str) -> str | None:
+        """Return the session's first prompt or, without one, its first command."""
+        for condition in ("prompts", "kind = 'turn'"):
+            if saved := self._db.execute(
+                f"SELECT claims FROM activities WHERE session = ? AND {condition} "
+                "ORDER BY at_ms, id LIMIT 1",
+                (session,),
+            ).get:
+                return claims.derive(claims.decode(saved), name).summary
+        return None
+
+
+def _best(current: Dated | None, priority: int, value: str | None) -> Dated | None:
+    return max(current or (priority, value), (priority, value)) if value else current

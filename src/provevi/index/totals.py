@@ -1,0 +1,239 @@
+"""Sum the roll-ups and price them. Every total that provevi shows comes from here."""
+
+from collections.abc import Callable, Iterator
+from datetime import date, datetime, timedelta
+from functools import cache
+from typing import Any, NamedTuple
+
+import apsw
+import msgspec
+
+from provevi.index import claims, schema, sessions
+from provevi.index.schema import SLOT_MS
+from provevi.index.selection import Selection, SessionRow, to_time
+from provevi.index.sql import AMONG, among
+from provevi.model.facts import Usage
+from provevi.model.views import (
+    Grouping,
+    Session,
+    SessionList,
+    Tokens,
+    Totals,
+    UsageReport,
+    UsageRow,
+)
+from provevi.pricing.prices import Prices
+
+DAY_MS = 86_400_000
+PERIODS: dict[str, Callable[[date], str]] = {
+    "day": date.isoformat,
+    "week": lambda day: (day - timedelta(days=day.weekday())).isoformat(),  # Its Monday.
+    "month": lambda day: day.isoformat()[:7],
+}
+
+
+class Sum:
+    def __init__(self) -> None:
+        self.sessions: set[int] = set()
+        self.models: set[str] = set()
+        self.counts = [0] * len(schema.COUNTS)
+        self.tokens: list[int | None] = [None] * 5
+        self.cost: float | None = None
+        self.unpriced = 0
+
+    def add_call(self, usage: Usage | None, cost: float | None, calls: int = 1) -> None:
+        if cost is None:
+            self.unpriced += calls
+        else:
+            self.cost = (self.cost or 0) + cost
+        for at, count in enumerate(msgspec.structs.astuple(usage)[:5] if usage else ()):
+            if count is not None:
+                self.tokens[at] = (self.tokens[at] or 0) + count
+
+    def add(self, tally: "Tally") -> None:
+        self.sessions.add(tally.session)
+        self.counts = [a + b for a, b in zip(self.counts, tally.counts, strict=True)]
+        if tally.model and tally.calls:
+            self.models.add(tally.model)
+            self.add_call(tally.usage, tally.cost, tally.calls)
+
+    def to_tokens(self) -> Tokens:
+        if self.cost is None and not self.unpriced:  # With no calls, the figures are known.
+            return Tokens(**dict.fromkeys(Tokens.__struct_fields__, 0))
+        classes = [count for count in self.tokens[:4] if count is not None]
+        named = dict(zip(schema.USAGE, self.tokens, strict=False))
+        return Tokens(**named, total=sum(classes) if classes else None)
+
+    def to_cost(self) -> float | None:
+        return None if self.cost is None and self.unpriced else round(self.cost or 0.0, 9)
+
+    def fields(self) -> dict[str, Any]:
+        """Return the fields of `Totals`."""
+        *counts, incomplete = self.counts
+        return {
+            "sessions": len(self.sessions),
+            **dict(zip(schema.COUNTS, counts, strict=False)),
+            "tokens": self.to_tokens(),
+            "cost_usd": self.to_cost(),
+            "unpriced_calls": self.unpriced,
+            "incomplete_calls": incomplete,
+        }
+
+
+class Tally(NamedTuple):
+    session: int
+    key: Any
+    counts: tuple[int, ...] = (0,) * len(schema.COUNTS)
+    model: str | None = None
+    usage: Usage | None = None
+    cost: float | None = None
+
+    @property
+    def calls(self) -> int:
+        return self.counts[1]
+
+
+def usage(db: apsw.Connection, chosen: Selection, prices: Prices, by: Grouping) -> UsageReport:
+    @cache
+    def period(slot: int) -> str:
+        day = datetime.fromtimestamp(slot * SLOT_MS / 1000, chosen.zone).date()
+        return PERIODS[by](day) if slot else "undated"
+
+    db.create_scalar_function("period", period, 1)
+    column = "period(slot)" if by in PERIODS else {"model": "model", "subagent": "thread"}.get(by)
+    whole, groups, unpriced = Sum(), dict[Any, Sum](), set()
+    for tally in _tallies(db, chosen, prices, column or "NULL"):
+        whole.add(tally)
+        key = tally.key if column else _session_key(chosen.sessions[tally.session], by)
+        if key is not None or by == "subagent":
+            groups.setdefault(key, Sum()).add(tally)
+        if tally.model and tally.calls and tally.cost is None:
+            unpriced.add(tally.model + (":fast" if tally.usage and tally.usage.fast else ""))
+    labels = _subagent_labels(db, list(filter(None, groups))) if by == "subagent" else {}
+    if by == "session":
+        labels = {row.name: row.title for row in chosen.sessions.values()}
+    rows = [
+        UsageRow(key=_key_text(key), label=labels.get(key), **found.fields())
+        for key, found in groups.items()
+    ]
+    rows.sort(key=lambda row: (0 if by in PERIODS else -(row.cost_usd or 0), row.key))
+    entries = {model: prices.entry(model) for model in sorted(whole.models)}
+    return UsageReport(
+        by,
+        str(chosen.zone or datetime.now().astimezone().tzname()),
+        Totals(**whole.fields()),
+        rows,
+        sorted(unpriced),
+        {model: entry for model, entry in entries.items() if entry},
+    )
+
+
+def list_sessions(
+    db: apsw.Connection, chosen: Selection, prices: Prices, limit: int | None = None
+) -> SessionList:
+    """The period and the model choose the sessions, but each has its whole totals."""
+    rows = matching(db, chosen)
+    shown = {row.id: row for row in rows[:limit]}
+    sums = {session: Sum() for session in shown}
+    for tally in _tallies(db, Selection(shown), prices, "NULL"):
+        sums[tally.session].add(tally)
+    states = dict(db.execute(f"SELECT id, state FROM sessions WHERE id {AMONG}", among(shown)))
+    found = [_session(row, sessions.decode(states[row.id]), sums[row.id]) for row in shown.values()]
+    return SessionList(found, len(rows))
+
+
+def matching(db: apsw.Connection, chosen: Selection) -> list[SessionRow]:
+    """Return the sessions that did something in the period, or with the model."""
+    if not chosen.since_ms and not chosen.model:
+        return list(chosen.sessions.values())
+    active = {row[0] for row in _rows(db, chosen, "NULL")}
+    return [row for row in chosen.sessions.values() if row.id in active]
+
+
+def _tallies(db: apsw.Connection, chosen: Selection, prices: Prices, key: str) -> Iterator[Tally]:
+    counted = len(schema.COUNTS)
+    for session, group, model, band, fast, day, *sums in _rows(db, chosen, key):
+        counts = tuple(sums[:counted])
+        if model is None or band is None or not counts[1]:
+            yield Tally(session, group, counts, model)
+        else:
+            used = Usage(*sums[counted:], fast=bool(fast))  # type: ignore[misc]
+            yield Tally(session, group, counts, model, used, price(prices, model, used, band, day))
+
+
+def price(prices: Prices, model: str, used: Usage, band: int, epoch_day: int) -> float | None:
+    day = date(1970, 1, 1) + timedelta(days=epoch_day) if epoch_day else date.today()
+    return prices.cost(model, used, band, day)
+
+
+def _rows(db: apsw.Connection, chosen: Selection, key: str) -> list[tuple[Any, ...]]:
+    """Whole slots come from the roll-ups, and the period's two ragged ends from the activities."""
+    zeros = ", ".join(["NULL"] * 4 + ["0"] * len(schema.COUNTS) + ["NULL"] * len(schema.USAGE))
+    ragged = f"""
+        SELECT session, at_ms / {SLOT_MS}, {schema.TALLY} FROM activities
+        WHERE session IN chosen AND kind IS NOT NULL
+    """
+    first, last = -(-chosen.since_ms // SLOT_MS), chosen.until_ms // SLOT_MS
+    return db.execute(
+        f"""
+        WITH chosen AS (SELECT value FROM json_each(:sessions)),
+        tallies AS (
+            SELECT session, slot, {schema.TALLY} FROM rollups
+            WHERE session IN chosen AND slot >= :first AND slot < :last
+            UNION ALL {ragged} AND at_ms >= :since AND at_ms < :head_end
+            UNION ALL {ragged} AND at_ms >= :tail_start AND at_ms < :until
+            UNION ALL  -- A copy that has added nothing is still a session.
+            SELECT id, started_ms / {SLOT_MS}, {zeros} FROM sessions
+            WHERE id IN chosen AND started_ms >= :since AND started_ms < :until
+                AND NOT EXISTS (SELECT 1 FROM rollups WHERE session = sessions.id)
+        )
+        SELECT session, {key}, model, band, fast, slot / {DAY_MS // SLOT_MS}, {schema.SUMS}
+        FROM tallies WHERE :model IS NULL OR model = :model
+        GROUP BY 1, 2, 3, 4, 5, 6
+        """,
+        {
+            "sessions": str(list(chosen.sessions)),
+            "model": chosen.model,
+            "since": chosen.since_ms,
+            "until": chosen.until_ms,
+            "first": first,
+            "last": last,
+            "head_end": min(first * SLOT_MS, chosen.until_ms),
+            "tail_start": max(first, last) * SLOT_MS,
+        },
+    ).fetchall()
+
+
+def _session(row: SessionRow, state: sessions.SessionState, found: Sum) -> Session:
+    return Session(
+        id=row.name,
+        agent=row.agent,
+        project=row.project,
+        title=row.title,
+        started_at=to_time(row.started_ms),
+        last_active_at=to_time(row.last_ms),
+        models=sorted(found.models),
+        agent_version=state.version and state.version[1],
+        branch=state.branch and state.branch[1],
+        **found.fields(),
+    )
+
+
+def _session_key(row: SessionRow, by: Grouping) -> str:
+    return {"agent": row.agent, "project": row.project or "unknown", "session": row.name}[by]
+
+
+def _key_text(key: str | int | None) -> str:
+    """A subagent's key is its activity's id, and the work of no subagent is "main"."""
+    return f"{key:016x}" if isinstance(key, int) else key or "main"
+
+
+def _subagent_labels(db: apsw.Connection, ids: list[int]) -> dict[Any, str | None]:
+    labels: dict[Any, str | None] = {}
+    for activity, saved in db.execute(
+        f"SELECT id, claims FROM activities WHERE id {AMONG}", among(ids)
+    ):
+        found = claims.decode(saved)
+        fact = claims.derive(found, min(claims.holders(found)))
+        labels[activity] = ": ".join(filter(None, (fact.name, fact.summary))) or None
+    return labels

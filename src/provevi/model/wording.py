@@ -1,0 +1,55 @@
+"""Figures as people read them."""
+
+from datetime import UTC, datetime
+
+UNKNOWN = "–"
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def compact(number: int | None) -> str:
+    if number is None:
+        return UNKNOWN
+    for size, unit in ((10**9, "B"), (10**6, "M"), (10**3, "k")):
+        if number >= size * 0.9995:
+            return (
+                f"{number / size:.3g}{unit}" if number < size * 999.5 else f"{number // size}{unit}"
+            )
+    return str(number)
+
+
+def dollars(cost: float | None, unpriced_calls: int = 0) -> str:
+    """A plus marks a sum that leaves out unpriced calls."""
+    if cost is None:
+        return "unpriced"
+    text = "<$0.01" if 0 < cost < 0.005 else f"${cost:,.2f}"
+    return text + "+" * bool(unpriced_calls)
+
+
+def duration(start: datetime | None, end: datetime | None) -> str:
+    """Return nothing where there is no measure of it."""
+    seconds = (end - start).total_seconds() if start and end else 0
+    if seconds <= 0:
+        return ""
+    if seconds < 59.95:
+        return f"{seconds * 1000:.0f}ms" if seconds < 1 else f"{seconds:.1f}s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes}m {rest:02}s" if minutes < 60 else f"{minutes // 60}h {minutes % 60:02}m"
+
+
+def age(at: datetime | None) -> str:
+    if at is None:
+        return UNKNOWN
+    seconds = (datetime.now(UTC) - at).total_seconds()
+    if not -60 < seconds < 7 * 86_400:
+        return f"{at.astimezone():%Y-%m-%d}"
+    for size, unit in ((86_400, "d"), (3600, "h"), (60, "m")):
+        if seconds >= size:
+            return f"{seconds // size:.0f}{unit} ago"
+    return "just now"
+
+
+def project_name(project: str | None) -> str:
+    return (project or "").replace("\\", "/").rstrip("/").rpartition("/")[2] or project or UNKNOWN

@@ -1,0 +1,156 @@
+"""Follow session files: by file events, by the cues of hooks, and by a sweep now and then."""
+
+import os
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import watchfiles
+
+from provevi.agents.registry import ADAPTERS
+from provevi.capture import daemon, discovery, locks
+from provevi.capture.files import FileRecorder
+from provevi.capture.gate import Gate
+from provevi.home import Home
+from provevi.ledger.ledger import Ledger
+from provevi.limits import MIB
+from provevi.recorder.logs import log
+
+IN_PROCESS_BYTES = 4 * MIB  # More would keep hooks waiting for the interpreter.
+CUE_SECONDS = 60  # How long after a hook its session's files are looked at.
+UNWATCHED_SECONDS = 5
+RETRY_SECONDS = 60
+
+
+class Follower:
+    def __init__(self, home: Home, wake: Callable[[], None]) -> None:
+        self._home, self._wake = home, wake
+        self._dirty: set[str] = set()
+        self._cues: dict[str, float] = {}
+        self._lock = threading.Lock()
+        self._import: subprocess.Popen[bytes] | None = None
+        self._next_import = 0.0
+        self._handed_over: dict[str, int] = {}
+
+    def cue(self, paths: Iterable[Path]) -> None:
+        """A hook comes before its lines are written, and they may go to no known folder."""
+        with self._lock:
+            self._cues |= dict.fromkeys(map(str, paths), time.monotonic() + CUE_SECONDS)
+
+    def poll_cues(self) -> bool:
+        """Return whether there are any."""
+        with self._lock:
+            self._cues = {path: end for path, end in self._cues.items() if end > time.monotonic()}
+            self._dirty.update(self._cues)
+            return bool(self._cues)
+
+    def sweep(self) -> None:
+        self._mark(map(str, discovery.history_folders()))
+
+    def watch(self, stop: threading.Event) -> None:
+        while not stop.is_set():
+            try:
+                self._watch(self._folders(), stop)
+            except Exception:
+                log.exception("Can't watch for file events, so files are polled")
+                for _ in range(RETRY_SECONDS // UNWATCHED_SECONDS):
+                    self.sweep()
+                    stop.wait(UNWATCHED_SECONDS)
+
+    def record(self, ledger: Ledger) -> bool:
+        """Record what has changed. Return False if it has to wait for an import."""
+        if self.is_importing():
+            return False
+        with locks.holding(self._home.lock("files"), 0) as turn:
+            if turn is None:
+                return False
+            with self._lock:
+                dirty, self._dirty = self._dirty, set()
+            try:
+                self._record(ledger, dirty)
+            except BaseException:
+                with self._lock:
+                    self._dirty |= dirty
+                raise
+        return not self.is_importing()
+
+    def is_importing(self) -> bool:
+        if self._import and (status := self._import.poll()) is not None:
+            self._import = None
+            if status:
+                log.warning("An import exited with %d; `provevi import` shows why", status)
+                self._next_import = time.monotonic() + RETRY_SECONDS
+        return self._import is not None
+
+    def start_import(self, paths: Iterable[str] = ()) -> bool:
+        """Hand large work to a process of its own, unless the last one failed a moment ago."""
+        if time.monotonic() < self._next_import:
+            return False
+        log.debug("Starting an import")
+        self._import = subprocess.Popen(
+            daemon.command("import", "--json", "--", *paths),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env=daemon.environment(self._home),
+        )
+        return True
+
+    def close(self) -> None:
+        if self._import:
+            self._import.kill()
+            self._import.wait()
+
+    def _record(self, ledger: Ledger, dirty: set[str]) -> None:
+        recorder = FileRecorder(ledger)
+        roots = sorted(os.path.realpath(path) for path in dirty if os.path.exists(path))
+        changes = recorder.changes(
+            p for p in roots if os.path.isdir(p) or discovery.may_be_session_file(p)
+        )
+        # An import leaves the files that it can't take, so only their growth counts again.
+        fresh = sum(max(0, c.new_bytes - self._handed_over.get(c.path, 0)) for c in changes)
+        if fresh > IN_PROCESS_BYTES and self.start_import(roots if len(roots) < 500 else ()):
+            self._handed_over |= {c.path: c.new_bytes for c in changes if c.new_bytes > MIB}
+        elif changes:
+            gate = Gate(self._home)
+            for change in changes:
+                recorder.record(gate, change)
+            recorder.commit()
+            log.debug("%d entries from %d files", recorder.report.entries, len(changes))
+        if recorder.report.failed:
+            log.warning(
+                "%d files can't be read; `provevi import` names them", recorder.report.failed
+            )
+
+    def _folders(self) -> set[Path]:
+        own = [self._home.spool, *map(self._home.inbox, ADAPTERS)]
+        return {
+            folder.resolve() for folder in (*own, *discovery.history_folders()) if folder.is_dir()
+        }
+
+    def _watch(self, folders: set[Path], stop: threading.Event) -> None:
+        """Return when a folder has appeared or gone."""
+        own = f"{self._home.path.resolve()}/"
+        events = watchfiles.watch(
+            *folders,
+            watch_filter=None,
+            debounce=100,
+            stop_event=stop,
+            rust_timeout=1000,
+            yield_on_timeout=True,
+            ignore_permission_denied=True,
+        )
+        for number, changes in enumerate(events):
+            if number == 0:
+                self.sweep()  # For what changed before the watch began.
+            if changes:
+                self._mark(path for _, path in changes if not path.startswith(own))
+            if self._folders() != folders:
+                return
+
+    def _mark(self, paths: Iterable[str]) -> None:
+        with self._lock:
+            self._dirty.update(paths)
+        self._wake()

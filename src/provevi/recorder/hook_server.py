@@ -1,0 +1,103 @@
+"""Answer the hook client: "1" once its payload is on disk, or "0" to have it spool that."""
+
+import os
+import re
+import socket
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import chdir, suppress
+from functools import lru_cache
+from pathlib import Path
+
+import provevi
+from provevi.capture import daemon, hook_client, hooks, intake
+from provevi.capture.gate import Gate
+from provevi.capture.hooks import Firing
+from provevi.home import Home
+from provevi.ledger.ledger import Ledger
+from provevi.recorder.logs import log
+
+CLIENT_SECONDS = 5
+HEAD_BYTES = 8192
+
+
+class HookServer:
+    def __init__(self, home: Home, recorded: Callable[[Sequence[Path]], None]) -> None:
+        """`recorded` gets the files that the agent is about to change."""
+        self._home, self._recorded = home, recorded
+        self._gate: Gate | None = None
+        self._ledger = Ledger(home)
+        self._ledger.db.wal_autocheckpoint(0)  # Other connections do that, off the agent's path.
+        self._turn = threading.Lock()
+        self._socket = socket.socket(socket.AF_UNIX)
+        home.socket.unlink(missing_ok=True)
+        with chdir(home.path):  # A socket's path is limited to about 100 bytes.
+            self._socket.bind(home.socket.name)
+        self._socket.listen(256)
+
+    def run(self) -> None:
+        while True:
+            try:
+                connection, _ = self._socket.accept()
+                threading.Thread(target=self._answer, args=[connection], daemon=True).start()
+            except (OSError, RuntimeError):
+                log.exception("Can't accept a hook")
+                time.sleep(1)
+
+    def _answer(self, connection: socket.socket) -> None:
+        with connection, suppress(OSError):
+            connection.settimeout(CLIENT_SECONDS)
+            firing = _receive(connection)
+            # A newer client's slow path replaces this recorder.
+            files = self._record(firing) if firing and not _is_newer(firing.client) else None
+            try:
+                connection.sendall(b"0" if files is None else b"1")
+            finally:
+                self._recorded(files or ())
+
+    def _record(self, firing: Firing) -> Sequence[Path] | None:
+        try:
+            gate = self._gate = self._gate.current() if self._gate else Gate(self._home)
+            delivery, context = hooks.admit(gate, firing)
+            if delivery:
+                with self._turn:
+                    intake.deliver(self._ledger, delivery, patience_ms=0)
+        except Exception:
+            log.exception("Can't record a hook")
+            return None
+        took_ms = time.time() * 1000 - firing.at_ms
+        log.debug("Hook of %d bytes, kept: %s, %.1f ms", firing.sent_bytes, bool(delivery), took_ms)
+        return context.files if delivery else ()
+
+
+def _receive(connection: socket.socket) -> Firing | None:
+    """Return None if the client gave up before it had sent all."""
+    message = b""
+    while message.count(b"\0") < hooks.HEAD_FIELDS:
+        if len(message) > HEAD_BYTES or not (part := connection.recv(HEAD_BYTES)):
+            return None
+        message += part
+    try:
+        firing = Firing.from_message(message)
+    except ValueError:
+        return None
+    if not len(firing.payload) <= firing.sent_bytes <= hook_client.PAYLOAD_BYTES:
+        return None
+    with connection.makefile("rb") as stream:
+        payload = firing.payload + stream.read(firing.sent_bytes - len(firing.payload))
+    return firing._replace(payload=payload) if len(payload) == firing.sent_bytes else None
+
+
+def _is_newer(client: str) -> bool:
+    path = os.path.join(client.rsplit("/", 2)[0], "__init__.py")
+    try:
+        return _declares_newer(path, os.stat(path).st_ctime_ns)
+    except OSError:
+        return False
+
+
+@lru_cache(8)
+def _declares_newer(path: str, changed_ns: int) -> bool:
+    found = re.search(rb'__version__ = "([ -~]+)"', Path(path).read_bytes())
+    return bool(found and daemon.is_older(provevi.__version__, found[1].decode()))

@@ -1,0 +1,130 @@
+"""The recorder's housekeeping, off the hooks' path: take in, index, sign and pack."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from provevi import database
+from provevi.api.store import Store
+from provevi.capture import intake
+from provevi.home import Home
+from provevi.index import health
+from provevi.index.index import DAMAGE
+from provevi.ledger import checkpoints, packing
+from provevi.recorder.follower import Follower
+from provevi.recorder.logs import log
+
+SWEEP_SECONDS = 300
+QUIET_MS = 60_000  # A source's last blocks are packed after this long without an entry.
+IN_PROCESS_ENTRIES = 5000
+LONGEST_BACKOFF_SECONDS = 60
+
+
+@dataclass
+class Chore:
+    """Work that is due after each wake-up, and again for as long as it returns True."""
+
+    name: str
+    work: Callable[[], bool | None]
+    pause: float  # The least time from one run to the next.
+    due: bool = True
+    not_before: float = 0
+    failures: int = 0
+
+    def run(self) -> None:
+        try:
+            self.due, self.failures = bool(self.work()), 0
+        except Exception:
+            log.exception("Can't %s", self.name)
+            self.failures += 1
+        backoff = min(2 ** min(self.failures, 8), LONGEST_BACKOFF_SECONDS) if self.failures else 0
+        self.not_before = time.monotonic() + max(self.pause, backoff)
+
+
+class Keeper:
+    def __init__(self, home: Home, stop: threading.Event) -> None:
+        self._store, self._stop = Store(home), stop
+        self._woken = threading.Event()
+        self.follower = Follower(home, self.wake)
+        self._importing = False
+        ledger = self._store.ledger
+        self._files = Chore("record files", self._record_files, 0.02)
+        self._chores = [
+            Chore("empty the spool", lambda: intake.drain_spool(ledger), 0.02),
+            Chore("follow hooks to their files", self._poll_cues, 1),
+            self._files,
+            Chore("empty the inbox", lambda: intake.drain_inboxes(ledger), 0.25),
+            Chore("index", self._index, 0.25),
+            # A turn's end is signed within a second, like everything else.
+            Chore("sign a checkpoint", self._sign, 1),
+            Chore("pack blocks", self._pack, 30, not_before=time.monotonic() + 30),
+        ]
+
+    def wake(self, cues: Sequence[Path] = ()) -> None:
+        self.follower.cue(cues)
+        self._woken.set()
+
+    def run(self) -> None:
+        self.follower.sweep()
+        next_sweep, end = time.monotonic() + SWEEP_SECONDS, 0
+        while not self._stop.is_set():
+            if time.monotonic() > next_sweep:
+                self.follower.sweep()
+                next_sweep = time.monotonic() + SWEEP_SECONDS
+            if self._woken.is_set():
+                self._woken.clear()
+                for chore in self._chores:
+                    chore.due = True
+            for chore in self._chores:
+                if chore.due and time.monotonic() >= chore.not_before:
+                    chore.run()
+            with suppress(database.DatabaseError):
+                if end != (end := self._store.ledger.end()):  # What one chore adds, others process.
+                    self._woken.set()
+            next_run = min([next_sweep, *(c.not_before for c in self._chores if c.due)])
+            self._woken.wait(max(0, next_run - time.monotonic()))
+        self._finish()
+
+    def _finish(self) -> None:
+        self.follower.close()
+        if self._store.home.ledger.exists():
+            Chore("empty the spool", lambda: intake.drain_spool(self._store.ledger), 0).run()
+            Chore("sign a checkpoint", self._sign, 0).run()
+            Chore("pack blocks", lambda: packing.pack(self._store.ledger), 0).run()
+
+    def _poll_cues(self) -> bool:
+        cued = self.follower.poll_cues()
+        self._files.due |= cued
+        return cued
+
+    def _record_files(self) -> bool:
+        self._importing = not self.follower.record(self._store.ledger)
+        return self._importing
+
+    def _index(self) -> bool:
+        if self._importing or self.follower.is_importing():
+            return True  # An import indexes all that it finds.
+        index = self._store.index
+        try:
+            behind = self._store.ledger.end() - index.watermark
+            if behind and not (behind > IN_PROCESS_ENTRIES and self.follower.start_import()):
+                index.step(patience_ms=20)
+        except database.Busy:
+            return True
+        except DAMAGE:
+            index.clear()
+        return index.watermark < self._store.ledger.end()
+
+    def _sign(self) -> bool:
+        if not self._importing:
+            checkpoints.sign(self._store.ledger)
+        return self._importing
+
+    def _pack(self) -> bool:
+        since_ms = time.time_ns() // 1_000_000 - QUIET_MS
+        active = health.sources_active(self._store.index.db, since_ms)
+        packing.pack(self._store.ledger, active)
+        return bool(active)

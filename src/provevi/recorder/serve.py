@@ -1,0 +1,119 @@
+"""Run the recorder: one process for each store, with a thread for each way in."""
+
+import os
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Literal
+
+import provevi
+from provevi import config
+from provevi.capture import address, daemon, locks
+from provevi.errors import ProveviError
+from provevi.home import Home
+from provevi.recorder import logs
+from provevi.recorder.hook_server import HookServer
+from provevi.recorder.keeper import Keeper
+from provevi.recorder.logs import log
+
+# Who starts it: a person, a hook or a command that needs one, or the system's service manager.
+Starter = Literal["person", "demand", "service"]
+
+FINISH_SECONDS = 3
+
+
+def serve(home: Home, starter: Starter, port: int | None = None, debug: bool = False) -> None:
+    """Return when told to stop, when replaced, or when the store is deleted."""
+    home.create()
+    if starter == "demand" and home.stopped.exists():
+        return
+    other = daemon.find(home)
+    if other and (starter == "service" or daemon.is_older(other.version, provevi.__version__)):
+        daemon.stop(home)
+    with locks.holding(home.lock("recorder"), 0.5) as lock:
+        if lock is None:
+            if starter == "demand":
+                return
+            raise ProveviError("A recorder is running for this store. `provevi stop` ends it.")
+        daemon.announce(lock, daemon.Process(os.getpid(), provevi.__version__))
+        if starter != "demand":
+            home.stopped.unlink(missing_ok=True)
+        with suppress(config.ConfigError):
+            debug = debug or config.load(home.config).recorder.debug
+        logs.configure(home, debug=debug, to_stderr=starter != "demand")
+        _run(home, lock, port)
+
+
+def _run(home: Home, lock: int, named_port: int | None) -> None:
+    sys.setswitchinterval(0.0005)  # A hook needs the interpreter a dozen times, each briefly.
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
+    keeper = Keeper(home, stop)
+    listener = _listen(home, named_port)
+    _spawn(HookServer(home, keeper.wake).run)
+    workers = [_spawn(keeper.run), _spawn(lambda: keeper.follower.watch(stop))]
+    process = daemon.Process(os.getpid(), provevi.__version__, ready=True)
+    if not listener:
+        daemon.announce(lock, process)
+        log.warning("Another program has port %s, so telemetry is lost", address.kept_port(home))
+    while not stop.is_set() and os.fstat(lock).st_nlink:
+        if not process.port and (listener := listener or _listen(home, None)):
+            process.port = listener.getsockname()[1]
+            daemon.announce(lock, process)
+            _spawn(partial(_serve_http, home, listener, keeper.wake))
+            log.info("provevi %s is recording, at %s", process.version, address.url(process.port))
+        stop.wait(1)
+    stop.set()
+    keeper.wake()
+    for worker in workers:
+        worker.join(FINISH_SECONDS)
+    if os.fstat(lock).st_nlink:  # Otherwise the folder is another store's by now.
+        home.socket.unlink(missing_ok=True)
+    log.info("Stopped")
+
+
+def _listen(home: Home, named_port: int | None) -> socket.socket | None:
+    """Without its port the recorder still takes hooks and files, and tries again."""
+    port = named_port or address.kept_port(home) or address.free_port()
+    try:
+        listener = address.listen(port)
+    except OSError as error:
+        if named_port:
+            raise ProveviError(
+                f"Can't listen on port {port}: {os.strerror(error.errno or 0)}."
+            ) from error
+        return None
+    if port != address.kept_port(home):
+        address.keep(home, port)
+    return listener
+
+
+def _serve_http(home: Home, listener: socket.socket, received: Callable[[], None]) -> None:
+    import uvicorn
+
+    from provevi.web.app import create_app
+
+    app = create_app(home, listener.getsockname()[1], received)
+    settings = uvicorn.Config(
+        app, lifespan="off", ws="none", log_config=None, access_log=False, server_header=False
+    )
+    uvicorn.Server(settings).run([listener])
+
+
+def _spawn(work: Callable[[], None]) -> threading.Thread:
+    def run() -> None:
+        try:
+            work()
+        except BaseException:
+            # Half a recorder would hide the fault. The next hook starts a whole one.
+            log.exception("The recorder has failed")
+            os._exit(1)
+
+    thread = threading.Thread(target=run, daemon=True)
+    thread.start()
+    return thread
