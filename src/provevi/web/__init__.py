@@ -1,0 +1,1 @@
+"""HTTP on loopback: the OTLP receiver, the JSON API and the web view."""

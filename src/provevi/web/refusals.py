@@ -1,0 +1,53 @@
+"""Say no in the form that the caller reads: an OTLP status, JSON, or a page."""
+
+import logging
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from provevi.api import receiving
+from provevi.errors import NotFound, ProveviError, TooLarge, WrongCall
+from provevi.model.views import to_json
+
+# The first match counts. Anything else is 503: after a 500, an exporter would drop its data.
+STATUSES = ((receiving.Unsupported, 415), (TooLarge, 413), (WrongCall, 400), (NotFound, 404))
+ADVICE = {401: {"WWW-Authenticate": 'Bearer realm="provevi"'}, 503: {"Retry-After": "1"}}
+
+log = logging.getLogger(__name__)
+
+
+def is_otlp(request: Request) -> bool:
+    return str(request.scope["path"]).startswith("/v1/")
+
+
+def is_page(request: Request) -> bool:
+    return not request.scope["path"].startswith(("/v1/", "/api/"))
+
+
+def refuse(request: Request, status: int, message: str) -> Response:
+    if is_otlp(request):
+        body, media_type = receiving.failure(request.headers.get("content-type", ""), message)
+    else:
+        body, media_type = to_json({"error": message}), "application/json"
+    return Response(body, status, ADVICE.get(status), media_type)
+
+
+def unauthorised(request: Request) -> Response:
+    message = "Send `Authorization: Bearer TOKEN`. `provevi status --json` has the tokens."
+    return refuse(request, 401, message)
+
+
+def explain(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        response = refuse(request, error.status_code, f"{error.detail}.")
+        response.headers.update(error.headers or {})
+        return response
+    for kind, status in STATUSES:
+        if isinstance(error, kind):
+            return refuse(request, status, str(error))
+    # The address stays out of the log: it may hold a token, or words that were searched for.
+    log.error("%s failed", "Storing telemetry" if is_otlp(request) else "A query", exc_info=error)
+    if isinstance(error, ProveviError):
+        return refuse(request, 503, str(error))
+    return refuse(request, 503, "The store can't be used just now. Run `provevi doctor`.")
