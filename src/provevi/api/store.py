@@ -28,6 +28,7 @@ from provevi.pricing.prices import Prices
 
 if TYPE_CHECKING:
     from provevi.export.spans import ContentMode
+    from provevi.index.tree import Content
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -96,7 +97,7 @@ class Store:
         return totals.list_sessions(self.index.db, self.select(filters), self._prices(), limit)
 
     @query
-    def show(self, session: str, *, content: bool = False) -> SessionTree:
+    def show(self, session: str, *, content: "Content" = False) -> SessionTree:
         """`session` is an id, a unique prefix of one, or "last"."""
         (row,) = self.select(Filters(session=session)).sessions.values()
         return self._tree(row, content)
@@ -156,7 +157,7 @@ class Store:
     def _prices(self) -> Prices:
         return Prices(config.load(self.home.config).prices, self.home.prices)
 
-    def _tree(self, row: SessionRow, content: bool) -> SessionTree:
+    def _tree(self, row: SessionRow, content: "Content") -> SessionTree:
         from provevi.index import tree
 
         db, prices = self.index.db, self._prices()

@@ -1,7 +1,7 @@
 """Assemble one session's activities into a tree."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import get_args
 
 from provevi.index import claims, texts, totals
@@ -16,6 +16,9 @@ from provevi.pricing.prices import Prices
 
 KINDS = get_args(Kind)
 ORPHAN = "unlinked_text"  # The name of a text whose activity is in no record.
+
+# Whose texts to fetch: everyone's, no one's, or those of the activities that a function picks.
+Content = bool | Callable[[list[Activity]], Iterable[Activity]]
 
 
 class Node:
@@ -45,7 +48,7 @@ class Node:
 
 
 def activities(
-    index: Index, session: SessionRow, prices: Prices, live_since_ms: int | None, content: bool
+    index: Index, session: SessionRow, prices: Prices, live_since_ms: int | None, content: Content
 ) -> list[Activity]:
     """What began after `live_since_ms` and hasn't ended is running, and not unfinished."""
     nodes = {
@@ -67,7 +70,8 @@ def activities(
         _add_usage(node, prices)
     views = [_view(node, session.name, live_since_ms) for node in ordered]
     if content:
-        _add_content(index, ordered, views)
+        picked = views if content is True else list(content(views))
+        _add_content(index, [nodes[int(view.id, 16)] for view in picked], picked)
     return views
 
 

@@ -6,10 +6,11 @@ from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.responses import JSONResponse
-from starlette.routing import Route
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
 
 from provevi.home import Home
-from provevi.web import queries, refusals
+from provevi.web import pages, queries, refusals
 from provevi.web.guard import HEALTH, Guard
 from provevi.web.receiver import Receiver
 
@@ -21,6 +22,8 @@ def create_app(home: Home, port: int, received: Callable[[], None]) -> Starlette
             Route(HEALTH, lambda request: JSONResponse({"ok": True})),
             *Receiver(home, received).routes(),
             *queries.ROUTES,
+            *pages.ROUTES,
+            Mount("/static", StaticFiles(packages=[("provevi.web", "static")])),
         ],
         middleware=[Middleware(Guard, home, port)],
         exception_handlers={HTTPException: refusals.explain},

@@ -9,6 +9,7 @@ from starlette.responses import Response
 from provevi.api import receiving
 from provevi.errors import NotFound, ProveviError, TooLarge, WrongCall
 from provevi.model.views import to_json
+from provevi.web import rendering
 
 # The first match counts. Anything else is 503: after a 500, an exporter would drop its data.
 STATUSES = ((receiving.Unsupported, 415), (TooLarge, 413), (WrongCall, 400), (NotFound, 404))
@@ -28,6 +29,11 @@ def is_page(request: Request) -> bool:
 def refuse(request: Request, status: int, message: str) -> Response:
     if is_otlp(request):
         body, media_type = receiving.failure(request.headers.get("content-type", ""), message)
+    elif is_page(request):
+        # A caller who was turned away can't load the style sheet either.
+        template = "locked.html" if status in (401, 403) else "error.html"
+        body = rendering.render(template, status=status, message=message).encode()
+        media_type = "text/html"
     else:
         body, media_type = to_json({"error": message}), "application/json"
     return Response(body, status, ADVICE.get(status), media_type)
