@@ -37,6 +37,11 @@ def _environment() -> "Environment":
         finalize=lambda value: excerpts.visible(value) if type(value) is str else value,
     )
     environment.globals.update(
-        wording=wording, zip=zip, link=link, excerpt=excerpts.excerpt, PROMPT=facts.PROMPT
+        wording=wording,
+        zip=zip,
+        link=link,
+        excerpt=excerpts.excerpt,
+        PROMPT=facts.PROMPT,
+        DECIDED_MS=facts.DECIDED_MS,
     )
     return environment
