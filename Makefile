@@ -1,0 +1,62 @@
+PYTHON ?= python3
+CLAUDE_CODE := 2.1.358
+
+BIN := .venv/bin
+# Stamps: each is as old as the installation that it stands for.
+PROJECT := .venv/.project
+DEV := .venv/.dev
+AGENTS := .cache/claude-code-$(CLAUDE_CODE)/.installed
+
+.PHONY: run test test-agents test-all lint bench sandbox-tools
+
+run: $(PROJECT)
+	$(BIN)/provevi up $(ARGS)
+
+test: $(DEV)
+	$(BIN)/pytest -n auto $(ARGS)
+
+test-agents: sandbox-tools $(DEV) $(AGENTS)
+	$(BIN)/pytest -n auto -m agents $(ARGS)
+
+test-all: test test-agents
+
+lint: $(DEV)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: sandbox-tools $(PROJECT)
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \
+		echo "provevi needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12" >&2; \
+		exit 1; }
+	$(PYTHON) -m venv .venv
+
+$(PROJECT): pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+$(DEV): pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	@touch $(PROJECT) $@
+
+# The program itself is in the platform's package. Of two, the first is the one for glibc.
+$(AGENTS):
+	@command -v npm >/dev/null || { echo "Install npm: Claude Code comes from it." >&2; exit 1; }
+	npm install --prefix $(@D) --no-audit --no-fund --no-package-lock --ignore-scripts \
+		@anthropic-ai/claude-code@$(CLAUDE_CODE)
+	mkdir -p .cache/bin
+	set -- $(@D)/node_modules/@anthropic-ai/claude-code-linux-*; \
+		ln -sf "../../$$1/claude" .cache/bin/claude
+	@touch $@
+
+sandbox-tools:
+	@[ "$$(uname)" = Linux ] || { echo "The sandbox needs Linux namespaces." >&2; exit 1; }
+	@PATH="$$PATH:/usr/sbin:/sbin"; \
+	if command -v tmux >/dev/null && command -v ip >/dev/null; then :; \
+	elif [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null; then \
+		apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq tmux iproute2; \
+	else echo "Install tmux and iproute2: the sandbox needs them." >&2; exit 1; fi
