@@ -38,6 +38,13 @@ def use_write_ahead_log(db: apsw.Connection) -> None:
 
 
 @contextmanager
+def reading(db: apsw.Connection) -> Iterator[None]:
+    """See one snapshot, whatever others write meanwhile."""
+    with db:
+        yield
+
+
+@contextmanager
 def writing(db: apsw.Connection, patience_ms: int = PATIENCE_MS) -> Iterator[None]:
     """Hold the write lock, and commit all or nothing."""
     db.set_busy_timeout(patience_ms)

@@ -46,10 +46,7 @@ def import_files(store: Store, paths: Sequence[Path] = ()) -> ImportReport:
                 if gate and not recorder.record(gate, change) and change.path in roots:
                     _refuse(recorder, change.path)
             recorder.commit()
-            if recorder.report.entries:
-                from provevi.ledger import checkpoints
-
-                checkpoints.sign(store.ledger)
+            store.sign()
     store.refresh()
     report = recorder.report
     report.searched = [discovery.text_of(root) for root in roots]
@@ -111,7 +108,7 @@ def _index_until_stdin_closes(home: Home) -> None:
         while not select.select([sys.stdin], [], [], 0)[0]:
             if store.index.watermark < store.ledger.end():
                 with suppress(database.Busy):
-                    store.index.step(patience_ms=1000)
+                    store.index.step()
             else:
                 select.select([sys.stdin], [], [], 0.005)
 

@@ -6,7 +6,7 @@ from datetime import tzinfo
 from functools import cached_property, wraps
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, Self, TypeVar
 
-from provevi import config
+from provevi import config, database
 from provevi.agents import registry
 from provevi.capture import intake
 from provevi.errors import ProveviError
@@ -45,9 +45,8 @@ def query(method: Callable[Concatenate["Store", P], T]) -> Callable[Concatenate[
     def run(store: "Store", /, *args: P.args, **kwargs: P.kwargs) -> T:
         def attempt() -> T:
             store.refresh()
-            with store.index.db:
-                answer = method(store, *args, **kwargs)
-            return answer
+            with database.reading(store.index.db):
+                return method(store, *args, **kwargs)
 
         try:
             return attempt()
@@ -84,9 +83,19 @@ class Store:
     def take_in(self) -> None:
         """Move what waits in the spool and the inboxes into the ledger."""
         intake.wait_for_hooks(self.home)
+        changes = self.ledger.db.total_changes()
         intake.drain_spool(self.ledger)
         with suppress(config.ConfigError):  # Bodies wait until the rules for them can be read.
             intake.drain_inboxes(self.ledger)
+        if self.ledger.db.total_changes() != changes:
+            with suppress(ProveviError):  # `doctor` and `verify` tell of that; a query goes on.
+                self.sign()
+
+    def sign(self) -> None:
+        if not self.ledger.is_signed():
+            from provevi.ledger import checkpoints
+
+            checkpoints.sign(self.ledger)
 
     def refresh(self) -> None:
         self.take_in()

@@ -1,7 +1,8 @@
 """Open the index, and keep it level with the ledger."""
 
+from collections import Counter
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 
 import apsw
 
@@ -13,6 +14,7 @@ from provevi.ledger.ledger import Ledger
 from provevi.limits import MIB
 
 BATCH_BYTES = 16 * MIB
+TURN_MS = 20
 VERSION = " ".join([str(schema.VERSION), *(f"{a.id}={a.version}" for a in ADAPTERS.values())])
 
 DAMAGE = (apsw.CorruptError, apsw.NotADBError)
@@ -38,15 +40,18 @@ class Index:
 
     def catch_up(self, advanced: Callable[[int, int], None] | None = None) -> None:
         """Index all that the ledger holds now. `advanced` gets how far it is, and the goal."""
-        goal = self.ledger.end()
+        goal, waits = self.ledger.end(), Counter[int]()
         while (reached := self.watermark) < goal:
             if advanced:
                 advanced(reached, goal)
-            # A short wait, as the process that holds the lock may be doing this very work.
-            with suppress(database.Busy):
-                self.step(patience_ms=20)
+            try:  # A short wait, as the process that holds the lock may be doing this very work.
+                self.step(TURN_MS)
+            except database.Busy:
+                waits[reached] += TURN_MS
+                if waits[reached] > database.PATIENCE_MS:
+                    raise
 
-    def step(self, patience_ms: int) -> None:
+    def step(self, patience_ms: int = TURN_MS) -> None:
         """Index one batch."""
         from provevi.index.merging import Merge
         from provevi.index.reading import Readers

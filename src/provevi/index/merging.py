@@ -63,12 +63,9 @@ class Merge:
 
     def _take(self, ids: Iterable[int]) -> None:
         """Move activities out of the database, until `_put` writes them back."""
-        for activity, session, at_ms, shared, saved in list(
-            self._db.execute(
-                f"DELETE FROM activities WHERE id {AMONG} RETURNING id, session, at_ms, shared, claims",
-                among(ids),
-            )
-        ):
+        columns = "id, session, at_ms, shared, claims"
+        query = f"DELETE FROM activities WHERE id {AMONG} RETURNING {columns}"
+        for activity, session, at_ms, shared, saved in list(self._db.execute(query, among(ids))):
             found = self._activities[activity] = claims.decode(saved)
             self._stale.setdefault(session, set()).add(at_ms // schema.SLOT_MS)
             for name in claims.holders(found):

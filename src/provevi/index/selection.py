@@ -37,7 +37,8 @@ class Selection(NamedTuple):
 def select(db: apsw.Connection, filters: Filters, zone: tzinfo | None) -> Selection:
     rows = session_rows(db)
     if filters.agent:
-        rows = [row for row in rows if row.agent == registry.find(filters.agent).id]
+        agent = registry.find(filters.agent).id
+        rows = [row for row in rows if row.agent == agent]
     if filters.project:
         inside = _project_pattern(filters.project)
         rows = [row for row in rows if inside.search((row.project or "").replace("\\", "/"))]

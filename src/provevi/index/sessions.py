@@ -82,15 +82,13 @@ class Sessions:
         """Return the sessions whose rank has changed.
 
         An original names no session that it copied, and a copy does. Failing that, the original
-        is the one whose unshared activity began first, or that has none, and shares least.
+        is the one whose unshared activity began first, or that had ended before any began.
         """
         changed = []
         for session, state in self._found.values():
-            shared = self._db.execute(
-                "SELECT count(*) FROM holders WHERE session = ?", (session,)
-            ).get
-            if shared:
-                rank = len(state.copied_from), self._first_ms(session, "NOT shared"), shared
+            if self._db.execute("SELECT 1 FROM holders WHERE session = ? LIMIT 1", (session,)).get:
+                own_ms = self._first_ms(session, "NOT shared")
+                rank = len(state.copied_from), own_ms or state.last_ms, int(own_ms > 0)
                 if rank != state.rank:
                     state.rank = rank
                     changed.append(session)

@@ -150,6 +150,11 @@ class Ledger:
         """Return the id that the next entry will get."""
         return int(self.db.execute("SELECT coalesce(max(id) + 1, 0) FROM entries").get)
 
+    def is_signed(self) -> bool:
+        """Whether the latest checkpoint claims every entry. This loads no cryptography."""
+        query = "SELECT instr(checkpoint, char(10) || size || char(10)) FROM logs WHERE id = ?"
+        return bool(self.db.execute(query, (self.log,)).get)
+
     def source(self, source_key: bytes) -> tuple[int | None, int]:
         """Return a source's id, if it has any entries, and their number."""
         row = self.db.execute(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby, islice
 from operator import itemgetter
 
-from provevi.database import DatabaseError
+from provevi.database import DatabaseError, reading
 from provevi.ledger import header
 from provevi.ledger.blocks import DamagedBlock
 from provevi.ledger.header import Header
@@ -20,7 +20,7 @@ MOST_PROBLEMS = 1000
 def verify(ledger: Ledger, pinned: Verifier | None = None, kept: str | None = None) -> Verification:
     """`pinned` is a key, and `kept` a checkpoint, that the caller has from outside the store."""
     check = _Check(ledger, pinned, kept)
-    with ledger.db:  # One snapshot, while recording goes on.
+    with reading(ledger.db):
         problems = list(islice(check.problems(), MOST_PROBLEMS))
     shown, open_points = check.conclusions() if not problems else ([], [])
     return Verification(not problems, check.entries, check.signed, problems, shown, open_points)

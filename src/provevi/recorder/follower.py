@@ -124,13 +124,16 @@ class Follower:
                 "%d files can't be read; `provevi import` names them", recorder.report.failed
             )
 
-    def _folders(self) -> set[Path]:
+    def _folders(self) -> dict[Path, int]:
+        """Each with its inode, since a watch doesn't pass to a new folder of the same name."""
         own = [self._home.spool, *map(self._home.inbox, ADAPTERS)]
         return {
-            folder.resolve() for folder in (*own, *discovery.history_folders()) if folder.is_dir()
+            folder.resolve(): folder.stat().st_ino
+            for folder in (*own, *discovery.history_folders())
+            if folder.is_dir()
         }
 
-    def _watch(self, folders: set[Path], stop: threading.Event) -> None:
+    def _watch(self, folders: dict[Path, int], stop: threading.Event) -> None:
         """Return when a folder has appeared or gone."""
         own = f"{self._home.path.resolve()}/"
         events = watchfiles.watch(

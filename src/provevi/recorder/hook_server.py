@@ -34,6 +34,7 @@ class HookServer:
         home.socket.unlink(missing_ok=True)
         with chdir(home.path):  # A socket's path is limited to about 100 bytes.
             self._socket.bind(home.socket.name)
+        home.socket.chmod(0o600)
         self._socket.listen(256)
 
     def run(self) -> None:

@@ -13,7 +13,7 @@ from provevi.capture import intake
 from provevi.home import Home
 from provevi.index import health
 from provevi.index.index import DAMAGE
-from provevi.ledger import checkpoints, packing
+from provevi.ledger import packing
 from provevi.recorder.follower import Follower
 from provevi.recorder.logs import log
 
@@ -111,7 +111,7 @@ class Keeper:
         try:
             behind = self._store.ledger.end() - index.watermark
             if behind and not (behind > IN_PROCESS_ENTRIES and self.follower.start_import()):
-                index.step(patience_ms=20)
+                index.step()
         except database.Busy:
             return True
         except DAMAGE:
@@ -120,7 +120,7 @@ class Keeper:
 
     def _sign(self) -> bool:
         if not self._importing:
-            checkpoints.sign(self._store.ledger)
+            self._store.sign()
         return self._importing
 
     def _pack(self) -> bool:

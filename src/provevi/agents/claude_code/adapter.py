@@ -13,12 +13,14 @@ from provevi.agents.claude_code import files, keys, settings
 from provevi.errors import Unreadable
 from provevi.model.records import Route, parse
 
-# They come first in a payload, so a search finds them in one that was cut, and without a parse.
-_HOOK_FIELDS = [
-    re.compile(rb'"%s"\s*:\s*("(?:[^"\\]|\\.){1,4096}+")' % name)
-    for name in (b"session_id", b"cwd", b"transcript_path")
-]
-_TEXT = msgspec.json.Decoder(str)
+
+class HookHead(msgspec.Struct):
+    session_id: str | None = None
+    cwd: str | None = None
+    transcript_path: str | None = None
+
+
+_HOOK_HEAD = msgspec.json.Decoder(HookHead)
 
 
 class ClaudeCode(Adapter):
@@ -71,7 +73,8 @@ class ClaudeCode(Adapter):
     working_folders = staticmethod(files.working_folders)
 
     def hook_context(self, payload: bytes) -> HookContext:
-        session, folder, path = (_field(pattern, payload) for pattern in _HOOK_FIELDS)
+        head = _hook_head(payload)
+        session, folder, path = head.session_id, head.cwd, head.transcript_path
         if not path or not path.startswith("/") or not path.endswith(".jsonl") or "\0" in path:
             return HookContext(session, folder)
         return HookContext(session, folder, (Path(path), Path(path.removesuffix(".jsonl"))))
@@ -94,8 +97,11 @@ class ClaudeCode(Adapter):
     obstacles = staticmethod(settings.obstacles)
 
 
-def _field(pattern: re.Pattern[bytes], payload: bytes) -> str | None:
+def _hook_head(payload: bytes) -> HookHead:
     with suppress(Unreadable):
-        if found := pattern.search(payload):
-            return parse(_TEXT, found[1])
-    return None
+        return parse(_HOOK_HEAD, payload)
+    # The agent writes these fields first, so a payload that was cut still has them.
+    member = rb'"(?:session_id|cwd|transcript_path)"\s*:\s*"(?:[^"\\]|\\.)*+"'
+    with suppress(Unreadable):
+        return parse(_HOOK_HEAD, b"{%b}" % b",".join(re.findall(member, payload[:16384])[::-1]))
+    return HookHead()

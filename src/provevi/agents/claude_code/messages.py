@@ -15,7 +15,7 @@ Count = Annotated[int, Meta(ge=0, le=10**12)] | None
 # The argument that says most about a call, in order of preference.
 HEADLINE_ARGUMENTS = ("command", "file_path", "pattern", "query", "url", "description", "skill")
 NOT_TEXT = frozenset(("type", "source", "base64", "encrypted_content", "originalFile"))
-NOTICES = ("<task-notification>", "<teammate-message", "<system-reminder>")
+NOTICES = ("<task-notification>", "<teammate-message")
 
 
 class CacheCreation(Struct, gc=False):
@@ -148,7 +148,8 @@ def sort_of_prompt(text: str) -> tuple[str, str]:
         return "command", summarise(f"{_tag('command-name', text)} {_tag('command-args', text)}")
     if text.startswith("<bash-input>"):
         return "shell", summarise(_tag("bash-input", text))
-    if text.startswith(NOTICES) and text.rstrip().endswith(">"):
+    reminder = text.startswith("<system-reminder>") and text.rstrip().endswith("</system-reminder>")
+    if text.startswith(NOTICES) or (reminder and text.count("</system-reminder>") == 1):
         return "notice", summarise(_tag("summary", text) or text)
     return PROMPT, summarise(text)
 

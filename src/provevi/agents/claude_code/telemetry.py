@@ -87,7 +87,7 @@ def _model_call(name: str, item: Item, session: str) -> Facts:
     if name == "llm_request" and (item.count("attempt") or 1) > 1:
         call.started_ms = call.ended_ms  # The span covers the failed attempts too.
     call.status = "error" if name == "api_error" else _outcome(item)
-    if item.count("input_tokens") is not None:
+    if {"input_tokens", "output_tokens"} & item.attributes.keys():
         call.usage = Usage(
             item.count("input_tokens"),
             item.count("cache_read_tokens"),

@@ -1,0 +1,198 @@
+import json
+import os
+import shutil
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from provevi import limits
+from provevi.api import evidence, importing
+from provevi.api.store import Store
+from provevi.capture import file_pass
+from provevi.home import Home
+from tests import feed
+from tests.transcripts import Transcript, encode
+
+LINES = Transcript().turn("Héllo\u2028設定").turn("Second.").lines
+DATA = encode(LINES)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "s1.jsonl"
+
+
+@pytest.fixture
+def load(store, path):
+    def write_and_import(data, to=path):
+        to.parent.mkdir(exist_ok=True)
+        to.write_bytes(data)
+        return importing.import_files(store, [to])
+
+    return write_and_import
+
+
+def stored(store):
+    return b"".join(data + b"\n" for _, data in evidence.log(store) if data)
+
+
+def test_lines_are_kept_byte_for_byte_and_outlive_their_file(store, load, path):
+    assert (load(DATA).entries, stored(store)) == (len(LINES), DATA)
+    before = store.usage(), store.search("Second")
+    path.unlink()
+    assert importing.import_files(store, [path.parent]).entries == 0
+    assert (store.usage(), store.search("Second")) == before
+
+
+def test_an_unchanged_file_isnt_opened(store, load, path, monkeypatch):
+    load(DATA)
+    monkeypatch.delattr("provevi.capture.discovery.recognise")
+    report = importing.import_files(store, [path])
+    assert (report.files, report.entries) == (1, 0)
+
+
+@settings(max_examples=30)
+@given(st.lists(st.integers(0, len(DATA)), max_size=4), st.sampled_from([7, 900, 2**20]))
+def test_a_file_cut_at_any_byte_and_then_completed_is_recorded_once(
+    tmp_path_factory, monkeypatch, cuts, chunk
+):
+    monkeypatch.setattr(file_pass, "CHUNK_BYTES", chunk)
+    folder = tmp_path_factory.mktemp("cut")
+    with Store(Home(folder / "store")) as store:
+        for cut in [*sorted(cuts), None]:
+            (folder / "s1.jsonl").write_bytes(DATA[:cut])
+            report = importing.import_files(store, [folder / "s1.jsonl"])
+            assert report.failed == report.rewritten == report.unreadable == 0
+        assert stored(store) == DATA
+        assert [entry.line for entry, _ in evidence.log(store)] == list(range(1, len(LINES) + 1))
+
+
+def test_a_half_written_line_is_reported_and_a_whole_one_needs_no_newline(load):
+    report = load(DATA[:-20])
+    assert (report.entries, report.waiting, report.notices[0].line) == (9, 1, 10)
+    report = load(DATA[:-1])
+    assert (report.entries, report.waiting) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda data: b"\xef\xbb\xbf" + data,
+        lambda data: data.replace(b"\n", b"\r\n"),
+        lambda data: b"\n" + data.replace(b"\n", b"\n \n"),
+        lambda data: data.replace(b"Second", b"Second \\ud83d"),
+        lambda data: data.replace(b"Second", b"Second \xff"),
+    ],
+)
+def test_a_file_as_people_save_it_gives_the_same(store, load, save):
+    assert load(save(DATA)).unreadable == 0
+    assert (feed.totals(store).prompts, feed.totals(store).model_calls) == (2, 4)
+    assert len(store.search("Second").hits) == 1
+    assert json.loads(b"".join(store.spans(content="redact")))
+    assert evidence.verify(store).ok
+
+
+@pytest.mark.parametrize("at", [0, 5])
+def test_bad_lines_are_kept_and_reported_and_cost_nothing_else(store, load, at):
+    bad = [
+        b"\0" * 300,
+        b'{"type":"assi{"type":"user"}',
+        b'{"type":"assistant","message":{"usage":{"input_tokens":-1}}}',
+        b'{"type":"user","message":{"content":[{"input":%b}]}}' % (b"[" * 99_999 + b"]" * 99_999),
+        b'{"type":"not-invented-yet","message":7}',
+    ]
+    data = encode(LINES[:at]) + b"\n".join(bad) + b"\n" + encode(LINES[at:])
+    report = load(data)
+    assert (report.unreadable, report.unknown) == (4, 1)
+    assert [notice.line for notice in report.notices] == list(range(at + 1, at + 6))
+    assert (stored(store), feed.totals(store).model_calls) == (data, 4)
+
+
+def test_a_line_of_fifty_megabytes_is_kept_whole(store, load):
+    data = encode(Transcript().turn(output="some words " * 4_600_000 + "lastword").lines)
+    assert load(data).unreadable == 0
+    assert stored(store) == data
+    assert store.search("lastword").hits[0].field == "output"
+
+
+def test_a_line_past_the_limit_is_cut_and_says_so(store, load, monkeypatch):
+    monkeypatch.setattr(limits, "RECORD_BYTES", 5000)
+    monkeypatch.setattr(file_pass, "CHUNK_BYTES", 100)
+    report = load(encode(Transcript().turn(output="word " * 4000).lines))
+    assert (report.entries, report.unreadable, report.notices[0].line) == (5, 1, 4)
+    assert "kept only in part" in report.notices[0].what
+    assert feed.totals(store).model_calls == 2
+
+
+def test_moving_copying_or_touching_a_file_adds_nothing(store, load, path, tmp_path):
+    load(encode(LINES[:6]))
+    os.utime(path, (1, 1))
+    assert importing.import_files(store, [path]).entries == 0
+    path.unlink()
+    assert load(DATA, tmp_path / "moved/s1.jsonl").entries == 4
+    backup = tmp_path / "backup/s1.jsonl"
+    for end in (2, 7, None):  # A copy that is behind, and catches up.
+        report = load(encode(LINES[:end]), backup)
+        assert (report.entries, report.rewritten) == (0, 0)
+    assert stored(store) == DATA
+
+
+def test_two_copies_in_one_import_are_recorded_once(store, tmp_path):
+    Transcript().turn().write(tmp_path / "a")
+    shutil.copytree(tmp_path / "a", tmp_path / "b")
+    report = importing.import_files(store, [tmp_path])
+    assert (report.files, report.entries) == (2, 5)
+
+
+@pytest.mark.parametrize(
+    ("rewrite", "new_lines"),
+    [
+        (lambda data: data.replace("Héllo".encode(), b"Edited"), 1),
+        (lambda data: data.replace(b"Second", b"Edited and longer"), 1),
+        (lambda data: data.partition(b"\n")[2], 0),
+        (lambda data: b"\n".join(data.split(b"\n")[:3]) + b"\n", 0),
+    ],
+)
+def test_a_rewrite_is_an_event_and_both_versions_stay(store, load, rewrite, new_lines):
+    padding = encode([{"type": "mode", "mode": "x" * 9000}])
+    load(DATA + padding)
+    report = load(changed := rewrite(DATA + padding))
+    assert (report.rewritten, report.entries) == (1, new_lines + 1)
+    assert "event file_rewritten" in feed.outline(store)
+    assert (feed.totals(store).prompts, feed.totals(store).model_calls) == (2, 4)
+    assert len(store.search("Héllo").hits) == 1
+    assert len(store.search("Edited").hits) == new_lines
+    report = load(changed + encode([{"type": "mode"}]))
+    assert (report.rewritten, report.entries) == (0, 1)
+
+
+def test_files_are_found_at_any_depth_and_known_by_content(store, tmp_path, monkeypatch):
+    project = tmp_path / "moved/projects/p"
+    deep = project / "s1/subagents/workflows/w1"
+    deep.mkdir(parents=True)
+    (deep / "agent-a.jsonl").write_bytes(encode(Transcript(agent_id="a").turn().lines))
+    (deep / "journal.jsonl").write_text('{"type": "started", "key": 1}\n')
+    (project / "stream.jsonl").write_text(
+        '{"type": "assistant", "message": {}, "session_id": "s"}\n'
+    )
+    (project / "empty.jsonl").touch()
+    (project / "loop").symlink_to(tmp_path)
+    (project / "linked").symlink_to(Transcript("s2").turn().write(tmp_path / "disk").parent)
+    os.mkfifo(project / "pipe.jsonl")
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "moved"))
+    report = importing.import_files(store)
+    assert (report.files, report.failed, report.searched) == (2, 0, [str(project.parent)])
+    assert (feed.totals(store).sessions, feed.totals(store).subagents) == (2, 1)
+
+
+def test_a_named_file_that_is_no_session_file_fails_with_the_cause(load):
+    report = load(DATA.decode().encode("utf-16"))
+    assert (report.files, report.failed) == (0, 1)
+    assert "UTF-8" in report.notices[0].what
+
+
+def test_binary_output_keeps_only_its_length_and_a_hash(store, load, tmp_path):
+    report = load(b"\x89PNG\0hidden", tmp_path / "tool-results/shot.png")
+    assert report.entries == 1
+    assert b"hidden" not in feed.everything_stored(store.home)

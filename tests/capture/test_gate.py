@@ -1,0 +1,112 @@
+"""Nothing private reaches the store, by any route."""
+
+import json
+
+import pytest
+
+from provevi import limits
+from provevi.api import importing
+from provevi.capture.gate import Gate
+from provevi.config import ConfigError
+from provevi.model.records import Origin, Record
+from tests import feed
+from tests.transcripts import MODEL, Transcript, hook, otlp_logs, usage
+
+SECRET = "ghp_" + "k3y9" * 9
+
+
+def by_every_route(store, folder, text, session="s1", cwd="/work/app"):
+    transcript = Transcript(session, cwd)
+    transcript.lines.append({"type": "queue-operation", "content": text, "sessionId": session})
+    path = transcript.turn(text, text, text).write(folder)
+    with path.open("a") as file:
+        file.write(f'{{"broken": {text}\n')
+    (folder / session / "tool-results").mkdir(parents=True, exist_ok=True)
+    (folder / session / "tool-results/a.txt").write_text(text)
+    report = importing.import_files(store, [folder])
+    feed.hook(store, hook("UserPromptSubmit", session, cwd, prompt=text), 1)
+    feed.otlp(store, otlp_logs({"event.name": "user_prompt", "prompt": text}, session=session))
+    response = {"id": "msg_b", "model": MODEL, "content": text, "usage": usage()}
+    feed.bodies(store, session, "req_b", response, {"messages": [{"content": text}]})
+    store.refresh()
+    return report
+
+
+@pytest.mark.parametrize("secret", [SECRET, "ACME-771234"])
+def test_a_secret_is_gone_from_every_route_file_and_answer(store, tmp_path, secret):
+    store.home.config.write_text("[privacy]\npatterns = ['ACME-[0-9]+']")
+    by_every_route(store, tmp_path, f"{secret} is the key")
+    assert store.ledger.end() == 13
+    everything = feed.everything_stored(store.home) + b"".join(store.spans(content="raw"))
+    assert secret.encode() not in everything
+    assert secret[4:].encode() not in everything
+    assert store.show("s1").session.title.startswith("[REDACTED:")
+
+
+def test_redaction_can_be_turned_off(store, tmp_path):
+    store.home.config.write_text("[privacy]\nredact = false")
+    by_every_route(store, tmp_path, SECRET)
+    assert store.show("s1").session.title == SECRET
+
+
+def test_accounts_are_stripped_from_telemetry_and_bodies(store, tmp_path):
+    account = {"user.email": "dev@example.com", "organization.id": "org-1234", "user.id": "u-5678"}
+    feed.otlp(store, otlp_logs({"event.name": "user_prompt", **account}))
+    by_every_route(store, tmp_path, "Hello")
+    everything = feed.everything_stored(store.home)
+    assert not [value for value in (*account.values(), "d" * 64) if value.encode() in everything]
+
+
+def test_a_cut_leaves_no_half_of_a_secret(home, monkeypatch):
+    data = json.dumps({"text": f"before {SECRET}"}).encode()
+    monkeypatch.setattr(limits, "RECORD_BYTES", len(data) - 25)
+    record = Gate(home).clean(Record(Origin("a", "file", "f", "s"), data))
+    assert (record.data, record.origin.full_bytes) == (b'{"text": "before ', len(data))
+
+
+class TestExcludedFolders:
+    @pytest.fixture(autouse=True)
+    def exclude(self, store):
+        store.home.config.write_text("[privacy]\nexclude = ['~/private', '/work/hidden/']")
+
+    def test_nothing_of_such_a_session_is_recorded(self, store, tmp_path, user):
+        report = by_every_route(store, tmp_path, "confidential", cwd=str(user / "private/sub"))
+        assert (report.excluded, store.ledger.end()) == (2, 0)
+        assert b"confidential" not in feed.everything_stored(store.home)
+
+    def test_a_folder_that_only_starts_alike_is_recorded(self, store, tmp_path):
+        by_every_route(store, tmp_path, "open", cwd="/work/hidden-not")
+        assert store.ledger.end() == 13
+
+    def test_a_link_to_the_folder_is_excluded_too(self, store, tmp_path, user):
+        (tmp_path / "link").symlink_to(user / "private")
+        feed.hook(store, hook("SessionStart", cwd=str(tmp_path / "link")), 1)
+        assert store.ledger.end() == 0
+
+    def test_a_session_that_has_been_there_stays_excluded(self, store):
+        for cwd in ("/work/app", "/work/hidden", "/work/app"):
+            feed.hook(store, hook("CwdChanged", cwd=cwd), 1)
+        assert store.ledger.end() == 1
+
+    def test_telemetry_of_a_session_in_no_known_folder_is_left_out(self, store):
+        feed.otlp(store, otlp_logs({"event.name": "user_prompt", "prompt": "confidential"}))
+        assert store.ledger.end() == 0
+
+    def test_lifting_the_exclusion_brings_the_files_in(self, store, tmp_path):
+        by_every_route(store, tmp_path, "text", cwd="/work/hidden")
+        store.home.config.unlink()
+        assert importing.import_files(store, [tmp_path]).entries == 8
+
+
+@pytest.mark.parametrize("text", ["[privacy]\nexclude = ['/a'", "[privcy]\nexclude = ['/a']"])
+def test_a_broken_config_never_widens_what_is_recorded(store, text):
+    store.home.config.write_text(text)
+    with pytest.raises(ConfigError):
+        Gate(store.home)
+
+
+def test_a_broken_config_with_no_privacy_rules_stops_no_recording(store):
+    store.home.config.write_text("[prices")
+    feed.hook(store, hook("UserPromptSubmit", prompt=SECRET), 1)
+    assert store.ledger.end() == 1
+    assert SECRET.encode() not in feed.everything_stored(store.home)
