@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -131,7 +132,7 @@ def test_a_session_in_an_excluded_folder_leaves_nothing(provevi, claude, model):
 
 @pytest.mark.parametrize("part", [sys.executable, package.__file__], ids=["python", "package"])
 def test_the_agent_carries_on_without(provevi, claude, model, part):
-    os.kill(provevi.ask("status")["pid"], 9)
+    os.kill(provevi.ask("status")["pid"], signal.SIGKILL)
     subprocess.run(["mount", "-n", "-t", "tmpfs", "none", Path(part).parent], check=True)
 
     claude.run(model.script("Leave a mark.", say(bash("touch mark")), say("It is there.")))

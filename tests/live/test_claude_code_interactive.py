@@ -10,7 +10,7 @@ import pytest
 from tests.live.anthropic_model import TITLE, say
 from tests.live.checks import assert_recorded
 from tests.live.claude_code import PROJECT, bash
-from tests.live.sandbox import wait_for
+from tests.live.sandbox import is_inside, wait_for
 
 pytestmark = pytest.mark.agents
 
@@ -20,7 +20,7 @@ JOB = "touch started; until [ -e finish ]; do sleep 0.1; done\n"
 
 @pytest.fixture
 def job(claude):
-    if claude:
+    if is_inside():
         (PROJECT / "job.sh").write_text(JOB)
 
 
