@@ -1,0 +1,1 @@
+"""Measures provevi beside its peers. See docs/performance.md."""

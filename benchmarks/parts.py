@@ -1,0 +1,42 @@
+"""The parts of the benchmark. Run in a sandbox, this measures one of them for one subject."""
+
+import json
+import os
+import socket
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import SimpleNamespace
+
+from benchmarks import hooks, server, store
+from benchmarks.subjects import ENVIRONMENT, SUBJECTS
+from tests.live import sandbox
+
+
+@dataclass(frozen=True)
+class Part:
+    measure: Callable
+    suits: Callable  # Whether a subject does this job.
+    needs_history: bool = True
+    runs: int = 1
+
+
+PARTS = {
+    "hooks": Part(hooks.measure, lambda subject: subject.register, needs_history=False),
+    "busy-hooks": Part(hooks.measure_during_import, lambda subject: subject.register),
+    "import": Part(store.measure_import, lambda subject: subject.first_import, runs=3),
+    "commands": Part(store.measure_commands, lambda subject: subject.refresh or subject.usage),
+    "server": Part(server.measure, lambda subject: subject.server),
+    "secrets": Part(store.measure_secret_scan, lambda subject: subject is SUBJECTS["provevi"]),
+}
+
+if __name__ == "__main__":
+    if not sandbox.is_inside():
+        sys.exit("Use `make bench`: this would run the subjects on your own home folder.")
+    job = SimpleNamespace(**json.load(sys.stdin))
+    os.chdir(sandbox.HOME)
+    # `agentsview serve` has no switch for its price downloads, so they get a proxy that refuses.
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        os.environ.update(ENVIRONMENT, HTTPS_PROXY="http://{}:{}".format(*deaf.getsockname()))
+        json.dump(PARTS[job.part].measure(SUBJECTS[job.subject], job), sys.stdout)

@@ -1,0 +1,127 @@
+"""Results as Markdown: a table of figures, then the targets and the checks."""
+
+import operator
+
+OURS = "provevi"
+
+# Each row is a label, a part, and one figure or several.
+ROWS = [
+    ("`PreToolUse` hook, p50 / p99 (ms)", "hooks", "pre_p50_ms", "pre_p99_ms"),
+    ("100 KB `PostToolUse` hook (ms)", "hooks", "post_p50_ms", "post_p99_ms"),
+    ("`PreToolUse` during an import (ms)", "busy-hooks", "pre_p50_ms", "pre_p99_ms"),
+    ("100 KB `PostToolUse` during an import (ms)", "busy-hooks", "post_p50_ms", "post_p99_ms"),
+    ("Import, wall / CPU (s)", "import", "wall_s", "cpu_s"),
+    ("Import, peak memory (MB)", "import", "peak_mb"),
+    ("Store (MB)", "import", "store_mb"),
+    ("Import with nothing new (ms)", "commands", "nothing_new_ms"),
+    ("Usage report (ms)", "commands", "usage_ms"),
+    ("Totals are exact", "commands", "exact"),
+    ("Verify (s)", "commands", "verify_wall_s"),
+    ("Verify, peak memory (MB)", "commands", "verify_peak_mb"),
+    ("Search command, rare / common word (ms)", "server", "command_rare_ms", "command_common_ms"),
+    ("… planted words found", "server", "command_found"),
+    ("Indexed search over HTTP (ms)", "server", "http_rare_ms", "http_common_ms"),
+    ("… planted words found", "server", "http_found"),
+    ("Scan over HTTP (ms)", "server", "scan_rare_ms", "scan_common_ms"),
+    ("… planted words found", "server", "scan_found"),
+    ("Appended line to search hit (ms)", "server", "live_ms"),
+    ("Idle server, CPU (%)", "server", "idle_cpu_percent"),
+    ("Idle server, memory (MB)", "server", "idle_mb"),
+    ("Secret scan, built in / with an own pattern (MB/s)", "secrets", "built_in", "own_pattern"),
+]
+
+# With a peer, the limit is for the peer's figure divided by provevi's. Without, for provevi's.
+TARGETS = [
+    ("`PreToolUse` p50, times faster than agent-pd", "hooks", "pre_p50_ms", "agent-pd", 4),
+    ("Import, times faster than keeping all", "import", "wall_s", "agentsview-keep-all", 2),
+    ("Store, times smaller than keeping all", "import", "store_mb", "agentsview-keep-all", 2),
+    ("Import, peak memory (MB)", "import", "peak_mb", None, 500),
+]
+
+# Unlike a target, a check doesn't depend on the machine, and fails the run.
+CHECKS = [
+    ("Every hook is in the ledger, once", "hooks", "all_recorded", True),
+    ("Every hook during an import is in the ledger, once", "busy-hooks", "all_recorded", True),
+    ("Totals equal the generator's", "commands", "exact", True),
+    ("The command finds every planted word", "server", "command_missed", []),
+    ("The API finds every planted word", "server", "http_missed", []),
+]
+
+
+def figure(results, part, subject, name):
+    return results.get(part, {}).get(subject, {}).get(name)
+
+
+def targets(results):
+    for label, part, name, peer, limit in TARGETS:
+        value, sign, holds = figure(results, part, OURS, name), "<", operator.lt
+        if peer:
+            theirs, sign, holds = figure(results, part, peer, name), "≥", operator.ge
+            value = theirs / value if value and theirs else None
+        if value is not None:
+            met = holds(value, limit)
+            yield {"name": label, "value": value, "target": f"{sign} {limit}", "met": met}
+
+
+def checks(results):
+    return {
+        label: value == expected
+        for label, part, name, expected in CHECKS
+        if (value := figure(results, part, OURS, name)) is not None
+    }
+
+
+def markdown(run):
+    results = run["results"]
+    subjects = [name for name in run["subjects"] if any(name in part for part in results.values())]
+    figures = [_row(results, subjects, *row) for row in ROWS]
+    verdicts = [
+        [t["name"], _show(t["value"]), t["target"], _show(t["met"])] for t in run["targets"]
+    ]
+    verdicts += [[label, "", "", _show(met)] for label, met in run["checks"].items()]
+    return "\n\n".join(
+        [
+            _conditions(run),
+            _table(["", *subjects, "Best peer ÷ provevi"], [r for r in figures if any(r[1:])]),
+            _table(["", "Measured", "Target", "Met"], verdicts),
+        ]
+    )
+
+
+def _row(results, subjects, label, part, *names):
+    values = {who: [figure(results, part, who, name) for name in names] for who in subjects}
+    cells = ["" if None in own else " / ".join(map(_show, own)) for own in values.values()]
+    ours = values.pop(OURS, [None] * len(names))
+    ratios = [
+        f"{min(peers) / value:.1f}×"
+        for value, *others in zip(ours, *values.values(), strict=True)
+        if isinstance(value, float) and value
+        if (peers := [other for other in others if other is not None])
+    ]
+    return [label, *cells, " / ".join(ratios)]
+
+
+def _conditions(run):
+    parts = [
+        "{date}; {cores} cores of {processor}; Python {python}; load {load:.1f} before the run.",
+        "Seed {seed}.",
+    ]
+    if run["truth"]:
+        parts.append(
+            "History: {mb:,.0f} MB in {truth[files]:,} files, with {truth[totals][sessions]:,} "
+            "sessions and {truth[totals][model_calls]:,} model calls."
+        )
+    versions = ", ".join(f"{name} {version}" for name, version in run["versions"].items())
+    return "\n".join([*parts, f"{versions}."]).format(**run, **run["machine"])
+
+
+def _show(value):
+    if isinstance(value, bool):
+        return "yes" if value else "**no**"
+    if isinstance(value, float):
+        return f"{value:,.{0 if value >= 100 else 1 if value >= 5 else 2}f}"
+    return value
+
+
+def _table(head, rows):
+    return "\n".join(f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *rows])

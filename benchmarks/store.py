@@ -1,0 +1,47 @@
+"""Filling a subject's store from the history, and the commands that read it."""
+
+import json
+import time
+
+from benchmarks.meters import cost, folder_mb, median_ms, shell
+from tests.live.sandbox import HOME
+
+RUNS = 5
+
+
+def measure_import(subject, job):
+    before = folder_mb(HOME)
+    return cost(subject.first_import) | {"store_mb": folder_mb(HOME) - before}
+
+
+def measure_commands(subject, job):
+    results = {}
+    if subject.first_import:
+        shell(subject.first_import)
+        results["nothing_new_ms"] = median_ms(RUNS, shell, subject.refresh)
+    if subject.usage:
+        counted = subject.totals(json.loads(shell(subject.usage)))
+        truth = job.truth["totals"] | job.truth["tokens"]
+        wrong = {name: counted[name] - truth[name] for name in truth.keys() & counted}
+        results["errors"] = {name: error for name, error in wrong.items() if error}
+        results["exact"] = not results["errors"]
+        results["usage_ms"] = median_ms(RUNS, shell, subject.usage)
+    if subject.verify:
+        results |= {f"verify_{name}": value for name, value in cost(subject.verify).items()}
+    return results
+
+
+def measure_secret_scan(subject, job):
+    """This calls provevi's own code, as no command does nothing but scan."""
+    from provevi.privacy.redactor import Redactor
+
+    def megabytes_a_second(patterns):
+        redactor, seconds = Redactor(bytes(32), patterns), 0
+        for path in HOME.glob(".claude/projects/**/*.json*"):
+            lines, start = path.read_bytes().splitlines(), time.process_time()
+            for line in lines:
+                redactor.redact(line)
+            seconds += time.process_time() - start
+        return job.truth["bytes"] / 1e6 / seconds
+
+    return {"built_in": megabytes_a_second([]), "own_pattern": megabytes_a_second([r"ACME-\S+"])}
