@@ -80,6 +80,22 @@ def test_hooks_without_prompt_ids_join_by_what_was_said(store, tmp_path):
     assert feed.totals(store).prompts == 1
 
 
+@pytest.mark.parametrize("file_first", [False, True])
+def test_a_prompt_that_a_hook_blocked_is_shown_but_not_counted(store, tmp_path, file_first):
+    transcript = Transcript()
+    transcript.add(
+        "system", content="Vetoed: Go.", promptHookNotice={"kind": "blocked", "promptAt": 8}
+    )
+    transcript.prompt("Go.", id="p2")
+    if file_first:
+        feed.files(store, tmp_path, transcript)
+    for at, prompt_id in enumerate(("p1", "p2")):
+        feed.hook(store, hook("UserPromptSubmit", prompt_id=prompt_id, prompt="Go."), START_MS + at)
+    feed.files(store, tmp_path, transcript)
+    assert feed.outline(store) == ["turn blocked [denied]", "turn prompt [unfinished]"]
+    assert feed.totals(store).prompts == 1
+
+
 def test_a_call_that_only_began_is_kept_with_no_outcome(store):
     feed.hook(store, hook("PreToolUse", tool_use_id="t1", **BASH), START_MS)
     feed.hook(store, hook("Stop"), START_MS + 1)

@@ -73,7 +73,8 @@ def test_after_stop_hooks_are_spooled_clean_and_the_next_read_sees_them(store, s
 
 
 def test_a_firing_that_a_hung_recorder_gets_too_is_recorded_once(store, running):
-    os.kill(running.pid, signal.SIGSTOP)
+    with store.ledger.writing():  # So that it doesn't freeze with the lock.
+        os.kill(running.pid, signal.SIGSTOP)
     try:
         fire(store.home, tool(1))
         assert feed.totals(store).tool_calls == 1

@@ -106,7 +106,7 @@ def _indexer(store: Store) -> Iterator[None]:
 def _index_until_stdin_closes(home: Home) -> None:
     with Store(home) as store:
         while not select.select([sys.stdin], [], [], 0)[0]:
-            if store.index.watermark < store.ledger.end():
+            if not store.index.is_level():
                 with suppress(database.Busy):
                     store.index.step()
             else:

@@ -19,9 +19,9 @@ RECENT_LOSS_MS = 7 * 86_400_000
 def start(home: Home) -> None:
     """Have the recorder running in the background, also if the user had stopped it."""
     home.stopped.unlink(missing_ok=True)
-    running = daemon.find(home)
-    if running and running.ready and running.port != address.kept_port(home):
-        daemon.stop(home)
+    running, port = daemon.find(home), address.kept_port(home)
+    if running and running.ready and port and running.port != port and address.is_free(port):
+        daemon.stop(home)  # The port has been changed.
     if not daemon.start(home):
         raise ProveviError(f"The recorder didn't start. See {home.log}, or run `provevi serve`.")
 

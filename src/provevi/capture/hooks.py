@@ -68,7 +68,7 @@ def take_slowly(folder: str, message: bytes, waiters: list[int]) -> None:
     home = Home(Path(folder))
     try:
         firing = Firing.from_message(message)
-        if firing.pid and not home.secret.exists():  # Only a registered hook sends a pid.
+        if firing.pid and not home.ledger.exists():  # Only a registered hook sends a pid.
             home.create()
             losses.note(home, "the store was deleted, and was started anew")
         if delivery := admit(Gate(home), firing)[0]:

@@ -1,6 +1,5 @@
 """Commands that run the recorder."""
 
-import os
 import sys
 
 import click
@@ -63,7 +62,6 @@ def serve(port: int | None, debug: bool, on_demand: bool, take_over: bool) -> No
     from provevi.recorder.serve import serve
 
     serve(Home.find(), "demand" if on_demand else "service" if take_over else "person", port, debug)
-    os._exit(0)  # Its threads may be inside libraries that don't survive the interpreter's end.
 
 
 @click.command()

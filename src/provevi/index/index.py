@@ -38,6 +38,9 @@ class Index:
     def watermark(self) -> int:
         return int(self.db.execute("SELECT watermark FROM progress").get)
 
+    def is_level(self) -> bool:
+        return self.watermark >= self.ledger.end()
+
     def catch_up(self, advanced: Callable[[int, int], None] | None = None) -> None:
         """Index all that the ledger holds now. `advanced` gets how far it is, and the goal."""
         goal, waits = self.ledger.end(), Counter[int]()

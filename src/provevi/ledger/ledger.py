@@ -46,6 +46,7 @@ class Ledger:
         home.create()
         self.home = home
         self.db = database.connect(home.ledger)
+        self._file = home.ledger.stat()
         database.use_write_ahead_log(self.db)
         self.db.execute("PRAGMA synchronous = FULL; PRAGMA checkpoint_fullfsync = ON")
         if self.db.pragma("user_version") == 0:
@@ -62,7 +63,15 @@ class Ledger:
 
     def writing(self, patience_ms: int = database.PATIENCE_MS) -> AbstractContextManager[None]:
         """Methods that change anything run inside this. When it ends, the change is on disk."""
+        if self.is_deleted():  # SQLite would go on writing to a file that nobody can open.
+            raise ProveviError(f"{self.home.ledger} has been deleted or replaced.")
         return database.writing(self.db, patience_ms)
+
+    def is_deleted(self) -> bool:
+        try:
+            return not os.path.samestat(self._file, self.home.ledger.stat())
+        except FileNotFoundError:
+            return True
 
     def append(
         self,

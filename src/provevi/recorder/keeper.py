@@ -50,7 +50,9 @@ class Keeper:
         self._woken = threading.Event()
         self.follower = Follower(home, self.wake)
         self._importing = False
-        ledger = self._store.ledger
+        self.ledger = ledger = self._store.ledger
+        with suppress(database.DatabaseError, database.Busy):
+            self._store.index.is_level()  # Opening it may take its lock, so be done with that.
         self._files = Chore("record files", self._record_files, 0.02)
         self._chores = [
             Chore("empty the spool", lambda: intake.drain_spool(ledger), 0.02),
@@ -82,7 +84,7 @@ class Keeper:
                 if chore.due and time.monotonic() >= chore.not_before:
                     chore.run()
             with suppress(database.DatabaseError):
-                if end != (end := self._store.ledger.end()):  # What one chore adds, others process.
+                if end != (end := self.ledger.end()):  # What one chore adds, others process.
                     self._woken.set()
             next_run = min([next_sweep, *(c.not_before for c in self._chores if c.due)])
             self._woken.wait(max(0, next_run - time.monotonic()))
@@ -90,10 +92,10 @@ class Keeper:
 
     def _finish(self) -> None:
         self.follower.close()
-        if self._store.home.ledger.exists():
-            Chore("empty the spool", lambda: intake.drain_spool(self._store.ledger), 0).run()
+        if not self.ledger.is_deleted():
+            Chore("empty the spool", lambda: intake.drain_spool(self.ledger), 0).run()
             Chore("sign a checkpoint", self._sign, 0).run()
-            Chore("pack blocks", lambda: packing.pack(self._store.ledger), 0).run()
+            Chore("pack blocks", lambda: packing.pack(self.ledger), 0).run()
 
     def _poll_cues(self) -> bool:
         cued = self.follower.poll_cues()
@@ -101,7 +103,7 @@ class Keeper:
         return cued
 
     def _record_files(self) -> bool:
-        self._importing = not self.follower.record(self._store.ledger)
+        self._importing = not self.follower.record(self.ledger)
         return self._importing
 
     def _index(self) -> bool:
@@ -109,14 +111,14 @@ class Keeper:
             return True  # An import indexes all that it finds.
         index = self._store.index
         try:
-            behind = self._store.ledger.end() - index.watermark
+            behind = self.ledger.end() - index.watermark
             if behind and not (behind > IN_PROCESS_ENTRIES and self.follower.start_import()):
                 index.step()
         except database.Busy:
             return True
         except DAMAGE:
             index.clear()
-        return index.watermark < self._store.ledger.end()
+        return not index.is_level()
 
     def _sign(self) -> bool:
         if not self._importing:
@@ -126,5 +128,5 @@ class Keeper:
     def _pack(self) -> bool:
         since_ms = time.time_ns() // 1_000_000 - QUIET_MS
         active = health.sources_active(self._store.index.db, since_ms)
-        packing.pack(self._store.ledger, active)
+        packing.pack(self.ledger, active)
         return bool(active)

@@ -27,7 +27,7 @@ FINISH_SECONDS = 3
 
 
 def serve(home: Home, starter: Starter, port: int | None = None, debug: bool = False) -> None:
-    """Return when told to stop, when replaced, or when the store is deleted."""
+    """End the process when told to stop, when replaced, or when the store is deleted."""
     home.create()
     if starter == "demand" and home.stopped.exists():
         return
@@ -46,6 +46,8 @@ def serve(home: Home, starter: Starter, port: int | None = None, debug: bool = F
             debug = debug or config.load(home.config).recorder.debug
         logs.configure(home, debug=debug, to_stderr=starter != "demand")
         _run(home, lock, port)
+        # The port closes with the lock, and no thread has to survive the interpreter's end.
+        os._exit(0)
 
 
 def _run(home: Home, lock: int, named_port: int | None) -> None:
@@ -61,7 +63,7 @@ def _run(home: Home, lock: int, named_port: int | None) -> None:
     if not listener:
         daemon.announce(lock, process)
         log.warning("Another program has port %s, so telemetry is lost", address.kept_port(home))
-    while not stop.is_set() and os.fstat(lock).st_nlink:
+    while not stop.is_set() and os.fstat(lock).st_nlink and not keeper.ledger.is_deleted():
         if not process.port and (listener := listener or _listen(home, None)):
             process.port = listener.getsockname()[1]
             daemon.announce(lock, process)
@@ -72,7 +74,7 @@ def _run(home: Home, lock: int, named_port: int | None) -> None:
     keeper.wake()
     for worker in workers:
         worker.join(FINISH_SECONDS)
-    if os.fstat(lock).st_nlink:  # Otherwise the folder is another store's by now.
+    if not keeper.ledger.is_deleted():  # Otherwise the folder may be another store's by now.
         home.socket.unlink(missing_ok=True)
     log.info("Stopped")
 

@@ -110,7 +110,8 @@ class HookReader(Reader):
     def _prompt(self, hook: Payload) -> Fact:
         text = hook.prompt or ""
         name, summary = messages.sort_of_input(text)
-        self.turn = keys.prompt(hook.prompt_id) or keys.said(self.counts, self.session, text)
+        said = keys.said(self.counts, self.session, text)
+        self.turn = keys.prompt(hook.prompt_id) or said
         return Fact(
             "turn",
             self.turn,
@@ -118,6 +119,7 @@ class HookReader(Reader):
             name,
             self.at,
             summary=summary,
+            aliases=(said,),
             texts=(("prompt", text),),
         )
 

@@ -41,7 +41,7 @@ def nth(counts: dict[str, int], key: str) -> str:
 
 
 def said(counts: dict[str, int], session: str, text: str) -> str:
-    """For versions whose hooks have no prompt id."""
+    """For records without a prompt id: a blocked prompt, and the hooks of older versions."""
     return f"said:{session}:{nth(counts, format(crc32(text.strip().encode()), 'x'))}"
 
 

@@ -64,6 +64,11 @@ class DeclinedCall(Part):
     at: str | None = None
 
 
+class HookNotice(Part):
+    kind: str | None = None
+    prompt_at: int | None = None
+
+
 class Parameters(Part):
     model: str | None = None
 
@@ -126,6 +131,7 @@ class Line(Part):
     content: Any = None
     error: Any = None
     compact_metadata: Compaction | None = None
+    prompt_hook_notice: HookNotice | None = None
     attachment: Raw = NULL
     data: Raw = NULL
     spawned_by: str | None = msgspec.field(default=None, name="parentToolUseID")

@@ -226,8 +226,17 @@ class TranscriptReader(Reader):
             yield event
         elif line.subtype == "local_command" and isinstance(line.content, str):
             yield from self._said(line, [line.content])
+        elif (notice := line.prompt_hook_notice) and notice.kind == "blocked":
+            yield self._blocked(str(line.content)[notice.prompt_at or 0 :])
         elif line.subtype == "turn_duration" and self.turn not in self.closed:
             yield from self._progress("ok")
+
+    def _blocked(self, text: str) -> Fact:
+        """Hooks and telemetry report a prompt that another hook then kept from the model."""
+        key = keys.said(self.counts, self.session, text)
+        fact = Fact("turn", key, self.session, "blocked", self.at, self.at, "denied")
+        fact.summary, fact.texts = summarise(text), (("prompt", text),)
+        return fact
 
     def _compaction_summary(self, line: Line, text: str) -> Fact:
         event = self._fact("event", self.compaction or f"event:{self.line_id}", "compaction")
