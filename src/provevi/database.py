@@ -1,7 +1,7 @@
 """SQLite as the ledger and the index both use it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -14,9 +14,16 @@ PATIENCE_MS = 60_000
 
 DatabaseError = apsw.Error
 
+AMONG = "IN (SELECT value FROM json_each(?))"
+
 
 class Busy(ProveviError):
     """Another process holds the write lock."""
+
+
+def among(ids: Iterable[int]) -> tuple[str]:
+    """Return the binding for `AMONG`."""
+    return (str(list(ids)),)
 
 
 def connect(path: Path) -> apsw.Connection:

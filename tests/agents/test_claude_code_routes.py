@@ -194,6 +194,11 @@ class TestLiveState:
         assert after("Stop") == ["working"]
         assert after("SubagentStop", agent_id="a1", agent_type="Explore") == ["idle"]
 
+    def test_a_subagent_that_was_interrupted_doesnt_work_for_ever(self, after):
+        after("UserPromptSubmit", prompt="Go.")
+        after("SubagentStart", agent_id="a1", agent_type="Explore")
+        assert after("Stop", background_tasks=[]) == ["idle"]
+
     def test_a_killed_agent_is_not_live_even_before_it_is_reaped(self, store, after, agent):
         after("UserPromptSubmit", prompt="Go.")
         agent.kill()

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from provevi import limits
 from provevi.api import evidence, importing
 from provevi.api.store import Store
-from provevi.capture import file_pass
+from provevi.capture import chunks
 from provevi.home import Home
 from tests import feed
 from tests.transcripts import Transcript, encode
@@ -23,8 +23,12 @@ def path(tmp_path):
     return tmp_path / "s1.jsonl"
 
 
-@pytest.fixture
-def load(store, path):
+@pytest.fixture(params=["from the start", "from the cursor"])
+def load(store, path, request, monkeypatch):
+    """An import checks a small file from its start, and the recorder goes on from its cursor."""
+    if request.param == "from the cursor":
+        monkeypatch.setattr(importing, "THOROUGH_BYTES", 0)
+
     def write_and_import(data, to=path):
         to.parent.mkdir(exist_ok=True)
         to.write_bytes(data)
@@ -53,11 +57,14 @@ def test_an_unchanged_file_isnt_opened(store, load, path, monkeypatch):
 
 
 @settings(max_examples=30)
-@given(st.lists(st.integers(0, len(DATA)), max_size=4), st.sampled_from([7, 900, 2**20]))
+@given(
+    st.lists(st.integers(0, len(DATA)), max_size=4), st.sampled_from([7, 900, 2**20]), st.booleans()
+)
 def test_a_file_cut_at_any_byte_and_then_completed_is_recorded_once(
-    tmp_path_factory, monkeypatch, cuts, chunk
+    tmp_path_factory, monkeypatch, cuts, chunk, thorough
 ):
-    monkeypatch.setattr(file_pass, "CHUNK_BYTES", chunk)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", chunk)
+    monkeypatch.setattr(importing, "THOROUGH_BYTES", 2**20 * thorough)
     folder = tmp_path_factory.mktemp("cut")
     with Store(Home(folder / "store")) as store:
         for cut in [*sorted(cuts), None]:
@@ -109,6 +116,7 @@ def test_bad_lines_are_kept_and_reported_and_cost_nothing_else(store, load, at):
     assert (stored(store), feed.totals(store).model_calls) == (data, 4)
 
 
+@pytest.mark.parametrize("load", ["from the start"], indirect=True)
 def test_a_line_of_fifty_megabytes_is_kept_whole(store, load):
     data = encode(Transcript().turn(output="some words " * 4_600_000 + "lastword").lines)
     assert load(data).unreadable == 0
@@ -118,7 +126,7 @@ def test_a_line_of_fifty_megabytes_is_kept_whole(store, load):
 
 def test_a_line_past_the_limit_is_cut_and_says_so(store, load, monkeypatch):
     monkeypatch.setattr(limits, "RECORD_BYTES", 5000)
-    monkeypatch.setattr(file_pass, "CHUNK_BYTES", 100)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 100)
     report = load(encode(Transcript().turn(output="word " * 4000).lines))
     assert (report.entries, report.unreadable, report.notices[0].line) == (5, 1, 4)
     assert "kept only in part" in report.notices[0].what
@@ -165,6 +173,29 @@ def test_a_rewrite_is_an_event_and_both_versions_stay(store, load, rewrite, new_
     assert len(store.search("Edited").hits) == new_lines
     report = load(changed + encode([{"type": "mode"}]))
     assert (report.rewritten, report.entries) == (0, 1)
+
+
+@pytest.mark.parametrize("load", ["from the start"], indirect=True)
+def test_an_edit_far_behind_the_cursor_shows_although_the_file_has_also_grown(load):
+    padding = encode([{"type": "mode", "mode": "x" * 9000}])
+    load(DATA + padding)
+    report = load(DATA.replace(b"Second", b"Edited") + padding + encode([{"type": "mode"}]))
+    assert (report.rewritten, report.entries) == (1, 3)
+
+
+@pytest.mark.parametrize("rules", [("", "patterns = ['Second']"), ("patterns = ['Second']", "")])
+def test_a_change_of_patterns_makes_no_old_line_new(store, load, rules):
+    reports = []
+    for rule in rules:
+        store.home.config.write_text(f"[privacy]\n{rule}")
+        reports.append(load(DATA))
+    assert (reports[1].entries, reports[1].rewritten) == (0, 0)
+
+
+def test_lines_whose_bodies_are_gone_dont_come_back(store, load):
+    load(encode(LINES[:5]))
+    store.ledger.db.execute("DELETE FROM blocks")
+    assert load(DATA).entries == 5
 
 
 def test_files_are_found_at_any_depth_and_known_by_content(store, tmp_path, monkeypatch):

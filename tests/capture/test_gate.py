@@ -43,6 +43,20 @@ def test_a_secret_is_gone_from_every_route_file_and_answer(store, tmp_path, secr
     assert store.show("s1").session.title.startswith("[REDACTED:")
 
 
+def test_a_pattern_also_leaves_the_path_of_a_file(store, tmp_path):
+    store.home.config.write_text("[privacy]\npatterns = ['acmecorp']")
+    feed.files(store, tmp_path / "-work-acmecorp", Transcript().turn())
+    assert b"acmecorp" not in feed.everything_stored(store.home)
+
+
+def test_an_account_is_stripped_whatever_the_order_of_members(store):
+    request = otlp_logs({"event.name": "user_prompt"})
+    pair = {"value": {"stringValue": "dev@example.com"}, "key": "user.email"}
+    request["resourceLogs"][0]["resource"]["attributes"].append(pair)
+    feed.otlp(store, request)
+    assert b"dev@example.com" not in feed.everything_stored(store.home)
+
+
 def test_redaction_can_be_turned_off(store, tmp_path):
     store.home.config.write_text("[privacy]\nredact = false")
     by_every_route(store, tmp_path, SECRET)
@@ -87,6 +101,24 @@ class TestExcludedFolders:
         for cwd in ("/work/app", "/work/hidden", "/work/app"):
             feed.hook(store, hook("CwdChanged", cwd=cwd), 1)
         assert store.ledger.end() == 1
+
+    def test_excluding_one_more_folder_lets_no_session_back_in(self, store):
+        feed.hook(store, hook("SessionStart", cwd="/work/hidden"), 1)
+        store.home.config.write_text("[privacy]\nexclude = ['/work/hidden', '/other']")
+        feed.hook(store, hook("CwdChanged"), 2)
+        assert store.ledger.end() == 0
+
+    def test_side_files_wait_for_word_from_their_transcript(self, store, tmp_path):
+        feed.hook(store, hook("SessionStart"), 1)
+        path = Transcript(cwd="/work/hidden").turn().write(tmp_path)
+        (tmp_path / "s1/tool-results").mkdir(parents=True)
+        (tmp_path / "s1/tool-results/a.txt").write_text("confidential")
+        assert importing.import_files(store, [tmp_path / "s1", path]).entries == 0
+
+    def test_a_file_that_names_its_folder_late_is_recorded(self, store, tmp_path):
+        transcript = Transcript()
+        transcript.lines.append({"type": "queue-operation", "content": "word " * 600_000})
+        assert feed.files(store, tmp_path, transcript.turn()).entries == 6
 
     def test_telemetry_of_a_session_in_no_known_folder_is_left_out(self, store):
         feed.otlp(store, otlp_logs({"event.name": "user_prompt", "prompt": "confidential"}))

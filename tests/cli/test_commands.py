@@ -109,7 +109,7 @@ def test_json_answers_hold_the_fixed_fields(cli, transcript):
     assert (usage["totals"].keys(), usage["rows"][0]["key"]) == (TOTALS, MODEL)
     assert cli.json("search", "find", "app.py")["hits"][0]["activity"] == turn["id"]
     entries = cli.json("log", "--session", "last", "-n", "2")["entries"]
-    assert [(e["seq"], len(base64.b64decode(e["header"]))) for e in entries] == [(3, 106), (4, 106)]
+    assert [(e["seq"], len(base64.b64decode(e["header"]))) for e in entries] == [(3, 98), (4, 98)]
     assert cli("log", "--raw").stdout == encode(transcript.lines).decode()
     assert cli.json("reindex")["entries"] == 5
     spans = cli("export", "last", "--format", "otlp-json").stdout

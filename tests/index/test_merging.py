@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from provevi.api import importing
 from provevi.api.store import Store
 from provevi.home import Home
-from provevi.index import index
+from provevi.index import health, texts
 from tests import feed
 from tests.transcripts import MODEL, START, Transcript, encode, hook, otlp_logs, tool_use
 
@@ -86,7 +86,7 @@ def test_any_interleaving_and_a_rebuild_give_the_same(expected, tmp_path_factory
 
 
 def test_batches_of_one_entry_give_the_same(expected, store, monkeypatch):
-    monkeypatch.setattr(index, "BATCH_BYTES", 1)
+    monkeypatch.setattr("provevi.ledger.ledger.PAGE_BYTES", 1)
     importing.reindex(store)
     assert answers(store) == expected
 
@@ -106,6 +106,30 @@ def test_the_index_mends_itself(expected, store, home, fault, tmp_path):
         home.index.write_bytes(data[:kept] + b"x" * (len(data) - kept))
     with Store(home) as again:
         assert answers(again) == expected
+
+
+def test_an_open_store_notices_that_another_version_has_rebuilt_the_index(expected, store):
+    store.index.db.execute("UPDATE progress SET version = 'other'; DELETE FROM rollups")
+    assert answers(store) == expected
+
+
+def test_queries_stay_right_beside_rebuilds(expected, store, cli):
+    totals = feed.totals(store)
+    for process in [cli.start("reindex") for _ in range(4)]:
+        while process.poll() is None:
+            assert feed.totals(store) == totals
+        assert (process.communicate()[1], process.returncode) == (b"", 0)
+
+
+def test_an_entry_that_cant_be_merged_costs_no_other(store, tmp_path, monkeypatch):
+    real = texts.plain
+    monkeypatch.setattr(texts, "plain", lambda f, t: 1 / 0 if t == "poison" else real(f, t))
+    transcript = Transcript().turn(output="poison").turn()
+    transcript.add("system", subtype="compact_boundary", compactMetadata={"preTokens": 2**64})
+    feed.files(store, tmp_path, transcript)
+    assert (feed.totals(store).model_calls, feed.totals(store).tool_calls) == (4, 2)
+    (notice,) = health.problems(store.index.db)[2]
+    assert (notice.seq, notice.what) == (3, "merging failed with ZeroDivisionError")
 
 
 @settings(max_examples=40)

@@ -41,12 +41,11 @@ def named(ledger, **options):
 def test_a_header_is_laid_out_as_documented(ledger):
     first, third = ledger.header(0), ledger.header(2)
     salt, body = ledger.slots(3)[0]
-    assert len(third) == 106
+    assert len(third) == 98
     assert third[:2] == b"\1\0"
     assert third[10:34] == SOURCES[0] + (1).to_bytes(8)
     assert third[34:66] == hashlib.sha256(b"\0" + first).digest()
-    assert third[66:74] == b"\xff" * 8
-    assert third[74:] == hashlib.sha256(b"provevi/body/v1\n" + salt + b"body 2").digest()
+    assert third[66:] == hashlib.sha256(b"provevi/body/v1\n" + salt + b"body 2").digest()
     assert (len(salt), bytes(body)) == (32, b"body 2")
 
 
@@ -70,7 +69,7 @@ def test_an_edited_body_is_named(ledger, seq):
 
 
 @pytest.mark.parametrize("seq", [0, 3, 7])
-@pytest.mark.parametrize("offset", [0, 1, 9, 10, 33, 34, 70, 105])
+@pytest.mark.parametrize("offset", [0, 1, 9, 10, 33, 34, 70, 97])
 def test_an_edited_header_is_named(ledger, seq, offset):
     header = bytearray(ledger.header(seq))
     header[offset] ^= 1
@@ -87,6 +86,7 @@ def test_an_edited_header_is_named(ledger, seq, offset):
         ("DELETE FROM entries; DELETE FROM sources; UPDATE logs SET size = 0", None),
         ("DELETE FROM blocks WHERE id = 5", 4),
         ("DELETE FROM logs", None),
+        ("UPDATE logs SET peaks = zeroblob(32)", None),
         ("DROP TABLE blocks", None),
         ("UPDATE blocks SET data = x'00' WHERE id = 5", 4),
         ("UPDATE blocks SET data = 'text' WHERE id = 5", 4),
@@ -128,7 +128,7 @@ def test_another_store_fails_against_a_pinned_key_or_a_kept_checkpoint(ledger, t
 
 
 def test_an_edit_below_the_checkpoint_never_gets_a_fresh_signature(ledger):
-    ledger.db.execute("UPDATE entries SET header = zeroblob(106) WHERE id = 7")
+    ledger.db.execute("UPDATE entries SET header = zeroblob(98) WHERE id = 7")
     append(ledger, b"later")
     checkpoints.sign(ledger)
     assert any("own checkpoint" in problem.what for problem in verify(ledger).problems)

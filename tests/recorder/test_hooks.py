@@ -185,6 +185,12 @@ def test_a_store_with_a_long_and_awkward_path_works(user):
         recording.stop(home)
 
 
+def test_versions_are_ordered_by_number_and_a_release_follows_its_previews():
+    versions = ["0.9.0", "0.10.0.dev1", "0.10.0rc1", "0.10.0", "1.0.0"]
+    for at, version in enumerate(versions):
+        assert [other for other in versions if daemon.is_older(other, version)] == versions[:at]
+
+
 def test_the_recorder_gives_way_to_a_newer_version_and_not_to_an_older(store, running, tmp_path):
     newer = shutil.copytree(Path(provevi.__file__).parent, tmp_path / "site/provevi")
     (newer / "__init__.py").write_text('__version__ = "99.0"\n')

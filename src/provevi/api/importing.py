@@ -19,6 +19,7 @@ from provevi.limits import MIB
 from provevi.model.evidence import ImportReport
 
 SECOND_CORE_BYTES = 8 * MIB  # From here on, a second process repays its start.
+THOROUGH_BYTES = 64 * MIB
 OTHER_IMPORT_SECONDS = 3600
 
 
@@ -35,11 +36,11 @@ def import_files(store: Store, paths: Sequence[Path] = ()) -> ImportReport:
         store.progress("Recording", min(done, goal), goal)
 
     store.take_in()
-    recorder = FileRecorder(store.ledger, advanced)
+    recorder = FileRecorder(store.ledger, advanced, THOROUGH_BYTES)
     with _files_lock(store):
         first = store.ledger.end()
         changes = recorder.changes(roots)
-        goal = sum(change.new_bytes for change in changes)
+        goal = sum(change.unread_bytes for change in changes)
         with _indexer(store) if goal > SECOND_CORE_BYTES else nullcontext():
             gate = Gate(store.home) if changes else None
             for change in changes:
@@ -65,7 +66,7 @@ def reindex(store: Store) -> int:
 def _refuse(recorder: FileRecorder, path: str) -> None:
     with open(path, "rb") as file:
         start = file.read(100).removeprefix(b"\xef\xbb\xbf").lstrip()
-    if start[:1] in b"{" and b"\0" not in start and discovery.may_be_session_file(path):
+    if start[:1] in (b"", b"{") and b"\0" not in start and discovery.may_be_session_file(path):
         recorder.notice(path, "it holds no records of a known agent yet")
     else:
         recorder.fail(path, "it isn't a known agent's session file, in UTF-8 JSON Lines")

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import tzinfo
-from functools import cached_property, wraps
+from functools import cached_property, partial, wraps
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, Self, TypeVar
 
-from provevi import config, database
+from provevi import config
 from provevi.agents import registry
 from provevi.capture import intake
 from provevi.errors import ProveviError
@@ -44,8 +44,8 @@ def query(method: Callable[Concatenate["Store", P], T]) -> Callable[Concatenate[
     @wraps(method)
     def run(store: "Store", /, *args: P.args, **kwargs: P.kwargs) -> T:
         def attempt() -> T:
-            store.refresh()
-            with database.reading(store.index.db):
+            store.take_in()
+            with store.index.snapshot(partial(store.progress, "Indexing")):
                 return method(store, *args, **kwargs)
 
         try:
@@ -97,9 +97,9 @@ class Store:
 
             checkpoints.sign(self.ledger)
 
+    @query
     def refresh(self) -> None:
-        self.take_in()
-        self.index.catch_up(lambda done, goal: self.progress("Indexing", done, goal))
+        """Only bring the index up to date, as every query does first."""
 
     @query
     def sessions(self, filters: Filters = EVERYTHING, limit: int | None = None) -> SessionList:

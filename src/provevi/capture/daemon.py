@@ -41,10 +41,11 @@ def environment(home: Home) -> dict[str, str]:
 
 
 def is_older(version: str, than: str) -> bool:
-    def numbers(text: str) -> list[int]:
-        return [int(part) for part in re.findall(r"\d+", text)]
+    def order(text: str) -> tuple[list[int], bool, str]:
+        release = re.split(r"\.?[a-z+]", text)[0]  # What follows marks a pre-release.
+        return [int(part) for part in re.findall(r"\d+", release)], release == text, text
 
-    return numbers(version) < numbers(than)
+    return order(version) < order(than)
 
 
 def announce(lock: int, process: Process) -> None:

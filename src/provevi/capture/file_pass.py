@@ -1,4 +1,4 @@
-"""Read one session file from its cursor, through moves, copies, rewrites and half lines."""
+"""Read one session file, through moves, copies and rewrites."""
 
 import os
 import time
@@ -7,18 +7,17 @@ from collections.abc import Iterator
 from hashlib import sha256
 from typing import BinaryIO, NamedTuple
 
-from provevi import limits
 from provevi.agents.adapter import Adapter, SessionFile
-from provevi.capture import discovery
+from provevi.capture import chunks, discovery
+from provevi.capture.chunks import Chunk
 from provevi.capture.gate import Gate
 from provevi.capture.intake import source_key
-from provevi.ledger import blocks
+from provevi.ledger import blocks, cursors
+from provevi.ledger.cursors import Cursor
 from provevi.ledger.header import EntryKind
-from provevi.ledger.ledger import Cursor, Ledger
-from provevi.limits import MIB
-from provevi.model.records import Origin, Record, is_json_object
+from provevi.ledger.ledger import Ledger
+from provevi.model.records import Origin, Record
 
-CHUNK_BYTES = 2 * MIB
 TAIL_BYTES = 4096
 
 
@@ -28,24 +27,28 @@ class Change(NamedTuple):
     path: str
     key: bytes
     cursor: Cursor | None
-    new_bytes: int
+    appended: bool  # By its size and inode, it has only grown.
+    unread_bytes: int
 
 
-class Chunk(NamedTuple):
-    data: bytes  # Whole lines.
-    end: int  # Where in the file the next begins.
-    full_bytes: int | None = None  # The length of its last line, if that was cut.
+class Step(NamedTuple):
+    """What to commit together."""
 
-
-class Pending(NamedTuple):
     key: bytes
     cursor: Cursor
+    prints: list[bytes]
     sealed: list[blocks.Sealed]
     kind: EntryKind = EntryKind.RECORD
+    read_bytes: int = 0
+    new_bytes: int = 0
+
+
+class Excluded(Exception):
+    pass
 
 
 class FilePass:
-    """One reading of one file, from its cursor to its end."""
+    """It goes on from the cursor if it can. Otherwise it starts over, and skips known lines."""
 
     def __init__(
         self,
@@ -56,127 +59,102 @@ class FilePass:
         agent: Adapter,
         kind: SessionFile,
     ) -> None:
-        self.ledger, self.gate, self.change = ledger, gate, change
-        self.file, self.agent, self.kind = file, agent, kind
-        found = os.fstat(file.fileno())
-        self.stamp, self.size, self.excluded = stamp_of(found), found.st_size, False
-        self.name = discovery.text_of(change.path)
-        self.source = change.cursor.source if change.cursor else self._new_source()
-        self.cursor = Cursor(self.source, "", 0, 0, b"", 0)
+        self._db, self._home, self._gate = ledger.db, ledger.home, gate
+        self._change, self._file, self._agent, self._kind = change, file, agent, kind
+        self._found = os.fstat(file.fileno())
+        self._name = gate.clean_name(discovery.text_of(change.path))
+        self._hash = sha256(self._home.key("line"))
+        self._known: Counter[bytes] = Counter()  # The source's lines that haven't been met yet.
+        self.size = self._found.st_size
+        source = change.cursor.source if change.cursor else self._new_source()
+        self.cursor = Cursor(source, "", 0, 0, self._tail(0), 0)
 
-    def steps(self) -> Iterator[tuple[Pending, int]]:
-        """Yield what to commit, each with the number of bytes read for it."""
-        old, (source, length) = self.change.cursor, self.ledger.source(self.source)
-        in_step = old is not None and old.length == length and not self.kind.whole
-        intact = old is None or self.kind.whole or self._tail(old.consumed) == old.tail
-        known: Counter[bytes] = Counter()
-        if old and in_step and intact and self._only_grew(old):
+    def steps(self) -> Iterator[Step]:
+        old, key = self._change.cursor, self._change.key
+        count = cursors.line_count(self._db, self.cursor.source)
+        old_lines = old.lines if old and not self._kind.whole else 0
+        rewritten = bool(old and not self._kind.whole and self._tail(old.consumed) != old.tail)
+        newest = b""
+        if old and old.level_at == count and self._goes_on() and not rewritten:
             self.cursor = old
-        elif source is not None:
-            # Moved, copied, touched or rewritten: only the lines that the source lacks are new.
-            known = self._recorded(source)
-        rewritten = not intact
-        for chunk in self._chunks():
-            if not self._allowed(chunk):
-                self.excluded = True
-                return
-            records = list(self._new_records(chunk, known))
-            if old and in_step and records and (records[0].origin.line or 0) <= old.lines:
-                rewritten = True
-            lines = self.cursor.lines + chunk.data.count(b"\n")
-            start = self.cursor.consumed
-            self.cursor = Cursor(
-                self.source, "", chunk.end, lines, self._tail(chunk.end), -bool(known)
-            )
-            sealed = blocks.seal([record.to_body() for record in records])
-            yield Pending(self.change.key, self.cursor, sealed), chunk.end - start
-        # Lines that are left over were deleted from this file, or this copy hasn't got them yet.
-        behind = bool(known) and not rewritten and not in_step
-        tail = self._tail(self.cursor.consumed)
-        self.cursor = self.cursor._replace(stamp=self.stamp, tail=tail, length=-behind)
-        if rewritten:
-            marker = self._origin(None)
-            marker.marker, marker.received_ms = "rewritten", time.time_ns() // 1_000_000
-            sealed = blocks.seal([Record(marker, b"").to_body()])
-            yield Pending(self.change.key, self.cursor, sealed, EntryKind.MARKER), 0
         else:
-            yield Pending(self.change.key, self.cursor, []), 0
+            for newest in cursors.line_prints(self._db, self.cursor.source):
+                self._known[newest] += 1
+        for chunk in self._chunks():
+            records, prints = self._new_records(chunk)
+            if records:
+                rewritten |= 0 < (records[0].origin.line or 0) <= old_lines
+                count, newest = count + len(prints), b""
+            size = chunk.end - self.cursor.consumed
+            self.cursor = self.cursor._replace(
+                stamp="",
+                consumed=chunk.end,
+                lines=self.cursor.lines + chunk.data.count(b"\n"),
+                tail=self._tail(chunk.end),
+                level_at=None if self._known else count,
+            )
+            bodies = [self._gate.clean(record).to_body() for record in records]
+            new = sum(len(record.data) + 1 for record in records)
+            yield Step(key, self.cursor, prints, blocks.seal(bodies), EntryKind.RECORD, size, new)
+        # A file without the source's newest line is a copy that may yet catch up.
+        level_at = None if newest in self._known else count
+        self.cursor = self.cursor._replace(stamp=stamp_of(self._found), level_at=level_at)
+        markers = [self._rewrite_marker()] if rewritten else []
+        yield Step(key, self.cursor, [], blocks.seal(markers), EntryKind.MARKER)
+
+    def _goes_on(self) -> bool:
+        return self._change.appended and not self._kind.whole
 
     def _new_source(self) -> bytes:
         """A file is known by its name and its first line, wherever it is."""
-        self.file.seek(0)
-        first = b"" if self.kind.whole else next(discovery.lines_of(self.file), b"").strip()
-        return source_key(self.ledger.home, self._origin(None), first)
-
-    def _only_grew(self, old: Cursor) -> bool:
-        same_file = not old.stamp or old.stamp.split()[0] == self.stamp.split()[0]
-        return same_file and (self.size > old.consumed or not old.stamp)
+        self._file.seek(0)
+        first = b"" if self._kind.whole else next(discovery.lines_of(self._file), b"").strip()
+        return source_key(self._home, self._origin(None), first)
 
     def _tail(self, end: int) -> bytes:
         start = max(0, end - TAIL_BYTES)
-        return self.ledger.home.digest("tail", os.pread(self.file.fileno(), end - start, start))
-
-    def _recorded(self, source: int) -> Counter[bytes]:
-        bodies = (
-            entry.body.partition(b"\n")[2]
-            for entry in self.ledger.entries_of([source])
-            if entry.body
-        )
-        return Counter(sha256(data).digest() for data in bodies if data)
+        return self._home.digest("tail", os.pread(self._file.fileno(), end - start, start))
 
     def _chunks(self) -> Iterator[Chunk]:
-        file = self.file
-        file.seek(self.cursor.consumed)
-        if self.kind.whole:
-            if data := file.read(limits.RECORD_BYTES):
-                size = max(self.size, len(data))
-                yield Chunk(data, size, size if size > limits.RECORD_BYTES else None)
-            return
-        while data := file.read(CHUNK_BYTES):
-            data += b"" if data.endswith(b"\n") else file.readline(limits.RECORD_BYTES)
-            if data.endswith(b"\n"):
-                yield Chunk(data, file.tell())
-                continue
-            last = data.rfind(b"\n") + 1
-            start = file.tell() - len(data) + last
-            if len(data) - last >= limits.RECORD_BYTES and self._skip_line():
-                yield Chunk(data + b"\n", file.tell(), file.tell() - start - 1)
-                continue
-            # A whole last line needs no newline. An unfinished one waits.
-            if is_json_object(data[last:]):
-                yield Chunk(data, start + len(data) - last)
-            elif last:
-                yield Chunk(data[:last], start)
-            return
+        """Raise `Excluded` at the first that may not be recorded."""
+        file, start, whole = self._file, self.cursor.consumed, self._kind.whole
+        if not whole and self._gate.places.allows(self._kind.session) is None:
+            # The first lines may not say where the session works.
+            any(self._allows(chunk) is not None for chunk in chunks.lines(file, 0))
+        for chunk in chunks.whole(file, self.size) if whole else chunks.lines(file, start):
+            if not self._allows(chunk):
+                raise Excluded
+            yield chunk
 
-    def _skip_line(self) -> bool:
-        rest = iter(lambda: self.file.readline(CHUNK_BYTES), b"")
-        return any(part.endswith(b"\n") for part in rest)
+    def _allows(self, chunk: Chunk) -> bool | None:
+        places = self._gate.places
+        folders = self._agent.working_folders(chunk.data) if places and not self._kind.whole else ()
+        return places.allows(self._kind.session, folders)
 
-    def _allowed(self, chunk: Chunk) -> bool:
-        places = self.gate.places
-        folders = self.agent.working_folders(chunk.data) if places and not self.kind.whole else ()
-        return bool(places.allows(self.kind.session, folders))
-
-    def _new_records(self, chunk: Chunk, known: Counter[bytes]) -> Iterator[Record]:
+    def _new_records(self, chunk: Chunk) -> tuple[list[Record], list[bytes]]:
+        records, prints, known = [], [], self._known
         for record in self._records(chunk):
-            self.gate.clean(record)
-            if known and (digest := sha256(record.data).digest()) in known:
-                known[digest] -= 1
-                if not known[digest]:
-                    del known[digest]
+            digest = self._hash.copy()
+            digest.update(record.data.removesuffix(b"\r"))
+            line_print = digest.digest()[: cursors.PRINT_BYTES]
+            if line_print not in known:
+                records.append(record)
+                prints.append(line_print)
+            elif known[line_print] > 1:
+                known[line_print] -= 1
             else:
-                yield record
+                del known[line_print]
+        return records, prints
 
     def _records(self, chunk: Chunk) -> list[Record]:
-        if not self.kind.whole:
+        if not self._kind.whole:
             lines = enumerate(chunk.data.split(b"\n"), self.cursor.lines + 1)
             found = [
                 Record(self._origin(n), line) for n, line in lines if line and not line.isspace()
             ]
         elif _is_binary(chunk.data):
             # Nothing can tell which secrets it holds, so only a keyed hash is kept.
-            digest = self.ledger.home.digest("binary", chunk.data).hex()
+            digest = self._home.digest("binary", chunk.data).hex()
             found = [Record(self._origin(None), f"{digest}\n".encode())]
             found[0].origin.full_bytes = chunk.end
         else:
@@ -185,13 +163,26 @@ class FilePass:
             found[-1].origin.full_bytes = chunk.full_bytes
         return found
 
+    def _rewrite_marker(self) -> bytes:
+        origin = self._origin(None)
+        origin.marker, origin.received_ms = "rewritten", time.time_ns() // 1_000_000
+        return Record(origin, b"").to_body()
+
     def _origin(self, line: int | None) -> Origin:
-        kind = self.kind
-        return Origin(self.agent.id, "file", kind.format, kind.name, kind.session, self.name, line)
+        kind = self._kind
+        return Origin(
+            self._agent.id, "file", kind.format, kind.name, kind.session, self._name, line
+        )
 
 
 def stamp_of(found: os.stat_result) -> str:
     return f"{found.st_ino} {found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"
+
+
+def has_only_grown(found: os.stat_result, cursor: Cursor) -> bool:
+    if not cursor.stamp:
+        return True  # The last reading was cut off.
+    return cursor.stamp.startswith(f"{found.st_ino} ") and found.st_size > cursor.consumed
 
 
 def _is_binary(data: bytes) -> bool:

@@ -5,10 +5,12 @@ import stat
 from collections.abc import Callable, Iterable
 
 from provevi.capture import discovery
-from provevi.capture.file_pass import Change, FilePass, Pending, stamp_of
+from provevi.capture.file_pass import Change, Excluded, FilePass, Step, has_only_grown, stamp_of
 from provevi.capture.gate import Gate
+from provevi.ledger import cursors
+from provevi.ledger.cursors import Cursor
 from provevi.ledger.header import EntryKind
-from provevi.ledger.ledger import Cursor, Ledger
+from provevi.ledger.ledger import Ledger
 from provevi.limits import MIB
 from provevi.model.evidence import ImportReport, Notice
 
@@ -19,12 +21,18 @@ MOST_NOTICES = 100
 class FileRecorder:
     """The caller holds the `files` lock, so no other process moves a cursor meanwhile."""
 
-    def __init__(self, ledger: Ledger, advanced: Callable[[int], None] | None = None) -> None:
+    def __init__(
+        self,
+        ledger: Ledger,
+        advanced: Callable[[int], None] | None = None,
+        thorough_bytes: int = 0,
+    ) -> None:
+        """A file of up to `thorough_bytes` that has grown is checked for edits from its start."""
         self.report = ImportReport()
-        self._ledger = ledger
-        self._advanced = advanced
-        self._pending: list[Pending] = []
-        self._pending_bytes = 0
+        self._ledger, self._advanced, self._thorough_bytes = ledger, advanced, thorough_bytes
+        self._steps: list[Step] = []
+        self._sources: set[bytes] = set()
+        self._step_bytes = 0
 
     def changes(self, roots: Iterable[str]) -> list[Change]:
         """Return the files that need reading, of these and of those in these folders."""
@@ -34,7 +42,9 @@ class FileRecorder:
             found += discovery.walk(root, unreadable) if os.path.isdir(root) else [root]
         for error in unreadable:
             self.fail(error.filename, error.strerror)
-        return list(filter(None, map(self._change, dict.fromkeys(found))))
+        # A session's own file lies above its side files, and tells whether they are excluded.
+        paths = sorted(set(found), key=lambda path: (path.count("/"), path))
+        return list(filter(None, map(self._change, paths)))
 
     def _change(self, path: str) -> Change | None:
         """Tell from its size and time alone whether a file needs reading."""
@@ -46,12 +56,15 @@ class FileRecorder:
             self.fail(path, error.strerror)
             return None
         key = self._ledger.home.digest("path", os.fsencode(path))
-        cursor = self._ledger.cursor(key)
+        cursor = cursors.load(self._ledger.db, key)
         if cursor and cursor.stamp == stamp_of(found):
             self._finish(path, cursor, found.st_size)
             return None
-        new_bytes = max(0, found.st_size - (cursor.consumed if cursor else 0))
-        return Change(path, key, cursor, new_bytes) if stat.S_ISREG(found.st_mode) else None
+        if not stat.S_ISREG(found.st_mode):
+            return None
+        if cursor and has_only_grown(found, cursor) and found.st_size > self._thorough_bytes:
+            return Change(path, key, cursor, True, max(0, found.st_size - cursor.consumed))
+        return Change(path, key, cursor, False, found.st_size)
 
     def record(self, gate: Gate, change: Change) -> bool:
         """Return False if it isn't a session file. Call `commit` after the last."""
@@ -59,7 +72,9 @@ class FileRecorder:
             with open(change.path, "rb") as file:
                 if not (recognised := discovery.recognise(change.path, file)):
                     return False
-                self._record(FilePass(self._ledger, gate, change, file, *recognised))
+                self._record(change.path, FilePass(self._ledger, gate, change, file, *recognised))
+        except Excluded:
+            self.report.excluded += 1
         except FileNotFoundError:
             pass
         except OSError as error:
@@ -67,13 +82,12 @@ class FileRecorder:
         return True
 
     def commit(self) -> None:
-        pending, self._pending, self._pending_bytes = self._pending, [], 0
-        if pending:
+        steps, self._steps, self._sources, self._step_bytes = self._steps, [], set(), 0
+        if steps:
             with self._ledger.writing():
-                for key, cursor, sealed, kind in pending:
+                for key, cursor, prints, sealed, kind, *_ in steps:
                     self.report.entries += self._ledger.append(cursor.source, sealed, kind=kind)
-                    length = self._ledger.source(cursor.source)[1] if cursor.length >= 0 else -1
-                    self._ledger.save_cursor(key, cursor._replace(length=length))
+                    cursors.save(self._ledger.db, key, cursor, prints)
 
     def fail(self, path: str, why: str | None) -> None:
         self.report.failed += 1
@@ -83,25 +97,22 @@ class FileRecorder:
         if len(self.report.notices) < MOST_NOTICES:
             self.report.notices.append(Notice(what, discovery.text_of(path), line))
 
-    def _record(self, file: FilePass) -> None:
-        path = file.change.path
-        if any(pending.cursor.source == file.source for pending in self._pending):
+    def _record(self, path: str, file: FilePass) -> None:
+        if file.cursor.source in self._sources:
             self.commit()  # Another copy of this file came just before.
-        for pending, size in file.steps():
-            self._pending.append(pending)
-            self._pending_bytes += size
-            self.report.bytes += size
-            if pending.kind == EntryKind.MARKER:
+        for step in file.steps():
+            self._steps.append(step)
+            self._sources.add(step.cursor.source)
+            self._step_bytes += step.read_bytes
+            self.report.bytes += step.new_bytes
+            if step.kind == EntryKind.MARKER and step.sealed:
                 self.report.rewritten += 1
                 self.notice(path, "it has changed since it was recorded; both versions are kept")
-            if self._pending_bytes >= COMMIT_BYTES:
+            if self._step_bytes >= COMMIT_BYTES:
                 self.commit()
             if self._advanced:
-                self._advanced(size)
-        if file.excluded:
-            self.report.excluded += 1
-        else:
-            self._finish(path, file.cursor, file.size)
+                self._advanced(step.read_bytes)
+        self._finish(path, file.cursor, file.size)
 
     def _finish(self, path: str, cursor: Cursor, size: int) -> None:
         self.report.files += 1

@@ -38,6 +38,11 @@ class Gate:
         record.data = self._redactor.redact(data) if self._redacts else data
         return record
 
+    def clean_name(self, path: str) -> str:
+        return (
+            self._redactor.redact(path.encode()).decode(errors="replace") if self._redacts else path
+        )
+
     def _config_stamp(self) -> tuple[int, int, int] | None:
         with suppress(OSError):
             found = self.home.config.stat()

@@ -63,7 +63,7 @@ def _spooled(home: Home) -> Iterator[Taken]:
             yield [spool.load(path.read_bytes())], [path]
         except FileNotFoundError:
             continue  # Another process has recorded it.
-        except msgspec.DecodeError:
+        except (msgspec.DecodeError, IsADirectoryError):
             losses.note(home, "a spooled event was damaged, and was set aside in the spool")
             with suppress(FileNotFoundError):
                 path.rename(path.with_name(f".damaged-{path.name}"))

@@ -16,8 +16,6 @@ from provevi.model.records import UNATTRIBUTED, Origin, Record
 
 Owner = tuple[str, str | None]  # An agent and a session.
 
-METRIC_KINDS = ("sum", "gauge", "histogram", "exponentialHistogram", "summary")
-
 
 def admit(gate: Gate, signal: Signal, request: Json) -> Delivery | None:
     records, now_ms = [], time.time_ns() // 1_000_000
@@ -58,7 +56,7 @@ def _owner(adapter: Adapter | None, item: Json) -> Owner:
 def _attributes(item: Json) -> dict[str, Any]:
     """A metric has its attributes on its data points."""
     try:
-        points = (item[kind]["dataPoints"][0] for kind in METRIC_KINDS if kind in item)
+        points = (item[kind]["dataPoints"][0] for kind in otlp.METRIC_TYPES if kind in item)
         return otlp.attributes(next(points, item))
     except (LookupError, TypeError, AttributeError):
         return {}

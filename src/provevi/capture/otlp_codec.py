@@ -13,6 +13,7 @@ import msgspec
 
 from provevi import limits
 from provevi.errors import TooLarge, Unreadable, WrongCall
+from provevi.model.otlp import METRIC_TYPES
 from provevi.model.records import parse
 
 if TYPE_CHECKING:
@@ -30,7 +31,6 @@ _MAX_DEPTH = 100  # Protobuf's own limit. It keeps later walks clear of the recu
 
 # For each message, the messages that it holds: one by name, or a list of them.
 _ATTRIBUTES = {"attributes": ["KeyValue"]}
-_METRIC_TYPES = ("gauge", "sum", "histogram", "exponentialHistogram", "summary")
 _SHAPES: dict[str, dict[str, Any]] = {
     "logs": {"resourceLogs": ["ResourceLogs"]},
     "traces": {"resourceSpans": ["ResourceSpans"]},
@@ -43,7 +43,7 @@ _SHAPES: dict[str, dict[str, Any]] = {
     "ScopeMetrics": {"scope": "Attributed", "metrics": ["Metric"]},
     "LogRecord": {"body": "Value", **_ATTRIBUTES},
     "Span": {"events": ["Attributed"], "links": ["Attributed"], "status": "Plain", **_ATTRIBUTES},
-    "Metric": {"metadata": ["KeyValue"], **dict.fromkeys(_METRIC_TYPES, "Points"), **_ATTRIBUTES},
+    "Metric": {"metadata": ["KeyValue"], **dict.fromkeys(METRIC_TYPES, "Points"), **_ATTRIBUTES},
     "Points": {"dataPoints": ["Point"]},
     "Point": {"exemplars": ["Exemplar"], **_ATTRIBUTES},
     "Exemplar": {"filteredAttributes": ["KeyValue"]},
@@ -196,6 +196,8 @@ def _tidy(message: object, shape: str, where: str, depth: int) -> None:
     if depth > _MAX_DEPTH:
         raise _too_deep()
     parts = _SHAPES[shape]
+    if shape == "KeyValue" and "value" in message:
+        message["value"] = message.pop("value")  # The scan for secrets expects the key first.
     for name, value in list(message.items()):
         part = parts.get(name)
         if value is None:

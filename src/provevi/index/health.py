@@ -2,7 +2,7 @@
 
 import apsw
 
-from provevi.index.sql import AMONG, among
+from provevi.database import AMONG, among
 from provevi.model.evidence import Notice
 from provevi.model.records import Route
 

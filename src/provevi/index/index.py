@@ -1,8 +1,8 @@
 """Open the index, and keep it level with the ledger."""
 
 from collections import Counter
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import apsw
 
@@ -10,14 +10,14 @@ from provevi import database
 from provevi.agents.registry import ADAPTERS
 from provevi.home import Home
 from provevi.index import schema
-from provevi.ledger.ledger import Ledger
-from provevi.limits import MIB
+from provevi.ledger.ledger import Entry, Ledger
 
-BATCH_BYTES = 16 * MIB
 TURN_MS = 20
 VERSION = " ".join([str(schema.VERSION), *(f"{a.id}={a.version}" for a in ADAPTERS.values())])
 
 DAMAGE = (apsw.CorruptError, apsw.NotADBError)
+
+Advanced = Callable[[int, int], None]  # Gets how far the index is, and its goal.
 
 
 class Index:
@@ -27,8 +27,8 @@ class Index:
         self.ledger = ledger
         self.db = database.connect(home.index)
         try:
-            self._prepare()
-        except (*DAMAGE, apsw.SQLError):
+            self._configure()
+        except DAMAGE:
             self.clear()
 
     def close(self) -> None:
@@ -36,43 +36,47 @@ class Index:
 
     @property
     def watermark(self) -> int:
-        return int(self.db.execute("SELECT watermark FROM progress").get)
+        """The first entry not yet indexed. It is -1 if the tables have to be made anew."""
+        try:
+            version, watermark, last_header = self.db.execute(
+                "SELECT version, watermark, last_header FROM progress"
+            ).get
+        except (apsw.SQLError, TypeError):
+            return -1
+        current = version == VERSION and last_header == self.ledger.header(watermark - 1)
+        return int(watermark) if current else -1
 
     def is_level(self) -> bool:
         return self.watermark >= self.ledger.end()
 
-    def catch_up(self, advanced: Callable[[int, int], None] | None = None) -> None:
-        """Index all that the ledger holds now. `advanced` gets how far it is, and the goal."""
+    @contextmanager
+    def snapshot(self, advanced: Advanced | None = None) -> Iterator[None]:
+        """Index all that the ledger holds now, and keep that view whatever others do."""
         goal, waits = self.ledger.end(), Counter[int]()
-        while (reached := self.watermark) < goal:
+        while True:
+            with database.reading(self.db):
+                if (reached := self.watermark) >= goal:
+                    yield
+                    return
             if advanced:
-                advanced(reached, goal)
+                advanced(max(reached, 0), goal)
             try:  # A short wait, as the process that holds the lock may be doing this very work.
-                self.step(TURN_MS)
+                self.step()
             except database.Busy:
                 waits[reached] += TURN_MS
                 if waits[reached] > database.PATIENCE_MS:
                     raise
 
-    def step(self, patience_ms: int = TURN_MS) -> None:
+    def step(self) -> None:
         """Index one batch."""
-        from provevi.index.merging import Merge
-        from provevi.index.reading import Readers
-
-        with database.writing(self.db, patience_ms):
-            readers, readings, size, last = Readers(self.db), [], 0, None
-            with closing(self.ledger.entries_from(self.watermark)) as entries:
-                for last in entries:
-                    if reading := readers.read(last):
-                        readings.append(reading)
-                    size += len(last.body or b"") + 1000  # Small records cost memory too.
-                    if size >= BATCH_BYTES:
-                        break
-            if last:
-                Merge(self.db).run(readings)
-                readers.save()
+        with database.writing(self.db, TURN_MS):
+            if (first := self.watermark) < 0:
+                self._make_tables()
+            if entries := self.ledger.page_from(max(first, 0)):
+                self._add(entries)
                 self.db.execute(
-                    "UPDATE progress SET watermark = ?, last_header = ?", (last.id + 1, last.header)
+                    "UPDATE progress SET watermark = ?, last_header = ?",
+                    (entries[-1].id + 1, entries[-1].header),
                 )
 
     def clear(self) -> None:
@@ -82,18 +86,35 @@ class Index:
             self.db.execute("VACUUM")
         finally:
             self.db.config(apsw.SQLITE_DBCONFIG_RESET_DATABASE, 0)
-        self._prepare()
+        self._configure()
 
-    def _prepare(self) -> None:
+    def _configure(self) -> None:
         database.use_write_ahead_log(self.db)
         self.db.execute("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32000")
-        if not self.db.table_exists(None, "progress"):
-            with database.writing(self.db):
-                if not self.db.table_exists(None, "progress"):
-                    self.db.execute(schema.TABLES)
-                    self.db.execute("INSERT INTO progress VALUES (?, 0, NULL)", (VERSION,))
-        version, watermark, last_header = self.db.execute(
-            "SELECT version, watermark, last_header FROM progress"
-        ).get
-        if version != VERSION or last_header != self.ledger.header(watermark - 1):
-            self.clear()
+
+    def _make_tables(self) -> None:
+        # A virtual table takes its own tables with it, so it goes first.
+        query = "SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY rootpage"
+        for (table,) in list(self.db.execute(query)):
+            self.db.execute(f'DROP TABLE IF EXISTS "{table}"')
+        self.db.execute(schema.TABLES)
+        self.db.execute("INSERT INTO progress VALUES (?, 0, NULL)", (VERSION,))
+
+    def _add(self, entries: Sequence[Entry]) -> None:
+        """An entry that can't be merged is singled out and reported, and costs no other."""
+        from provevi.index.merging import Merge
+        from provevi.index.reading import Readers
+
+        readers = Readers(self.db)
+        try:
+            with self.db:
+                Merge(self.db).run(list(filter(None, map(readers.read, entries))))
+                readers.save()
+        except (apsw.Error, OSError, MemoryError):
+            raise
+        except Exception as error:
+            if len(entries) == 1:
+                readers.report(entries[0], None, f"merging failed with {type(error).__name__}")
+            else:
+                self._add(entries[: len(entries) // 2])
+                self._add(entries[len(entries) // 2 :])

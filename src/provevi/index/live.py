@@ -7,8 +7,8 @@ from typing import NamedTuple
 import apsw
 
 from provevi.index import claims, sessions
+from provevi.index.aliases import load_aliases, resolve
 from provevi.index.selection import SessionRow
-from provevi.index.sql import load_aliases, resolve
 from provevi.model.facts import DECIDED_MS, PERMISSION_REQUEST, Fact
 from provevi.model.views import State
 

@@ -5,11 +5,12 @@ from zlib import crc32
 
 import apsw
 
+from provevi.database import AMONG, among
 from provevi.index import claims, schema, texts
+from provevi.index.aliases import load_aliases, resolve
 from provevi.index.claims import Claim, Piece, identify
 from provevi.index.reading import Reading, Source
 from provevi.index.sessions import Sessions
-from provevi.index.sql import AMONG, among, load_aliases, resolve
 from provevi.model.facts import PROMPT, Fact, SessionFact, Usage
 
 Row = tuple[int | str | bytes | None, ...]

@@ -52,13 +52,13 @@ class Readers:
             if origin.marker:
                 return Reading(entry.id, source, _event(origin, f"file_{origin.marker}"))
             if origin.full_bytes is not None:
-                self._report(entry, origin, f"{origin.full_bytes:,} bytes, kept only in part")
+                self.report(entry, origin, f"{origin.full_bytes:,} bytes, kept only in part")
                 return Reading(entry.id, source, _event(origin, "record_cut"))
             return Reading(entry.id, source, source.reader.read(record) if source.reader else [])
         except Unreadable as error:
-            self._report(entry, origin, str(error), isinstance(error, UnknownRecord))
+            self.report(entry, origin, str(error), isinstance(error, UnknownRecord))
         except Exception as error:  # A reader's fault must cost no more than its one record.
-            self._report(entry, origin, f"the reader failed with {type(error).__name__}")
+            self.report(entry, origin, f"the reader failed with {type(error).__name__}")
         return None
 
     def save(self) -> None:
@@ -90,9 +90,7 @@ class Readers:
         self._sources[source] = Source(source, origin.agent, origin.route, name_hash, reader, set())
         return self._sources[source]
 
-    def _report(
-        self, entry: Entry, origin: Origin | None, what: str, unknown: bool = False
-    ) -> None:
+    def report(self, entry: Entry, origin: Origin | None, what: str, unknown: bool = False) -> None:
         place = (origin.route, origin.name, origin.line) if origin else (None, None, None)
         self._db.execute(
             "INSERT INTO problems (entry, unknown, what, route, name, line) "

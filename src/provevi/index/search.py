@@ -9,9 +9,9 @@ import apsw
 from provevi import limits
 from provevi.errors import WrongCall
 from provevi.index import schema, texts, totals
+from provevi.index.aliases import load_aliases, resolve
 from provevi.index.index import Index
 from provevi.index.selection import Selection, to_time
-from provevi.index.sql import load_aliases, resolve
 from provevi.index.tree import Node
 from provevi.model.facts import Field
 from provevi.model.views import Hit, SearchResult

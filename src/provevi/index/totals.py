@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import apsw
 import msgspec
 
+from provevi.database import AMONG, among
 from provevi.index import claims, schema, sessions
 from provevi.index.schema import SLOT_MS
 from provevi.index.selection import Selection, SessionRow, to_time
-from provevi.index.sql import AMONG, among
 from provevi.model.facts import Usage
 from provevi.model.views import (
     Grouping,

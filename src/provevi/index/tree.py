@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import get_args
 
 from provevi.index import claims, texts, totals
+from provevi.index.aliases import load_aliases, resolve
 from provevi.index.claims import Claim, Piece
 from provevi.index.index import Index
 from provevi.index.selection import SessionRow, to_time
-from provevi.index.sql import load_aliases, resolve
 from provevi.index.totals import Sum
 from provevi.model.facts import DECIDED_MS, PERMISSION_REQUEST, Field, Kind
 from provevi.model.views import Activity

@@ -36,6 +36,7 @@ class Block(NamedTuple):
 class Sealed(NamedTuple):
     block: Block
     commitments: list[bytes]
+    sizes: list[int]
 
 
 def seal(bodies: Sequence[bytes]) -> list[Sealed]:
@@ -44,7 +45,7 @@ def seal(bodies: Sequence[bytes]) -> list[Sealed]:
     for group in fill(bodies, len, PLAIN_BYTES):
         salts = io.BytesIO(os.urandom(SALT_BYTES * len(group)))
         slots = [(salts.read(SALT_BYTES), body) for body in group]
-        sealed.append(Sealed(pack(slots), [commit(*slot) for slot in slots]))
+        sealed.append(Sealed(pack(slots), [commit(*slot) for slot in slots], list(map(len, group))))
     return sealed
 
 

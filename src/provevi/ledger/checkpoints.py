@@ -6,7 +6,7 @@ from provevi.errors import NotFound, ProveviError
 from provevi.home import random_key
 from provevi.ledger import merkle
 from provevi.ledger.ledger import Ledger
-from provevi.ledger.merkle import HASH_BYTES, Tree
+from provevi.ledger.merkle import Tree
 from provevi.ledger.note import (
     Checkpoint,
     InvalidNote,
@@ -43,10 +43,8 @@ def sign(ledger: Ledger) -> str:
             raise CannotSign(f"its last checkpoint is damaged, as {error}") from error
         if last.size == size:
             return str(note)
-        tree = Tree(
-            last.size, [peaks[n : n + HASH_BYTES] for n in range(0, len(peaks), HASH_BYTES)]
-        )
-        if tree.root != last.root or len(tree.peaks) != last.size.bit_count():
+        tree = Tree.from_bytes(last.size, peaks)
+        if not tree.has_root(last.root):
             raise CannotSign("its tree doesn't match its last checkpoint")
         for leaf in _leaves(ledger, last.size, size):
             tree.append(leaf)

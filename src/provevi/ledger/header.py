@@ -9,15 +9,14 @@ VERSION = 1
 SALT_BYTES = 32
 SOURCE_BYTES = 16
 NO_PREVIOUS = bytes(32)
-REPLACES_NOTHING = 2**64 - 1
 
-LAYOUT = struct.Struct(f">BBQ{SOURCE_BYTES}sQ32sQ32s")
+LAYOUT = struct.Struct(f">BBQ{SOURCE_BYTES}sQ32s32s")
 
 
 class EntryKind(IntEnum):
     RECORD = 0
     ERASURE = 1
-    REPLACEMENT = 2
+    REPLACEMENT = 2  # Its header goes on with the leaf hash of the entry that it replaces.
     MARKER = 3
 
 
@@ -28,7 +27,6 @@ class Header(NamedTuple):
     source: bytes
     position: int
     previous: bytes  # The leaf hash of the source's entry before this one.
-    replaces: int
     commitment: bytes
 
     @classmethod

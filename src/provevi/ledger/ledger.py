@@ -2,12 +2,14 @@
 
 import os
 import time
-from collections import OrderedDict
-from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, suppress
+from itertools import chain, groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 from provevi import database
+from provevi.database import AMONG, among
 from provevi.errors import ProveviError
 from provevi.home import Home, random_key
 from provevi.ledger import blocks, header, schema
@@ -16,8 +18,8 @@ from provevi.ledger.header import EntryKind
 from provevi.ledger.merkle import Tree, leaf_hash
 from provevi.limits import MIB
 
-CACHE_BYTES = 80 * MIB  # Room for the largest blocks of two sessions that ran side by side.
-CACHE_BLOCKS = 32
+PAGE_BYTES = 16 * MIB
+ENTRY_BYTES = 1000  # What an entry costs in memory besides its body.
 
 
 class Entry(NamedTuple):
@@ -26,17 +28,6 @@ class Entry(NamedTuple):
     source: int
     header: bytes
     body: bytes | None  # None if it is gone or damaged; `verify` says which.
-
-
-class Cursor(NamedTuple):
-    """How far a file has been recorded. It holds no content, so it can outlive an erasure."""
-
-    source: bytes
-    stamp: str  # The file's inode, size and time of change.
-    consumed: int
-    lines: int
-    tail: bytes  # A keyed hash of the bytes just before `consumed`.
-    length: int  # The source's length, if the file up to here holds all of it; else -1.
 
 
 class Ledger:
@@ -94,8 +85,8 @@ class Ledger:
         ).get
         first_id, now_ms = self.end(), time.time_ns() // 1_000_000
         size = self.db.execute("SELECT size FROM logs WHERE id = ?", (self.log,)).get
-        rows: list[tuple[int, int, int, int, bytes, int, int]] = []
-        for block, commitments in sealed:
+        rows: list[tuple[int | bytes, ...]] = []
+        for block, commitments, sizes in sealed:
             # A repetitive block has to pass through the packer to get its long window.
             loose = repetitive or block.plain_bytes < blocks.PLAIN_BYTES
             block_id = self.put_block(source, first_id + len(rows), block, loose=loose)
@@ -108,15 +99,14 @@ class Ledger:
                     source_key,
                     position + count,
                     previous,
-                    header.REPLACES_NOTHING,
                     commitment,
                 )
                 previous = leaf_hash(encoded)
-                row = (first_id + count, self.log, size + count, source, encoded, block_id, slot)
-                rows.append(row)
+                place = block_id, slot, sizes[slot]
+                rows.append((first_id + count, self.log, size + count, source, encoded, *place))
         self.db.executemany(
-            "INSERT INTO entries (id, log, seq, source, header, block, slot) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO entries (id, log, seq, source, header, block, slot, size) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             rows,
         )
         self.db.execute(
@@ -137,23 +127,10 @@ class Ledger:
     def claim_delivery(self, delivery: bytes) -> bool:
         """Tell whether this is the first time that a delivery arrives."""
         self.db.execute(
-            "INSERT INTO deliveries (id) VALUES (?) ON CONFLICT DO NOTHING", (delivery,)
+            "INSERT INTO deliveries (log, id, recorded_ms) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+            (self.log, delivery, time.time_ns() // 1_000_000),
         )
         return self.db.changes() == 1
-
-    def cursor(self, path_key: bytes) -> Cursor | None:
-        row = self.db.execute(
-            "SELECT source, stamp, consumed, lines, tail, length FROM cursors WHERE path = ?",
-            (path_key,),
-        ).get
-        return Cursor(*row) if row else None
-
-    def save_cursor(self, path_key: bytes, cursor: Cursor) -> None:
-        self.db.execute(
-            "REPLACE INTO cursors (path, source, stamp, consumed, lines, tail, length) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (path_key, *cursor),
-        )
 
     def end(self) -> int:
         """Return the id that the next entry will get."""
@@ -164,32 +141,27 @@ class Ledger:
         query = "SELECT instr(checkpoint, char(10) || size || char(10)) FROM logs WHERE id = ?"
         return bool(self.db.execute(query, (self.log,)).get)
 
-    def source(self, source_key: bytes) -> tuple[int | None, int]:
-        """Return a source's id, if it has any entries, and their number."""
-        row = self.db.execute(
-            "SELECT id, length FROM sources WHERE log = ? AND key = ?", (self.log, source_key)
-        ).get
-        return row or (None, 0)
-
     def header(self, entry: int) -> bytes | None:
         found: bytes | None = self.db.execute(
             "SELECT header FROM entries WHERE id = ?", (entry,)
         ).get
         return found
 
-    def entries_from(self, first: int) -> Generator[Entry, None, None]:
-        return self._entries("id >= ?", first)
+    def page_from(self, first: int) -> list[Entry]:
+        """Return the next entries, as many as are good to hold at once."""
+        return next(self._pages("id >= ?", (first,)), [])
+
+    def entries_from(self, first: int) -> Iterator[Entry]:
+        return chain.from_iterable(self._pages("id >= ?", (first,)))
 
     def entries_of(self, sources: Iterable[int], last: int | None = None) -> Iterator[Entry]:
-        ids = self.db.execute(
-            "SELECT id FROM entries WHERE source IN (SELECT value FROM json_each(?)) "
-            "ORDER BY id DESC LIMIT ?",
-            (str(list(sources)), last or -1),
+        query = f"SELECT id FROM entries WHERE source {AMONG} ORDER BY id DESC LIMIT ?"
+        return self.entries_at(
+            row[0] for row in self.db.execute(query, (*among(sources), last or -1))
         )
-        return self.entries_at(entry for (entry,) in ids)
 
     def entries_at(self, ids: Iterable[int]) -> Iterator[Entry]:
-        return self._entries("id IN (SELECT value FROM json_each(?))", str(list(ids)))
+        return chain.from_iterable(self._pages(f"id {AMONG}", among(ids)))
 
     def slots(self, block: int | None) -> list[Slot]:
         data = self.db.execute("SELECT data FROM blocks WHERE id = ?", (block,)).get
@@ -197,12 +169,24 @@ class Ledger:
             raise DamagedBlock("its body is missing")
         return blocks.unpack(data)
 
-    def _entries(self, condition: str, value: int | str) -> Generator[Entry, None, None]:
-        # The open statement holds one snapshot, so the packer can't take a block away meanwhile.
-        query = f"SELECT id, seq, source, header, block, slot FROM entries WHERE {condition}"
-        cache = _BlockCache(self)
-        for *fields, block, slot in self.db.execute(f"{query} ORDER BY id", (value,)):
-            yield Entry._make((*fields, cache.body(block, slot)))
+    def _pages(self, condition: str, values: tuple[int | str]) -> Iterator[list[Entry]]:
+        """Unpack each block once for a page, however its source alternates with others."""
+        columns = "id, seq, source, header, block, slot, size"
+        query = f"SELECT {columns} FROM entries WHERE {condition} ORDER BY id"
+        # Statements that are open share a snapshot, so the packer can't take a block away.
+        with (
+            closing(self.db.execute("SELECT 1 FROM logs")),
+            closing(self.db.execute(query, values)) as rows,
+        ):
+            for page in blocks.fill(rows, lambda row: (row[6] or 0) + ENTRY_BYTES, PAGE_BYTES):
+                bodies: dict[int, bytes] = {}
+                for block, held in groupby(
+                    sorted(page, key=lambda row: row[4] or 0), itemgetter(4)
+                ):
+                    with suppress(DamagedBlock):
+                        slots = dict(enumerate(self.slots(block)))
+                        bodies |= {r[0]: bytes(slots[r[5]][1]) for r in held if r[5] in slots}
+                yield [Entry._make((*row[:4], bodies.get(row[0]))) for row in page]
 
     def _create(self) -> None:
         from provevi.ledger.note import Checkpoint, Signer
@@ -217,29 +201,3 @@ class Ledger:
                     (signer.verifier.text, signer.sign(Checkpoint(origin, 0, Tree().root)), b""),
                 )
                 self.db.pragma("user_version", schema.FORMAT_VERSION)
-
-
-class _BlockCache:
-    """The blocks last read from. Entries of live sources alternate between a few of them."""
-
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
-        self._blocks: OrderedDict[int, tuple[list[Slot], int]] = OrderedDict()
-
-    def body(self, block: int, slot: int) -> bytes | None:
-        try:
-            if block not in self._blocks:
-                self._load(block)
-            self._blocks.move_to_end(block)
-            return bytes(self._blocks[block][0][slot][1])
-        except (DamagedBlock, IndexError, TypeError):
-            return None
-
-    def _load(self, block: int) -> None:
-        slots = self._ledger.slots(block)
-        while len(self._blocks) >= CACHE_BLOCKS or self._bytes() > CACHE_BYTES:
-            self._blocks.popitem(last=False)
-        self._blocks[block] = slots, sum(len(body) for _, body in slots)
-
-    def _bytes(self) -> int:
-        return sum(size for _, size in self._blocks.values())

@@ -21,6 +21,13 @@ class Tree:
         self.size = size
         self.peaks = list(peaks)
 
+    @classmethod
+    def from_bytes(cls, size: int, peaks: bytes) -> "Tree":
+        return cls(size, [peaks[at : at + HASH_BYTES] for at in range(0, len(peaks), HASH_BYTES)])
+
+    def has_root(self, root: bytes) -> bool:
+        return len(self.peaks) == self.size.bit_count() and self.root == root
+
     def append(self, leaf: bytes) -> None:
         carry = self.size
         while carry & 1:

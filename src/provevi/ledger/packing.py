@@ -4,6 +4,7 @@ from collections.abc import Container
 from itertools import groupby
 from operator import itemgetter
 
+from provevi.database import AMONG, among
 from provevi.ledger import blocks
 from provevi.ledger.blocks import DamagedBlock
 from provevi.ledger.ledger import Ledger
@@ -39,12 +40,13 @@ def _merge(ledger: Ledger, source: int, group: list[Loose], repetitive: bool, fu
     except DamagedBlock:
         return  # Either another process has just packed it, or it is evidence for `verify`.
     merged = blocks.pack((slot for part in parts for slot in part), repetitive=repetitive)
-    ids = str([block for block, _, _ in group])
+    ids = among(block for block, _, _ in group)
     with ledger.writing():
-        among = "WHERE id IN (SELECT value FROM json_each(?))"
-        if ledger.db.execute(f"SELECT count(*) FROM blocks {among}", (ids,)).get != len(group):
+        if ledger.db.execute(f"SELECT count(*) FROM blocks WHERE id {AMONG}", ids).get != len(
+            group
+        ):
             return
-        ledger.db.execute(f"DELETE FROM blocks {among}", (ids,))
+        ledger.db.execute(f"DELETE FROM blocks WHERE id {AMONG}", ids)
         merged_id = ledger.put_block(source, group[0][1], merged, loose=not full)
         moves, offset = {}, 0
         for (block, _, _), part in zip(group, parts, strict=True):

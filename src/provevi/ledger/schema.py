@@ -28,13 +28,14 @@ CREATE TABLE entries (
     source INTEGER NOT NULL,
     header BLOB NOT NULL,
     block  INTEGER,
-    slot   INTEGER
+    slot   INTEGER,
+    size   INTEGER                 -- Of its body, so that reads can be bounded.
 );
 CREATE UNIQUE INDEX entries_by_seq ON entries (log, seq);
 CREATE INDEX entries_by_source ON entries (source);
 
 CREATE TABLE blocks (
-    id          INTEGER PRIMARY KEY AUTOINCREMENT,  -- Never reused, so readers may cache by it.
+    id          INTEGER PRIMARY KEY AUTOINCREMENT,  -- Never reused, which the packer relies on.
     source      INTEGER NOT NULL,
     first_entry INTEGER NOT NULL,
     plain_bytes INTEGER NOT NULL,
@@ -50,8 +51,20 @@ CREATE TABLE cursors (
     consumed INTEGER NOT NULL,
     lines    INTEGER NOT NULL,
     tail     BLOB NOT NULL,
-    length   INTEGER NOT NULL
+    level_at INTEGER
 ) WITHOUT ROWID;
 
-CREATE TABLE deliveries (id BLOB PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE line_prints (
+    source BLOB NOT NULL,
+    total  INTEGER NOT NULL,       -- The source's number of lines, with these.
+    prints BLOB NOT NULL,
+    UNIQUE (source, total)
+);
+
+CREATE TABLE deliveries (
+    log         INTEGER,
+    id          BLOB,
+    recorded_ms INTEGER NOT NULL,
+    PRIMARY KEY (log, id)
+) WITHOUT ROWID;
 """

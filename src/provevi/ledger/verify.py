@@ -78,14 +78,14 @@ class _Check:
 
     def _log(self) -> Iterator[Problem]:
         row = self.ledger.db.execute(
-            "SELECT CAST(verifier_key AS TEXT), size, CAST(checkpoint AS TEXT) FROM logs"
-            " WHERE id = ?",
+            "SELECT CAST(verifier_key AS TEXT), size, CAST(checkpoint AS TEXT),"
+            " CAST(peaks AS BLOB) FROM logs WHERE id = ?",
             (self.ledger.log,),
         ).get
         if row is None:
             yield Problem(None, "the log's key and checkpoint are missing")
             return
-        key, size, note = row
+        key, size, note, peaks = row
         checkpoints: dict[str, Checkpoint] = {}
         own, kept = "the log's own checkpoint", "the checkpoint that you kept"
         for name, text in ((own, note), (kept, self.kept)):
@@ -94,7 +94,10 @@ class _Check:
                     checkpoints[name] = (self.pinned or self._own_key(key)).open(text)
             except InvalidNote as error:
                 yield Problem(None, f"{name} can't be trusted: {error}")
-        self.signed = checkpoints[own].size if own in checkpoints else 0
+        if signed := checkpoints.get(own):
+            self.signed = signed.size
+            if not Tree.from_bytes(signed.size, peaks).has_root(signed.root):
+                yield Problem(None, f"the saved tree doesn't match {own}, so none can follow it")
         self.anchored = checkpoints[kept].size if kept in checkpoints else 0
 
         tree = Tree()

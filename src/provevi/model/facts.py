@@ -83,7 +83,12 @@ def summarise(text: str) -> str:
 
 
 def known(**details: Detail | None) -> dict[str, Detail]:
-    return {name: value for name, value in details.items() if value is not None}
+    """Return the details that have a value, and one that a span can carry."""
+    return {
+        name: value
+        for name, value in details.items()
+        if value is not None and (type(value) is not int or abs(value) < 2**63)
+    }
 
 
 def strings_in(value: object, skip: Container[str] = ()) -> list[str]:

@@ -13,6 +13,7 @@ LEVELS = {
     "traces": ("resourceSpans", "scopeSpans", "spans"),
     "metrics": ("resourceMetrics", "scopeMetrics", "metrics"),
 }
+METRIC_TYPES = ("gauge", "sum", "histogram", "exponentialHistogram", "summary")
 LAST_MS = 7_258_118_400_000  # The year 2200.
 
 

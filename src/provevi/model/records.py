@@ -25,7 +25,7 @@ class Origin(Struct, omit_defaults=True, gc=False):
     received_ms: int | None = None
     pid: int | None = None  # The agent's process.
     full_bytes: int | None = None  # Set if the data was cut, or is binary and left out.
-    marker: Literal["rewritten"] | None = None  # Set if provevi speaks, not the agent.
+    marker: str | None = None  # Set if provevi speaks, not the agent: "rewritten".
 
 
 class Record(Struct, gc=False):

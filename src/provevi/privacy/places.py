@@ -4,7 +4,10 @@ Telemetry and raw bodies name a session but no folder, so hooks and files have t
 """
 
 import os
+import sys
+import unicodedata
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from provevi.home import Home, open_private
 
@@ -26,20 +29,33 @@ class Places:
         if not self._excluded:
             return True
         forms = [form for folder in folders for form in _forms(folder)]
-        allowed = not any(form.startswith(self._excluded) for form in forms) if forms else None
+        entered = [folder for folder in self._excluded if any(f.startswith(folder) for f in forms)]
         if session is None:
-            return allowed
-        # The memory is of one list of folders, so a change to the list takes effect at once.
-        name = self._home.digest("place", repr((self._excluded, session)).encode()).hex()
-        marks = {verdict: self._home.places / f"{name}.{verdict:d}" for verdict in (False, True)}
-        if allowed is not None and not marks[allowed].exists():
-            self._home.places.mkdir(mode=0o700, exist_ok=True)
-            os.close(open_private(marks[allowed], os.O_CREAT | os.O_WRONLY))
-        return next((verdict for verdict, mark in marks.items() if mark.exists()), None)
+            return not entered if forms else None
+        for folder in entered:
+            self._note(session, folder)
+        if any(self._mark(session, folder).exists() for folder in self._excluded):
+            return False
+        # This holds for one list only, so a folder that is added takes effect at once.
+        if forms:
+            self._note(session, self._excluded)
+        return self._mark(session, self._excluded).exists() or None
+
+    def _mark(self, session: str, subject: str | tuple[str, ...]) -> Path:
+        """The file that says: it has been in this folder, or was seen outside all of these."""
+        name = self._home.digest("place", ascii((session, subject)).encode())
+        return self._home.places / name.hex()
+
+    def _note(self, session: str, subject: str | tuple[str, ...]) -> None:
+        self._home.places.mkdir(mode=0o700, exist_ok=True)
+        os.close(open_private(self._mark(session, subject), os.O_CREAT | os.O_WRONLY))
 
 
 def _forms(folder: str) -> set[str]:
     """A folder as written and with its links resolved, each with a closing slash."""
     path = os.path.normpath(os.path.expanduser(folder.replace("\0", "")))
     real = os.path.realpath(path) if os.path.isabs(path) else path
-    return {os.path.join(form, "") for form in (path, real)}
+    forms = {os.path.join(form, "") for form in (path, real)}
+    if sys.platform == "darwin":  # Its file systems ignore case, and how accents are composed.
+        return {unicodedata.normalize("NFC", form).casefold() for form in forms}
+    return forms

@@ -105,14 +105,14 @@ class Follower:
 
     def _record(self, ledger: Ledger, dirty: set[str]) -> None:
         recorder = FileRecorder(ledger)
-        roots = sorted(os.path.realpath(path) for path in dirty if os.path.exists(path))
+        roots = [os.path.realpath(path) for path in dirty if os.path.exists(path)]
         changes = recorder.changes(
             p for p in roots if os.path.isdir(p) or discovery.may_be_session_file(p)
         )
         # An import leaves the files that it can't take, so only their growth counts again.
-        fresh = sum(max(0, c.new_bytes - self._handed_over.get(c.path, 0)) for c in changes)
+        fresh = sum(max(0, c.unread_bytes - self._handed_over.get(c.path, 0)) for c in changes)
         if fresh > IN_PROCESS_BYTES and self.start_import(roots if len(roots) < 500 else ()):
-            self._handed_over |= {c.path: c.new_bytes for c in changes if c.new_bytes > MIB}
+            self._handed_over |= {c.path: c.unread_bytes for c in changes if c.unread_bytes > MIB}
         elif changes:
             gate = Gate(self._home)
             for change in changes:

@@ -51,19 +51,20 @@ class Keeper:
         self.follower = Follower(home, self.wake)
         self._importing = False
         self.ledger = ledger = self._store.ledger
-        with suppress(database.DatabaseError, database.Busy):
-            self._store.index.is_level()  # Opening it may take its lock, so be done with that.
         self._files = Chore("record files", self._record_files, 0.02)
+        self._spool = Chore("empty the spool", lambda: intake.drain_spool(ledger), 0.02)
+        self._indexing = Chore("index", self._index, 0.25)
+        self._signing = Chore("sign a checkpoint", self._sign, 1)  # So at each turn's end too.
         self._chores = [
-            Chore("empty the spool", lambda: intake.drain_spool(ledger), 0.02),
+            self._spool,
             Chore("follow hooks to their files", self._poll_cues, 1),
             self._files,
             Chore("empty the inbox", lambda: intake.drain_inboxes(ledger), 0.25),
-            Chore("index", self._index, 0.25),
-            # A turn's end is signed within a second, like everything else.
-            Chore("sign a checkpoint", self._sign, 1),
+            self._indexing,
+            self._signing,
             Chore("pack blocks", self._pack, 30, not_before=time.monotonic() + 30),
         ]
+        self._indexing.run()  # A new store's tables are made before any hook is answered.
 
     def wake(self, cues: Sequence[Path] = ()) -> None:
         self.follower.cue(cues)
@@ -84,7 +85,8 @@ class Keeper:
                 if chore.due and time.monotonic() >= chore.not_before:
                     chore.run()
             with suppress(database.DatabaseError):
-                if end != (end := self.ledger.end()):  # What one chore adds, others process.
+                if self.ledger.end() != end:  # What one chore adds, the others process.
+                    end = self.ledger.end()
                     self._woken.set()
             next_run = min([next_sweep, *(c.not_before for c in self._chores if c.due)])
             self._woken.wait(max(0, next_run - time.monotonic()))
@@ -93,8 +95,8 @@ class Keeper:
     def _finish(self) -> None:
         self.follower.close()
         if not self.ledger.is_deleted():
-            Chore("empty the spool", lambda: intake.drain_spool(self.ledger), 0).run()
-            Chore("sign a checkpoint", self._sign, 0).run()
+            self._spool.run()
+            self._signing.run()
             Chore("pack blocks", lambda: packing.pack(self.ledger), 0).run()
 
     def _poll_cues(self) -> bool:

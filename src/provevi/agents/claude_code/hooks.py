@@ -43,6 +43,7 @@ class Payload(ToolUse):
     tool_calls: list[ToolUse] = []
     is_interrupt: bool | None = None
     last_assistant_message: str | None = None
+    background_tasks: Any = None
     notification_type: str | None = None
     error: Any = None
     source: Any = None
@@ -62,6 +63,7 @@ class HookReader(Reader):
     compaction: str | None = None
     pending: dict[str, int] = {}  # Tool calls that haven't ended, each with its signature.
     waits: dict[str, tuple[str | None, str | None]] = {}  # Each with its tool call and subagent.
+    subagents: list[str] = []  # Those that have started, and not stopped.
     counts: dict[str, int] = {}
     # Where the current payload belongs.
     session: str = ""
@@ -129,6 +131,10 @@ class HookReader(Reader):
         if hook.last_assistant_message:
             turn.texts = (("answer", hook.last_assistant_message),)
         yield turn
+        if hook.background_tasks == []:  # One that is interrupted fires no event of its own.
+            cut, self.subagents = self.subagents, []
+            for key in cut:
+                yield Fact("subagent", key, self.session, status="interrupted", supporting=True)
 
     def _call(self, use: ToolUse, tool_use_id: str) -> Fact:
         call = messages.tool_call(tool_use_id, self.session, use.tool_name, use.tool_input)
@@ -175,7 +181,9 @@ class HookReader(Reader):
         if not self.thread or hook.agent_type == "":  # Compaction stops a subagent of no type.
             return
         fact = Fact("subagent", self.thread, self.session, hook.agent_type, turn=self.turn)
+        self.subagents = [key for key in self.subagents if key != self.thread]
         if event == "SubagentStart":
+            self.subagents.append(self.thread)
             fact.started_ms, fact.details = self.at, known(agent_id=hook.agent_id)
         else:
             fact.ended_ms, fact.status, fact.supporting = self.at, "ok", True

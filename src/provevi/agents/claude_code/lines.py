@@ -112,7 +112,6 @@ class Line(Part):
     tool_use_result: Raw = NULL
     permission_decision: Decision | None = None
     tool_denial_kind: str | None = None
-    tool_denial_by_person: bool | None = None
     tool_call_ended: str | None = None
     # An assistant line.
     request_id: str | None = None

@@ -1,15 +1,10 @@
-"""Look-ups that both merging and queries need."""
+"""Follow an id that a route uses to the activity that it stands for."""
 
 from collections.abc import Iterable
 
 import apsw
 
-AMONG = "IN (SELECT value FROM json_each(?))"
-
-
-def among(ids: Iterable[int]) -> tuple[str]:
-    """Return the binding for `AMONG`."""
-    return (str(list(ids)),)
+from provevi.database import AMONG, among
 
 
 def load_aliases(db: apsw.Connection, ids: Iterable[int]) -> dict[int, int]:

@@ -1,0 +1,47 @@
+"""Cut a session file into runs of whole lines."""
+
+from collections.abc import Iterator
+from typing import BinaryIO, NamedTuple
+
+from provevi import limits
+from provevi.limits import MIB
+from provevi.model.records import is_json_object
+
+CHUNK_BYTES = 2 * MIB
+
+
+class Chunk(NamedTuple):
+    data: bytes
+    end: int  # Where in the file the next begins.
+    full_bytes: int | None = None  # The length of its last line, if that was cut.
+
+
+def whole(file: BinaryIO, size: int) -> Iterator[Chunk]:
+    file.seek(0)
+    if data := file.read(min(size, limits.RECORD_BYTES)):
+        yield Chunk(data, size, size if size > limits.RECORD_BYTES else None)
+
+
+def lines(file: BinaryIO, start: int) -> Iterator[Chunk]:
+    file.seek(start)
+    while data := file.read(CHUNK_BYTES):
+        data += b"" if data.endswith(b"\n") else file.readline(limits.RECORD_BYTES)
+        if data.endswith(b"\n"):
+            yield Chunk(data, file.tell())
+            continue
+        last = data.rfind(b"\n") + 1
+        last_start = file.tell() - len(data) + last
+        if len(data) - last >= limits.RECORD_BYTES and _skip_line(file):
+            yield Chunk(data + b"\n", file.tell(), file.tell() - last_start - 1)
+            continue
+        # A whole last line needs no newline. An unfinished one waits.
+        if is_json_object(data[last:]):
+            yield Chunk(data, last_start + len(data) - last)
+        elif last:
+            yield Chunk(data[:last], last_start)
+        return
+
+
+def _skip_line(file: BinaryIO) -> bool:
+    """Return whether the line has an end."""
+    return any(part.endswith(b"\n") for part in iter(lambda: file.readline(CHUNK_BYTES), b""))
