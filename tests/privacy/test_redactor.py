@@ -8,6 +8,7 @@ import hmac
 import json
 import random
 import re
+import string
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -149,7 +150,90 @@ CONTEXTS = [
     ("secret", "<password>«swordfish»</password>"),
     ("secret", "\x1b[01;31m\x1b[KPASSWORD\x1b[m\x1b[K=«blue-kettle»"),
     ("secret", '\x1b[34;1m"password"\x1b[0m:\x1b[0m \x1b[0;32m"«swordfish»"\x1b[0m'),
+    ("secret", "DB_PASSWORD_PROD=«swordfish»"),
+    ("secret", "API_KEY_2=«blue-kettle»"),
+    ("secret", '{"dbPasswordStaging": "«swordfish»"}'),
+    ("secret", "DB_PASSWORD_BILLING=«S3cr3t!pw»"),
+    ("secret", "PW=«1234»"),
+    ("secret", "PASS=«swordfish»"),
+    ("secret", "ADMIN_PW=«swordfish»"),
+    ("secret", "GPG_PASSPHRASE=«swordfish»"),
+    ("secret", "CREDENTIALS=«ann:blue-kettle»"),
+    ("secret", "smtpPass: '«swordfish»',"),
+    ("secret", "[db]\npassword = «swordfish»\nport = 1"),
+    ("secret", "     1\t[db]\n     2\tpassword = «swordfish»\n     3\tport = 1"),
+    ("secret", "     1→[db]\n     2→db_pass = «Blue_Kettle»\r\n"),
+    ("secret", "conf/app.ini:2:password = «swordfish»"),
+    ("secret", "     2\t  password: «Swordfish»\n"),
+    ("secret", "secret.yml:3:password: «hunter2»"),
+    ("secret", "token_url=https://example.com/?token=«blue-kettle1»"),
+    ("secret", "     8→  - name: DB_PASSWORD\n     9→    value: «swordfish»\n"),
+    ("secret", '- name: "DB_PASSWORD"\n  value: "«blue kettle»"\n'),
+    ("secret", 'name  = "DB_PASSWORD"\nvalue = "«swordfish»"'),
+    ("secret", "{ name: 'API_KEY', value: '«blue-kettle»' }"),
+    ("secret", '{"Name": "/prod/db/password", "Value": "«swordfish»"}'),
+    ("secret", "ParameterKey=DBPassword,ParameterValue=«hunter2»"),
+    ("secret", "password: >-\n  «swordfish»\nport: 1"),
+    ("secret", '<add key="ApiKey" value="«blue-kettle»"/>'),
+    ("secret", "<key>Password</key>\n<string>«swordfish»</string>"),
+    ("secret", "<password><![CDATA[«swordfish»]]></password>"),
+    ("secret", "define('DB_PASSWORD', '«swordfish»');"),
+    ("secret", 'os.getenv("DB_PASSWORD", "«swordfish»")'),
+    ("secret", "process.env.JWT_SECRET || '«swordfish»'"),
+    ("secret", "DB_PASSWORD: ${DB_PASSWORD:-«swordfish»}"),
+    ("secret", "ENV DB_PASSWORD «swordfish»\nRUN make"),
+    ("secret", "setenv DB_PASSWORD «swordfish»"),
+    ("secret", "set -gx DB_PASSWORD «swordfish»; make"),
+    ("secret", 'setx /M DB_PASSWORD "«blue kettle»"'),
+    ("secret", "git config --global github.token «blue-kettle»"),
+    ("secret", "npm config set //registry.npmjs.org/:_authToken «blue-kettle»"),
+    ("secret", "gh secret set DB_PASSWORD --body «swordfish»"),
+    ("secret", "aws ssm put-parameter --name /db/password --value «swordfish» --overwrite"),
+    ("secret", "keytool -list -storepass «hunter2»"),
+    ("password", "mysql -u root -p'«blue kettle»' shop"),
+    ("password", "sshpass -p «blue-kettle» ssh -p 2222 host"),
+    ("password", "mongosh -u ann -p «swordfish»"),
+    ("password", "sqlcmd -U sa -P '«swordfish»'"),
+    ("password", "ldapsearch -x -w «swordfish»"),
+    ("password", "openssl pkcs12 -passin pass:«swordfish» -in a.p12"),
+    ("password", "echo '«swordfish»' | docker login -u ann --password-stdin"),
+    ("password", "echo «swordfish» | sudo -S make install"),
+    ("password", "RUN echo 'root:«swordfish»' | chpasswd"),
+    ("password", 'ConvertTo-SecureString "«swordfish»" -AsPlainText'),
+    ("password", "ALTER USER a IDENTIFIED WITH mysql_native_password BY '«swordfish»';"),
+    ("password", "create role app login password '«swordfish»';"),
+    ("password", "port 6379\nrequirepass «swordfish»\n"),
+    ("password", "db.example.com:5432:shop:app:«swordfish»\n"),
+    ("password", "     1→machine example.com\n     2→login ann\n     3→password «swordfish»"),
+    ("password", "machine example.com password «swordfish» login ann"),
+    ("teams", f"https://a.webhook.office.com/webhookb2/0f@0f/IncomingWebhook/«{OPAQUE}»/0f"),
+    ("feishu", f"https://open.feishu.cn/open-apis/bot/v2/hook/«{OPAQUE}»"),
+    ("zapier", "https://hooks.zapier.com/hooks/catch/123/«abc1de»/"),
 ]
+# Places that give away a random value.
+PLACES = [
+    "DB_PASSWORD_PROD=«»",
+    "API_KEY_2=«»",
+    "GITHUB_TOKEN_FOR_RELEASES=«»",
+    "api-key-billing: «»",
+    "db.password.reports = «»",
+    'const apiKeyEU = "«»";',
+    '{"clientSecretBilling": "«»"}',
+    "deploy --token-billing «»",
+    "KEY=«»",
+    "AZURE_PAT=«»",
+    "auth: { user: 'ann', pass: '«»' }",
+    "https://«»@github.com/a/b",
+    "https://«»:@github.com/a/b",
+    "curl -u «»: https://example.com",
+    "ENV API_KEY «»",
+    "aws configure set aws_secret_access_key «» --profile dev",
+    "The token is «».",
+    "| API_KEY | «» |",
+    "https://example.com/a?v=1&amp;X-Amz-Signature=«»",
+    "https://example.com/api/run?code=«»",
+]
+CONTEXTS += [("secret", place.replace("«»", f"«{OPAQUE}»")) for place in PLACES]
 
 HARMLESS = [
     "getDefaultRetryPolicyForUpload 35557e59-1551-4435-a835-11430f4451c3",
@@ -181,6 +265,21 @@ HARMLESS = [
     "docker run -u 1000:1000 -p 80:80 image; mkdir -p build; mysql -u root -p shop",
     "task-management-system-overview-2024 sk-learn-compatible-estimators network_test_helpers12",
     'if line == "-----BEGIN PRIVATE KEY-----":\n    return readPrivateKeyFromTheFile(path)',
+    "token_count=123456789 password_file=/run/x SECRET_NAME=db TOKEN_URL=https://example.com/t",
+    f"SECRET_ID={OPAQUE} tokenHash: {OPAQUE} PUBLIC_KEY_2={OPAQUE} API_KEY_SHA256={OPAQUE}",
+    "PASSWORD_MIN_LENGTH=1024\nPASSWORD_HASHER=argon2\nTOKEN_EXPIRY=2030-01-01T00:00:00Z",
+    'token_class = "OAuth2AccessTokenProvider"\nAPI_KEY_HEADER = "X-Api-Key"',
+    "--- PASS: TestLogin2\nPASS src/login.test.ts\nPASS=0\nBYPASS=always\nPASS=$((PASS+1))",
+    "def f():\n    password = hashed\n     3\t    password = entered\nself.password = given",
+    "password = None\npassword = new_password\nsecret = load()",
+    "ssh://git@host https://continuous-integration@example.com/a",
+    "ENV API_KEY $API_KEY\nENV TOKEN_FILE /run/token\nset -x TOKEN (cat file)",
+    "Run config set password before you start. The token getDefaultRetryPolicyForUpload",
+    'fields = ("password", "username")\nos.getenv("DB_PASSWORD", "")',
+    "echo $TOKEN | docker login --password-stdin; sshpass -e ssh -p 2222 host",
+    "Found the canary token CANARY-TOKEN-7C3D9A2F in the reply.",
+    f"PASSWORD_ENCRYPTION=scram-sha-256\nsrc/token.py {OPAQUE}",
+    "ports: 127.0.0.1:5432:5432\nTOKEN=${TOKEN:-}\nPASSWORD=${PASSWORD:?required}",
 ]
 
 
@@ -199,6 +298,17 @@ def test_only_the_secret_is_removed(kind: str, template: str, encode: Any) -> No
     for depth in range(4):
         expected = nest(before + mark(kind, secret) + after, depth, encode)
         assert redact(nest(before + secret + after, depth, encode)) == expected
+
+
+@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize(
+    "alphabet", ["0123456789abcdef", string.ascii_letters + string.digits, string.ascii_letters]
+)
+def test_a_random_value_is_removed(place: str, alphabet: str) -> None:
+    chance = random.Random(3)
+    for _ in range(20):
+        secret = "".join(chance.choices(alphabet, k=32))
+        assert redact(place.replace("«»", secret)) == place.replace("«»", mark("secret", secret))
 
 
 @pytest.mark.parametrize("text", HARMLESS)
@@ -351,6 +461,10 @@ def test_threads_can_share_a_redactor() -> None:
         "\\",
         '"',
         "token=",
+        "token_",
+        "token_url=a?",
+        "ENV TOKEN ",
+        "echo a|",
         "password=a,",
         'password="',
         "s://a:",

@@ -42,6 +42,10 @@ def strings(text: bytes) -> Iterator[Span]:
         yield match.span(1)
 
 
+def has_escapes(text: bytes) -> bool:
+    return re.search(_ESCAPE, text) is not None
+
+
 def unescape(text: bytes) -> bytes:
     """Decode one layer of escapes. Whatever isn't a JSON escape stays as it is."""
     if b"\\" not in text:

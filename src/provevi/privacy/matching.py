@@ -10,6 +10,8 @@ import re2
 Span = tuple[int, int]
 Regex = Any  # google-re2 has no types.
 
+_SET_BYTES = 64 << 20  # A ceiling for RE2's states. If they don't fit, it keeps rebuilding them.
+
 PLACEHOLDER = re.compile(rb"\[REDACTED:[a-z-]+:[0-9a-f]{12}\]")
 
 
@@ -39,23 +41,28 @@ class Rule(NamedTuple):
     member: bool = False  # Also run on JSON itself, so it must never match across a string's end.
 
     def find(self, text: bytes, gaps: Sequence[Span]) -> Iterator[Finding]:
-        for lead, start, end in search(compiled(self.pattern), text, gaps):
-            if self.check is None or self.check(text, lead, start, end):
-                yield Finding(start, end, self.kind)
+        for _, start, end in search(compiled(self.pattern), text, gaps, self.check):
+            yield Finding(start, end, self.kind)
 
 
-def search(regex: Regex, text: bytes, gaps: Sequence[Span]) -> Iterator[tuple[int, int, int]]:
+def search(
+    regex: Regex, text: bytes, gaps: Sequence[Span], check: Check | None = None
+) -> Iterator[tuple[int, int, int]]:
     """Yield where each match starts, and the span of its group 1, or else of all of it."""
-    group = min(regex.groups, 1)
+    group, reread_to = min(regex.groups, 1), 0
     for position, stop in gaps:
         while position < stop and (match := regex.search(text, position, stop)):
             start, end = match.span(group)
             if start < 0:
                 start, end = match.span()
-            if start < end:
-                yield match.start(), start, end
             # RE2 can't look ahead, so what ends one value may begin the next match.
-            position = max(end, position + 1)
+            resume = end
+            if start < end and (check is None or check(text, match.start(), start, end)):
+                yield match.start(), start, end
+            elif start >= reread_to:
+                # A harmless value may hold a secret. Rereading it only once keeps the work linear.
+                resume, reread_to = start, end
+            position = max(resume, position + 1)
 
 
 def between_placeholders(text: bytes) -> list[Span]:
@@ -72,9 +79,35 @@ def compiled(pattern: str) -> Regex:
     return re2.compile(pattern.encode(), _bytewise())
 
 
-def any_of(patterns: Sequence[str]) -> Callable[[bytes], list[int] | None]:
-    """Return a function that tells, in one pass, the indexes of the patterns that match."""
-    together = re2.Set.SearchSet(_bytewise())
+def any_of(patterns: Sequence[str], shared_start: str) -> Callable[[bytes], list[int]]:
+    """Return a function that tells the indexes of the patterns that match.
+
+    RE2's states grow with each copy of `shared_start`. So the first pass has one copy for all the
+    patterns that begin with it, and a second pass, which is rarely needed, tells them apart.
+    """
+    indexes: dict[str, list[int]] = {}
+    for index, pattern in enumerate(patterns):
+        indexes.setdefault(pattern, []).append(index)
+    alike = [pattern for pattern in indexes if pattern.startswith(shared_start)]
+    others = [pattern for pattern in indexes if pattern not in alike]
+    ends = "|".join(pattern.removeprefix(shared_start) for pattern in alike)
+    first, second = _together([*others, f"{shared_start}(?:{ends})"]), _together(alike)
+
+    def match(text: bytes) -> list[int]:
+        if not (hits := first(text)):
+            return []
+        matched = [others[hit] for hit in hits if hit < len(others)]
+        if len(others) in hits:
+            matched += [alike[hit] for hit in second(text) or ()]
+        return [index for pattern in matched for index in indexes[pattern]]
+
+    return match
+
+
+def _together(patterns: Sequence[str]) -> Callable[[bytes], list[int] | None]:
+    options = _bytewise()
+    options.max_mem = _SET_BYTES
+    together = re2.Set.SearchSet(options)
     for pattern in patterns:
         together.Add(pattern.encode())
     together.Compile()

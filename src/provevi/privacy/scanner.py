@@ -9,21 +9,25 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
 from provevi.privacy import private_keys
+from provevi.privacy.assignments import ASSIGNMENTS
+from provevi.privacy.commands import COMMANDS
 from provevi.privacy.contexts import CONTEXTS
-from provevi.privacy.escapes import MAX_DEPTH, is_json, relocate, strings, unescape
+from provevi.privacy.escapes import MAX_DEPTH, has_escapes, is_json, relocate, strings, unescape
 from provevi.privacy.matching import Finding, any_of, between_placeholders
+from provevi.privacy.names import NAME
 from provevi.privacy.own_patterns import KIND, OwnPattern
 from provevi.privacy.providers import PROVIDERS
 
-RULES = PROVIDERS + CONTEXTS
+RULES = PROVIDERS + CONTEXTS + ASSIGNMENTS + COMMANDS
 
 # Some encoders escape plain ASCII, such as = and /, which would hide it from the other hints.
 _NEEDLESS_ESCAPE = r"\\u00[2-7]|\\/"
+_SHORTEST_BYTES = len("PW=1234")  # No built-in rule finds anything in less.
 _PRIVATE_KEY, _DISGUISED = len(RULES), len(RULES) + 1
 
 
 def scan(data: bytes, own: Sequence[OwnPattern]) -> list[Finding]:
-    hits = _hints()(data) or ()
+    hits = _hints()(data)
     if not hits and not own:
         return []
     keys = private_keys.find_private_keys(data) if _PRIVATE_KEY in hits else ()
@@ -41,6 +45,8 @@ def _search(
     if depth < MAX_DEPTH and is_json(text):
         named = {found for p in own if p.names_member for found in p.find(text, gaps)}
         for start, end in strings(text):
+            if end - start < _SHORTEST_BYTES and not own:
+                continue
             for found in _search_escaped(text[start:end], own, depth):
                 yield Finding(start + found.start, start + found.end, found.kind)
             if named and (whole := Finding(start, end, KIND)) in named:
@@ -50,7 +56,7 @@ def _search(
                 yield from rule.find(text, gaps)
     else:
         # Code, logs and broken JSON hold escapes too, though nothing says where strings begin.
-        if depth < MAX_DEPTH and len(unescape(text)) < len(text):
+        if depth < MAX_DEPTH and has_escapes(text):
             yield from _search_escaped(text, own, depth)
         for rule in rules:
             yield from rule.find(text, gaps)
@@ -59,16 +65,17 @@ def _search(
 
 
 def _search_escaped(escaped: bytes, own: Sequence[OwnPattern], depth: int) -> Sequence[Finding]:
-    hits = _hints()(escaped) or ()
+    hits = _hints()(escaped)
     if not hits and not own:
         return ()
     text = unescape(escaped)
     if _DISGUISED in hits:
-        hits = _hints()(text) or ()
+        hits = _hints()(text)
     findings = list(_search(text, hits, own, depth + 1))
     return list(relocate(findings, escaped)) if findings and text is not escaped else findings
 
 
 @cache
-def _hints() -> Callable[[bytes], list[int] | None]:
-    return any_of([*(rule.hint for rule in RULES), private_keys.HINT, _NEEDLESS_ESCAPE])
+def _hints() -> Callable[[bytes], list[int]]:
+    hints = [*(rule.hint for rule in RULES), private_keys.HINT, _NEEDLESS_ESCAPE]
+    return any_of(hints, shared_start=NAME)

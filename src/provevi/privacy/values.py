@@ -2,6 +2,8 @@
 
 import re
 
+from provevi.privacy.names import Holds, what_it_holds
+
 # A judgement needs only this much, and the bound keeps `re` from backtracking for long.
 _LEAD_BYTES = 96
 _VALUE_BYTES = 200
@@ -31,21 +33,8 @@ _EXPRESSION = (
     r"|\w+\.[\w.]+[(\[]|[\w.]*[a-z](?:Key|Types?)$"
 )
 _VARIABLE = r"(?:[A-Za-z]+|(?:[A-Za-z]+\d{0,3})?_[A-Za-z_]+\d{0,2})[!?]?$"
+_SPEAKABLE = r"(?i)(?=.*[aeiouy])(?!.*(?:[^aeiouy]{5}|q[^u]))[a-z]{3,14}"
 _SECRET_WORD = r"(?i:pass|pw|token|key|secret|cred|auth)"
-_PASSWORD_NAME = (
-    r"(?i:passw|passphrase|pwd|secret(?![_.-]?(?:access|key)))|_PASS\b|(?:db|user)[_.]pass"
-)
-# Names that just as often hold a lexer's token, a storage key or a mode.
-_VAGUE_NAME = (
-    r"_?(?:[Tt]oken|[Cc]redentials?)\W|.*(?i:[_.]pass|_auth)\b"
-    r"|.*(?<!API)(?<!ACCESS)(?<!SECRET)(?<!PRIVATE)_KEY\b"
-)
-# Cursors, ids and the words of other trades.
-_HARMLESS_NAME = (
-    r"(?i:(?:page|next|prev|continuation|sync|cancel|cancellation|progress|idempotency|max|first"
-    r"|last|start|end|stop|[be]os|pad|unk|sep|cls|mask|design|public|publishable|cache|primary"
-    r"|foreign|partition|sort|gpg)[_-]?(?:token|key))\b"
-)
 
 
 def is_literal(text: bytes, lead: int, start: int, end: int) -> bool:
@@ -63,6 +52,32 @@ def is_opaque(text: bytes, lead: int, start: int, end: int) -> bool:
     return _is_opaque(value) and not re.match(f"{_STAND_IN}|{_PATH_OR_URL}|{_EXPRESSION}", value)
 
 
+def is_random(text: bytes, lead: int, start: int, end: int) -> bool:
+    """For a place that mostly holds something else: is this long, and not made of words?"""
+    return _is_random(_parts(text, lead, start, end)[1]) and is_opaque(text, lead, start, end)
+
+
+def is_named_random(text: bytes, lead: int, start: int, end: int) -> bool:
+    name, value = _parts(text, lead, start, end)
+    is_verdict = re.match(r"(?i:pass)\b", name)
+    return not is_verdict and is_random(text, lead, start, end) and _suits(name, value)
+
+
+def is_word_secret(text: bytes, lead: int, start: int, end: int) -> bool:
+    """For a word that could be a variable, on a line that is more likely a setting."""
+    name, value = _parts(text, lead, start, end)
+    name = re.split(r"[:\t\n\x92]", name)[-1]
+    is_code = re.match(r"[+-]?(?:self|this)\.", name) or re.search(_SECRET_WORD, value)
+    return not is_code and _suits(name, value)
+
+
+def is_argument_secret(text: bytes, lead: int, start: int, end: int) -> bool:
+    """For a word after a command and a name, which prose about the command has too."""
+    name, value = _parts(text, lead, start, end)
+    is_prose = value.isalpha() and re.match(rb" +\w|[.,]", text[end : end + 8])
+    return _suits(name, value) and (not is_prose or _is_random(value))
+
+
 def is_quoted_secret(text: bytes, lead: int, start: int, end: int) -> bool:
     name, value = _parts(text, lead, start, end)
     if not _suits(name, value):
@@ -72,7 +87,7 @@ def is_quoted_secret(text: bytes, lead: int, start: int, end: int) -> bool:
         return False
     if " " in value:
         is_sentence = re.search(r"(?i:pass|secret)|^[A-Z][a-z]* |[.:?]$", value)
-        return bool(re.search(_PASSWORD_NAME, name)) and not is_sentence
+        return what_it_holds(name) is Holds.PASSWORD and not is_sentence
     return True
 
 
@@ -90,7 +105,7 @@ def is_bare_secret(text: bytes, lead: int, start: int, end: int) -> bool:
         return False
     if re.fullmatch(r"[A-Za-z]+(?:-[a-z]+)+", value):  # No variable, but perhaps prose.
         return name.endswith("=") or not re.match(r" +\w", after)
-    if re.match(_VARIABLE, value) and not _is_shouted(value):
+    if re.match(_VARIABLE, value) and not _is_shouted(value) and not _is_random(value):
         is_option = name.startswith("--") and re.match(r" +-|[\r\n]|$", after) and value.islower()
         is_setting = is_option or re.search(r"\w(?:=|: +)$", name)
         return bool(is_setting) and not in_call and not re.search(_SECRET_WORD, value)
@@ -99,20 +114,42 @@ def is_bare_secret(text: bytes, lead: int, start: int, end: int) -> bool:
 
 def _suits(name: str, value: str) -> bool:
     """Tell whether a secret of this name could have this value."""
-    if re.match(f"{_STAND_IN}|{_PATH_OR_URL}|{_KEYWORD}", value) or re.search(_HARMLESS_NAME, name):
+    if re.match(f"{_STAND_IN}|{_PATH_OR_URL}|{_KEYWORD}", value):
         return False
     if _letters(value) == _letters(name) and not re.search(r"\d", value):
         return False
-    if re.search(_PASSWORD_NAME, name):
-        return len(value) >= 4
-    if re.match(_VAGUE_NAME, name):
-        return _is_opaque(value) and value[0] not in "[(^\\"  # That would be a regex.
-    return len(value) >= 6 and not (value.isdigit() and len(value) < 12)
+    match what_it_holds(name):
+        case Holds.PASSWORD:
+            return len(value) >= 4
+        case Holds.KEY:
+            return len(value) >= 6 and not (value.isdigit() and len(value) < 12)
+        case Holds.OFTEN_A_SECRET:
+            return _is_opaque(value) and value[0] not in "[(^\\"  # That would be a regex.
+        case Holds.SELDOM_A_SECRET:
+            return _is_random(value)
+        case Holds.NO_SECRET:
+            return False
 
 
 def _is_opaque(value: str) -> bool:
     is_mixed = re.search(r"\d", value) and re.search("[A-Za-z]", value)
-    return len(value) >= 8 if is_mixed else _is_shouted(value)
+    return len(value) >= 8 if is_mixed else _is_shouted(value) or _is_random(value)
+
+
+def _is_random(value: str) -> bool:
+    """Tell whether a value is long, and too little of it could be words."""
+    if not re.fullmatch(r"[\w+/=.~!@#$%^&*-]{16,}", value) or not re.search("[A-Za-z]", value):
+        return False
+    capitals, small = sum(map(str.isupper, value)), sum(map(str.islower, value))
+    if len(value) >= 24 and 4 * min(capitals, small) > len(value):
+        return True  # More capitals than camel case has.
+    if re.fullmatch("[a-z0-9]{24,}|[A-Z0-9]{24,}", value):
+        return True  # Too long for a word.
+    pieces = re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", value)
+    in_words = sum(len(piece) for piece in pieces if re.fullmatch(_SPEAKABLE, piece))
+    size = sum(map(str.isalnum, value))
+    is_chopped = not re.search(r"[^_.-]{12}", value)
+    return not is_chopped and in_words < 0.6 * size
 
 
 def _is_shouted(value: str) -> bool:

@@ -1,0 +1,43 @@
+"""The pieces that rules about a secret's surroundings are made of."""
+
+from provevi.privacy.matching import Check, Rule
+
+# These pieces match at any depth of escaping, so hints can use them too.
+COLOUR = r"(?:\x1b|\\+u001[bB])\[[0-9;]*[mK]"
+GAP = rf"(?:[ \t]|\\+t|{COLOUR})*"
+SPACE = r"(?:\s|\\+[nrt])*"
+QUOTE = r"""\\*["'`]"""
+# White space, and what numbered listings and diffs put at the start of a line.
+MARGIN = r"(?:[\s\d:|+-]|\\+[nrt]|\xe2\x86\x92|\\+u2192)*"
+
+NAME_START = rf"(?:{COLOUR}|[?&;])?[\w.-]*"
+NAME_END = rf"(?:{QUOTE}\]?)?{GAP}"
+ASSIGN = rf"{NAME_END}(?:[:=]|:=|=>|\?=|: ?&?[A-Za-z]+ ?=){GAP}"
+
+# A value without quotes stops at the first of: the next pair, or punctuation before a break.
+BARE_BYTE = r"""[^\s"'`<\x00\x1b]"""
+BARE_END = r"""(?:[;&,][\w.-]+(?: \w+)?[=:]|[;:,.)\]}&|]*(?:[\s"'`<\x00\x1b]|\\[nrt"'u\\]|$))"""
+BARE = rf"""([^\s"'`<\x00\x1b=>\\&;,]{BARE_BYTE}*?){BARE_END}"""
+IN_STRING = r'(?:[^"\\\n]|\\.)'
+
+
+def quoted(kind: str, before: str, lead: str, check: Check, hint: str = "") -> list[Rule]:
+    """Rules for a string after `lead`, in each kind of quotes."""
+    hint = hint or rf"""{lead}[bru]?(?:{QUOTE}){{1,2}}(?:[^\s"'\\,;)]|\\+[^n"])"""
+    return [
+        Rule(kind, hint, rf"{before}{lead}[bru]?{q}((?:[^{q}\\\n]|\\.)+)(?:{q}|$)", check)
+        for q in "\"'"
+    ]
+
+
+def member(kind: str, name: str, value: str, check: Check, before: str = "") -> Rule:
+    """A rule for JSON's ways to pair a name with a string: a member, a list, or an attribute."""
+    q = r'\\*"'
+    colon = f"{q}{SPACE}:{SPACE}"
+    array = rf"{q}arrayValue{colon}\{{{SPACE}{q}values{colon}\[{SPACE}\{{{SPACE}"
+    otlp = rf"\{{{SPACE}(?:{array})?{q}string_?[vV]alue{colon}"
+    attribute = rf"{q},{SPACE}{q}(?:Parameter)?[vV]alue{colon}(?:{otlp})?"
+    lead = rf"{name}(?:{colon}(?:\[{SPACE})?|{attribute})"
+    # The quotes here are bare, and the first follows a name: so it closes a string.
+    exact = lead.replace(q, '"')
+    return Rule(kind, lead + q, f'{before}{exact}"{value}', check, member=True)
