@@ -1,7 +1,9 @@
 """Settings: defaults, then `config.toml` in the store, then the environment."""
 
 import os
+import re
 from collections.abc import Iterator
+from datetime import tzinfo
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,6 +19,7 @@ VARIABLES = {
     "recorder.debug": "PROVEVI_DEBUG",
     "usage.timezone": "PROVEVI_TIMEZONE",
 }
+_PRIVACY_WORDS = re.compile("privacy|exclude|pattern", re.IGNORECASE)
 
 
 class ConfigError(ProveviError):
@@ -45,6 +48,19 @@ class Recorder(Section, frozen=True):
 
 class Usage(Section, frozen=True):
     timezone: str | None = None
+
+    def zone(self) -> tzinfo | None:
+        """Return the zone in which days are cut. None is the machine's own."""
+        if not self.timezone:
+            return None
+        import zoneinfo
+
+        try:
+            return zoneinfo.ZoneInfo(self.timezone)
+        except (KeyError, ValueError, OSError):
+            raise ConfigError(
+                f"`usage.timezone` is {self.timezone!r}, and no zone such as Europe/Paris or UTC."
+            ) from None
 
 
 class Price(Section, frozen=True):
@@ -83,14 +99,17 @@ def load(path: Path) -> Config:
 
 
 def load_privacy(path: Path) -> Privacy:
-    """Return the privacy rules, even from a broken file if it can't have meant to set any."""
+    """Return the privacy rules even from a broken file, if the fault can't be in them."""
     try:
-        return load(path).privacy
+        values = _read(path)
     except ConfigError:
-        text = path.read_bytes().replace(b"\0", b"").lower() if path.exists() else b""
-        if any(word in text for word in (b"privacy", b"exclude", b"pattern")):
+        if not path.is_file() or _PRIVACY_WORDS.search(path.read_text("latin-1").replace("\0", "")):
             raise
         return Privacy()
+    rules = {"privacy": values.pop("privacy", {})}
+    if _PRIVACY_WORDS.search(repr(values)):  # Perhaps they are in the wrong section.
+        return _check(values | rules, str(path)).privacy
+    return _check(rules, str(path)).privacy
 
 
 def explain(path: Path) -> Iterator[Setting]:
@@ -117,7 +136,12 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _check(values: dict[str, Any], source: str) -> Config:
+    what, prices = "setting", values.get("prices")
     try:
+        for model, price in prices.items() if isinstance(prices, dict) else ():
+            what = f"price for {model}"  # msgspec's own message doesn't name a table's key.
+            msgspec.convert(price, Price, strict=False)
+        what = "setting"
         return msgspec.convert(values, Config, strict=False)
     except msgspec.ValidationError as error:
-        raise ConfigError(f"{source} has a wrong setting: {error}") from error
+        raise ConfigError(f"{source} has a wrong {what}: {error}") from error

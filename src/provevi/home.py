@@ -6,6 +6,7 @@ import os
 from functools import cached_property
 from pathlib import Path
 
+from provevi import losses
 from provevi.errors import ProveviError
 
 SECRET_BYTES = 32
@@ -21,7 +22,7 @@ class Home:
         self.signing_key = path / "signing.key"
         self.spool = path / "spool"
         self.places = path / "places"
-        self.losses = path / "losses"
+        self.losses = path / losses.FOLDER
         self.prices = path / "prices.cache"
         self.log = path / "recorder.log"
         self.socket = path / "recorder.sock"
@@ -73,8 +74,14 @@ class Home:
 
     @cached_property
     def _secret(self) -> bytes:
+        # The signing key is made after the secret, so ask for it first.
+        established = self.signing_key.exists()
         if not self.secret.exists():
             self.create()
+            if established:
+                losses.note(
+                    self.path, "secret.key was deleted: tokens change, and files are stored again"
+                )
         return random_key(self.secret)
 
 

@@ -41,6 +41,23 @@ def test_the_barest_lines_count(store, tmp_path):
     assert row.tokens.output is None
 
 
+def test_fields_of_a_new_type_dont_cost_the_call(store, load):
+    transcript = Transcript()
+    transcript.reply({"type": "future", "text": {"a": 1}}, version=2, timestamp=17)
+    assert load(transcript).unreadable == 0
+    assert (feed.totals(store).model_calls, feed.totals(store).tokens.total) == (1, 15)
+
+
+def test_work_after_a_local_command_stays_with_its_prompt(store, load):
+    transcript = Transcript()
+    transcript.prompt("Review it.")
+    for content in ("<command-name>/login</command-name>", "<local-command-stdout>Done"):
+        transcript.add("system", subtype="local_command", content=content)
+    transcript.reply("Fine.")
+    load(transcript)
+    assert feed.outline(store) == ["turn prompt", f"  {CALL}", "turn command"]
+
+
 def test_a_request_id_that_a_gateway_repeats_joins_nothing(store, load):
     transcript = Transcript()
     transcript.reply("One.", requestId="req_same")

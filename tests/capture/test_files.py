@@ -217,6 +217,16 @@ def test_files_are_found_at_any_depth_and_known_by_content(store, tmp_path, monk
     assert (feed.totals(store).sessions, feed.totals(store).subagents) == (2, 1)
 
 
+def test_a_file_with_a_transcripts_name_and_place_is_kept_whatever_it_holds(store, user):
+    path = user / ".claude/projects/p/0f0e0d0c-0b0a-4908-8706-050403020100.jsonl"
+    path.parent.mkdir(parents=True)
+    path.write_bytes(b'{"kind": "ne')
+    assert importing.import_files(store).waiting == 1
+    path.write_bytes(b'{"kind": "new"}\n' * 300 + DATA)
+    report = importing.import_files(store)
+    assert (report.entries, report.unknown, feed.totals(store).model_calls) == (310, 300, 4)
+
+
 def test_a_named_file_that_is_no_session_file_fails_with_the_cause(load):
     report = load(DATA.decode().encode("utf-16"))
     assert (report.files, report.failed) == (0, 1)

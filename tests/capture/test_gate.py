@@ -137,8 +137,11 @@ def test_a_broken_config_never_widens_what_is_recorded(store, text):
         Gate(store.home)
 
 
-def test_a_broken_config_with_no_privacy_rules_stops_no_recording(store):
-    store.home.config.write_text("[prices")
+@pytest.mark.parametrize(
+    "text", ["[prices", "[privacy]\nexclude = ['/a']\n[prices.m]\ninput = 3", "# privacy\nx = 1"]
+)
+def test_a_fault_outside_the_privacy_rules_stops_no_recording(store, text):
+    store.home.config.write_text(text)
     feed.hook(store, hook("UserPromptSubmit", prompt=SECRET), 1)
     assert store.ledger.end() == 1
     assert SECRET.encode() not in feed.everything_stored(store.home)

@@ -1,16 +1,20 @@
 """The command line, as a person and a script use it."""
 
 import base64
+import contextlib
 import csv
 import json
 import os
 import pty
 import re
+import signal
+import socket
 from pathlib import Path
 
 import httpx
 import pytest
 
+from provevi.api.store import Store
 from provevi.cli.main import MODULES
 from provevi.config import Config
 from tests.processes import finish_hook, start_hook
@@ -89,6 +93,43 @@ def test_doctor_names_what_is_wrong_with_a_registration(cli, user, settings):
     assert str(settings) in cli("doctor", status=1).stdout
     assert str(settings) in cli("setup", "--yes", status=1).stderr
     assert settings.read_text() == "{broken"
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        ("ledger.db", "ledger.db was deleted"),
+        ("secret.key", "secret.key was deleted"),
+        ("signing.key", "Restore it from a backup"),
+        ("DELETE FROM entries WHERE seq > 2", "isn't intact"),
+        ("DELETE FROM blocks", "its body is missing"),
+        ("DELETE FROM logs", "key and checkpoint are missing"),
+        ("UPDATE entries SET header = 'x' WHERE seq = 3", "isn't intact"),
+    ],
+)
+def test_doctor_notices_a_damaged_store(cli, home, transcript, damage, cause):
+    cli("import")
+    if " " in damage:
+        with Store(home) as store:
+            store.ledger.db.execute(damage)
+    else:
+        (home.path / damage).unlink()
+    assert cause in cli("doctor", status=1).stdout
+    cli("log")
+
+
+@pytest.mark.parametrize("fault", ["frozen", "port taken"])
+def test_up_mends_a_recorder_that_doesnt_work(cli, home, settings, fault):
+    first = cli.json("up", "--yes")
+    with contextlib.ExitStack() as stack:
+        if fault == "frozen":
+            os.kill(first["pid"], signal.SIGSTOP)
+        else:
+            cli("stop")
+            stack.enter_context(socket.create_server(("127.0.0.1", httpx.URL(first["url"]).port)))
+        url = cli.json("up", "--yes")["url"]
+        assert httpx.get(url, timeout=60, trust_env=False).status_code == 303
+        assert cli.json("doctor")["ok"]
 
 
 def test_json_answers_hold_the_fixed_fields(cli, transcript):

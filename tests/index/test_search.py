@@ -12,6 +12,7 @@ TEXTS = [
     "定設 is the other way round",
     'He said "yes" NEAR(a b) AND col:umn*',
     "getDefaultRetryPolicy fails in Ünïcode ПРИВЕТ",
+    "RetryPolicy alone",
 ]
 
 
@@ -28,7 +29,8 @@ TEXTS = [
         ("retry count", [1, 0]),
         ("count in", [0]),
         ("Rais", [0]),
-        ("RetryPolicy", [5]),
+        ("RetryPolicy", [6, 5]),
+        ("defaultretry", [5]),
         ("ünïcode привет", [5]),
         ("absent", []),
         ("retry absent", []),

@@ -10,9 +10,10 @@ from pathlib import Path
 import pytest
 
 import provevi
+from provevi import losses
 from provevi.api import doctor, evidence, recording
 from provevi.api.store import Store
-from provevi.capture import daemon, hook_client, losses, spool
+from provevi.capture import daemon, hook_client, spool
 from provevi.home import Home
 from tests import feed
 from tests.processes import eventually, finish_hook, fire, hook_command, recorder, start_hook
@@ -157,7 +158,7 @@ def test_an_event_that_cant_be_written_is_a_loss_until_dismissed(store, stopped)
         folder.rmdir()
         folder.touch()
     fire(home, tool(1))
-    eventually(lambda: losses.noted(home))
+    eventually(lambda: losses.noted(home.path))
     assert recording.status(store).losses == 1
     assert ["a hook event was lost" in message for message in problems(home)] == [True]
     doctor.dismiss_losses(home)
@@ -167,7 +168,7 @@ def test_an_event_that_cant_be_written_is_a_loss_until_dismissed(store, stopped)
 def test_a_full_disk_costs_the_agent_nothing_and_shows_as_a_loss(store, stopped):
     # A limit on file size fails writes as a full disk does, and needs no mount.
     finish_hook(start_hook(f"ulimit -f 0; {hook_command(store.home)}", tool(1)))
-    (loss,) = eventually(lambda: losses.noted(store.home))
+    (loss,) = eventually(lambda: losses.noted(store.home.path))
     assert loss.what == "a hook event was lost (File too large)"
     fire(store.home, tool(2))
     assert feed.totals(store).tool_calls == 1

@@ -33,6 +33,7 @@ class HookContext(Struct, frozen=True):
     session: str | None = None
     folder: str | None = None  # Where the agent works.
     files: tuple[Path, ...] = ()  # Files and folders that are about to change.
+    foreign: bool = False  # Another program has run this agent's hooks.
 
 
 class Parcel(Struct):

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import get_args
 
 import provevi
-from provevi import config, install
+from provevi import config, install, losses
 from provevi.agents.adapter import Adapter
 from provevi.agents.registry import ADAPTERS
-from provevi.api import recording
-from provevi.api.setup import SOME_TOKEN
-from provevi.api.store import Store
-from provevi.capture import address, daemon, losses, spool
+from provevi.api import evidence, importing, recording
+from provevi.api.setup import SOME_TOKEN, Setup, usable_port
+from provevi.api.store import Store, query
+from provevi.capture import address, daemon, discovery, spool
+from provevi.capture.files import FileRecorder
 from provevi.capture.gate import Gate
 from provevi.database import DatabaseError
 from provevi.errors import ProveviError
@@ -26,6 +27,8 @@ from provevi.ledger import checkpoints
 from provevi.limits import MIB
 from provevi.model.health import AgentReport, Check, Diagnosis, RouteReport
 from provevi.model.plans import Scope
+from provevi.model.records import Route
+from provevi.model.wording import count
 
 LOW_DISK_BYTES = 200 * MIB
 STALE_INBOX_SECONDS = 120
@@ -51,8 +54,7 @@ def diagnose(home: Home) -> Diagnosis:
 
 
 def agents(store: Store) -> list[AgentReport]:
-    store.refresh()
-    last = health.last_recorded_ms(store.index.db)
+    last = _last_recorded_ms(store)
     return [
         AgentReport(
             agent.id,
@@ -75,11 +77,17 @@ def is_registered(home: Home) -> bool:
     """Whether each agent found has a registration, and none is out of date."""
     found = [_registrations(home, agent) for agent in ADAPTERS.values() if agent.is_present()]
     stale = any(each.outdated or each.telemetry == "stale" for files in found for each in files)
-    return bool(found) and all(found) and not stale
+    return bool(found) and all(found) and not stale and usable_port(home) == address.kept_port(home)
+
+
+@query
+def _last_recorded_ms(store: Store) -> dict[tuple[str, Route], int]:
+    return health.last_recorded_ms(store.index.db)
 
 
 def _config(home: Home) -> Checks:
     settings = config.load(home.config)
+    settings.usage.zone()
     Gate(home)  # Compiles the user's patterns.
     yield Check("config", "ok", str(home.config) if home.config.exists() else "The defaults apply.")
     if not settings.privacy.redact:
@@ -89,14 +97,23 @@ def _config(home: Home) -> Checks:
 
 def _store(home: Home) -> Checks:
     with Store(home) as store:
-        store.refresh()
-        checkpoints.sign(store.ledger)
-        yield Check("store", "ok", f"{store.ledger.end():,} entries in {home.path}, all signed.")
-        unreadable, unknown, notices = health.problems(store.index.db)
+        if problems := evidence.verify(store).problems:
+            message = f"The ledger isn't intact: {problems[0].what}."
+            yield Check("store", "problem", message, "`provevi verify` names the entries.")
+            return
+        checkpoints.check_signing_key(store.ledger)
+        store.sign()
+        entries = count(store.ledger.end(), "entry", "entries")
+        yield Check("store", "ok", f"{entries} in {home.path}, signed and verified.")
+        unreadable, unknown, notices = importing.unread_entries(store)
+        files = FileRecorder(store.ledger)
+        files.changes(map(str, discovery.history_folders()))
     if notices:
         message = f"{unreadable:,} unreadable and {unknown:,} unknown records are kept. "
         message += f"The first is entry {notices[0].seq}: {notices[0].what}"
         yield Check("records", "warning", message, "A later provevi may read them.")
+    if files.report.failed:
+        yield Check("files", "problem", "Some session files can't be read.", "provevi import")
     if home.path.stat().st_mode & 0o077:
         yield Check(
             "store", "problem", "Other users can enter the store.", f"chmod 700 {home.path}"
@@ -123,7 +140,7 @@ def _recorder(home: Home) -> Checks:
         yield Check("recorder", "warning", message, "provevi up")
     elif not daemon.answers(home):
         message = f"Process {process.pid} doesn't answer, so each hook takes its slow path."
-        yield Check("recorder", "problem", message, "provevi stop && provevi up")
+        yield Check("recorder", "problem", message, "provevi up")
     elif daemon.is_older(process.version, provevi.__version__):
         message = f"Version {process.version} runs, and {provevi.__version__} is installed."
         yield Check("recorder", "warning", message, "provevi up")
@@ -139,6 +156,7 @@ def _agent(home: Home, agent: Adapter) -> Checks:
     fix = f"provevi setup --agent {agent.id}"
     if not found:
         if agent.is_present():
+            Setup(home, [agent.id])  # Raises for whatever would keep the fix from working.
             message = "Not registered: only its session files are recorded."
             yield Check(agent.id, "warning", message, fix)
         return
@@ -148,7 +166,7 @@ def _agent(home: Home, agent: Adapter) -> Checks:
             message = f"The hooks in {each.path} run another installation, or use another store."
             yield Check(agent.id, "problem", message, again)
         else:
-            yield Check(agent.id, "ok", f"{len(each.events)} hooks in {each.path}.")
+            yield Check(agent.id, "ok", f"{count(len(each.events), 'hook')} in {each.path}.")
         if each.telemetry == "stale":
             message = f"The telemetry settings in {each.path} don't reach this store."
             yield Check(f"{agent.id} otlp", "problem", message, again)
@@ -161,7 +179,7 @@ def _agent(home: Home, agent: Adapter) -> Checks:
     for obstacle in agent.obstacles(Path.cwd()):
         yield Check(agent.id, "problem", f"{obstacle.path}: {obstacle.problem}", obstacle.fix)
     with Store(home) as store:
-        last = health.last_recorded_ms(store.index.db)
+        last = _last_recorded_ms(store)
     for route in agent.reports:
         at = to_time(last.get((agent.id, route)))
         when = f"Last recorded at {at.astimezone():%Y-%m-%d %H:%M}." if at else "Nothing yet."
@@ -170,10 +188,10 @@ def _agent(home: Home, agent: Adapter) -> Checks:
 
 def _losses(home: Home) -> Checks:
     found = recording.recent_losses(home)
-    for what, count in Counter(loss.what for loss in found).items():
+    for what, number in Counter(loss.what for loss in found).items():
         latest = [loss for loss in found if loss.what == what][-1]
         when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(latest.at_ms / 1000))
-        times = f", and at {count - 1:,} earlier times" if count > 1 else ""
+        times = f", and at least {count(number - 1, 'time')} before" if number > 1 else ""
         fix = "Session files still hold the conversation. Dismiss this with `doctor --dismiss`."
         yield Check("losses", "problem", f"At {when}{times}: {what}.", fix)
     if not found:
@@ -181,7 +199,7 @@ def _losses(home: Home) -> Checks:
 
 
 def dismiss_losses(home: Home) -> None:
-    for loss in losses.noted(home):
+    for loss in losses.noted(home.path):
         loss.path.unlink(missing_ok=True)
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from provevi import database
-from provevi.api.store import Store
+from provevi.api.store import Store, query
 from provevi.capture import discovery, locks
 from provevi.capture.files import MOST_NOTICES, FileRecorder
 from provevi.capture.gate import Gate
@@ -16,7 +16,8 @@ from provevi.errors import ProveviError, WrongCall
 from provevi.home import Home
 from provevi.index import health
 from provevi.limits import MIB
-from provevi.model.evidence import ImportReport
+from provevi.model.evidence import ImportReport, Notice
+from provevi.model.records import Route
 
 SECOND_CORE_BYTES = 8 * MIB  # From here on, a second process repays its start.
 THOROUGH_BYTES = 64 * MIB
@@ -48,19 +49,26 @@ def import_files(store: Store, paths: Sequence[Path] = ()) -> ImportReport:
                     _refuse(recorder, change.path)
             recorder.commit()
             store.sign()
-    store.refresh()
     report = recorder.report
     report.searched = [discovery.text_of(root) for root in roots]
-    report.unreadable, report.unknown, notices = health.problems(store.index.db, first, "file")
+    report.unreadable, report.unknown, notices = unread_entries(store, first, "file")
     report.notices = (report.notices + notices)[:MOST_NOTICES]
     return report
 
 
-def reindex(store: Store) -> int:
-    """Rebuild the index from the ledger alone. Return the number of entries."""
+def reindex(store: Store) -> ImportReport:
+    """Rebuild the index from the ledger alone."""
     store.index.clear()
-    store.refresh()
-    return store.index.watermark
+    unreadable, unknown, notices = unread_entries(store)
+    entries = store.ledger.end()
+    return ImportReport(entries=entries, unreadable=unreadable, unknown=unknown, notices=notices)
+
+
+@query
+def unread_entries(
+    store: Store, first: int = 0, route: Route | None = None
+) -> tuple[int, int, list[Notice]]:
+    return health.problems(store.index.db, first, route)
 
 
 def _refuse(recorder: FileRecorder, path: str) -> None:

@@ -5,9 +5,10 @@ import shlex
 import sys
 import time
 
+from provevi import losses
 from provevi.agents.adapter import Adapter
 from provevi.api.store import Store
-from provevi.capture import address, daemon, hook_client, losses
+from provevi.capture import address, daemon, hook_client
 from provevi.errors import ProveviError
 from provevi.home import Home, write_private
 from provevi.model.health import OtlpAddress, Status
@@ -20,8 +21,10 @@ def start(home: Home) -> None:
     """Have the recorder running in the background, also if the user had stopped it."""
     home.stopped.unlink(missing_ok=True)
     running, port = daemon.find(home), address.kept_port(home)
-    if running and running.ready and port and running.port != port and address.is_free(port):
-        daemon.stop(home)  # The port has been changed.
+    if running and running.ready:
+        moved = port and running.port != port and address.is_free(port)
+        if moved or not daemon.answers(home):
+            daemon.stop(home)
     if not daemon.start(home):
         raise ProveviError(f"The recorder didn't start. See {home.log}, or run `provevi serve`.")
 
@@ -40,6 +43,7 @@ def status(store: Store) -> Status:
     base = address.url(process.port) if process and process.port else None
     return Status(
         running=process is not None,
+        responding=process is not None and (not process.ready or daemon.answers(home)),
         pid=process.pid if process else None,
         version=process.version if process else None,
         stopped_by_user=not process and home.stopped.exists(),
@@ -66,7 +70,9 @@ def open_browser(home: Home, url: str) -> None:
 
 
 def recent_losses(home: Home) -> list[losses.Loss]:
-    return [loss for loss in losses.noted(home) if loss.at_ms > time.time() * 1000 - RECENT_LOSS_MS]
+    return [
+        loss for loss in losses.noted(home.path) if loss.at_ms > time.time() * 1000 - RECENT_LOSS_MS
+    ]
 
 
 def wiring(home: Home, agent: Adapter, port: int, token: str) -> Wiring:

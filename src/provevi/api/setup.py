@@ -37,7 +37,7 @@ class Setup:
         self.agents = [registry.find(agent) for agent in dict.fromkeys(agents)] or found
         self._home, self._as_service = home, as_service
         self._choices = scope, Path.cwd(), events, keep_days
-        self._port = _usable_port(home)
+        self._port = usable_port(home)
         self.changes = self._prepare(home.otlp_token if home.secret.exists() else SOME_TOKEN)
 
     def apply(self) -> list[str]:
@@ -95,7 +95,7 @@ class Removal:
         return notes
 
 
-def _usable_port(home: Home) -> int:
+def usable_port(home: Home) -> int:
     kept, running = address.kept_port(home), daemon.find(home)
     ours = running is not None and (running.port == kept or not running.ready)
     if kept and (ours or address.is_free(kept)):

@@ -1,8 +1,8 @@
 """An open store, and the questions that can be asked of it."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from datetime import tzinfo
 from functools import cached_property, partial, wraps
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, Self, TypeVar
 
@@ -82,6 +82,8 @@ class Store:
 
     def take_in(self) -> None:
         """Move what waits in the spool and the inboxes into the ledger."""
+        if not os.access(self.home.path, os.W_OK):
+            return  # A copy that is only for reading.
         intake.wait_for_hooks(self.home)
         changes = self.ledger.db.total_changes()
         intake.drain_spool(self.ledger)
@@ -148,20 +150,7 @@ class Store:
         return trace_request(trees, content, self.home.key("export"))
 
     def select(self, filters: Filters) -> Selection:
-        return selection.select(self.index.db, filters, self.zone())
-
-    def zone(self) -> tzinfo | None:
-        """Return the zone in which days are cut. None is the machine's own."""
-        if not (name := config.load(self.home.config).usage.timezone):
-            return None
-        import zoneinfo
-
-        try:
-            return zoneinfo.ZoneInfo(name)
-        except (KeyError, ValueError, OSError):
-            raise ProveviError(
-                f"{name!r} isn't a time zone, such as Europe/Paris or UTC."
-            ) from None
+        return selection.select(self.index.db, filters, config.load(self.home.config).usage.zone())
 
     def _prices(self) -> Prices:
         return Prices(config.load(self.home.config).prices, self.home.prices)

@@ -104,6 +104,7 @@ def stop(home: Home) -> Process | None:
     for number in (signal.SIGTERM, signal.SIGKILL):
         with suppress(ProcessLookupError):
             os.kill(process.pid, number)
+            os.kill(process.pid, signal.SIGCONT)  # A frozen one can then end in good order.
         deadline = time.monotonic() + STOP_SECONDS
         while time.monotonic() < deadline:
             if not (now := find(home)) or now.pid != process.pid:

@@ -66,7 +66,9 @@ class FilePass:
         self._hash = sha256(self._home.key("line"))
         self._known: Counter[bytes] = Counter()  # The source's lines that haven't been met yet.
         self.size = self._found.st_size
-        source = change.cursor.source if change.cursor else self._new_source()
+        # Until it has a whole first line, a file may yet turn out to be a known one.
+        begun = change.cursor and change.cursor.consumed
+        source = change.cursor.source if change.cursor and begun else self._new_source()
         self.cursor = Cursor(source, "", 0, 0, self._tail(0), 0)
 
     def steps(self) -> Iterator[Step]:
@@ -75,7 +77,7 @@ class FilePass:
         old_lines = old.lines if old and not self._kind.whole else 0
         rewritten = bool(old and not self._kind.whole and self._tail(old.consumed) != old.tail)
         newest = b""
-        if old and old.level_at == count and self._goes_on() and not rewritten:
+        if old and old.consumed and old.level_at == count and self._goes_on() and not rewritten:
             self.cursor = old
         else:
             for newest in cursors.line_prints(self._db, self.cursor.source):

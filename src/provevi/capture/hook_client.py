@@ -9,8 +9,8 @@ import sys
 import time
 
 PAYLOAD_BYTES = 32 << 20  # The rest of a longer payload is cut.
-ANSWER_SECONDS = 0.4
-EXIT_SECONDS = 0.8
+ANSWER_SECONDS = 0.3
+EXIT_SECONDS = 0.5  # The rest of a second is for starting and ending on a busy machine.
 
 
 def deliver(home: str, agent: str, pid: str = "") -> None:

@@ -5,11 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from provevi import losses
 from provevi.agents.adapter import HookContext
 from provevi.agents.registry import ADAPTERS
-from provevi.capture import daemon, losses, spool
+from provevi.capture import daemon, spool
 from provevi.capture.gate import Gate
 from provevi.capture.spool import Delivery
+from provevi.config import ConfigError
 from provevi.home import Home
 from provevi.model.records import UNATTRIBUTED, Origin, Record
 
@@ -46,12 +48,12 @@ class Firing(NamedTuple):
 
 def admit(gate: Gate, firing: Firing) -> tuple[Delivery | None, HookContext]:
     adapter = ADAPTERS.get(firing.agent)
-    context = adapter.hook_context(firing.payload) if adapter else HookContext()
+    context = adapter.hook_context(firing.payload) if adapter else HookContext(foreign=True)
     folders = [context.folder] if context.folder else []
     if not firing.payload.strip() or not gate.places.allows(context.session, folders):
         return None, context
     origin = Origin(
-        adapter.id if adapter else UNATTRIBUTED,
+        UNATTRIBUTED if context.foreign else firing.agent,
         "hook",
         "hook",
         context.session or "",
@@ -68,13 +70,15 @@ def take_slowly(folder: str, message: bytes, waiters: list[int]) -> None:
     home = Home(Path(folder))
     try:
         firing = Firing.from_message(message)
-        if firing.pid and not home.ledger.exists():  # Only a registered hook sends a pid.
+        if (
+            firing.pid and not home.signing_key.exists() and not home.ledger.exists()
+        ):  # Only a registered hook sends a pid.
             home.create()
-            losses.note(home, "the store was deleted, and was started anew")
+            losses.note(home.path, "the store was deleted, and was started anew")
         if delivery := admit(Gate(home), firing)[0]:
             spool.put(home, delivery)
     except Exception as error:
-        losses.note(home, f"a hook event was lost ({losses.cause(error)})")
+        losses.note(home.path, f"a hook event was lost ({_cause(error)})")
         return
     finally:
         for descriptor in waiters:
@@ -82,3 +86,10 @@ def take_slowly(folder: str, message: bytes, waiters: list[int]) -> None:
     if not home.stopped.exists():
         with suppress(Exception):
             daemon.start(home, patient=False)
+
+
+def _cause(error: Exception) -> str:
+    """Name an error without its message, which could quote what was to be recorded."""
+    if isinstance(error, ConfigError):
+        return "config.toml is broken"
+    return getattr(error, "strerror", None) or type(error).__name__

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import msgspec
 
-from provevi import database
+from provevi import database, losses
 from provevi.agents.registry import ADAPTERS
-from provevi.capture import locks, losses, spool
+from provevi.capture import locks, spool
 from provevi.capture.spool import Delivery
 from provevi.home import Home
 from provevi.ledger import blocks
@@ -64,7 +64,7 @@ def _spooled(home: Home) -> Iterator[Taken]:
         except FileNotFoundError:
             continue  # Another process has recorded it.
         except (msgspec.DecodeError, IsADirectoryError):
-            losses.note(home, "a spooled event was damaged, and was set aside in the spool")
+            losses.note(home.path, "a spooled event was damaged, and was set aside in the spool")
             with suppress(FileNotFoundError):
                 path.rename(path.with_name(f".damaged-{path.name}"))
 

@@ -13,7 +13,7 @@ from provevi.home import open_private
 @contextmanager
 def holding(path: Path, seconds: float, *, shared: bool = False) -> Iterator[int | None]:
     """Yield the locked file's descriptor, or None if the lock wasn't free within `seconds`."""
-    descriptor = open_private(path, os.O_CREAT | os.O_RDWR)
+    descriptor = open_private(path, os.O_RDONLY if shared else os.O_CREAT | os.O_RDWR)
     try:
         yield descriptor if _acquire(descriptor, seconds, shared) else None
     finally:

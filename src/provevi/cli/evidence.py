@@ -24,13 +24,13 @@ def verify(key: str | None, against: Path | None, as_json: bool) -> None:
     if as_json:
         output.print_json(result)
     else:
-        _tell(result)
+        _tell(result, store.home.path)
     sys.exit(0 if result.ok else 1)
 
 
 @click.command()
 @click.option("--session", metavar="SESSION", help="Only this session's entries.")
-@click.option("--limit", "-n", type=click.IntRange(1, 2**62), help="Only the last so many.")
+@click.option("--limit", "-n", type=click.IntRange(0, 2**62), help="Only the last so many.")
 @click.option("--raw", is_flag=True, help="Print the stored bytes, one record after another.")
 @options.as_json
 def log(session: str | None, limit: int | None, raw: bool, as_json: bool) -> None:
@@ -99,7 +99,7 @@ def _describe(entry: LogEntry) -> str:
     )
 
 
-def _tell(result: Verification) -> None:
+def _tell(result: Verification, folder: Path) -> None:
     from provevi.cli.screen import line, text
 
     entries = count(result.entries, "entry", "entries")
@@ -114,7 +114,7 @@ def _tell(result: Verification) -> None:
         if len(result.problems) > PROBLEMS_ON_SCREEN:
             line(text("  --json lists more.", "dim"))
         return
-    line(text(f"✓ {entries} verified.", "bold green"))
+    line(text(f"✓ {entries} verified", "bold green"), text(f" in {folder}", "dim"))
     for sentence in result.established:
         line(f"  {sentence}")
     line(text("\nNot shown by this check:", "dim"))

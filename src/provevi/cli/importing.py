@@ -36,11 +36,13 @@ def import_(paths: tuple[Path, ...], as_json: bool) -> None:
 def reindex(as_json: bool) -> None:
     """Rebuild the index from the ledger."""
     with output.opened() as store:
-        entries = importing.reindex(store)
+        report = importing.reindex(store)
+    tell_notices(report)
     if as_json:
-        output.print_json({"entries": entries})
+        names = ("entries", "unreadable", "unknown", "notices")
+        output.print_json({name: getattr(report, name) for name in names})
     else:
-        click.echo(f"Indexed {count(entries, 'entry', 'entries')}.")
+        click.echo(f"Indexed {count(report.entries, 'entry', 'entries')}.{_not_understood(report)}")
 
 
 def summary(report: ImportReport) -> str:
@@ -50,22 +52,21 @@ def summary(report: ImportReport) -> str:
     files = count(report.files, "file")
     if not report.entries:
         return f"Nothing new in {files}.{excluded}"
-    kept = [
-        f"{number:,} {what}"
-        for number, what in (
-            (report.unreadable, "unreadable"),
-            (report.unknown, "of unknown types"),
-        )
-        if number
-    ]
-    remark = f" Kept but not understood: {', '.join(kept)}." * bool(kept)
     entries = count(report.entries, "new entry", "new entries")
-    return f"Recorded {entries} ({report.bytes / 1e6:,.1f} MB) from {files}.{remark}{excluded}"
+    size = f" ({report.bytes / 1e6:,.1f} MB)" * (report.bytes > 100_000)
+    return f"Recorded {entries}{size} from {files}.{_not_understood(report)}{excluded}"
+
+
+def _not_understood(report: ImportReport) -> str:
+    counts = {"unreadable": report.unreadable, "of unknown types": report.unknown}
+    kept = ", ".join(f"{number:,} {what}" for what, number in counts.items() if number)
+    return kept and f" Kept but not understood: {kept}."
 
 
 def tell_notices(report: ImportReport) -> None:
     for notice in report.notices[:NOTICES_ON_SCREEN]:
         place = ":".join(str(part) for part in (notice.path, notice.line) if part)
+        place = place or f"entry {notice.seq}"
         output.say(f"{place}: {notice.what}", fg="yellow")
     if len(report.notices) > NOTICES_ON_SCREEN:
         output.say("There are more such notices. --json lists up to a hundred.", fg="yellow")

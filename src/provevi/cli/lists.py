@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-from provevi.cli.screen import STATE_STYLES, Cell, line, table, text
+from provevi.cli.screen import STATE_STYLES, Cell, console, line, table, text
 from provevi.model import wording
 from provevi.model.views import LiveSession, SearchResult, SessionList, Totals, UsageReport
 from provevi.model.wording import compact, count, dollars
 
 SHORT_ID = 8
+ROOMY_COLUMNS = 96
 
 
 def sessions(found: SessionList, live: Sequence[LiveSession], filtered: bool) -> None:
@@ -15,24 +16,32 @@ def sessions(found: SessionList, live: Sequence[LiveSession], filtered: bool) ->
         line("No session matches." if filtered else "No sessions yet. Run `provevi up`.")
         return
     states = {session.id: session.state for session in live}
-    rows = []
+    header = ["SESSION", "WHEN", "PROJECT", "TITLE", ">CALLS", ">TOKENS", ">COST"]
+    rows: list[list[Cell]] = []
     for session in found.sessions:
-        state, project = states.get(session.id), text(wording.project_name(session.project))
-        project.truncate(18, overflow="ellipsis")
+        state = states.get(session.id)
         rows.append(
             [
                 text(session.id[:SHORT_ID], "cyan"),
                 text(state, STATE_STYLES[state]) if state else wording.age(session.started_at),
-                project,
-                text(session.title) if session.title else text("(no prompt)", "dim"),
+                _cut(wording.project_name(session.project), 16),
+                _cut(session.title, 64) if session.title else text("(no prompt)", "dim"),
                 f"{session.model_calls:,}",
                 compact(session.tokens.total),
                 dollars(session.cost_usd, session.unpriced_calls),
             ]
         )
-    table(["SESSION", "STARTED", "PROJECT", "TITLE", ">CALLS", ">TOKENS", ">COST"], rows, stretch=3)
+    if console().width < ROOMY_COLUMNS:
+        header, rows = [*header[:4], header[-1]], [[*row[:4], row[-1]] for row in rows]
+    table(header, rows, stretch=3)
     if found.total > len(rows):
         line(text(f"{len(rows):,} of {found.total:,} sessions. `--limit 0` lists all.", "dim"))
+
+
+def _cut(words: str, width: int) -> Cell:
+    cell = text(words)
+    cell.truncate(width, overflow="ellipsis")
+    return cell
 
 
 def usage(report: UsageReport) -> None:
@@ -66,10 +75,11 @@ def usage(report: UsageReport) -> None:
     line(text(f"Costs are list prices, not a bill. Days are in {report.timezone}.", "dim"))
     if totals.unpriced_calls:
         models = ", ".join(report.unpriced_models)
-        line(
-            text(f"The cost leaves out {count(totals.unpriced_calls, 'unpriced call')}", "yellow"),
-            f" ({models}). Add a price under [prices] in config.toml.",
+        why = (
+            f"Price {models} under [prices] in config.toml." if models else "No usage was reported."
         )
+        calls = count(totals.unpriced_calls, "unpriced call")
+        line(text(f"The cost leaves out {calls}. ", "yellow"), why)
 
 
 def work(totals: Totals) -> str:

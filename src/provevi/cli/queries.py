@@ -101,6 +101,7 @@ def usage(by: Grouping, filters: Filters, as_csv: bool, as_json: bool) -> None:
     show_default=True,
     help="How much of the text the spans hold.",
 )
+@click.option("--json", is_flag=True, hidden=True, expose_value=False)  # It is JSON already.
 @options.filters
 def export(named: str | None, content: Any, filters: Filters) -> None:
     """Write sessions to stdout as OpenTelemetry spans."""

@@ -28,6 +28,8 @@ def up(yes: bool, no_browser: bool, as_json: bool) -> None:
     recording.start(store.home)
     with output.opened() as store:
         now, totals = recording.status(store), store.usage(by="agent").totals
+    if not now.url:
+        raise ProveviError("Another program has the recorder's port. Run `provevi setup`.")
     if as_json:
         output.print_json(
             {"url": now.url, "pid": now.pid, "registered": registered, "imported": report}
@@ -36,7 +38,7 @@ def up(yes: bool, no_browser: bool, as_json: bool) -> None:
         cost = wording.dollars(totals.cost_usd, totals.unpriced_calls)
         held = f"{wording.count(totals.sessions, 'session')} so far, {cost} at list prices"
         click.echo(f"\n{click.style('Recording.', fg='green', bold=True)} {held}.\n{now.url}")
-    if now.url and not no_browser and sys.stdout.isatty():
+    if not no_browser and sys.stdout.isatty():
         recording.open_browser(store.home, now.url)
 
 
@@ -96,6 +98,7 @@ def _offer_setup(home: Home, yes: bool) -> bool:
             return True
         plan = Setup(home)
         if not plan.agents:
+            plan.apply()  # It still finds the recorder a port.
             output.say("No agent was found. Run `provevi setup` once one is installed.")
             return False
         describe(plan.changes, diff=False)
@@ -114,7 +117,9 @@ def _offer_setup(home: Home, yes: bool) -> bool:
 def _tell(now: Status) -> None:
     from provevi.cli.screen import STATE_STYLES, line, table, text
 
-    if now.running:
+    if now.running and not now.responding:
+        line(text("● Not answering", "bold red"), "  `provevi up` restarts the recorder.")
+    elif now.running:
         line(text("● Recording", "bold green"), text(f"  process {now.pid}", "dim"))
         line("  ", now.url or text("Another program has its port. Run `provevi setup`.", "yellow"))
     else:

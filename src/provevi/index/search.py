@@ -33,7 +33,9 @@ def search(index: Index, chosen: Selection, query: str, limit: int) -> SearchRes
     wanted = limit * (PHRASE_POOL if len(words) > 1 else 1) + 1
     found: list[tuple[bool, Hit]] = []
     for match in _matches(index.db, words):
-        if found := list(islice(_confirm(index, chosen, words, match, wanted), wanted)):
+        found = list(islice(_confirm(index, chosen, words, match, wanted), wanted))
+        # Capitals suggest a part of a longer name, which is worth the scan of the vocabulary.
+        if len(found) == wanted or (found and query == query.lower()):
             break
     found.sort(key=lambda pair: not pair[0])
     return SearchResult(" ".join(words), [hit for _, hit in found[:limit]], len(found) > limit)

@@ -107,8 +107,8 @@ def usage(db: apsw.Connection, chosen: Selection, prices: Prices, by: Grouping) 
         key = tally.key if column else _session_key(chosen.sessions[tally.session], by)
         if key is not None or by == "subagent":
             groups.setdefault(key, Sum()).add(tally)
-        if tally.model and tally.calls and tally.cost is None:
-            unpriced.add(tally.model + (":fast" if tally.usage and tally.usage.fast else ""))
+        if tally.model and tally.usage and tally.cost is None:
+            unpriced.add(tally.model + (":fast" if tally.usage.fast else ""))
     labels = _subagent_labels(db, list(filter(None, groups))) if by == "subagent" else {}
     if by == "session":
         labels = {row.name: row.title for row in chosen.sessions.values()}

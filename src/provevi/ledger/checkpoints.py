@@ -18,12 +18,16 @@ from provevi.ledger.note import (
 
 
 class CannotSign(ProveviError):
-    def __init__(self, reason: str) -> None:
-        super().__init__(f"The log can't be signed: {reason}. Run `provevi verify`.")
+    def __init__(self, reason: str, fix: str = "Run `provevi verify`") -> None:
+        super().__init__(f"The log can't be signed: {reason}. {fix}.")
 
 
 def verifier_key(ledger: Ledger) -> str:
-    return str(ledger.db.execute("SELECT verifier_key FROM logs WHERE id = ?", (ledger.log,)).get)
+    return ledger.head().verifier_key
+
+
+def check_signing_key(ledger: Ledger) -> None:
+    _signer(ledger, Verifier.from_text(verifier_key(ledger)))
 
 
 def sign(ledger: Ledger) -> str:
@@ -33,16 +37,14 @@ def sign(ledger: Ledger) -> str:
     checkpoint never gets a fresh signature.
     """
     while True:
-        key, size, note, peaks = ledger.db.execute(
-            "SELECT verifier_key, size, checkpoint, peaks FROM logs WHERE id = ?", (ledger.log,)
-        ).get
+        key, size, note, peaks = ledger.head()
         try:
             verifier = Verifier.from_text(key)
             last = verifier.open(note)
         except InvalidNote as error:
             raise CannotSign(f"its last checkpoint is damaged, as {error}") from error
         if last.size == size:
-            return str(note)
+            return note
         tree = Tree.from_bytes(last.size, peaks)
         if not tree.has_root(last.root):
             raise CannotSign("its tree doesn't match its last checkpoint")
@@ -78,13 +80,14 @@ def _signer(ledger: Ledger, verifier: Verifier) -> Signer:
     path = ledger.home.signing_key
     signer = Signer(verifier.name, random_key(path)) if path.exists() else None
     if not signer or signer.verifier != verifier:
-        raise CannotSign(f"{path} is missing, or is another log's key")
+        raise CannotSign(f"{path} is missing, or is another log's key", "Restore it from a backup")
     return signer
 
 
 def _leaves(ledger: Ledger, start: int, stop: int) -> Iterator[bytes]:
     for (header,) in ledger.db.execute(
-        "SELECT header FROM entries WHERE log = ? AND seq >= ? AND seq < ? ORDER BY seq",
+        "SELECT CAST(header AS BLOB) FROM entries "
+        "WHERE log = ? AND seq >= ? AND seq < ? ORDER BY seq",
         (ledger.log, start, stop),
     ):
         yield merkle.leaf_hash(header)

@@ -8,7 +8,7 @@ from itertools import chain, groupby
 from operator import itemgetter
 from typing import NamedTuple
 
-from provevi import database
+from provevi import database, losses
 from provevi.database import AMONG, among
 from provevi.errors import ProveviError
 from provevi.home import Home, random_key
@@ -28,6 +28,17 @@ class Entry(NamedTuple):
     source: int
     header: bytes
     body: bytes | None  # None if it is gone or damaged; `verify` says which.
+
+
+class Head(NamedTuple):
+    verifier_key: str
+    size: int
+    checkpoint: str
+    peaks: bytes
+
+
+class MissingLog(ProveviError):
+    pass
 
 
 class Ledger:
@@ -83,8 +94,8 @@ class Ledger:
             """,
             (self.log, source_key, repetitive, header.NO_PREVIOUS),
         ).get
-        first_id, now_ms = self.end(), time.time_ns() // 1_000_000
-        size = self.db.execute("SELECT size FROM logs WHERE id = ?", (self.log,)).get
+        size, now_ms = self.head().size, time.time_ns() // 1_000_000
+        first_id = max(self.end(), size)  # The ids of entries that are missing aren't used again.
         rows: list[tuple[int | bytes, ...]] = []
         for block, commitments, sizes in sealed:
             # A repetitive block has to pass through the packer to get its long window.
@@ -136,14 +147,27 @@ class Ledger:
         """Return the id that the next entry will get."""
         return int(self.db.execute("SELECT coalesce(max(id) + 1, 0) FROM entries").get)
 
+    def head(self) -> Head:
+        row = self.db.execute(
+            """
+            SELECT CAST(verifier_key AS TEXT), CAST(size AS INTEGER), CAST(checkpoint AS TEXT),
+                CAST(peaks AS BLOB)
+            FROM logs WHERE id = ?
+            """,
+            (self.log,),
+        ).get
+        if row is None:
+            raise MissingLog(f"The key and checkpoint are missing from {self.home.ledger}.")
+        return Head(*row)
+
     def is_signed(self) -> bool:
         """Whether the latest checkpoint claims every entry. This loads no cryptography."""
-        query = "SELECT instr(checkpoint, char(10) || size || char(10)) FROM logs WHERE id = ?"
-        return bool(self.db.execute(query, (self.log,)).get)
+        head = self.head()
+        return f"\n{head.size}\n" in head.checkpoint
 
     def header(self, entry: int) -> bytes | None:
         found: bytes | None = self.db.execute(
-            "SELECT header FROM entries WHERE id = ?", (entry,)
+            "SELECT CAST(header AS BLOB) FROM entries WHERE id = ?", (entry,)
         ).get
         return found
 
@@ -171,7 +195,7 @@ class Ledger:
 
     def _pages(self, condition: str, values: tuple[int | str]) -> Iterator[list[Entry]]:
         """Unpack each block once for a page, however its source alternates with others."""
-        columns = "id, seq, source, header, block, slot, size"
+        columns = "id, seq, source, CAST(header AS BLOB), block, slot, size"
         query = f"SELECT {columns} FROM entries WHERE {condition} ORDER BY id"
         # Statements that are open share a snapshot, so the packer can't take a block away.
         with (
@@ -192,9 +216,14 @@ class Ledger:
         from provevi.ledger.note import Checkpoint, Signer
 
         origin = f"provevi.invalid/{os.urandom(12).hex()}"  # It names no person or machine.
-        signer = Signer(origin, random_key(self.home.signing_key))
         with self.writing():
             if self.db.pragma("user_version") == 0:
+                if self.home.signing_key.exists():
+                    losses.note(
+                        self.home.path, "ledger.db was deleted or emptied, and was started anew"
+                    )
+                random_key(self.home.secret)  # So that its absence later means a loss.
+                signer = Signer(origin, random_key(self.home.signing_key))
                 self.db.execute(schema.TABLES)
                 self.db.execute(
                     "INSERT INTO logs (verifier_key, size, checkpoint, peaks) VALUES (?, 0, ?, ?)",

@@ -9,7 +9,7 @@ from provevi.database import DatabaseError, reading
 from provevi.ledger import header
 from provevi.ledger.blocks import DamagedBlock
 from provevi.ledger.header import Header
-from provevi.ledger.ledger import Ledger
+from provevi.ledger.ledger import Ledger, MissingLog
 from provevi.ledger.merkle import Tree, leaf_hash
 from provevi.ledger.note import Checkpoint, InvalidNote, Signer, Verifier
 from provevi.model.evidence import Problem, Verification
@@ -36,6 +36,8 @@ class _Check:
             self.entries = self.ledger.db.execute("SELECT count(*) FROM entries").get
             yield from self._bodies()
             yield from self._log()
+        except MissingLog:
+            yield Problem(None, "the log's key and checkpoint are missing")
         except DatabaseError as error:
             yield Problem(None, f"the ledger's database is damaged: {error}")
 
@@ -77,15 +79,7 @@ class _Check:
                     yield Problem(seq, "its body doesn't match its header")
 
     def _log(self) -> Iterator[Problem]:
-        row = self.ledger.db.execute(
-            "SELECT CAST(verifier_key AS TEXT), size, CAST(checkpoint AS TEXT),"
-            " CAST(peaks AS BLOB) FROM logs WHERE id = ?",
-            (self.ledger.log,),
-        ).get
-        if row is None:
-            yield Problem(None, "the log's key and checkpoint are missing")
-            return
-        key, size, note, peaks = row
+        key, size, note, peaks = self.ledger.head()
         checkpoints: dict[str, Checkpoint] = {}
         own, kept = "the log's own checkpoint", "the checkpoint that you kept"
         for name, text in ((own, note), (kept, self.kept)):

@@ -16,6 +16,7 @@ class OtlpAddress(Struct):
 
 class Status(Struct, kw_only=True):
     running: bool
+    responding: bool
     pid: int | None
     version: str | None
     stopped_by_user: bool

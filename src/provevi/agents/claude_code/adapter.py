@@ -18,6 +18,7 @@ class HookHead(msgspec.Struct):
     session_id: str | None = None
     cwd: str | None = None
     transcript_path: str | None = None
+    cursor_version: str | None = None
 
 
 _HOOK_HEAD = msgspec.json.Decoder(HookHead)
@@ -75,6 +76,8 @@ class ClaudeCode(Adapter):
     def hook_context(self, payload: bytes) -> HookContext:
         head = _hook_head(payload)
         session, folder, path = head.session_id, head.cwd, head.transcript_path
+        if head.cursor_version:
+            return HookContext(session, folder, foreign=True)
         if not path or not path.startswith("/") or not path.endswith(".jsonl") or "\0" in path:
             return HookContext(session, folder)
         return HookContext(session, folder, (Path(path), Path(path.removesuffix(".jsonl"))))

@@ -19,6 +19,7 @@ from provevi.model.records import Record, parse
 LINES_TO_TRY = 200
 
 _OWN_NAME = re.compile(r"\.jsonl(\.record)?$|/agent-[^/]+\.meta\.json$|/tool-results/[^.][^/]*$")
+_TRANSCRIPT_NAME = re.compile(r"([0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|agent-[\w-]+)\.jsonl")
 _FOLDER = re.compile(rb'"cwd": ?("(?:[^"\\]|\\.)*+")')
 
 
@@ -56,10 +57,13 @@ def identify(path: Path, lines: Iterator[bytes]) -> SessionFile | None:
     if path.name.endswith(".meta.json") and session:
         return SessionFile("subagent", f"{session}/{path.name}", session, whole=True)
     name, recognised = f"{session}/{path.name}" if session else path.name, False
+    # Where the agent keeps transcripts, the name is enough: a new format must be kept too.
+    in_place = bool(session) or path.parent.parent.name == "projects"
     for line in islice(lines, LINES_TO_TRY):
+        recognised = recognised or bool(in_place and _TRANSCRIPT_NAME.fullmatch(path.name))
         with suppress(Unreadable):
             sample = parse(_SAMPLE, line)
-            recognised = recognised or sample.is_transcript()
+            recognised = recognised or sample.is_transcript() or sample.session == path.stem
             if recognised and isinstance(sample.session, str):
                 return SessionFile("transcript", name, sample.session)
     return SessionFile("transcript", name, session or path.stem) if recognised else None

@@ -1,13 +1,19 @@
 """The parts of a transcript's lines that are read. The format is internal, so all is optional."""
 
+import re
 from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
 
 from provevi.agents.claude_code.messages import ApiUsage, Message
+from provevi.errors import Unreadable
+from provevi.model.records import parse
 
 NULL = Raw(b"null")
+MOST_ODD_FIELDS = 10
+# Without one of these a count would be wrong, so the line is reported instead.
+COUNTED = re.compile(r"\.usage|^\.message(\.id|\.content)?$|^\.type$|\]$")
 
 # Lines that are kept, but say nothing about an activity.
 BOOKKEEPING = frozenset(
@@ -154,3 +160,24 @@ TYPED = msgspec.json.Decoder(Typed | None)
 ATTACHMENT = msgspec.json.Decoder(Attachment, strict=False)
 AGENT_PROGRESS = msgspec.json.Decoder(AgentProgress, strict=False)
 TOOL_RESULT = msgspec.json.Decoder(ToolResult | str | list[Raw] | bool | float | None)
+_OBJECT = msgspec.json.Decoder(dict[str, Any])
+
+
+def decode(data: bytes) -> Line:
+    """Leave out any field whose type has changed, so that it doesn't cost the rest of the line."""
+    for _ in range(MOST_ODD_FIELDS):
+        try:
+            return parse(LINE, data)
+        except Unreadable as error:
+            place = re.search(r" - at `\$(\S+)`$", str(error))
+            if not place or COUNTED.search(place[1]):
+                raise
+        *path, last = (
+            int(n) if n else name for name, n in re.findall(r"\.(\w+)|\[(\d+)", place[1])
+        )
+        holder: Any = (whole := parse(_OBJECT, data))
+        for step in path:
+            holder = holder[step]
+        del holder[last]
+        data = msgspec.json.encode(whole)
+    return parse(LINE, data)

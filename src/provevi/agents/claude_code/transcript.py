@@ -28,6 +28,7 @@ COMMAND_OUTPUT = ("<local-command-std", "<bash-stdout>", "<bash-stderr>")
 class TranscriptReader(Reader):
     setting: tuple[str | None, ...] = ()  # The session, folder, version and branch last stated.
     turn: str | None = None
+    opened: str | None = None  # The last turn to begin, which a command's output belongs to.
     prompt_id: str | None = None
     closed: set[str] = set()  # The turn and the subagents that have ended, for now.
     threads: set[str] = set()
@@ -112,7 +113,9 @@ class TranscriptReader(Reader):
         if text.startswith("[Request interrupted by user"):
             yield from self._progress("interrupted")
         elif text.startswith(COMMAND_OUTPUT):
-            fact = Fact("turn", self.turn or f"turn:{self.line_id}", self.session, supporting=True)
+            fact = Fact(
+                "turn", self.opened or f"turn:{self.line_id}", self.session, supporting=True
+            )
             fact.texts = (("output", text),)
             yield fact
         elif self.thread:
@@ -139,8 +142,10 @@ class TranscriptReader(Reader):
         typed = summary if name == "command" else text
         aliases = keys.prompt(prompt_id), keys.said(self.counts, self.session, typed)
         fact.aliases = tuple(filter(None, aliases))
-        self.turn, self.prompt_id = fact.key, prompt_id
-        self.closed, self.inline_threads, self.tasks = set(), {}, {}
+        self.turn, self.opened, self.prompt_id = fact.key, fact.key, prompt_id
+        self.closed = set()
+        if name == PROMPT:
+            self.inline_threads, self.tasks = {}, {}
         if name in ("command", "shell"):  # Most never reach the model.
             fact.status, fact.ended_ms = "ok", self.at
             self.closed.add(fact.key)
@@ -225,7 +230,10 @@ class TranscriptReader(Reader):
             )
             yield event
         elif line.subtype == "local_command" and isinstance(line.content, str):
+            # Such a command is over at once, and the turn that it broke into may go on.
+            turn = self.turn, self.prompt_id, self.closed
             yield from self._said(line, [line.content])
+            self.turn, self.prompt_id, self.closed = turn
         elif (notice := line.prompt_hook_notice) and notice.kind == "blocked":
             yield self._blocked(str(line.content)[notice.prompt_at or 0 :])
         elif line.subtype == "turn_duration" and self.turn not in self.closed:
@@ -309,7 +317,7 @@ HANDLERS: dict[str | None, Callable[[TranscriptReader, Line], Facts]] = {
 def _decode(data: bytes) -> Line | None:
     """Return None for bookkeeping."""
     try:
-        line = parse(lines.LINE, data)
+        line = lines.decode(data)
         if line.type in HANDLERS:
             return line
         kind = line.type
