@@ -96,6 +96,8 @@ def _listen(home: Home, named_port: int | None) -> socket.socket | None:
 
 
 def _serve_http(home: Home, listener: socket.socket, received: Callable[[], None]) -> None:
+    import asyncio
+
     import uvicorn
 
     from provevi.web.app import create_app
@@ -104,7 +106,12 @@ def _serve_http(home: Home, listener: socket.socket, received: Callable[[], None
     settings = uvicorn.Config(
         app, lifespan="off", ws="none", log_config=None, access_log=False, server_header=False
     )
-    uvicorn.Server(settings).run([listener])
+
+    class Server(uvicorn.Server):
+        async def main_loop(self) -> None:
+            await asyncio.Event().wait()  # Its own wakes ten times a second, to look for a signal.
+
+    Server(settings).run([listener])
 
 
 def _spawn(work: Callable[[], None]) -> threading.Thread:
