@@ -20,13 +20,18 @@ RECENT_LOSS_MS = 7 * 86_400_000
 def start(home: Home) -> None:
     """Have the recorder running in the background, also if the user had stopped it."""
     home.stopped.unlink(missing_ok=True)
+    clear_the_way(home)
+    if not daemon.start(home):
+        raise ProveviError(f"The recorder didn't start. See {home.log}, or run `provevi serve`.")
+
+
+def clear_the_way(home: Home) -> None:
+    """End a recorder that hangs, perhaps with a lock, or that is no longer on the right port."""
     running, port = daemon.find(home), address.kept_port(home)
     if running and running.ready:
         moved = port and running.port != port and address.is_free(port)
         if moved or not daemon.answers(home):
             daemon.stop(home)
-    if not daemon.start(home):
-        raise ProveviError(f"The recorder didn't start. See {home.log}, or run `provevi serve`.")
 
 
 def stop(home: Home) -> int | None:

@@ -20,6 +20,7 @@ def up(yes: bool, no_browser: bool, as_json: bool) -> None:
     """Import history, register with agents, and start recording."""
     from provevi.cli.importing import summary, tell_notices
 
+    recording.clear_the_way(Home.find())
     with output.opened() as store:
         report = importing.import_files(store)
     tell_notices(report)
