@@ -23,7 +23,7 @@ settings.register_profile(
 settings.load_profile("quick")
 
 FOREIGN = ("PROVEVI_HOME", "PROVEVI_PORT", "PROVEVI_DEBUG", "PROVEVI_TIMEZONE", "FORCE_COLOR")
-FOREIGN_PREFIXES = ("CLAUDE", "ANTHROPIC", "OTEL_", "XDG_")
+FOREIGN_PREFIXES = ("CLAUDE", "ANTHROPIC", "CODEX", "OPENAI", "OTEL_", "XDG_")
 
 
 @pytest.fixture(autouse=True)

@@ -213,7 +213,7 @@ def test_files_are_found_at_any_depth_and_known_by_content(store, tmp_path, monk
     os.mkfifo(project / "pipe.jsonl")
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "moved"))
     report = importing.import_files(store)
-    assert (report.files, report.failed, report.searched) == (2, 0, [str(project.parent)])
+    assert (report.files, report.failed, report.searched[0]) == (2, 0, str(project.parent))
     assert (feed.totals(store).sessions, feed.totals(store).subagents) == (2, 1)
 
 

@@ -49,7 +49,7 @@ class Adapter(Protocol):
     version: int  # Raise it when a reader changes, and every index rebuilds itself.
     provider: str  # As OpenTelemetry's `gen_ai.provider.name`.
     variables: tuple[str, ...]  # The environment variables that move its files.
-    identity_fields: tuple[str, ...]  # Where its telemetry and hooks name an account.
+    identity_fields: tuple[str, ...] = ()  # Where its telemetry and hooks name an account.
     reports: Mapping[Route, str]
     gaps: Mapping[Route, tuple[str, ...]]  # What each route can't report.
 
@@ -67,26 +67,35 @@ class Adapter(Protocol):
     def working_folders(self, lines: bytes) -> set[str]:
         """Where the agent was working when it wrote these lines."""
 
-    def hook_context(self, payload: bytes) -> HookContext:
-        """Must cope with any bytes, a payload that was cut included."""
-
-    def owns_telemetry(self, resource: Mapping[str, Any], scope: str) -> bool: ...
-
-    def telemetry_session(self, attributes: Mapping[str, Any]) -> str | None: ...
-
-    def unpack_inbox(self, inbox: Path) -> Iterator[Parcel]:
-        """Yield what the agent has finished writing. A record may be yielded again."""
-
     def is_present(self) -> bool:
         """Whether this user seems to have the agent."""
 
-    def plan(
+    # The rest is for routes other than files. The defaults suit an agent that has none.
+
+    def hook_context(self, payload: bytes) -> HookContext:
+        """Must cope with any bytes, a payload that was cut included."""
+        return HookContext(foreign=True)
+
+    def owns_telemetry(self, resource: Mapping[str, Any], scope: str) -> bool:
+        return False
+
+    def telemetry_session(self, attributes: Mapping[str, Any]) -> str | None:
+        return None
+
+    def unpack_inbox(self, inbox: Path) -> Iterator[Parcel]:
+        """Yield what the agent has finished writing. A record may be yielded again."""
+        return iter(())
+
+    def plans(
         self,
         wiring: Wiring,
         scope: Scope,
         project: Path,
         events: Sequence[str] = (),
         keep_days: int | None = None,
-    ) -> Plan: ...
+    ) -> list[Plan]:
+        """One for each settings file that registering changes."""
+        return []
 
-    def obstacles(self, project: Path) -> list[Obstacle]: ...
+    def obstacles(self, project: Path) -> list[Obstacle]:
+        return []

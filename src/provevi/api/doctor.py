@@ -75,7 +75,7 @@ def agents(store: Store) -> list[AgentReport]:
 
 def is_registered(home: Home) -> bool:
     """Whether each agent found has a registration, and none is out of date."""
-    found = [_registrations(home, agent) for agent in ADAPTERS.values() if agent.is_present()]
+    found = [_registrations(home, agent) for agent in ADAPTERS.values() if _can_register(agent)]
     stale = any(each.outdated or each.telemetry == "stale" for files in found for each in files)
     return bool(found) and all(found) and not stale and usable_port(home) == address.kept_port(home)
 
@@ -155,7 +155,7 @@ def _agent(home: Home, agent: Adapter) -> Checks:
     found = _registrations(home, agent)
     fix = f"provevi setup --agent {agent.id}"
     if not found:
-        if agent.is_present():
+        if _can_register(agent):
             Setup(home, [agent.id])  # Raises for whatever would keep the fix from working.
             message = "Not registered: only its session files are recorded."
             yield Check(agent.id, "warning", message, fix)
@@ -203,10 +203,14 @@ def dismiss_losses(home: Home) -> None:
         loss.path.unlink(missing_ok=True)
 
 
+def _can_register(agent: Adapter) -> bool:
+    return "hook" in agent.reports and agent.is_present()
+
+
 def _registrations(home: Home, agent: Adapter) -> list[install.Registration]:
     token = home.otlp_token if home.secret.exists() else SOME_TOKEN
     wiring = recording.wiring(home, agent, address.kept_port(home) or 1, token)
-    plans = (agent.plan(wiring, scope, Path.cwd()) for scope in get_args(Scope))
+    plans = (plan for scope in get_args(Scope) for plan in agent.plans(wiring, scope, Path.cwd()))
     return [found for plan in plans if (found := install.inspect(home, plan)).events]
 
 

@@ -13,7 +13,7 @@ from provevi.capture import address, daemon
 from provevi.errors import ProveviError
 from provevi.home import Home
 from provevi.install import Change, service
-from provevi.model.plans import Scope
+from provevi.model.plans import Plan, Scope
 
 __all__ = ["Change", "Removal", "Setup"]
 
@@ -44,7 +44,7 @@ class Setup:
         """Make the changes and start the recorder. Return what is left for the user to do."""
         home = self._home
         address.keep(home, self._port)
-        for agent in self.agents:
+        for agent in (agent for agent in self.agents if "body" in agent.reports):
             home.inbox(agent.id).parent.mkdir(mode=0o700, exist_ok=True)
             home.inbox(agent.id).mkdir(mode=0o700, exist_ok=True)
         changes = self._prepare(home.otlp_token)
@@ -55,10 +55,11 @@ class Setup:
     def _prepare(self, token: str) -> list[Change]:
         home = self._home
         changes = [
-            install.prepare_setup(
-                home, agent.plan(recording.wiring(home, agent, self._port, token), *self._choices)
-            )
+            install.prepare_setup(home, plan)
             for agent in self.agents
+            for plan in agent.plans(
+                recording.wiring(home, agent, self._port, token), *self._choices
+            )
         ]
         if self._as_service:
             command = daemon.command("serve", "--take-over")
@@ -72,16 +73,15 @@ class Removal:
     def __init__(self, home: Home, agents: Sequence[str] = (), scope: Scope | None = None) -> None:
         self._home = home
         registered = install.registered_files(home)
-        plans = {}
+        plans: dict[str, Plan] = {}
         for agent in [registry.find(name) for name in agents] or registry.ADAPTERS.values():
             wiring = recording.wiring(home, agent, 1, SOME_TOKEN)
             for each in [scope] if scope else get_args(Scope):
-                plan = agent.plan(wiring, each, Path.cwd())
-                plans[str(plan.path)] = plan
+                plans |= {str(plan.path): plan for plan in agent.plans(wiring, each, Path.cwd())}
             for file in registered if scope is None else ():
-                if file.agent == agent.id:
-                    plan = agent.plan(wiring, file.scope, Path.cwd())
-                    plans[file.path] = msgspec.structs.replace(plan, path=Path(file.path))
+                for plan in agent.plans(wiring, file.scope, Path.cwd()):
+                    if (file.agent, Path(file.path).name) == (agent.id, plan.path.name):
+                        plans[file.path] = msgspec.structs.replace(plan, path=Path(file.path))
         self.changes = [install.prepare_removal(home, plan) for plan in plans.values()]
         self.is_last = all(file.path in plans for file in registered)
         if self.is_last and service.is_installed():

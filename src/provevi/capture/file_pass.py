@@ -8,7 +8,7 @@ from hashlib import sha256
 from typing import BinaryIO, NamedTuple
 
 from provevi.agents.adapter import Adapter, SessionFile
-from provevi.capture import chunks, discovery
+from provevi.capture import chunks, compressed, discovery
 from provevi.capture.chunks import Chunk
 from provevi.capture.gate import Gate
 from provevi.capture.intake import source_key
@@ -114,6 +114,8 @@ class FilePass:
         return source_key(self._home, self._origin(None), first)
 
     def _tail(self, end: int) -> bytes:
+        if self._change.path.endswith(compressed.SUFFIX):
+            return b""  # Such a file is never appended to.
         start = max(0, end - TAIL_BYTES)
         return self._home.digest("tail", os.pread(self._file.fileno(), end - start, start))
 

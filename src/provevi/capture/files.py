@@ -4,7 +4,7 @@ import os
 import stat
 from collections.abc import Callable, Iterable
 
-from provevi.capture import discovery
+from provevi.capture import compressed, discovery
 from provevi.capture.file_pass import Change, Excluded, FilePass, Step, has_only_grown, stamp_of
 from provevi.capture.gate import Gate
 from provevi.ledger import cursors
@@ -69,7 +69,7 @@ class FileRecorder:
     def record(self, gate: Gate, change: Change) -> bool:
         """Return False if it isn't a session file. Call `commit` after the last."""
         try:
-            with open(change.path, "rb") as file:
+            with compressed.open_plain(change.path) as file:
                 if not (recognised := discovery.recognise(change.path, file)):
                     return False
                 self._record(change.path, FilePass(self._ledger, gate, change, file, *recognised))

@@ -8,7 +8,7 @@ import click
 from provevi.api import evidence
 from provevi.cli import options, output
 from provevi.model.evidence import LogEntry, Verification
-from provevi.model.wording import count
+from provevi.model.wording import count, short_id
 
 PROBLEMS_ON_SCREEN = 20
 
@@ -92,7 +92,7 @@ def _describe(entry: LogEntry) -> str:
         return f"{entry.seq:>7}  {at}  (no body)"
     name = (entry.name or "").rpartition("/")[2]
     place = f"{name}:{entry.line}" if entry.line else name
-    session = (entry.session or "")[:8]
+    session = short_id(entry.session or "")
     what = f"{place} ({entry.marker})" if entry.marker else place
     return (
         f"{entry.seq:>7}  {at}  {entry.route:4}  {session:8}  {entry.size:>9,} B  {what}".rstrip()

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from provevi.cli.screen import STATE_STYLES, Cell, console, line, table, text
 from provevi.model import wording
 from provevi.model.views import LiveSession, SearchResult, SessionList, Totals, UsageReport
-from provevi.model.wording import compact, count, dollars
+from provevi.model.wording import compact, count, dollars, short_id
 
-SHORT_ID = 8
 ROOMY_COLUMNS = 96
 
 
@@ -22,7 +21,7 @@ def sessions(found: SessionList, live: Sequence[LiveSession], filtered: bool) ->
         state = states.get(session.id)
         rows.append(
             [
-                text(session.id[:SHORT_ID], "cyan"),
+                text(short_id(session.id), "cyan"),
                 text(state, STATE_STYLES[state]) if state else wording.age(session.started_at),
                 _cut(wording.project_name(session.project), 16),
                 _cut(session.title, 64) if session.title else text("(no prompt)", "dim"),
@@ -56,7 +55,7 @@ def usage(report: UsageReport) -> None:
         line("Nothing is recorded for that.")
         return
     rows: list[list[Cell]] = [
-        [f"{row.key[:SHORT_ID]}  {row.label}" if row.label else row.key, *figures(row)]
+        [f"{short_id(row.key)}  {row.label}" if row.label else row.key, *figures(row)]
         for row in report.rows
     ]
     rows.append([text(cell, "bold") for cell in ("Total", *figures(totals))])
@@ -97,7 +96,7 @@ def hits(found: SearchResult) -> None:
     for hit in found.hits:
         what = f"{hit.name} {hit.field}" if hit.kind == "tool_call" else hit.field
         where = f"  {wording.project_name(hit.project)} · {wording.age(hit.at)}"
-        line(text(hit.session[:SHORT_ID], "cyan"), "  ", text(what, "bold"), text(where, "dim"))
+        line(text(short_id(hit.session), "cyan"), "  ", text(what, "bold"), text(where, "dim"))
         snippet = text(hit.snippet)
         for start, end in hit.marks:
             snippet.stylize("bold yellow", start, end)

@@ -98,9 +98,10 @@ def _offer_setup(home: Home, yes: bool) -> bool:
         if doctor.is_registered(home):  # Perhaps with fewer events, by the user's choice.
             return True
         plan = Setup(home)
-        if not plan.agents:
+        if not plan.changes:
             plan.apply()  # It still finds the recorder a port.
-            output.say("No agent was found. Run `provevi setup` once one is installed.")
+            if not plan.agents:
+                output.say("No agent was found. Run `provevi setup` once one is installed.")
             return False
         describe(plan.changes, diff=False)
         if not output.confirm("Register, to record hooks and telemetry too?", yes):
@@ -135,7 +136,7 @@ def _tell(now: Status) -> None:
         return
     rows = [
         [
-            text(session.id[:8], "cyan"),
+            text(wording.short_id(session.id), "cyan"),
             text(session.state, STATE_STYLES[session.state]),
             text(wording.age(session.last_active_at)),
             text(wording.project_name(session.project)),

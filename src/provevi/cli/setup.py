@@ -43,6 +43,8 @@ def setup(
     if not plan.agents and not service:
         raise ProveviError("No agent was found. Name one with --agent to register anyway.")
     done = "Recording. Restart the sessions that are open, so that they load the settings."
+    if not plan.changes:
+        done = "Recording from session files, which needs no change to any settings."
     _carry_out(plan, done, dry_run, yes, as_json)
 
 

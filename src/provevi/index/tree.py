@@ -33,6 +33,11 @@ class Node:
         self.depth = 0
         self.sum = Sum()
 
+    def order(self) -> tuple[int, ...]:
+        """Within a millisecond, and in formats without times, a source's own order decides."""
+        first = self.claims[0]
+        return self.at_ms, first.source, first.entries[0], KINDS.index(self.fact.kind), self.id
+
     def ancestors(self) -> Iterator["Node"]:
         node = self.parent
         while node:
@@ -80,7 +85,7 @@ def _link(index: Index, agent: str, nodes: dict[int, Node]) -> list[Node]:
     keys = {key for node in nodes.values() for key in _parent_keys(node)}
     ids = {key: claims.identify(agent, key) for key in keys}
     aliases = load_aliases(index.db, ids.values())
-    by_time = sorted(nodes.values(), key=lambda n: (n.at_ms, KINDS.index(n.fact.kind), n.id))
+    by_time = sorted(nodes.values(), key=Node.order)
     turns = [node for node in by_time if node.label[0] == "turn"]
     roots: list[Node] = []
     for node in by_time:

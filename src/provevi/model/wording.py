@@ -51,5 +51,10 @@ def age(at: datetime | None) -> str:
     return "just now"
 
 
+def short_id(session: str) -> str:
+    """A UUID of version 7 starts with the time, and its first eight digits last for a minute."""
+    return session[: 13 if session[13:15] == "-7" else 8]
+
+
 def project_name(project: str | None) -> str:
     return (project or "").replace("\\", "/").rstrip("/").rpartition("/")[2] or project or UNKNOWN

@@ -1,16 +1,18 @@
 """The adapter. Readers load on first use, since a hook's slow path needs none of them."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from provevi.agents import common
 from provevi.agents.adapter import Adapter, HookContext, Parcel, Reader
 from provevi.agents.claude_code import files, keys, settings
 from provevi.errors import Unreadable
+from provevi.model.plans import Plan, Scope, Wiring
 from provevi.model.records import Route, parse
 
 
@@ -71,7 +73,7 @@ class ClaudeCode(Adapter):
 
     may_own = staticmethod(files.may_own)
     identify = staticmethod(files.identify)
-    working_folders = staticmethod(files.working_folders)
+    working_folders = staticmethod(common.working_folders)
 
     def hook_context(self, payload: bytes) -> HookContext:
         head = _hook_head(payload)
@@ -95,8 +97,17 @@ class ClaudeCode(Adapter):
 
         return bodies.unpack(inbox)
 
+    def plans(
+        self,
+        wiring: Wiring,
+        scope: Scope,
+        project: Path,
+        events: Sequence[str] = (),
+        keep_days: int | None = None,
+    ) -> list[Plan]:
+        return [settings.plan(wiring, scope, project, events, keep_days)]
+
     is_present = staticmethod(settings.is_present)
-    plan = staticmethod(settings.plan)
     obstacles = staticmethod(settings.obstacles)
 
 

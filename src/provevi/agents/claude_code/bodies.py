@@ -14,6 +14,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from provevi.agents import common
 from provevi.agents.adapter import Parcel, Reader
 from provevi.agents.claude_code import keys, messages
 from provevi.errors import Unreadable
@@ -89,7 +90,7 @@ class BodyReader(Reader):
 def _link(line: IndexLine, session: str) -> Iterator[Fact]:
     if line.message_id:
         call = Fact("model_call", keys.message(line.message_id), session, supporting=True)
-        call.ended_ms = messages.time_ms(line.timestamp)
+        call.ended_ms = common.time_ms(line.timestamp)
         call.details = known(purpose=line.query_source, request_id=line.request_id)
         request = line.request_id and keys.request(line.request_id)
         call.aliases = tuple(

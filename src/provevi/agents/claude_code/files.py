@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from provevi.agents import common
 from provevi.agents.adapter import Reader, SessionFile
 from provevi.agents.claude_code import keys
 from provevi.errors import Unreadable
@@ -20,7 +21,6 @@ LINES_TO_TRY = 200
 
 _OWN_NAME = re.compile(r"\.jsonl(\.record)?$|/agent-[^/]+\.meta\.json$|/tool-results/[^.][^/]*$")
 _TRANSCRIPT_NAME = re.compile(r"([0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|agent-[\w-]+)\.jsonl")
-_FOLDER = re.compile(rb'"cwd": ?("(?:[^"\\]|\\.)*+")')
 
 
 class Sample(Struct, rename={"session": "sessionId", "parent": "parentUuid", "leaf": "leafUuid"}):
@@ -41,7 +41,6 @@ class Sample(Struct, rename={"session": "sessionId", "parent": "parentUuid", "le
 
 
 _SAMPLE = msgspec.json.Decoder(Sample)
-_TEXT = msgspec.json.Decoder(str)
 
 
 def may_own(path: str) -> bool:
@@ -69,14 +68,6 @@ def identify(path: Path, lines: Iterator[bytes]) -> SessionFile | None:
     return SessionFile("transcript", name, session or path.stem) if recognised else None
 
 
-def working_folders(lines: bytes) -> set[str]:
-    folders = set()
-    for quoted in set(_FOLDER.findall(lines)):
-        with suppress(Unreadable):
-            folders.add(parse(_TEXT, quoted))
-    return folders
-
-
 class SubagentNote(Struct, rename="camel"):
     agent_type: str | None = None
     tool_use_id: str | None = None
@@ -93,7 +84,7 @@ class SubagentReader(Reader):
         agent_id = name.removeprefix("agent-").removesuffix(".meta.json")
         fact = Fact("subagent", keys.subagent(session, agent_id), session, supporting=True)
         fact.name = note.agent_type
-        fact.parent = note.tool_use_id and keys.tool(note.tool_use_id)
+        fact.parent = note.tool_use_id and common.tool_key(note.tool_use_id)
         fact.thread = note.parent_agent_id and keys.subagent(session, note.parent_agent_id)
         return [fact]
 

@@ -8,6 +8,7 @@ from zlib import crc32
 import msgspec
 from msgspec import Struct
 
+from provevi.agents import common
 from provevi.agents.adapter import Reader
 from provevi.agents.claude_code import keys, messages
 from provevi.errors import Unreadable
@@ -137,9 +138,9 @@ class HookReader(Reader):
                 yield Fact("subagent", key, self.session, status="interrupted", supporting=True)
 
     def _call(self, use: ToolUse, tool_use_id: str) -> Fact:
-        call = messages.tool_call(tool_use_id, self.session, use.tool_name, use.tool_input)
+        call = common.tool_call(tool_use_id, self.session, use.tool_name, use.tool_input)
         call.turn, call.thread, call.started_ms = self.turn, self.thread, self.at
-        call.texts += messages.output_text(use.tool_response)
+        call.texts += common.output_text(use.tool_response)
         return call
 
     def _tool(self, event: str, hook: Payload) -> Facts:
@@ -160,7 +161,7 @@ class HookReader(Reader):
             call.status = "denied"
         elif event == "PostToolUseFailure":
             call.status = "interrupted" if hook.is_interrupt else "error"
-            call.texts += messages.output_text(hook.error)
+            call.texts += common.output_text(hook.error)
         yield call
         response = hook.tool_response if isinstance(hook.tool_response, dict) else {}
         if isinstance(agent_id := response.get("agentId"), str):
@@ -212,7 +213,7 @@ class HookReader(Reader):
 
     def _end_waits(self, event: str, hook: Payload) -> Facts:
         """No hook reports the answer, but these show that there has been one."""
-        ended = {keys.tool(use.tool_use_id or "") for use in (hook, *hook.tool_calls)}
+        ended = {common.tool_key(use.tool_use_id or "") for use in (hook, *hook.tool_calls)}
         for key, (call, thread) in list(self.waits.items()):
             went_on = call in ended if call else event not in (*WAITS, "Notification")
             here = thread == self.thread

@@ -6,6 +6,8 @@ is its transcript line, since a fork rewrites prompt ids; the prompt id is an al
 
 from zlib import crc32
 
+from provevi.agents.common import nth
+
 AGENT = "claude-code"
 
 
@@ -21,10 +23,6 @@ def request(request_id: str) -> str:
     return f"request:{request_id}"
 
 
-def tool(tool_use_id: str) -> str:
-    return f"tool:{tool_use_id}"
-
-
 def subagent(session: str, agent_id: str) -> str:
     # Older versions have ids of seven digits, which repeat across a long history.
     return f"agent:{agent_id}" if len(agent_id) > 16 else f"agent:{session}:{agent_id}"
@@ -32,12 +30,6 @@ def subagent(session: str, agent_id: str) -> str:
 
 def output_file(path: str) -> str:
     return "output:" + "/".join(path.replace("\\", "/").split("/")[-3:])
-
-
-def nth(counts: dict[str, int], key: str) -> str:
-    """Name a thing without an id by how many like it came before, which each route can count."""
-    counts[key] = counts.get(key, 0) + 1
-    return f"{key}:{counts[key]}"
 
 
 def said(counts: dict[str, int], session: str, text: str) -> str:

@@ -1,20 +1,14 @@
 """Messages of the Anthropic API, and what prompts and tool calls look like on every route."""
 
 import re
-from datetime import datetime
-from typing import Annotated, Any
+from typing import Any
 
-import msgspec
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from provevi.agents.claude_code import keys
-from provevi.model.facts import PROMPT, Fact, Field, Usage, known, strings_in, summarise
+from provevi.agents.common import Count
+from provevi.model.facts import PROMPT, Fact, Field, Usage, known, summarise
 
-Count = Annotated[int, Meta(ge=0, le=10**12)] | None
-
-# The argument that says most about a call, in order of preference.
-HEADLINE_ARGUMENTS = ("command", "file_path", "pattern", "query", "url", "description", "skill")
-NOT_TEXT = frozenset(("type", "source", "base64", "encrypted_content", "originalFile"))
 NOTICES = ("<task-notification>", "<teammate-message")
 
 
@@ -124,23 +118,6 @@ def model_calls(message: Message, key: str, session: str, request_id: str | None
     ]
 
 
-def tool_call(tool_use_id: str, session: str, name: str | None, arguments: object = None) -> Fact:
-    fact = Fact("tool_call", keys.tool(tool_use_id), session, name)
-    fact.details = {"call_id": tool_use_id}
-    if name and name.startswith("mcp__"):
-        fact.details["mcp_server"] = name.split("__")[1]
-    if arguments is not None:
-        text = msgspec.json.encode(arguments).decode()
-        fact.texts = (("input", text),)
-        fact.summary = summarise(_headline(arguments) or text)
-    return fact
-
-
-def output_text(value: object) -> tuple[tuple[Field, str], ...]:
-    text = value if isinstance(value, str) else "\n".join(filter(None, strings_in(value, NOT_TEXT)))
-    return (("output", text),) if text else ()
-
-
 def sort_of_prompt(text: str) -> tuple[str, str]:
     """Return the name of the turn that a text opens, and its summary."""
     text = text.lstrip()
@@ -159,23 +136,6 @@ def sort_of_input(text: str) -> tuple[str, str]:
     if re.match(r"/[\w:.-]+(\s|$)", text):
         return "command", summarise(text)
     return sort_of_prompt(text)
-
-
-def time_ms(text: str | None) -> int | None:
-    try:
-        at = datetime.fromisoformat(text or "")
-    except ValueError:
-        return None
-    # A time without a zone would depend on where the index is built.
-    return round(at.timestamp() * 1000) if at.tzinfo and 1970 < at.year < 2200 else None
-
-
-def _headline(arguments: object) -> str | None:
-    if isinstance(arguments, dict):
-        for name in HEADLINE_ARGUMENTS:
-            if isinstance(value := arguments.get(name), str):
-                return value
-    return None
 
 
 def _tag(name: str, text: str) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from provevi.agents import common
 from provevi.agents.adapter import Reader
 from provevi.agents.claude_code import keys, messages
 from provevi.model import otlp
@@ -111,7 +112,7 @@ def _model_call(name: str, item: Item, session: str) -> Facts:
 
 def _tool_call(name: str, item: Item, session: str, tool_use_id: str) -> Fact:
     tool = item.text("tool_name")
-    call = messages.tool_call(tool_use_id, session, None if tool == "mcp_tool" else tool)
+    call = common.tool_call(tool_use_id, session, None if tool == "mcp_tool" else tool)
     call.started_ms, ended_ms = _times(item)
     if name in ("tool_decision", "tool.blocked_on_user"):
         decision = item.text("decision")

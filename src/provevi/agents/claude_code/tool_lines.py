@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from provevi.agents.claude_code import keys, lines, messages
+from provevi.agents import common
+from provevi.agents.claude_code import keys, lines
 from provevi.agents.claude_code.lines import Line
 from provevi.agents.claude_code.messages import Block
 from provevi.model.facts import DECIDED_MS, Fact, Status, known
@@ -13,8 +14,8 @@ REFUSAL = "The user doesn't want to proceed"  # All that older versions keep of 
 
 def result(line: Line, block: Block, session: str, at: int | None) -> list[Fact]:
     """Return the call's end, and then the link to the subagent that it started, if any."""
-    call = Fact("tool_call", keys.tool(block.tool_use_id or ""), session, supporting=True)
-    call.status, call.texts = _status(line, block), messages.output_text(block.content)
+    call = Fact("tool_call", common.tool_key(block.tool_use_id or ""), session, supporting=True)
+    call.status, call.texts = _status(line, block), common.output_text(block.content)
     if call.status != "unfinished":  # That result is written by a resume, long after.
         call.ended_ms = at
     if decision := line.permission_decision:
@@ -39,11 +40,11 @@ def result(line: Line, block: Block, session: str, at: int | None) -> list[Fact]
 
 def decided(line: Line, session: str, at: int | None) -> Iterator[Fact]:
     if line.call:
-        call = messages.tool_call(line.call.id, session, line.call.name)
-        at = call.ended_ms = messages.time_ms(line.call.at)
+        call = common.tool_call(line.call.id, session, line.call.name)
+        at = call.ended_ms = common.time_ms(line.call.at)
         call.status = "denied"
     elif line.tool_use_id:
-        call = messages.tool_call(line.tool_use_id, session, str(line.name))
+        call = common.tool_call(line.tool_use_id, session, str(line.name))
     else:
         return
     call.started_ms = at

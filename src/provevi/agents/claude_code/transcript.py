@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from zlib import crc32
 
+from provevi.agents import common
 from provevi.agents.adapter import Reader
 from provevi.agents.claude_code import keys, lines, messages, tool_lines
 from provevi.agents.claude_code.lines import Line
@@ -53,7 +54,7 @@ class TranscriptReader(Reader):
         return list(self._line(line))
 
     def _line(self, line: Line) -> Facts:
-        self.at = messages.time_ms(line.timestamp)
+        self.at = common.time_ms(line.timestamp)
         setting = (self.session, line.cwd, line.version, line.git_branch)
         if line.cwd and setting != self.setting:
             self.setting = setting
@@ -178,7 +179,7 @@ class TranscriptReader(Reader):
             yield self._place(call)
         for block in message.blocks:
             if block.id and block.type in ("tool_use", "server_tool_use", "mcp_tool_use"):
-                call = messages.tool_call(block.id, self.session, block.name, block.input)
+                call = common.tool_call(block.id, self.session, block.name, block.input)
                 call.started_ms = self.at
                 if block.name == "Task" and isinstance(block.input, dict):
                     self.tasks[crc32(str(block.input.get("prompt")).encode())] = call.key
@@ -275,7 +276,7 @@ class TranscriptReader(Reader):
             yield call
         elif attachment.command_mode == "prompt" and not self.thread:
             # Typed while the agent worked, and handed to the model between two calls.
-            text = "\n".join(strings_in(attachment.prompt, messages.NOT_TEXT))
+            text = common.text_of(attachment.prompt)
             yield from self._progress("ok")
             yield self._open_turn(*messages.sort_of_prompt(text), text, None)
 
@@ -289,7 +290,9 @@ class TranscriptReader(Reader):
             inner.is_sidechain, inner.agent_id = True, progress.agent_id or line.spawned_by
             yield from self._line(inner)
             if self.thread and line.spawned_by:
-                yield Fact("subagent", self.thread, self.session, parent=keys.tool(line.spawned_by))
+                yield Fact(
+                    "subagent", self.thread, self.session, parent=common.tool_key(line.spawned_by)
+                )
 
     def _tool_decided(self, line: Line) -> Facts:
         yield from map(self._place, tool_lines.decided(line, self.session, self.at))

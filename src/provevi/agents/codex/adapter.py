@@ -1,0 +1,76 @@
+"""The adapter. Codex is recorded from its files alone, so it needs no registration."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from provevi.agents import common
+from provevi.agents.adapter import Adapter, Reader, SessionFile
+from provevi.errors import Unreadable
+from provevi.model.records import Route
+
+LINES_TO_TRY = 200
+ENVELOPES = ("session_meta", "turn_context", "response_item", "event_msg", "token_usage_record")
+
+_ROLLOUT_NAME = re.compile(r"rollout-[\dT-]{19}-([0-9a-f-]{36})[\w-]*\.jsonl")
+
+
+class Codex(Adapter):
+    id = "codex"
+    title = "Codex"
+    version = 1
+    provider = "openai"
+    variables = ("CODEX_HOME",)
+    reports: Mapping[Route, str] = {
+        "file": "prompts, model calls with usage, tool calls and those inside them, subagents",
+    }
+    gaps: Mapping[Route, tuple[str, ...]] = {
+        "file": (
+            "reasoning, but for its summary",
+            "command output past 64 KiB",
+            "inner calls that never ran",
+            "the title call, failed attempts and ephemeral sessions",
+        ),
+    }
+
+    working_folders = staticmethod(common.working_folders)
+
+    def reader(self, format: str) -> type[Reader]:
+        from provevi.agents.codex.rollout import RolloutReader
+
+        return RolloutReader
+
+    def history_folders(self) -> list[Path]:
+        return [_home() / "sessions", _home() / "archived_sessions"]
+
+    def may_own(self, path: str) -> bool:
+        return path.endswith((".jsonl", ".jsonl.zst"))
+
+    def identify(self, path: Path, lines: Iterator[bytes]) -> SessionFile | None:
+        from provevi.agents.codex.lines import decode
+        from provevi.agents.codex.threads import Thread
+
+        name = path.name.removesuffix(".zst")
+        named = _ROLLOUT_NAME.fullmatch(name)
+        thread, found = named[1] if named else name.removesuffix(".jsonl"), None
+        for data in islice(lines, LINES_TO_TRY if name.startswith("rollout-") else 1):
+            if named:  # The name is enough, since a new format must be kept too.
+                found = SessionFile("rollout", name, thread)
+            with suppress(Unreadable):
+                line, payload = decode(data)
+                if line.type == "session_meta" and (named or not line.bare or payload.git):
+                    return SessionFile("rollout", name, Thread.from_meta(payload, thread).session)
+                if line.type in ENVELOPES and not line.bare:
+                    return SessionFile("rollout", name, thread)
+        return found
+
+    def is_present(self) -> bool:
+        return _home().is_dir() or shutil.which("codex") is not None
+
+
+def _home() -> Path:
+    return Path(os.path.abspath(os.environ.get("CODEX_HOME") or Path.home() / ".codex"))

@@ -1,0 +1,43 @@
+"""Model calls. No line marks a call's start, so its items are gathered until its usage comes."""
+
+from msgspec import Struct
+
+from provevi.agents.codex.lines import Counters, Tokens
+
+
+class Responses(Struct):
+    has_records: bool = False  # Newer versions write one exact record for each response.
+    total: Tokens | None = None
+    number: int = 0  # Of calls that have ended in this turn.
+    is_open: bool = False  # Items have come since then.
+    bare: str | None = None  # A call whose usage came before its items, as in some versions.
+    last: str | None = None
+
+    def start_turn(self) -> None:
+        self.number, self.is_open, self.bare = 0, False, None
+
+    def key_for_item(self, turn: str) -> str:
+        self.is_open = not self.bare
+        return self.bare or f"output:{turn}:{self.number}"
+
+    def end(self, key: str, turn: str) -> tuple[str, ...]:
+        """Return the alias under which the call's items were told."""
+        aliases = (f"output:{turn}:{self.number}",) if self.is_open else ()
+        self.bare = None if self.is_open or self.has_records else key
+        self.number, self.is_open, self.last = self.number + 1, False, key
+        return aliases
+
+    def moved_by(self, counters: Counters, inherited: bool) -> Tokens | None:
+        """Return one response's tokens from the running total of older versions, if it moved.
+
+        The total is repeated often. It may start from the parent's, or fall back to zero.
+        """
+        before, total, last = self.total, counters.total_token_usage, counters.last_token_usage
+        if self.has_records or not total:
+            return None
+        self.total = total
+        if before and all(a >= b for a, b in zip(total.counts[:4], before.counts, strict=False)):
+            used: Tokens | None = total.since(before)
+        else:
+            used = None if inherited and not before and not self.is_open else last
+        return used if used and any(used.counts[:4]) else None

@@ -1,0 +1,310 @@
+"""Read a rollout file, in any of its formats.
+
+A fork or a subagent may open with a copy of its ancestors' lines. Keys are therefore made only of
+what a copy keeps, and the index counts each once.
+"""
+
+from collections.abc import Iterator
+from zlib import crc32
+
+import msgspec
+
+from provevi.agents import common
+from provevi.agents.adapter import Reader
+from provevi.agents.codex import lines, tools
+from provevi.agents.codex.lines import Line, Payload, Tokens, member
+from provevi.agents.codex.responses import Responses
+from provevi.agents.codex.threads import Thread, author_of, subagent_key
+from provevi.errors import UnknownRecord
+from provevi.model.facts import PROMPT, Fact, Field, SessionFact, Status, known, summarise
+from provevi.model.records import Record
+
+Facts = Iterator[Fact | SessionFact]
+
+BOOKKEEPING = ("state", "world_state", "inter_agent_communication_metadata")
+CONTEXT = ("<environment_context>", "<user_instructions>")
+NOT_TOOLS = ("Reasoning", "AgentMessage", "ContextCompaction", "HookPrompt", "Plan")
+
+
+class RolloutReader(Reader):
+    threads: list[Thread] = []  # Its own, and then those whose history it repeats.
+    author: Thread | None = None  # Of the current turn, in the versions that mark turns.
+    first_ordinal: int = 0  # Below it, a subagent's file holds a copy that can be skipped.
+    inherited: bool = False  # Its counters go on from another file's.
+    turn_id: str = ""
+    turn: str | None = None
+    prompt_form: str | None = None  # The type of line that this turn's first prompt had.
+    model: str | None = None
+    responses: Responses = msgspec.field(default_factory=Responses)
+    cell: str | None = None  # The last code-mode call.
+    outcomes: dict[str, Status] = {}  # Calls that an item says went wrong, until their output.
+    counts: dict[str, int] = {}  # Within the turn.
+    turns: int = 0
+    reviewed: bool = False  # The next answer is a reviewer's, copied here, and no model call.
+    at: int | None = None
+
+    def read(self, record: Record) -> list[Fact | SessionFact]:
+        line, payload = lines.decode(record.data)
+        self.at = common.time_ms(line.timestamp) or self.at
+        fallback = record.origin.session or "unknown"
+        if line.type == "session_meta":
+            return list(self._meta(Thread.from_meta(payload, fallback), payload))
+        if not self.threads:
+            self.threads = [Thread(fallback, fallback)]
+        if line.ordinal is not None and line.ordinal < self.first_ordinal:
+            return []
+        facts = list(self._line(line, payload))
+        if self._is_copy or line.bare:  # Its time isn't the line's own.
+            for fact in facts:
+                if isinstance(fact, Fact):
+                    fact.ended_ms = None
+        return facts
+
+    @property
+    def _thread(self) -> Thread:
+        return self.author or self.threads[0]
+
+    @property
+    def _is_copy(self) -> bool:
+        return self._thread.id != self.threads[0].id
+
+    @property
+    def _session(self) -> str:
+        """A fork holds what it copied. In a subagent's file, the copy stays its author's."""
+        return self.threads[0].session if self.threads[0].role == "main" else self._thread.session
+
+    def _meta(self, thread: Thread, meta: Payload) -> Facts:
+        if self.threads:
+            if thread.id not in (each.id for each in self.threads):
+                self.threads.append(thread)
+            if self.threads[0].role == "main" and thread.id != self.threads[0].id:
+                yield SessionFact(self.threads[0].session, copied_from=thread.id)
+            return
+        self.threads, self.inherited = [thread], bool(meta.history_base)
+        self.first_ordinal = meta.subagent_history_start_ordinal or 0
+        cwd, branch = meta.cwd, member(meta.git, "branch")
+        cwd, branch = (value if isinstance(value, str) else None for value in (cwd, branch))
+        yield SessionFact(thread.session, self.at, cwd, meta.cli_version, branch)
+        if thread.key:
+            above = subagent_key(thread.parent or "") if thread.parent != thread.session else None
+            subagent = Fact("subagent", thread.key, thread.session, thread.name, self.at)
+            subagent.thread, subagent.details = above, {"agent_id": thread.id}
+            yield subagent
+
+    def _line(self, line: Line, payload: Payload) -> Facts:
+        match line.type:
+            case "response_item":
+                yield from self._item(payload, line.bare)
+            case "event_msg":
+                yield from self._event(payload)
+            case "turn_context":
+                self.model, self.responses.bare = payload.model or self.model, None
+            case "token_usage_record":
+                self.responses.has_records = True
+                yield self._response(_response_key(payload), payload.usage, payload)
+            case "compacted":
+                yield from self._compaction(payload)
+            case _ if line.type not in BOOKKEEPING:
+                raise UnknownRecord(f"unknown type of line: {summarise(str(line.type))}")
+
+    def _event(self, event: Payload) -> Facts:
+        item = event.item or event
+        match event.type:
+            case "task_started":
+                yield from self._start_turn(event)
+            case "task_complete":
+                yield from self._end_turn("error" if event.error else "ok", event.error)
+            case "turn_aborted":
+                yield from self._end_turn("interrupted")
+            case "exited_review_mode":
+                self.reviewed = True
+            case "thread_rolled_back":
+                yield self._happening("rollback")
+            case "token_count":
+                yield from self._counter(event)
+            case "raw_response_completed" if event.guardian and event.response_id:
+                # The reviewer's own file has the same response.
+                call = self._call(_response_key(event), member(event.guardian, "model"))
+                call.status, call.details = "ok", {"purpose": "guardian"}
+                call.usage = event.token_usage.to_usage() if event.token_usage else None
+                yield call
+            case "user_message":
+                yield from self._prompt(common.text_of(event.message), "event")
+            case "item_completed" if item.type == "UserMessage":
+                yield from self._prompt(common.text_of(item.content), "item")
+            case "item_completed" if item.source == "user_shell":
+                yield from self._shell(item)
+            case "item_completed" if item.id and item.type not in NOT_TOOLS:
+                yield from self._tool_end(item, item.id, event.started_at_ms)
+            case str(kind) if kind.endswith("_end") and event.call_id:
+                yield from self._tool_end(event, event.call_id, None)
+
+    def _item(self, item: Payload, bare: bool) -> Facts:
+        kind = item.type or ""
+        if kind.endswith("_output") and item.call_id:
+            call = tools.answered(item, self._session)
+            call.status, call.ended_ms = self.outcomes.pop(call.key, call.status), self.at
+            self.responses.bare = None
+            self.responses.number += bare
+            yield self._place(call)
+        elif kind.endswith("_call"):
+            yield self._output(bare)
+            content = crc32(msgspec.json.encode(item.action))
+            call_id = item.call_id or item.id or self._numbered(f"hosted:{content}")
+            call = tools.issued(item, call_id, self._session)
+            call.started_ms, self.cell = self.at, call.key if item.name == "exec" else self.cell
+            yield from (self._place(call), *self._imply("unfinished"))
+        elif kind == "reasoning":
+            yield self._output(bare, "thinking", common.text_of([item.summary, item.content]))
+        elif kind == "message" and item.role == "assistant" and self.reviewed:
+            self.reviewed = False
+            yield self._happening("review", "answer", common.text_of(item.content))
+        elif kind == "message" and item.role == "assistant":
+            yield self._output(bare, "answer", common.text_of(item.content))
+            yield from self._imply("ok")
+        elif kind == "agent_message":  # From one agent to another: a task, or its result.
+            yield self._happening("agent_message", "prompt", common.text_of(item.content))
+        elif bare and item.role == "user":
+            text = common.text_of(item.content)
+            if not text.startswith(CONTEXT):
+                yield from self._prompt(text, "bare")
+            elif folder := text.partition("<cwd>")[2].partition("</cwd>")[0]:
+                yield SessionFact(self._session, self.at, folder)
+
+    def _start_turn(self, event: Payload) -> Facts:
+        turn_id = event.turn_id or ""
+        self.author = author_of(turn_id, self.threads)
+        self._enter_turn(turn_id if len(turn_id) > 20 else None)
+        if self._thread.role == "main":
+            # It stays a command if no prompt follows: a compaction, or a prompt that was blocked.
+            yield Fact("turn", f"turn:{self.turn_id}", self._session, "command", self.at)
+            return
+        self.turn = event.root_turn_id and f"turn:{event.root_turn_id}"
+        if key := self._thread.key:
+            yield Fact("subagent", key, self._session, status="unfinished", turn=self.turn)
+
+    def _enter_turn(self, turn_id: str | None) -> None:
+        """Without an id, a turn is known by its number in the oldest thread's history."""
+        self.turns, self.reviewed = self.turns + 1, False
+        self.turn_id = turn_id or f"{self.threads[-1].id}:{self.turns}"
+        self.turn, self.prompt_form, self.counts = f"turn:{self.turn_id}", None, {}
+        self.responses.start_turn()
+
+    def _end_turn(self, status: Status, error: object = None) -> Facts:
+        if self.responses.is_open and status != "ok":
+            call = self._call(self.responses.key_for_item(self.turn_id))
+            call.status = status
+            yield call
+        key = self._thread.key or (self.turn if self._thread.role == "main" else None)
+        if key:
+            ended = Fact("subagent" if self._thread.key else "turn", key, self._session)
+            ended.ended_ms, ended.status, ended.supporting = self.at, status, True
+            ended.details = known(error=summarise(str(member(error, "message") or "")) or None)
+            yield ended
+
+    def _imply(self, status: Status) -> Iterator[Fact]:
+        """Where no event marks a turn's end, an answer does, until a tool call follows."""
+        if self.turn and not self.author:
+            yield Fact(
+                "turn", self.turn, self._session, None, None, self.at, status, supporting=True
+            )
+
+    def _prompt(self, text: str, form: str) -> Facts:
+        thread = self._thread
+        texts: tuple[tuple[Field, str], ...] = (("prompt", text),)
+        if thread.role == "helper":
+            return
+        if thread.key:
+            yield Fact("subagent", thread.key, self._session, summary=summarise(text), texts=texts)
+            return
+        if self.prompt_form == form or not self.turn:
+            # Older versions mark no turns, and in newer ones a person can type into a turn.
+            if self.turn:
+                yield Fact("turn", self.turn, self._session, status="ok", supporting=True)
+            self._enter_turn(_next_turn(self.turn_id) if self.turn else None)
+        self.prompt_form = self.prompt_form or form
+        turn = Fact("turn", f"turn:{self.turn_id}", self._session, PROMPT, self.at, texts=texts)
+        turn.summary = summarise(text)
+        yield turn
+
+    def _shell(self, item: Payload) -> Facts:
+        command = common.text_of(item.command[-1:] if isinstance(item.command, list) else "")
+        event = self._happening("user_shell", "output", common.text_of(item.aggregated_output))
+        event.summary = summarise(command)
+        yield event
+
+    def _output(self, bare: bool, field: Field = "answer", text: str = "") -> Fact:
+        call = self._call(self.responses.key_for_item(self.turn_id))
+        if text:
+            call.texts = ((field, text),)
+            call.summary = summarise(text) if field == "answer" else None
+        if bare:  # That format has no usage to wait for.
+            call.status = "ok"
+        return call
+
+    def _response(self, key: str, used: Tokens | None, payload: Payload) -> Fact:
+        call = self._call(key, payload.model)
+        call.aliases, call.status = self.responses.end(key, self.turn_id), "ok"
+        call.usage = used.to_usage() if used else None
+        purpose = self._thread.name if self._thread.role == "helper" else None
+        call.details = known(response_id=payload.response_id, purpose=purpose)
+        return call
+
+    def _counter(self, event: Payload) -> Facts:
+        if event.info and (used := self.responses.moved_by(event.info, self.inherited)):
+            scope = self.turn_id if self.turn_id[14:15] == "7" else self.threads[-1].id
+            totals = ",".join(map(str, (self.responses.total or used).counts[:4] + used.counts[:4]))
+            yield self._response(f"counter:{scope}:{totals}", used, event)
+        limits = {
+            f"rate_limit_{name}_percent": value
+            for name in ("primary", "secondary")
+            if isinstance(value := member(event.rate_limits, name, "used_percent"), float | int)
+        }
+        if limits and event.info and self.responses.last:
+            key = self.responses.last
+            yield Fact("model_call", key, self._session, details=known(**limits), supporting=True)
+
+    def _compaction(self, payload: Payload) -> Facts:
+        self.responses.bare = None
+        yield self._happening("compaction", "answer", common.text_of(payload.message))
+        if payload.compaction_response_id:
+            key, details = f"response:{payload.compaction_response_id}", known(purpose="compact")
+            yield Fact("model_call", key, self._session, details=details, supporting=True)
+
+    def _tool_end(self, item: Payload, call_id: str, started_ms: object) -> Facts:
+        call, *subagents = tools.completed(item, call_id, self._session)
+        call.ended_ms = self.at
+        if not call.supporting:
+            # Only its position ties an inner call to its cell.
+            call.parent, call.started_ms = self.cell or "tool:", self.at
+            if isinstance(started_ms, int) and self.at and 0 < started_ms < self.at:
+                call.started_ms = started_ms
+        elif call.status and call.status != "ok":
+            self.outcomes[call.key] = call.status
+        yield from (self._place(call), *subagents)
+
+    def _call(self, key: str, model: object = None) -> Fact:
+        name = model if isinstance(model, str) else self.model
+        return self._place(Fact("model_call", key, self._session, name, self.at, self.at))
+
+    def _happening(self, name: str, field: Field = "answer", text: str = "") -> Fact:
+        event = Fact("event", self._numbered(name), self._session, name, self.at, self.at, "ok")
+        if text:
+            event.summary, event.texts = summarise(text), ((field, text),)
+        return self._place(event)
+
+    def _numbered(self, what: str) -> str:
+        return f"{self.turn_id or self.threads[-1].id}:{common.nth(self.counts, what)}"
+
+    def _place(self, fact: Fact) -> Fact:
+        fact.turn, fact.thread = self.turn, self._thread.key
+        return fact
+
+
+def _response_key(payload: Payload) -> str:
+    return f"response:{payload.response_id or crc32(msgspec.json.encode(payload))}"
+
+
+def _next_turn(turn_id: str) -> str:
+    first, _, number = turn_id.partition("+")
+    return f"{first}+{int(number or 0) + 1}"
