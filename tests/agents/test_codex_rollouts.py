@@ -57,6 +57,7 @@ def test_a_turn_in_code_mode(store, load):
         ([(900, 0), (950, 50)], 1, 50),
         ([(500, 500), (40, 40)], 2, 540),
         ([(100, 100), (100, 0)], 1, 100),
+        ([(100, 100), (9000, 9000)], 2, 9100),
     ],
 )
 def test_a_response_is_a_change_in_the_running_total(store, load, counters, calls, total):
@@ -228,9 +229,42 @@ def test_bad_input_is_named_and_costs_nothing_else(store, tmp_path):
     assert feed.totals(store).model_calls == 1
 
 
-def test_an_excluded_folder_isnt_recorded(store, tmp_path):
-    store.home.config.write_text("[privacy]\nexclude = ['/work/app']")
-    assert feed.files(store, tmp_path, Rollout().begin(2)).entries == 0
+@pytest.mark.parametrize("end", [b"", b"junk after the frame"])
+def test_a_damaged_zstd_file_gives_what_it_has_and_is_named(store, tmp_path, end):
+    first = Rollout().begin(2).answer().record("r1")
+    frames = zstandard.compress(encode(first.lines))
+    frames += end or zstandard.compress(encode(Rollout().begin(3).lines))[:-9]
+    (tmp_path / "rollout-cold.jsonl.zst").write_bytes(frames)
+    report = importing.import_files(store, [tmp_path])
+    assert (report.entries, report.failed) == (len(first.lines), 1)
+
+
+def test_an_excluded_folder_isnt_recorded_by_a_command_or_a_fork_either(store, tmp_path):
+    store.home.config.write_text("[privacy]\nexclude = ['/work/top secret']")
+    parent = Rollout(1, cwd="/work/top secret")
+    visitor = Rollout(3).completed("CommandExecution", id="exec-1", cwd="file:///work/top%20secret")
+    report = feed.files(store, tmp_path, parent, Rollout(2, forked_from_id=parent.id), visitor)
+    assert (report.entries, report.excluded) == (0, 3)
+
+
+@pytest.mark.parametrize("child_first", [False, True])
+@pytest.mark.parametrize("kind", ["fork", "subagent"])
+def test_repeated_history_counts_once_without_turn_ids_too(store, load, kind, child_first):
+    parent = Rollout(1).event("user_message", message="One.").answer().counter(100, 100)
+    meta = spawned_by(parent) if kind == "subagent" else {}
+    child = Rollout(3, LATER, forked_from_id=parent.id, **meta).repeat(parent)
+    child.event("user_message", message="Mine.").answer().counter(140, 40)
+    parent.event("user_message", message="Two.").answer().counter(107, 7)
+    load(*((child, parent) if child_first else (parent, child)))
+    found = [(s.prompts, s.model_calls, s.tokens.total) for s in store.sessions().sessions]
+    assert found == ([(1, 1, 40), (2, 2, 107)] if kind == "fork" else [(2, 3, 147)])
+
+
+def test_a_subagent_of_a_fork_makes_no_session_of_the_original(store, load):
+    original = Rollout(1).begin(2).answer().counter(100, 100)
+    fork = Rollout(3, forked_from_id=original.id).repeat(original)
+    load(fork, Rollout(5, **spawned_by(fork)).repeat(fork))
+    assert [(s.id, s.tokens.total) for s in store.sessions().sessions] == [(fork.id, 100)]
 
 
 def test_up_records_codex_and_leaves_its_settings_alone(cli, user):
@@ -238,5 +272,7 @@ def test_up_records_codex_and_leaves_its_settings_alone(cli, user):
     assert cli.json("up", "--yes")["imported"]["files"] == 1
     assert uuid7(1)[:13] in cli("sessions", "--agent", "codex").stdout
     assert "no change to any settings" in cli("setup", "--agent", "codex").stdout
-    assert cli.json("doctor")["ok"]
+    assert "Recorded from its session files" in cli("doctor").stdout
+    cli("uninstall", "--agent", "claude-code", "--yes")
+    assert cli.json("status")["running"]
     assert [path.name for path in (user / ".codex").iterdir()] == ["sessions"]

@@ -27,6 +27,7 @@ class SessionFile(Struct, frozen=True):
     name: str  # The same wherever the file is moved.
     session: str | None
     whole: bool = False  # One record, which may be written again; otherwise one for each line.
+    continues: str | None = None  # A session whose context this one starts with.
 
 
 class HookContext(Struct, frozen=True):

@@ -159,6 +159,8 @@ def _agent(home: Home, agent: Adapter) -> Checks:
             Setup(home, [agent.id])  # Raises for whatever would keep the fix from working.
             message = "Not registered: only its session files are recorded."
             yield Check(agent.id, "warning", message, fix)
+        elif agent.is_present():
+            yield Check(agent.id, "ok", "Recorded from its session files.")
         return
     for each in found:
         again = f"{fix} --scope {each.scope}"

@@ -83,7 +83,10 @@ class Removal:
                     if (file.agent, Path(file.path).name) == (agent.id, plan.path.name):
                         plans[file.path] = msgspec.structs.replace(plan, path=Path(file.path))
         self.changes = [install.prepare_removal(home, plan) for plan in plans.values()]
-        self.is_last = all(file.path in plans for file in registered)
+        # An agent that is recorded from its files alone has no registration to show for it.
+        others = (a for a in registry.ADAPTERS.values() if agents and a.id not in agents)
+        unregistered = any("hook" not in a.reports and a.is_present() for a in others)
+        self.is_last = not unregistered and all(file.path in plans for file in registered)
         if self.is_last and service.is_installed():
             self.changes.append(service.prepare_removal())
 

@@ -1,12 +1,13 @@
 """Read a zstd file as the plain one that it holds, without writing that anywhere."""
 
-import errno
 import io
+from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 import zstandard
 
 SUFFIX = ".zst"
+PIECE_BYTES = 1024  # Even this can unpack to 32 MiB.
 
 
 def open_plain(path: str) -> BinaryIO:
@@ -14,11 +15,22 @@ def open_plain(path: str) -> BinaryIO:
     return io.BufferedReader(_Unpacked(file), 1 << 20) if path.endswith(SUFFIX) else file
 
 
+def damage(file: BinaryIO) -> str | None:
+    """Return what ended the reading of a file from `open_plain` early, if anything did."""
+    raw = getattr(file, "raw", None)
+    return raw.damage if isinstance(raw, _Unpacked) else None
+
+
 class _Unpacked(io.RawIOBase):
     """Seeking back starts over, so it suits a look at the head and then one pass."""
 
+    _position: int
+    _piece: io.BytesIO
+    _pieces: Iterator[bytes]
+
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
+        self.damage: str | None = None
         self._rewind()
 
     def readable(self) -> bool:
@@ -31,20 +43,21 @@ class _Unpacked(io.RawIOBase):
         return self._file.fileno()
 
     def tell(self) -> int:
-        return self._stream.tell()
+        return self._position
 
     def readinto(self, buffer: Any) -> int:
-        try:
-            return self._stream.readinto(buffer)
-        except zstandard.ZstdError as error:
-            raise OSError(errno.EILSEQ, f"it can't be unpacked ({error})") from error
+        if not (size := self._piece.readinto(buffer)):
+            self._piece = io.BytesIO(next(self._pieces, b""))
+            size = self._piece.readinto(buffer)
+        self._position += size
+        return size
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        if offset < self.tell():
+        if offset < self._position:
             self._rewind()
-        while self.tell() < offset and self.read(min(offset - self.tell(), 1 << 20)):
+        while self._position < offset and self.read(min(offset - self._position, 1 << 20)):
             pass
-        return self.tell()
+        return self._position
 
     def close(self) -> None:
         self._file.close()
@@ -52,5 +65,16 @@ class _Unpacked(io.RawIOBase):
 
     def _rewind(self) -> None:
         self._file.seek(0)
-        unpacker = zstandard.ZstdDecompressor()
-        self._stream = unpacker.stream_reader(self._file, read_across_frames=True, closefd=False)
+        self._position, self._piece, self._pieces = 0, io.BytesIO(), filter(None, self._unpack())
+
+    def _unpack(self) -> Iterator[bytes]:
+        frame, rest = None, b""
+        try:
+            while data := rest or self._file.read(PIECE_BYTES):
+                frame = frame or zstandard.ZstdDecompressor().decompressobj()
+                yield frame.decompress(data)
+                frame, rest = (None, frame.unused_data) if frame.eof else (frame, b"")
+        except zstandard.ZstdError as error:
+            self.damage = f"it can't be unpacked to its end ({error})"
+        else:
+            self.damage = "it can't be unpacked to its end, which is missing" if frame else None

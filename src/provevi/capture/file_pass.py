@@ -122,6 +122,8 @@ class FilePass:
     def _chunks(self) -> Iterator[Chunk]:
         """Raise `Excluded` at the first that may not be recorded."""
         file, start, whole = self._file, self.cursor.consumed, self._kind.whole
+        if self._kind.session and self._kind.continues:
+            self._gate.places.inherit(self._kind.session, self._kind.continues)
         if not whole and self._gate.places.allows(self._kind.session) is None:
             # The first lines may not say where the session works.
             any(self._allows(chunk) is not None for chunk in chunks.lines(file, 0))

@@ -70,9 +70,12 @@ class FileRecorder:
         """Return False if it isn't a session file. Call `commit` after the last."""
         try:
             with compressed.open_plain(change.path) as file:
-                if not (recognised := discovery.recognise(change.path, file)):
-                    return False
-                self._record(change.path, FilePass(self._ledger, gate, change, file, *recognised))
+                if recognised := discovery.recognise(change.path, file):
+                    reading = FilePass(self._ledger, gate, change, file, *recognised)
+                    self._record(change.path, reading)
+                if damage := compressed.damage(file):
+                    self.fail(change.path, damage)
+                return bool(recognised or damage)
         except Excluded:
             self.report.excluded += 1
         except FileNotFoundError:

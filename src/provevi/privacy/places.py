@@ -41,6 +41,12 @@ class Places:
             self._note(session, self._excluded)
         return self._mark(session, self._excluded).exists() or None
 
+    def inherit(self, session: str, earlier: str) -> None:
+        """A fork has been wherever the session that it continues has."""
+        for folder in self._excluded:
+            if self._mark(earlier, folder).exists():
+                self._note(session, folder)
+
     def _mark(self, session: str, subject: str | tuple[str, ...]) -> Path:
         """The file that says: it has been in this folder, or was seen outside all of these."""
         name = self._home.digest("place", ascii((session, subject)).encode())

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from urllib.parse import unquote
 
 from provevi.agents import common
 from provevi.agents.adapter import Adapter, Reader, SessionFile
@@ -16,6 +17,7 @@ from provevi.model.records import Route
 LINES_TO_TRY = 200
 ENVELOPES = ("session_meta", "turn_context", "response_item", "event_msg", "token_usage_record")
 
+_TAGGED_FOLDER = re.compile(rb"<cwd>([^<]{1,4096})</cwd>")
 _ROLLOUT_NAME = re.compile(r"rollout-[\dT-]{19}-([0-9a-f-]{36})[\w-]*\.jsonl")
 
 
@@ -37,7 +39,13 @@ class Codex(Adapter):
         ),
     }
 
-    working_folders = staticmethod(common.working_folders)
+    def working_folders(self, lines: bytes) -> set[str]:
+        """A command's folder is a URL, and the first format names its own inside a message."""
+        tagged = {found.decode(errors="replace") for found in _TAGGED_FOLDER.findall(lines)}
+        return tagged | {
+            unquote(folder.removeprefix("file://")) if folder.startswith("file://") else folder
+            for folder in common.working_folders(lines)
+        }
 
     def reader(self, format: str) -> type[Reader]:
         from provevi.agents.codex.rollout import RolloutReader
@@ -63,7 +71,8 @@ class Codex(Adapter):
             with suppress(Unreadable):
                 line, payload = decode(data)
                 if line.type == "session_meta" and (named or not line.bare or payload.git):
-                    return SessionFile("rollout", name, Thread.from_meta(payload, thread).session)
+                    session = Thread.from_meta(payload, thread).session
+                    return SessionFile("rollout", name, session, continues=payload.forked_from_id)
                 if line.type in ENVELOPES and not line.bare:
                     return SessionFile("rollout", name, thread)
         return found

@@ -36,7 +36,12 @@ class Responses(Struct):
         if self.has_records or not total:
             return None
         self.total = total
-        if before and all(a >= b for a, b in zip(total.counts[:4], before.counts, strict=False)):
+        restarted = total == last and total != before
+        if (
+            before
+            and not restarted
+            and all(a >= b for a, b in zip(total.counts[:4], before.counts, strict=False))
+        ):
             used: Tokens | None = total.since(before)
         else:
             used = None if inherited and not before and not self.is_open else last

@@ -31,6 +31,7 @@ class RolloutReader(Reader):
     author: Thread | None = None  # Of the current turn, in the versions that mark turns.
     first_ordinal: int = 0  # Below it, a subagent's file holds a copy that can be skipped.
     inherited: bool = False  # Its counters go on from another file's.
+    scope: str | None = None  # Codex's own id of the turn. Without one, the oldest thread's serves.
     turn_id: str = ""
     turn: str | None = None
     prompt_form: str | None = None  # The type of line that this turn's first prompt had.
@@ -70,8 +71,8 @@ class RolloutReader(Reader):
 
     @property
     def _session(self) -> str:
-        """A fork holds what it copied. In a subagent's file, the copy stays its author's."""
-        return self.threads[0].session if self.threads[0].role == "main" else self._thread.session
+        """What a thread has copied, it holds in its own session. The index finds the owner."""
+        return self.threads[0].session
 
     def _meta(self, thread: Thread, meta: Payload) -> Facts:
         if self.threads:
@@ -174,7 +175,8 @@ class RolloutReader(Reader):
     def _start_turn(self, event: Payload) -> Facts:
         turn_id = event.turn_id or ""
         self.author = author_of(turn_id, self.threads)
-        self._enter_turn(turn_id if len(turn_id) > 20 else None)
+        self.scope = turn_id if len(turn_id) > 20 else None  # Some versions only number them.
+        self._enter_turn(self.scope or f"{self.threads[-1].id}:{self.turns}")
         if self._thread.role == "main":
             # It stays a command if no prompt follows: a compaction, or a prompt that was blocked.
             yield Fact("turn", f"turn:{self.turn_id}", self._session, "command", self.at)
@@ -183,10 +185,9 @@ class RolloutReader(Reader):
         if key := self._thread.key:
             yield Fact("subagent", key, self._session, status="unfinished", turn=self.turn)
 
-    def _enter_turn(self, turn_id: str | None) -> None:
-        """Without an id, a turn is known by its number in the oldest thread's history."""
+    def _enter_turn(self, turn_id: str) -> None:
         self.turns, self.reviewed = self.turns + 1, False
-        self.turn_id = turn_id or f"{self.threads[-1].id}:{self.turns}"
+        self.turn_id = turn_id
         self.turn, self.prompt_form, self.counts = f"turn:{self.turn_id}", None, {}
         self.responses.start_turn()
 
@@ -221,7 +222,9 @@ class RolloutReader(Reader):
             # Older versions mark no turns, and in newer ones a person can type into a turn.
             if self.turn:
                 yield Fact("turn", self.turn, self._session, status="ok", supporting=True)
-            self._enter_turn(_next_turn(self.turn_id) if self.turn else None)
+            # A fork and its parent go on from the same turn, so the words tell theirs apart.
+            path = crc32(f"{self.turn_id} {text}".encode())
+            self._enter_turn(f"{self.scope or self.threads[-1].id}+{self.turns}.{path:x}")
         self.prompt_form = self.prompt_form or form
         turn = Fact("turn", f"turn:{self.turn_id}", self._session, PROMPT, self.at, texts=texts)
         turn.summary = summarise(text)
@@ -252,7 +255,7 @@ class RolloutReader(Reader):
 
     def _counter(self, event: Payload) -> Facts:
         if event.info and (used := self.responses.moved_by(event.info, self.inherited)):
-            scope = self.turn_id if self.turn_id[14:15] == "7" else self.threads[-1].id
+            scope = self.scope or self.threads[-1].id
             totals = ",".join(map(str, (self.responses.total or used).counts[:4] + used.counts[:4]))
             yield self._response(f"counter:{scope}:{totals}", used, event)
         limits = {
@@ -303,8 +306,3 @@ class RolloutReader(Reader):
 
 def _response_key(payload: Payload) -> str:
     return f"response:{payload.response_id or crc32(msgspec.json.encode(payload))}"
-
-
-def _next_turn(turn_id: str) -> str:
-    first, _, number = turn_id.partition("+")
-    return f"{first}+{int(number or 0) + 1}"
