@@ -21,7 +21,7 @@ class Rollout:
 
     def __init__(self, number=1, start=START, **meta):
         self.id, self.clock, self.lines = uuid7(number), start, []
-        self.add("session_meta", **{"id": self.id, "cwd": "/work/app", "source": "cli", **meta})
+        self.add("session_meta", **{"id": self.id, "cwd": "/code/app", "source": "cli", **meta})
 
     def add(self, kind, /, **payload):
         self.clock += timedelta(seconds=1)

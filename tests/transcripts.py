@@ -29,7 +29,7 @@ def encode(lines):
 class Transcript:
     """Each line comes a second after the last. Ids are numbered within `name`."""
 
-    def __init__(self, session="s1", cwd="/work/app", start=START, agent_id=None):
+    def __init__(self, session="s1", cwd="/code/app", start=START, agent_id=None):
         self.session, self.cwd, self.clock, self.agent_id = session, cwd, start, agent_id
         self.name = agent_id or session
         self.lines = []
@@ -99,7 +99,7 @@ class Transcript:
         return path
 
 
-def hook(event, session="s1", cwd="/work/app", **fields):
+def hook(event, session="s1", cwd="/code/app", **fields):
     payload = {"session_id": session, "cwd": cwd, "hook_event_name": event, **fields}
     return json.dumps(payload).encode()
 

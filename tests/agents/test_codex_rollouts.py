@@ -189,7 +189,7 @@ def test_the_first_format_has_no_envelope_usage_or_times(store, tmp_path):
     lines = [
         {"id": uuid7(1), "timestamp": START.isoformat()},
         {"record_type": "state"},
-        user("<environment_context><cwd>/work/app</cwd></environment_context>"),
+        user("<environment_context><cwd>/code/app</cwd></environment_context>"),
         user("List them."),
         {"type": "function_call", "call_id": "c1", "name": "shell", "arguments": "{}"},
         {"type": "function_call_output", "call_id": "c1", "output": "app.py"},
@@ -200,7 +200,7 @@ def test_the_first_format_has_no_envelope_usage_or_times(store, tmp_path):
     call = "  model_call unknown"
     assert feed.outline(store, "last") == ["turn prompt", call, "  tool_call shell", call]
     session = store.show("last").session
-    assert (session.project, session.tokens.total, session.cost_usd) == ("/work/app", None, None)
+    assert (session.project, session.tokens.total, session.cost_usd) == ("/code/app", None, None)
 
 
 def test_a_file_that_is_archived_compressed_and_resumed_is_recorded_once(store, user):
@@ -240,9 +240,9 @@ def test_a_damaged_zstd_file_gives_what_it_has_and_is_named(store, tmp_path, end
 
 
 def test_an_excluded_folder_isnt_recorded_by_a_command_or_a_fork_either(store, tmp_path):
-    store.home.config.write_text("[privacy]\nexclude = ['/work/top secret']")
-    parent = Rollout(1, cwd="/work/top secret")
-    visitor = Rollout(3).completed("CommandExecution", id="exec-1", cwd="file:///work/top%20secret")
+    store.home.config.write_text("[privacy]\nexclude = ['/code/top secret']")
+    parent = Rollout(1, cwd="/code/top secret")
+    visitor = Rollout(3).completed("CommandExecution", id="exec-1", cwd="file:///code/top%20secret")
     report = feed.files(store, tmp_path, parent, Rollout(2, forked_from_id=parent.id), visitor)
     assert (report.entries, report.excluded) == (0, 3)
 

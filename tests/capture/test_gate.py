@@ -15,7 +15,7 @@ from tests.transcripts import MODEL, Transcript, hook, otlp_logs, usage
 SECRET = "ghp_" + "k3y9" * 9
 
 
-def by_every_route(store, folder, text, session="s1", cwd="/work/app"):
+def by_every_route(store, folder, text, session="s1", cwd="/code/app"):
     transcript = Transcript(session, cwd)
     transcript.lines.append({"type": "queue-operation", "content": text, "sessionId": session})
     path = transcript.turn(text, text, text).write(folder)
@@ -45,7 +45,7 @@ def test_a_secret_is_gone_from_every_route_file_and_answer(store, tmp_path, secr
 
 def test_a_pattern_also_leaves_the_path_of_a_file(store, tmp_path):
     store.home.config.write_text("[privacy]\npatterns = ['acmecorp']")
-    feed.files(store, tmp_path / "-work-acmecorp", Transcript().turn())
+    feed.files(store, tmp_path / "-code-acmecorp", Transcript().turn())
     assert b"acmecorp" not in feed.everything_stored(store.home)
 
 
@@ -81,7 +81,7 @@ def test_a_cut_leaves_no_half_of_a_secret(home, monkeypatch):
 class TestExcludedFolders:
     @pytest.fixture(autouse=True)
     def exclude(self, store):
-        store.home.config.write_text("[privacy]\nexclude = ['~/private', '/work/hidden/']")
+        store.home.config.write_text("[privacy]\nexclude = ['~/private', '/code/hidden/']")
 
     def test_nothing_of_such_a_session_is_recorded(self, store, tmp_path, user):
         report = by_every_route(store, tmp_path, "confidential", cwd=str(user / "private/sub"))
@@ -89,7 +89,7 @@ class TestExcludedFolders:
         assert b"confidential" not in feed.everything_stored(store.home)
 
     def test_a_folder_that_only_starts_alike_is_recorded(self, store, tmp_path):
-        by_every_route(store, tmp_path, "open", cwd="/work/hidden-not")
+        by_every_route(store, tmp_path, "open", cwd="/code/hidden-not")
         assert store.ledger.end() == 13
 
     def test_a_link_to_the_folder_is_excluded_too(self, store, tmp_path, user):
@@ -98,19 +98,19 @@ class TestExcludedFolders:
         assert store.ledger.end() == 0
 
     def test_a_session_that_has_been_there_stays_excluded(self, store):
-        for cwd in ("/work/app", "/work/hidden", "/work/app"):
+        for cwd in ("/code/app", "/code/hidden", "/code/app"):
             feed.hook(store, hook("CwdChanged", cwd=cwd), 1)
         assert store.ledger.end() == 1
 
     def test_excluding_one_more_folder_lets_no_session_back_in(self, store):
-        feed.hook(store, hook("SessionStart", cwd="/work/hidden"), 1)
-        store.home.config.write_text("[privacy]\nexclude = ['/work/hidden', '/other']")
+        feed.hook(store, hook("SessionStart", cwd="/code/hidden"), 1)
+        store.home.config.write_text("[privacy]\nexclude = ['/code/hidden', '/other']")
         feed.hook(store, hook("CwdChanged"), 2)
         assert store.ledger.end() == 0
 
     def test_side_files_wait_for_word_from_their_transcript(self, store, tmp_path):
         feed.hook(store, hook("SessionStart"), 1)
-        path = Transcript(cwd="/work/hidden").turn().write(tmp_path)
+        path = Transcript(cwd="/code/hidden").turn().write(tmp_path)
         (tmp_path / "s1/tool-results").mkdir(parents=True)
         (tmp_path / "s1/tool-results/a.txt").write_text("confidential")
         assert importing.import_files(store, [tmp_path / "s1", path]).entries == 0
@@ -125,7 +125,7 @@ class TestExcludedFolders:
         assert store.ledger.end() == 0
 
     def test_lifting_the_exclusion_brings_the_files_in(self, store, tmp_path):
-        by_every_route(store, tmp_path, "text", cwd="/work/hidden")
+        by_every_route(store, tmp_path, "text", cwd="/code/hidden")
         store.home.config.unlink()
         assert importing.import_files(store, [tmp_path]).entries == 8
 

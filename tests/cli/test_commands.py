@@ -29,7 +29,7 @@ TOTALS |= {"tokens", "cost_usd", "unpriced_calls", "incomplete_calls"}
 @pytest.fixture
 def transcript(user):
     made = Transcript("abc123").turn("Find app.py")
-    made.write(user / ".claude/projects/-work-app")
+    made.write(user / ".claude/projects/-code-app")
     return made
 
 
@@ -142,7 +142,7 @@ def test_json_answers_hold_the_fixed_fields(cli, transcript):
     )
     (session,) = cli.json("sessions")["sessions"]
     assert session.keys() >= TOTALS
-    assert (session["id"], session["project"]) == ("abc123", "/work/app")
+    assert (session["id"], session["project"]) == ("abc123", "/code/app")
     assert session["started_at"] == "2026-09-01T10:00:01Z"
     turn, call, *_ = cli.json("show", "abc")["activities"]
     assert (call["parent"], call["routes"], call["entries"]) == (turn["id"], ["file"], [1, 2])

@@ -11,7 +11,7 @@ from tests.transcripts import Transcript, usage
 
 @pytest.fixture
 def spend(store, tmp_path):
-    def call(session, at="2026-09-01T10:00Z", cwd="/work/app", **reply):
+    def call(session, at="2026-09-01T10:00Z", cwd="/code/app", **reply):
         start = (at if isinstance(at, datetime) else datetime.fromisoformat(at)) - timedelta(
             seconds=1
         )

@@ -17,7 +17,7 @@ from tests.transcripts import Transcript, encode, hook, otlp_logs
 
 @pytest.fixture
 def project(user):
-    return user / ".claude/projects/-work-app"
+    return user / ".claude/projects/-code-app"
 
 
 def write_history(project, sessions=24):

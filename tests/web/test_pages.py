@@ -52,7 +52,7 @@ def test_an_empty_store_says_what_to_do(owner):
 
 
 def test_the_list_shows_each_session_and_which_is_live(owner, record):
-    old, live = Transcript(), Transcript("s2", "/work/site", datetime.now(UTC))
+    old, live = Transcript(), Transcript("s2", "/code/site", datetime.now(UTC))
     old.prompt("Old work.")
     old.reply("Done.", used=usage(1_000_000, 0))
     live.prompt("New work.")
@@ -124,7 +124,7 @@ def test_an_unpriced_call_is_never_free(owner, record):
 
 
 def test_hostile_text_stays_text(owner, store, tmp_path):
-    session = Transcript(f"id/{HOSTILE}", cwd=f"/work/{HOSTILE}")
+    session = Transcript(f"id/{HOSTILE}", cwd=f"/code/{HOSTILE}")
     session.prompt(HOSTILE + "\u202e\x1b[31m")
     session.reply(
         {"type": "thinking", "thinking": HOSTILE},

@@ -6,7 +6,7 @@ from tests.transcripts import MODEL, Transcript
 
 @pytest.fixture(autouse=True)
 def history(record):
-    record(Transcript().turn("Raise the retry-count."), Transcript("s2", "/work/site").turn("設定"))
+    record(Transcript().turn("Raise the retry-count."), Transcript("s2", "/code/site").turn("設定"))
 
 
 @pytest.mark.parametrize(
