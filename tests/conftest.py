@@ -9,8 +9,9 @@ import time
 import pytest
 from hypothesis import HealthCheck, settings
 
+from provevi import locks
 from provevi.api.store import Store
-from provevi.capture import daemon, locks
+from provevi.capture import daemon
 from provevi.home import Home
 
 settings.register_profile(

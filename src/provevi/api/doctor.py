@@ -13,7 +13,7 @@ from provevi import config, install, losses
 from provevi.agents.adapter import Adapter
 from provevi.agents.registry import ADAPTERS
 from provevi.api import evidence, importing, recording
-from provevi.api.setup import SOME_TOKEN, Setup, usable_port
+from provevi.api.setup import Setup, preview_token, usable_port
 from provevi.api.store import Store, query
 from provevi.capture import address, daemon, discovery, spool
 from provevi.capture.files import FileRecorder
@@ -210,8 +210,7 @@ def _can_register(agent: Adapter) -> bool:
 
 
 def _registrations(home: Home, agent: Adapter) -> list[install.Registration]:
-    token = home.otlp_token if home.secret.exists() else SOME_TOKEN
-    wiring = recording.wiring(home, agent, address.kept_port(home) or 1, token)
+    wiring = recording.wiring(home, agent, address.kept_port(home) or 1, preview_token(home))
     plans = (plan for scope in get_args(Scope) for plan in agent.plans(wiring, scope, Path.cwd()))
     return [found for plan in plans if (found := install.inspect(home, plan)).events]
 

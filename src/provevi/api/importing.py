@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
-from provevi import database
+from provevi import database, locks
 from provevi.api.store import Store, query
-from provevi.capture import discovery, locks
+from provevi.capture import discovery
 from provevi.capture.files import MOST_NOTICES, FileRecorder
 from provevi.capture.gate import Gate
 from provevi.errors import ProveviError, WrongCall

@@ -1,4 +1,4 @@
-"""Control the recorder, and register it with agents."""
+"""Control the recorder, and say how agents reach it."""
 
 import os
 import shlex

@@ -17,7 +17,6 @@ from provevi.model.plans import Plan, Scope
 
 __all__ = ["Change", "Removal", "Setup"]
 
-# A store's secret is made when it is first needed, which a dry run must not cause.
 SOME_TOKEN = "0" * 48
 
 
@@ -38,7 +37,7 @@ class Setup:
         self._home, self._as_service = home, as_service
         self._choices = scope, Path.cwd(), events, keep_days
         self._port = usable_port(home)
-        self.changes = self._prepare(home.otlp_token if home.secret.exists() else SOME_TOKEN)
+        self.changes = self._prepare(preview_token(home))
 
     def apply(self) -> list[str]:
         """Make the changes and start the recorder. Return what is left for the user to do."""
@@ -96,6 +95,11 @@ class Removal:
         if self.is_last and self._home.path.exists():
             recording.stop(self._home)  # Agents that are open still run the hooks.
         return notes
+
+
+def preview_token(home: Home) -> str:
+    """A store's secret is made when it is first needed, which only looking must not cause."""
+    return home.otlp_token if home.secret.exists() else SOME_TOKEN
 
 
 def usable_port(home: Home) -> int:

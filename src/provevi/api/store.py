@@ -111,7 +111,7 @@ class Store:
     def show(self, session: str, *, content: "Content" = False) -> SessionTree:
         """`session` is an id, a unique prefix of one, or "last"."""
         (row,) = self.select(Filters(session=session)).sessions.values()
-        return self._tree(row, content)
+        return self._tree(row, self._prices(), content)
 
     @query
     def usage(self, filters: Filters = EVERYTHING, by: Grouping = "day") -> UsageReport:
@@ -146,7 +146,10 @@ class Store:
         from provevi.export.spans import trace_request
 
         rows = totals.matching(self.index.db, self.select(filters))
-        trees = ((self._tree(row, True), registry.find(row.agent).provider) for row in rows[::-1])
+        prices = self._prices()
+        trees = (
+            (self._tree(row, prices, True), registry.find(row.agent).provider) for row in rows[::-1]
+        )
         return trace_request(trees, content, self.home.key("export"))
 
     def select(self, filters: Filters) -> Selection:
@@ -155,10 +158,10 @@ class Store:
     def _prices(self) -> Prices:
         return Prices(config.load(self.home.config).prices, self.home.prices)
 
-    def _tree(self, row: SessionRow, content: "Content") -> SessionTree:
+    def _tree(self, row: SessionRow, prices: Prices, content: "Content") -> SessionTree:
         from provevi.index import tree
 
-        db, prices = self.index.db, self._prices()
+        db = self.index.db
         (session,) = totals.list_sessions(db, Selection({row.id: row}), prices).sessions
         now = next((now for _, now in live.live_sessions(db, [row])), None)
         since_ms = now.since_ms if now and now.state != "idle" else None

@@ -11,8 +11,8 @@ import msgspec
 from msgspec import Struct
 
 import provevi
+from provevi import locks
 from provevi.agents.registry import ADAPTERS
-from provevi.capture import locks
 from provevi.errors import ProveviError
 from provevi.home import Home, open_private
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import msgspec
 
-from provevi import database, losses
+from provevi import database, locks, losses
 from provevi.agents.registry import ADAPTERS
-from provevi.capture import locks, spool
+from provevi.capture import spool
 from provevi.capture.spool import Delivery
 from provevi.home import Home
 from provevi.ledger import blocks

@@ -1,6 +1,5 @@
 """Answers go to stdout; progress, questions and errors go to stderr."""
 
-import re
 import sys
 import time
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ from msgspec import Struct
 
 from provevi.errors import ProveviError
 from provevi.model.views import to_json
+from provevi.model.wording import mark_invisible
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -20,13 +20,11 @@ if TYPE_CHECKING:
 
 PROGRESS_AFTER_SECONDS = 0.2
 
-# Control codes, and the marks that reorder text on the screen.
-_UNSAFE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
 
 def safe(text: str) -> str:
     """Return recorded text in a form that a terminal only shows."""
-    return _UNSAFE.sub("\ufffd", text.replace("\r\n", "\n"))
+    # A lone carriage return would let the rest of a line overwrite its start.
+    return mark_invisible(text).replace("\r\n", "\n").replace("\r", "\ufffd")
 
 
 def print_json(answer: Struct | dict[str, object]) -> None:

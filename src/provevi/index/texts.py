@@ -11,11 +11,11 @@ from provevi.agents.registry import ADAPTERS
 from provevi.ledger.ledger import Ledger
 from provevi.model.facts import Fact, Field, strings_in
 from provevi.model.records import Record
+from provevi.model.wording import without_colours
 
 # A match in what a person wrote usually matters more than one in a tool's output.
 WEIGHTS: dict[Field, int] = {"prompt": 4, "answer": 3, "input": 2, "thinking": 1, "output": 0}
 
-_COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _any_json = msgspec.json.Decoder(Any).decode
 
 
@@ -23,7 +23,7 @@ def plain(field: Field, text: str) -> str:
     """Return a text as a person would search it: no JSON escapes, and no colour codes."""
     if field == "input":
         text = "\n".join(strings_in(_any_json(text)))
-    return _COLOURS.sub("", text) if "\x1b" in text else text
+    return without_colours(text)
 
 
 def spaced(text: str) -> str:

@@ -1,16 +1,14 @@
 """Read and replace a file that belongs to another program."""
 
-import fcntl
 import os
 import shutil
 import stat
 import subprocess
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from provevi import limits
+from provevi import limits, locks
 from provevi.errors import ProveviError
 from provevi.home import open_private
 
@@ -89,23 +87,12 @@ def locked(path: Path) -> Iterator[None]:
     """Lock the file's folder: that leaves no lock file behind, and holds between stores."""
     folder = os.open(path.parent, os.O_RDONLY)
     try:
-        deadline = time.monotonic() + LOCK_SECONDS
-        while not _try_lock(folder):
-            if time.monotonic() > deadline:
-                raise LeftAlone(path, "another process holds the lock on its folder")
-            time.sleep(0.02)
+        if not locks.acquire(folder, LOCK_SECONDS):
+            raise LeftAlone(path, "another process holds the lock on its folder")
         yield
         os.fsync(folder)
     finally:
         os.close(folder)
-
-
-def _try_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def swap(path: Path, before: bytes | None, after: bytes | None) -> bool:

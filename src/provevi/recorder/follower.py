@@ -9,8 +9,9 @@ from pathlib import Path
 
 import watchfiles
 
+from provevi import locks
 from provevi.agents.registry import ADAPTERS
-from provevi.capture import daemon, discovery, locks
+from provevi.capture import daemon, discovery
 from provevi.capture.files import FileRecorder
 from provevi.capture.gate import Gate
 from provevi.home import Home

@@ -11,8 +11,8 @@ from functools import partial
 from typing import Literal
 
 import provevi
-from provevi import config
-from provevi.capture import address, daemon, locks
+from provevi import config, locks
+from provevi.capture import address, daemon
 from provevi.errors import ProveviError
 from provevi.home import Home
 from provevi.recorder import logs

@@ -1,10 +1,9 @@
 """Prepare recorded text for a page. Templates escape it."""
 
-import re
-
 import msgspec
 from msgspec import Struct
 
+from provevi.model import wording
 from provevi.model.facts import Field
 
 CHARACTERS: dict[Field, int] = {
@@ -16,11 +15,6 @@ CHARACTERS: dict[Field, int] = {
 }
 MOST_ARGUMENTS = 20
 
-_COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-# Control codes, and the marks that would make a command read as another.
-_INVISIBLE = re.compile(
-    "[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
-)
 _arguments = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
@@ -41,7 +35,7 @@ def excerpt(field: Field, text: str) -> Excerpt:
 
 
 def visible(text: str) -> str:
-    return _INVISIBLE.sub("\ufffd", _COLOURS.sub("", text))
+    return wording.mark_invisible(wording.without_colours(text))
 
 
 def _split(text: str) -> list[tuple[str, str]]:

@@ -15,12 +15,13 @@ def holding(path: Path, seconds: float, *, shared: bool = False) -> Iterator[int
     """Yield the locked file's descriptor, or None if the lock wasn't free within `seconds`."""
     descriptor = open_private(path, os.O_RDONLY if shared else os.O_CREAT | os.O_RDWR)
     try:
-        yield descriptor if _acquire(descriptor, seconds, shared) else None
+        yield descriptor if acquire(descriptor, seconds, shared=shared) else None
     finally:
         os.close(descriptor)
 
 
-def _acquire(descriptor: int, seconds: float, shared: bool) -> bool:
+def acquire(descriptor: int, seconds: float, *, shared: bool = False) -> bool:
+    """Lock an open file or folder until it is closed. Return whether that was done in time."""
     deadline = time.monotonic() + seconds
     while True:
         try:
