@@ -6,7 +6,9 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+from provevi.agents.streams import Splitter
 from provevi.model.facts import Fact, SessionFact
+from provevi.model.launches import Launch, Run
 from provevi.model.plans import Obstacle, Plan, Scope, Wiring
 from provevi.model.records import Record, Route
 
@@ -35,6 +37,7 @@ class HookContext(Struct, frozen=True):
     folder: str | None = None  # Where the agent works.
     files: tuple[Path, ...] = ()  # Files and folders that are about to change.
     foreign: bool = False  # Another program has run this agent's hooks.
+    thread: str | None = None  # A subagent, if telemetry names it in place of the session.
 
 
 class Parcel(Struct):
@@ -100,3 +103,11 @@ class Adapter(Protocol):
 
     def obstacles(self, project: Path) -> list[Obstacle]:
         return []
+
+    def launch(self, run: Run) -> Launch:
+        """What turns every route on for one command, with no lasting change to settings."""
+        return Launch()
+
+    def splitter(self) -> Splitter | None:
+        """Return one for a new stream of the agent's, if it has streams."""
+        return None

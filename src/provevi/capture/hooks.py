@@ -50,7 +50,11 @@ def admit(gate: Gate, firing: Firing) -> tuple[Delivery | None, HookContext]:
     adapter = ADAPTERS.get(firing.agent)
     context = adapter.hook_context(firing.payload) if adapter else HookContext(foreign=True)
     folders = [context.folder] if context.folder else []
-    if not firing.payload.strip() or not gate.places.allows(context.session, folders):
+    allowed = gate.places.allows(context.session, folders)
+    if context.session and context.thread:
+        gate.places.inherit(context.thread, context.session)
+        gate.places.allows(context.thread, folders)
+    if not firing.payload.strip() or not allowed:
         return None, context
     origin = Origin(
         UNATTRIBUTED if context.foreign else firing.agent,

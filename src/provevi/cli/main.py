@@ -12,6 +12,8 @@ from provevi.errors import ProveviError, WrongCall
 SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
     "Record": {
         "recording": ("up", "status", "serve", "stop", "hook"),
+        "running": ("run",),
+        "streams": ("record",),
         "importing": ("import", "reindex"),
     },
     "Look": {"queries": ("sessions", "show", "search", "usage", "export")},

@@ -8,11 +8,13 @@ from msgspec import Struct
 Kind = Literal["turn", "model_call", "tool_call", "subagent", "event"]
 Status = Literal["ok", "error", "denied", "interrupted", "unfinished"]
 Field = Literal["prompt", "answer", "input", "thinking", "output"]
+Topic = Literal["turns", "model_calls", "tool_calls", "failed_calls", "retries"]
 Detail = str | int | float | bool
 
 PROMPT = "prompt"  # The name of a turn that a person or a calling program started.
 PERMISSION_REQUEST = "permission_request"  # The name of the event of waiting for a person.
 DECIDED_MS = "decided_ms"  # A tool call's detail: when it was allowed or denied.
+OUTPUT_CUT = "output_cut"  # The gap of a tool call whose output the agent has shortened.
 SUMMARY_CHARACTERS = 160
 
 # Providers charge more once a prompt is longer than one of these. Usage is summed by band.
@@ -61,6 +63,9 @@ class Fact(Struct, array_like=True, omit_defaults=True, gc=False):
     supporting: bool = False  # Adds to an activity, but doesn't show that there is one.
     aliases: tuple[str, ...] = ()  # Keys under which other records speak of the same thing.
     texts: tuple[tuple[Field, str], ...] = ()  # Must not depend on the reader's state.
+    gaps: tuple[str, ...] = ()  # The names of the declared gaps that this record shows.
+    # For a route without ids: the fact is dropped if a better route tells of this in its session.
+    unless_told: Topic | None = None
 
 
 class SessionFact(Struct, gc=False):
@@ -74,6 +79,10 @@ class SessionFact(Struct, gc=False):
     copied_from: str | None = None  # A session whose history this one repeats.
     pid: int | None = None
     process: Literal["started", "running", "ended"] | None = None  # The one that has it open.
+    tells: tuple[Topic, ...] = ()  # What this source reports in full, with ids.
+    # Some routes name only a thread. All that is said of `session` then belongs to this one,
+    part_of: str | None = None
+    thread: str | None = None  # and was done by the subagent with this key.
 
 
 def summarise(text: str) -> str:

@@ -11,7 +11,9 @@ import msgspec
 from provevi.agents import common
 from provevi.agents.adapter import Adapter, HookContext, Parcel, Reader
 from provevi.agents.claude_code import files, keys, settings
+from provevi.agents.streams import Splitter
 from provevi.errors import Unreadable
+from provevi.model.launches import Launch, Run
 from provevi.model.plans import Plan, Scope, Wiring
 from provevi.model.records import Route, parse
 
@@ -56,7 +58,7 @@ class ClaudeCode(Adapter):
     }
 
     def reader(self, format: str) -> type[Reader]:
-        from provevi.agents.claude_code import bodies, hooks, telemetry, transcript
+        from provevi.agents.claude_code import bodies, hooks, stream, telemetry, transcript
 
         readers: dict[str, type[Reader]] = {
             "transcript": transcript.TranscriptReader,
@@ -66,7 +68,7 @@ class ClaudeCode(Adapter):
             "otlp": telemetry.TelemetryReader,
             "body": bodies.BodyReader,
         }
-        return readers[format]
+        return (readers | stream.READERS)[format]
 
     def history_folders(self) -> list[Path]:
         return [settings.config_folder() / "projects"]
@@ -109,6 +111,16 @@ class ClaudeCode(Adapter):
 
     is_present = staticmethod(settings.is_present)
     obstacles = staticmethod(settings.obstacles)
+
+    def launch(self, run: Run) -> Launch:
+        from provevi.agents.claude_code import launch
+
+        return launch.prepare(run)
+
+    def splitter(self) -> Splitter:
+        from provevi.agents.claude_code import stream
+
+        return stream.splitter()
 
 
 def _hook_head(payload: bytes) -> HookHead:

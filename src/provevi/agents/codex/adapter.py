@@ -1,9 +1,7 @@
 """The adapter. Codex is recorded from its files alone, so it needs no registration."""
 
-import os
 import re
-import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -11,7 +9,11 @@ from urllib.parse import unquote
 
 from provevi.agents import common
 from provevi.agents.adapter import Adapter, Reader, SessionFile
+from provevi.agents.codex import settings
+from provevi.agents.streams import Splitter
 from provevi.errors import Unreadable
+from provevi.model.launches import Launch, Run
+from provevi.model.plans import Plan, Scope, Wiring
 from provevi.model.records import Route
 
 LINES_TO_TRY = 200
@@ -48,12 +50,13 @@ class Codex(Adapter):
         }
 
     def reader(self, format: str) -> type[Reader]:
-        from provevi.agents.codex.rollout import RolloutReader
+        from provevi.agents.codex import rollout, stream
 
-        return RolloutReader
+        readers: dict[str, type[Reader]] = {"rollout": rollout.RolloutReader}
+        return (readers | stream.READERS)[format]
 
     def history_folders(self) -> list[Path]:
-        return [_home() / "sessions", _home() / "archived_sessions"]
+        return [settings.home() / "sessions", settings.home() / "archived_sessions"]
 
     def may_own(self, path: str) -> bool:
         return path.endswith((".jsonl", ".jsonl.zst"))
@@ -77,9 +80,25 @@ class Codex(Adapter):
                     return SessionFile("rollout", name, thread)
         return found
 
-    def is_present(self) -> bool:
-        return _home().is_dir() or shutil.which("codex") is not None
+    def plans(
+        self,
+        wiring: Wiring,
+        scope: Scope,
+        project: Path,
+        events: Sequence[str] = (),
+        keep_days: int | None = None,
+    ) -> list[Plan]:
+        return settings.plans(wiring, scope, project, events, keep_days)
 
+    is_present = staticmethod(settings.is_present)
+    obstacles = staticmethod(settings.obstacles)
 
-def _home() -> Path:
-    return Path(os.path.abspath(os.environ.get("CODEX_HOME") or Path.home() / ".codex"))
+    def launch(self, run: Run) -> Launch:
+        from provevi.agents.codex import launch
+
+        return launch.prepare(run)
+
+    def splitter(self) -> Splitter:
+        from provevi.agents.codex import stream
+
+        return stream.splitter()

@@ -1,0 +1,6 @@
+import click
+
+
+@click.command()
+def record() -> None:
+    """Record a stream."""
