@@ -54,13 +54,13 @@ def diagnose(home: Home) -> Diagnosis:
 
 
 def agents(store: Store) -> list[AgentReport]:
-    last = _last_recorded_ms(store)
+    last = last_recorded_ms(store)
     return [
         AgentReport(
             agent.id,
             agent.title,
             agent.is_present(),
-            [found.path for found in _registrations(store.home, agent)],
+            [found.path for found in registrations(store.home, agent)],
             [str(folder) for folder in agent.history_folders()],
             [
                 RouteReport(
@@ -75,13 +75,13 @@ def agents(store: Store) -> list[AgentReport]:
 
 def is_registered(home: Home) -> bool:
     """Whether each agent found has a registration, and none is out of date."""
-    found = [_registrations(home, agent) for agent in ADAPTERS.values() if _can_register(agent)]
+    found = [registrations(home, agent) for agent in ADAPTERS.values() if _can_register(agent)]
     stale = any(each.outdated or each.telemetry == "stale" for files in found for each in files)
     return bool(found) and all(found) and not stale and usable_port(home) == address.kept_port(home)
 
 
 @query
-def _last_recorded_ms(store: Store) -> dict[tuple[str, Route], int]:
+def last_recorded_ms(store: Store) -> dict[tuple[str, Route], int]:
     return health.last_recorded_ms(store.index.db)
 
 
@@ -152,7 +152,7 @@ def _recorder(home: Home) -> Checks:
 
 
 def _agent(home: Home, agent: Adapter) -> Checks:
-    found = _registrations(home, agent)
+    found = registrations(home, agent)
     fix = f"provevi setup --agent {agent.id}"
     if not found:
         if _can_register(agent):
@@ -181,7 +181,7 @@ def _agent(home: Home, agent: Adapter) -> Checks:
     for obstacle in agent.obstacles(Path.cwd()):
         yield Check(agent.id, "problem", f"{obstacle.path}: {obstacle.problem}", obstacle.fix)
     with Store(home) as store:
-        last = _last_recorded_ms(store)
+        last = last_recorded_ms(store)
     for route in agent.reports:
         at = to_time(last.get((agent.id, route)))
         when = f"Last recorded at {at.astimezone():%Y-%m-%d %H:%M}." if at else "Nothing yet."
@@ -209,7 +209,7 @@ def _can_register(agent: Adapter) -> bool:
     return "hook" in agent.reports and agent.is_present()
 
 
-def _registrations(home: Home, agent: Adapter) -> list[install.Registration]:
+def registrations(home: Home, agent: Adapter) -> list[install.Registration]:
     wiring = recording.wiring(home, agent, address.kept_port(home) or 1, preview_token(home))
     plans = (plan for scope in get_args(Scope) for plan in agent.plans(wiring, scope, Path.cwd()))
     return [found for plan in plans if (found := install.inspect(home, plan)).events]
