@@ -1,11 +1,10 @@
 PYTHON ?= python3
-CLAUDE_CODE := 2.1.358
 
 BIN := .venv/bin
 # Stamps: each is as old as the installation that it stands for.
 PROJECT := .venv/.project
 DEV := .venv/.dev
-AGENTS := .cache/claude-code-$(CLAUDE_CODE)/.installed
+AGENTS := .cache/agents/.installed
 
 .PHONY: run test test-agents test-all lint bench sandbox-tools
 
@@ -43,14 +42,16 @@ $(DEV): pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
 	@touch $(PROJECT) $@
 
-# The program itself is in the platform's package. Of two, the first is the one for glibc.
-$(AGENTS):
-	@command -v npm >/dev/null || { echo "Install npm: Claude Code comes from it." >&2; exit 1; }
-	npm install --prefix $(@D) --no-audit --no-fund --no-package-lock --ignore-scripts \
-		@anthropic-ai/claude-code@$(CLAUDE_CODE)
-	mkdir -p .cache/bin
-	set -- $(@D)/node_modules/@anthropic-ai/claude-code-linux-*; \
+# Claude Code is in its SDK's package for the platform. Of two, the first is the one for glibc.
+$(AGENTS): tests/live/package.json
+	@command -v npm >/dev/null || { echo "Install npm: the agents come from it." >&2; exit 1; }
+	mkdir -p $(@D) .cache/bin
+	cp $< $(@D)
+	npm install --prefix $(@D) --no-audit --no-fund --no-package-lock --ignore-scripts
+	set -- $(@D)/node_modules/@anthropic-ai/claude-agent-sdk-linux-*; \
 		ln -sf "../../$$1/claude" .cache/bin/claude
+	ln -sf ../../$(@D)/node_modules/.bin/codex .cache/bin/codex
+	ln -sf "$$(node -p process.execPath)" .cache/bin/node
 	@touch $@
 
 sandbox-tools:

@@ -8,9 +8,9 @@ import uuid
 
 from tests.live import sandbox
 from tests.live.anthropic_model import tool
+from tests.live.sandbox import PROJECT
 from tests.live.terminal import Terminal
 
-PROJECT = sandbox.HOME / "project"
 API_KEY = "not-a-key-only-for-the-mock-model"
 
 
@@ -36,14 +36,13 @@ def delegate(task, model):
 class ClaudeCode:
     def __init__(self, model):
         assert shutil.which("claude"), "Claude Code isn't installed. Run `make test-agents`."
-        self._environment = os.environ | {
+        self.environment = os.environ | {
             "ANTHROPIC_BASE_URL": model.url,
             "ANTHROPIC_API_KEY": API_KEY,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "SHELL": "/bin/bash",
         }
-        PROJECT.mkdir()
-        (PROJECT / "README.md").write_text("# stats\n\nSmall helpers for lists of numbers.\n")
+        sandbox.make_project()
         answered = {
             "hasCompletedOnboarding": True,
             "theme": "dark",
@@ -63,14 +62,14 @@ class ClaudeCode:
         subprocess.run(
             ["claude", "-p", prompt, "--session-id", session, "--allowedTools=Bash"],
             cwd=folder,
-            env=self._environment,
+            env=self.environment,
             stdin=subprocess.DEVNULL,
             check=True,
         )
         return session
 
     def open(self, *options):
-        return Session(options, self._environment)
+        return Session(options, self.environment)
 
 
 class Session(Terminal):

@@ -1,5 +1,6 @@
 """Each test here runs in a sandbox of its own: pytest is started again in there, for that test."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,8 @@ import pytest
 from tests.live import sandbox
 from tests.live.anthropic_model import AnthropicModel
 from tests.live.claude_code import ClaudeCode
+from tests.live.codex import Codex
+from tests.live.openai_model import OpenAIModel
 from tests.live.provevi_command import Provevi
 
 pytest.register_assert_rewrite("tests.live.checks")
@@ -34,6 +37,7 @@ def pytest_pyfunc_call(pyfuncitem):
     )
     if done.returncode:
         pytest.fail(f"{done.stdout}\n{sandbox.HOME} is kept as {home}", pytrace=False)
+    shutil.rmtree(home)  # Codex's daemon keeps a copy of the program there.
     return True
 
 
@@ -56,10 +60,26 @@ def claude(model):
 
 
 @pytest.fixture
-def provevi(claude):
-    """The command, after `setup`."""
-    if not sandbox.is_inside():
-        return None
-    command = Provevi()
-    command.run("setup", "--yes")
-    return command
+def codex_model():
+    return OpenAIModel() if sandbox.is_inside() else None
+
+
+@pytest.fixture
+def codex(codex_model):
+    return Codex(codex_model) if sandbox.is_inside() else None
+
+
+@pytest.fixture
+def bare_provevi():
+    """The command, with no `setup`."""
+    return Provevi() if sandbox.is_inside() else None
+
+
+@pytest.fixture
+def provevi(bare_provevi, request):
+    """The command, after `setup` has met the settings of the test's agents."""
+    if sandbox.is_inside():
+        for agent in {"claude", "codex"} & set(request.fixturenames):
+            request.getfixturevalue(agent)
+        bare_provevi.run("setup", "--yes")
+    return bare_provevi

@@ -1,7 +1,8 @@
 """Run a command as a throwaway user would, on Linux.
 
-It gets a scratch home, an empty environment, its own processes, and no network but its own
-loopback. Whatever it starts ends with it. This keeps accidents out; it is no jail for hostile code.
+It gets a scratch home, an empty environment, its own processes, a copy-on-write /etc, and no
+network but its own loopback. Whatever it starts ends with it. A Node script anywhere in that home
+can import the packages of package.json. This keeps accidents out; it is no jail for hostile code.
 """
 
 import os
@@ -15,6 +16,7 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 CACHE = CHECKOUT / ".cache"
 HOME = Path("/home/sandbox")
 STORE = HOME / "provevi"
+PROJECT = HOME / "project"
 PROGRAMS = f"{Path(sys.executable).parent}:{CACHE}/bin"
 ENVIRONMENT = {
     "IN_SANDBOX": "1",
@@ -25,7 +27,8 @@ ENVIRONMENT = {
     "TERM": "xterm-256color",
 }
 # Other people's settings and history, and sockets, which a network namespace doesn't hide.
-HIDDEN = ("/home", "/root", "/tmp", "/run", "/etc/claude-code")
+HIDDEN = ("/home", "/root", "/tmp", "/run")
+MANAGED_SETTINGS = (Path("/etc/claude-code"), Path("/etc/codex"))
 
 
 def is_inside():
@@ -42,6 +45,12 @@ def run(home, command, **options):
     return subprocess.run(["unshare", *namespaces, *enter, *command], env=ENVIRONMENT, **options)
 
 
+def make_project():
+    """The small project that every agent works in."""
+    PROJECT.mkdir(exist_ok=True)
+    (PROJECT / "README.md").write_text("# stats\n\nSmall helpers for lists of numbers.\n")
+
+
 def wait_for(condition, what, seconds=40, pause=0.1):
     """Return the condition's first true value."""
     deadline = time.monotonic() + seconds
@@ -53,12 +62,32 @@ def wait_for(condition, what, seconds=40, pause=0.1):
 
 
 def _needed_folders():
-    """The checkout and the interpreter, with each link that leads to it."""
+    """The checkout, Node and the interpreter, with each link that leads to it."""
     folders, program = {CHECKOUT, Path(sys.prefix), Path(sys.base_prefix)}, Path(sys.executable)
+    folders.add((CACHE / "bin/node").resolve().parent)
     while program.is_symlink():
         program = Path(os.path.normpath(program.parent / program.readlink()))
         folders.add(program.parent)
     return sorted(folders)
+
+
+def _mount_empty(folder):
+    subprocess.run(["mount", "-n", "-t", "tmpfs", "none", folder], check=True)
+
+
+def _cover_etc():
+    """Send all changes to the private /run, and start with no administrator's settings."""
+    changes, scratch = Path("/run/etc/changes"), Path("/run/etc/scratch")
+    changes.mkdir(parents=True)
+    scratch.mkdir()
+    # A container mounts its own on top of /etc, where an overlay doesn't look.
+    (changes / "hosts").write_text("127.0.0.1 localhost\n")
+    for folder in MANAGED_SETTINGS:
+        (changes / folder.name).mkdir()
+    layers = f"lowerdir=/etc,upperdir={changes},workdir={scratch}"
+    subprocess.run(["mount", "-n", "-t", "overlay", "-o", layers, "none", "/etc"], check=True)
+    for folder in MANAGED_SETTINGS:
+        _mount_empty(folder)
 
 
 def _enter(home, real_home, *command):
@@ -67,11 +96,13 @@ def _enter(home, real_home, *command):
     # Opened now, as their paths are about to be covered.
     kept = {HOME: os.open(home, os.O_PATH)} | {path: os.open(path, os.O_PATH) for path in needed}
     for folder in filter(Path.is_dir, hidden):
-        subprocess.run(["mount", "-n", "-t", "tmpfs", "none", folder], check=True)
+        _mount_empty(folder)
+    _cover_etc()
     for folder, descriptor in kept.items():
         folder.mkdir(parents=True, exist_ok=True)
         bind = ["mount", "-n", "--no-canonicalize", "--rbind", f"/proc/self/fd/{descriptor}"]
         subprocess.run([*bind, folder], pass_fds=[descriptor], check=True)
+    (HOME.parent / "node_modules").symlink_to(CACHE / "agents/node_modules")
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     os.chdir(CHECKOUT)
     # The shell stays as process 1, so orphans are reaped and signals work as they do outside.
