@@ -145,7 +145,8 @@ class Handler(BaseHTTPRequestHandler):
         if self.path != "/v1/responses":
             self.send_error(404)
             return
-        metadata = json.loads(self.headers["x-codex-turn-metadata"])
+        # The app-server's own threads name no source.
+        metadata = {"thread_source": "user"} | json.loads(self.headers["x-codex-turn-metadata"])
         status, response = self.server.answer(body, metadata)
         with suppress(ConnectionError):  # Some tests kill the agent.
             self.send_response(status)
