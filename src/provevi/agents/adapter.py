@@ -1,13 +1,13 @@
 """What the rest of provevi needs from an agent's adapter."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, BinaryIO, NamedTuple, Protocol
 
 from msgspec import Struct
 
 from provevi.agents.streams import Splitter
-from provevi.model.facts import Fact, SessionFact
+from provevi.model.facts import Fact, Gap, SessionFact
 from provevi.model.launches import Launch, Run
 from provevi.model.plans import Obstacle, Plan, Scope, Wiring
 from provevi.model.records import Record, Route
@@ -24,12 +24,23 @@ class Reader(Struct):
         raise NotImplementedError
 
 
+class Frame(NamedTuple):
+    """One record of a file that isn't made of lines."""
+
+    name: str
+    data: bytes
+    full_bytes: int | None = None  # Set if it was cut.
+
+
 class SessionFile(Struct, frozen=True):
     format: str
     name: str  # The same wherever the file is moved.
     session: str | None
     whole: bool = False  # One record, which may be written again; otherwise one for each line.
     continues: str | None = None  # A session whose context this one starts with.
+    route: Route = "file"
+    # Reads the whole records from a file's position on, and leaves it just after each.
+    frames: Callable[[BinaryIO], Iterator[Frame]] | None = None
 
 
 class HookContext(Struct, frozen=True):
@@ -55,7 +66,7 @@ class Adapter(Protocol):
     variables: tuple[str, ...]  # The environment variables that move its files.
     identity_fields: tuple[str, ...] = ()  # Where its telemetry and hooks name an account.
     reports: Mapping[Route, str]
-    gaps: Mapping[Route, tuple[str, ...]]  # What each route can't report.
+    gaps: Mapping[Route, tuple[Gap, ...]]  # What each route can't report.
 
     def reader(self, format: str) -> type[Reader]: ...
 
@@ -88,6 +99,10 @@ class Adapter(Protocol):
 
     def unpack_inbox(self, inbox: Path) -> Iterator[Parcel]:
         """Yield what the agent has finished writing. A record may be yielded again."""
+        return iter(())
+
+    def inbox_folders(self, inbox: Path) -> Iterator[tuple[Path, bool]]:
+        """Yield each folder of files that it keeps open, and whether it says that it is done."""
         return iter(())
 
     def plans(

@@ -3,15 +3,19 @@
 import re
 from contextlib import suppress
 from datetime import datetime
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, TypeVar
 
 import msgspec
 
 from provevi.errors import Unreadable
 from provevi.model.facts import Fact, Field, strings_in, summarise
+from provevi.model.otlp import LAST_MS
 from provevi.model.records import parse
 
+T = TypeVar("T")
 Count = Annotated[int, msgspec.Meta(ge=0, le=10**12)] | None
+Time = Annotated[int, msgspec.Meta(gt=0, le=LAST_MS)] | None
 
 # The argument that says most about a call, in order of preference.
 HEADLINES = ("command", "cmd", "file_path", "pattern", "query", "url", "description", "skill")
@@ -44,6 +48,30 @@ def text_of(value: object) -> str:
 def output_text(value: object) -> tuple[tuple[Field, str], ...]:
     text = text_of(value)
     return (("output", text),) if text else ()
+
+
+def hook_head(decoder: msgspec.json.Decoder[T], payload: bytes) -> T:
+    """Read the fields that place a hook. They come first, so a payload that was cut has them."""
+    with suppress(Unreadable):
+        return parse(decoder, payload)
+    member = rb'"(?:session_id|cwd|transcript_path)"\s*:\s*"(?:[^"\\]|\\.)*+"'
+    with suppress(Unreadable):
+        return parse(decoder, b"{%b}" % b",".join(re.findall(member, payload[:16384])[::-1]))
+    return decoder.decode(b"{}")
+
+
+def session_path(text: str | None) -> Path | None:
+    usable = text and text.startswith("/") and text.endswith(".jsonl") and "\0" not in text
+    return Path(text) if text and usable else None
+
+
+def hook_event(key: str, session: str, event: str, at_ms: int | None, **said: object) -> Fact:
+    """Return a hook that is no more than an event, with what it says."""
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", summarise(event)).lower()
+    fact = Fact("event", key, session, name, at_ms, at_ms, "ok")
+    fact.details = {key: summarise(str(value)) for key, value in said.items() if value}
+    fact.summary = summarise(" ".join(map(str, fact.details.values()))) or None
+    return fact
 
 
 def nth(counts: dict[str, int], key: str) -> str:

@@ -1,9 +1,11 @@
 """Cut a session file into runs of whole lines."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import BinaryIO, NamedTuple
 
 from provevi import limits
+from provevi.agents.adapter import Frame
+from provevi.ledger import blocks
 from provevi.limits import MIB
 from provevi.model.records import is_json_object
 
@@ -14,12 +16,23 @@ class Chunk(NamedTuple):
     data: bytes
     end: int  # Where in the file the next begins.
     full_bytes: int | None = None  # The length of its last line, if that was cut.
+    frames: tuple[Frame, ...] = ()
 
 
 def whole(file: BinaryIO, size: int) -> Iterator[Chunk]:
     file.seek(0)
     if data := file.read(min(size, limits.RECORD_BYTES)):
         yield Chunk(data, size, size if size > limits.RECORD_BYTES else None)
+
+
+def framed(
+    file: BinaryIO, start: int, read: Callable[[BinaryIO], Iterator[Frame]]
+) -> Iterator[Chunk]:
+    file.seek(start)
+    ends = ((frame, file.tell()) for frame in read(file))
+    for run in blocks.fill(ends, lambda pair: len(pair[0].data), CHUNK_BYTES):
+        frames = tuple(frame for frame, _ in run)
+        yield Chunk(b"\n".join(frame.data for frame in frames) + b"\n", run[-1][1], None, frames)
 
 
 def lines(file: BinaryIO, start: int) -> Iterator[Chunk]:

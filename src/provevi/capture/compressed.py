@@ -8,6 +8,7 @@ import zstandard
 
 SUFFIX = ".zst"
 PIECE_BYTES = 1024  # Even this can unpack to 32 MiB.
+UNFINISHED = "it can't be unpacked to its end, which is missing"
 
 
 def open_plain(path: str) -> BinaryIO:
@@ -15,10 +16,11 @@ def open_plain(path: str) -> BinaryIO:
     return io.BufferedReader(_Unpacked(file), 1 << 20) if path.endswith(SUFFIX) else file
 
 
-def damage(file: BinaryIO) -> str | None:
+def damage(file: BinaryIO, grows: bool) -> str | None:
     """Return what ended the reading of a file from `open_plain` early, if anything did."""
     raw = getattr(file, "raw", None)
-    return raw.damage if isinstance(raw, _Unpacked) else None
+    found = raw.damage if isinstance(raw, _Unpacked) else None
+    return None if grows and found == UNFINISHED else found
 
 
 class _Unpacked(io.RawIOBase):
@@ -77,4 +79,4 @@ class _Unpacked(io.RawIOBase):
         except zstandard.ZstdError as error:
             self.damage = f"it can't be unpacked to its end ({error})"
         else:
-            self.damage = "it can't be unpacked to its end, which is missing" if frame else None
+            self.damage = UNFINISHED if frame else None

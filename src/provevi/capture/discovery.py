@@ -33,7 +33,8 @@ def walk(folder: str, unreadable: list[OSError]) -> Iterator[str]:
 
 
 def recognise(path: str, file: BinaryIO) -> tuple[Adapter, SessionFile] | None:
-    for agent in ADAPTERS.values():
+    likely = [agent for agent in ADAPTERS.values() if agent.may_own(path)]
+    for agent in likely or ADAPTERS.values():
         file.seek(0)
         if found := agent.identify(Path(text_of(path)), lines_of(file)):
             return agent, found

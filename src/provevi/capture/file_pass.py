@@ -41,6 +41,7 @@ class Step(NamedTuple):
     kind: EntryKind = EntryKind.RECORD
     read_bytes: int = 0
     new_bytes: int = 0
+    repetitive: bool = False
 
 
 class Excluded(Exception):
@@ -97,7 +98,8 @@ class FilePass:
             )
             bodies = [self._gate.clean(record).to_body() for record in records]
             new = sum(len(record.data) + 1 for record in records)
-            yield Step(key, self.cursor, prints, blocks.seal(bodies), EntryKind.RECORD, size, new)
+            sealed, repetitive = blocks.seal(bodies), self._kind.route == "body"
+            yield Step(key, self.cursor, prints, sealed, EntryKind.RECORD, size, new, repetitive)
         # A file without the source's newest line is a copy that may yet catch up.
         level_at = None if newest in self._known else count
         self.cursor = self.cursor._replace(stamp=stamp_of(self._found), level_at=level_at)
@@ -110,27 +112,33 @@ class FilePass:
     def _new_source(self) -> bytes:
         """A file is known by its name and its first line, wherever it is."""
         self._file.seek(0)
-        first = b"" if self._kind.whole else next(discovery.lines_of(self._file), b"").strip()
+        named = self._kind.whole or self._kind.frames
+        first = b"" if named else next(discovery.lines_of(self._file), b"").strip()
         return source_key(self._home, self._origin(None), first)
 
     def _tail(self, end: int) -> bytes:
         if self._change.path.endswith(compressed.SUFFIX):
-            return b""  # Such a file is never appended to.
+            return b""  # It can't be read from the middle.
         start = max(0, end - TAIL_BYTES)
         return self._home.digest("tail", os.pread(self._file.fileno(), end - start, start))
 
     def _chunks(self) -> Iterator[Chunk]:
         """Raise `Excluded` at the first that may not be recorded."""
-        file, start, whole = self._file, self.cursor.consumed, self._kind.whole
         if self._kind.session and self._kind.continues:
             self._gate.places.inherit(self._kind.session, self._kind.continues)
-        if not whole and self._gate.places.allows(self._kind.session) is None:
+        if not self._kind.whole and self._gate.places.allows(self._kind.session) is None:
             # The first lines may not say where the session works.
-            any(self._allows(chunk) is not None for chunk in chunks.lines(file, 0))
-        for chunk in chunks.whole(file, self.size) if whole else chunks.lines(file, start):
+            any(self._allows(chunk) is not None for chunk in self._cut(0))
+        for chunk in self._cut(self.cursor.consumed):
             if not self._allows(chunk):
                 raise Excluded
             yield chunk
+
+    def _cut(self, start: int) -> Iterator[Chunk]:
+        if self._kind.frames:
+            return chunks.framed(self._file, start, self._kind.frames)
+        file = self._file
+        return chunks.whole(file, self.size) if self._kind.whole else chunks.lines(file, start)
 
     def _allows(self, chunk: Chunk) -> bool | None:
         places = self._gate.places
@@ -153,7 +161,11 @@ class FilePass:
         return records, prints
 
     def _records(self, chunk: Chunk) -> list[Record]:
-        if not self._kind.whole:
+        if chunk.frames:
+            found = [Record(self._origin(None), frame.data) for frame in chunk.frames]
+            for record, frame in zip(found, chunk.frames, strict=True):
+                record.origin.name, record.origin.full_bytes = frame.name, frame.full_bytes
+        elif not self._kind.whole:
             lines = enumerate(chunk.data.split(b"\n"), self.cursor.lines + 1)
             found = [
                 Record(self._origin(n), line) for n, line in lines if line and not line.isspace()
@@ -177,7 +189,7 @@ class FilePass:
     def _origin(self, line: int | None) -> Origin:
         kind = self._kind
         return Origin(
-            self._agent.id, "file", kind.format, kind.name, kind.session, self._name, line
+            self._agent.id, kind.route, kind.format, kind.name, kind.session, self._name, line
         )
 
 
@@ -188,7 +200,13 @@ def stamp_of(found: os.stat_result) -> str:
 def has_only_grown(found: os.stat_result, cursor: Cursor) -> bool:
     if not cursor.stamp:
         return True  # The last reading was cut off.
-    return cursor.stamp.startswith(f"{found.st_ino} ") and found.st_size > cursor.consumed
+    return cursor.stamp.startswith(f"{found.st_ino} ") and growth(found, cursor) > 0
+
+
+def growth(found: os.stat_result, cursor: Cursor) -> int:
+    """A compressed file is smaller than what has been consumed of it."""
+    seen = int(cursor.stamp.split()[1]) if cursor.stamp else cursor.consumed
+    return found.st_size - min(seen, cursor.consumed)
 
 
 def _is_binary(data: bytes) -> bool:

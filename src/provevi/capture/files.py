@@ -5,7 +5,15 @@ import stat
 from collections.abc import Callable, Iterable
 
 from provevi.capture import compressed, discovery
-from provevi.capture.file_pass import Change, Excluded, FilePass, Step, has_only_grown, stamp_of
+from provevi.capture.file_pass import (
+    Change,
+    Excluded,
+    FilePass,
+    Step,
+    growth,
+    has_only_grown,
+    stamp_of,
+)
 from provevi.capture.gate import Gate
 from provevi.ledger import cursors
 from provevi.ledger.cursors import Cursor
@@ -19,7 +27,7 @@ MOST_NOTICES = 100
 
 
 class FileRecorder:
-    """The caller holds the `files` lock, so no other process moves a cursor meanwhile."""
+    """The caller holds the `files` or `inbox` lock, so no other process moves its cursors."""
 
     def __init__(
         self,
@@ -42,11 +50,14 @@ class FileRecorder:
             found += discovery.walk(root, unreadable) if os.path.isdir(root) else [root]
         for error in unreadable:
             self.fail(error.filename, error.strerror)
+        # Those in an inbox are recorded under that one's lock.
+        inboxes = os.path.realpath(self._ledger.home.inbox("")) + "/"
+        found = [path for path in found if not path.startswith(inboxes)]
         # A session's own file lies above its side files, and tells whether they are excluded.
         paths = sorted(set(found), key=lambda path: (path.count("/"), path))
-        return list(filter(None, map(self._change, paths)))
+        return list(filter(None, map(self.change, paths)))
 
-    def _change(self, path: str) -> Change | None:
+    def change(self, path: str) -> Change | None:
         """Tell from its size and time alone whether a file needs reading."""
         try:
             found = os.stat(path)
@@ -63,7 +74,7 @@ class FileRecorder:
         if not stat.S_ISREG(found.st_mode):
             return None
         if cursor and has_only_grown(found, cursor) and found.st_size > self._thorough_bytes:
-            return Change(path, key, cursor, True, max(0, found.st_size - cursor.consumed))
+            return Change(path, key, cursor, True, max(0, growth(found, cursor)))
         return Change(path, key, cursor, False, found.st_size)
 
     def record(self, gate: Gate, change: Change) -> bool:
@@ -73,7 +84,10 @@ class FileRecorder:
                 if recognised := discovery.recognise(change.path, file):
                     reading = FilePass(self._ledger, gate, change, file, *recognised)
                     self._record(change.path, reading)
-                if damage := compressed.damage(file):
+                # An archive is complete when it appears, but a file of frames grows.
+                if damage := compressed.damage(
+                    file, grows=bool(recognised and recognised[1].frames)
+                ):
                     self.fail(change.path, damage)
                 return bool(recognised or damage)
         except Excluded:
@@ -88,8 +102,10 @@ class FileRecorder:
         steps, self._steps, self._sources, self._step_bytes = self._steps, [], set(), 0
         if steps:
             with self._ledger.writing():
-                for key, cursor, prints, sealed, kind, *_ in steps:
-                    self.report.entries += self._ledger.append(cursor.source, sealed, kind=kind)
+                for key, cursor, prints, sealed, kind, *_, repetitive in steps:
+                    self.report.entries += self._ledger.append(
+                        cursor.source, sealed, kind=kind, repetitive=repetitive
+                    )
                     cursors.save(self._ledger.db, key, cursor, prints)
 
     def fail(self, path: str, why: str | None) -> None:

@@ -1,6 +1,5 @@
 """Put deliveries into the ledger: straight from a route, from the spool, and from the inboxes."""
 
-import os
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -48,13 +47,16 @@ def drain_spool(ledger: Ledger) -> None:
 
 
 def drain_inboxes(ledger: Ledger) -> bool:
-    """Return whether files are left that aren't ready yet."""
+    """Return whether files are left that will be ready in a moment, with no further change."""
     home = ledger.home
-    if agents := [agent for agent in ADAPTERS if _has_files(home.inbox(agent))]:
+    if agents := [agent for agent in ADAPTERS if _listed(home.inbox(agent))]:
+        from provevi.capture import open_folders
+
         with locks.holding(home.lock("inbox"), SPOOLING_SECONDS) as turn:
             if turn is not None:
                 _store(ledger, _unpacked(home, agents))
-    return any(_has_files(home.inbox(agent)) for agent in agents)
+                open_folders.record(ledger, agents)
+    return any(path.is_file() for agent in agents for path in _listed(home.inbox(agent)))
 
 
 def _spooled(home: Home) -> Iterator[Taken]:
@@ -110,8 +112,8 @@ def _append(ledger: Ledger, deliveries: list[Delivery], patience_ms: int) -> Non
             ledger.append(key, blocks.seal(bodies), repetitive=repetitive)
 
 
-def _has_files(folder: Path) -> bool:
+def _listed(folder: Path) -> list[Path]:
     try:
-        return bool(os.listdir(folder))
+        return list(folder.iterdir())
     except FileNotFoundError:
-        return False
+        return []

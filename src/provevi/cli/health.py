@@ -6,6 +6,7 @@ import click
 import msgspec
 
 from provevi import config as settings
+from provevi.api import agents as catalogue
 from provevi.api import doctor as checking
 from provevi.cli import options, output
 from provevi.cli.screen import line, table, text
@@ -40,7 +41,7 @@ def doctor(dismiss: bool, as_json: bool) -> None:
 def agents(as_json: bool) -> None:
     """List the agents, and what each can report."""
     with output.opened() as store:
-        reports = checking.agents(store)
+        reports = catalogue.reports(store)
     if as_json:
         return output.print_json({"agents": reports})
     for agent in reports:
@@ -49,9 +50,11 @@ def agents(as_json: bool) -> None:
         line(text(agent.title, "bold"), text(f"  {agent.id} · {found} · {state}", "dim"))
         for route in agent.routes:
             at = route.last_recorded_at
-            line(text(f"  {route.route:5} ", "cyan"), route.reports)
-            line(text(f"        lacks: {'; '.join(route.gaps)}", "dim"))
-            line(text(f"        last recorded: {wording.age(at) if at else 'never'}", "dim"))
+            when = f"  (last recorded {wording.age(at)})" if at else ""
+            line(text(f"  {route.route:7}", "cyan"), route.reports, text(when, "dim"))
+            for number, gap in enumerate(route.gaps):
+                line(text(f"  {'':7}{'' if number else 'lacks':6}{gap}", "dim"))
+        line()
     return None
 
 

@@ -1,5 +1,6 @@
 """Render a session as a tree."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from rich.text import Text
@@ -7,7 +8,7 @@ from rich.text import Text
 from provevi.cli import lists
 from provevi.cli.screen import STATE_STYLES, console, line, text
 from provevi.model import wording
-from provevi.model.facts import PROMPT
+from provevi.model.facts import OUTPUT_CUT, PROMPT
 from provevi.model.views import Activity, SessionTree
 from provevi.model.wording import compact, dollars
 
@@ -40,6 +41,17 @@ def session(found: SessionTree) -> None:
         for field, content in (activity.content or {}).items():
             for number, part in enumerate(text(content).plain.split("\n")):
                 line(text(f"{below}  {'' if number else field + ':':10}", "dim"), part)
+        if activity.content is not None and activity.gaps:
+            line(text(f"{below}  {'lacks:':10}{'; '.join(activity.gaps.values())}", "dim"))
+    _gaps(found.activities)
+
+
+def _gaps(activities: list[Activity]) -> None:
+    gaps = Counter((each.kind, gap) for each in activities for gap in each.gaps.values())
+    if gaps:
+        line(text("\nNot reported by the routes that recorded this:", "dim"))
+    for (kind, gap), number in gaps.items():
+        line(text(f"  {wording.count(number, kind.replace('_', ' '))}: {gap}", "dim"))
 
 
 def _guides(activities: list[Activity]) -> Iterator[tuple[str, str]]:
@@ -67,6 +79,7 @@ def _row(activity: Activity, branch: str) -> Text:
     spent = tokens and tokens.total
     figures = _joined(
         "inherited" if activity.inherited_from else None,
+        "output cut" if OUTPUT_CUT in activity.gaps else None,
         f"{compact(spent)} tok" if spent else None,
         dollars(activity.cost_usd) if spent else None,
         wording.duration(activity.started_at, activity.ended_at),

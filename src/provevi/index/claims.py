@@ -4,17 +4,18 @@ One source's facts about an activity fold, in the source's order, into a claim. 
 derived from all its claims, in an order that doesn't depend on when each arrived.
 """
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from hashlib import blake2b
 from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
 
-from provevi.model.facts import Fact, Field, Usage
+from provevi.model.facts import SOME_CALL, Fact, Field, Usage
 from provevi.model.records import Route
 
 ROUTES: tuple[Route, ...] = ("file", "body", "stream", "otlp", "hook")  # Most trusted first.
+FIELDS: tuple[Field, ...] = ("prompt", "answer", "input", "thinking", "output")
 
 
 class Piece(NamedTuple):
@@ -25,6 +26,7 @@ class Piece(NamedTuple):
     field: Field
     length: int
     checksum: int
+    cut: bool = False
 
 
 class Claim(Struct, array_like=True, gc=False):
@@ -91,9 +93,36 @@ def holders(claims: Sequence[Claim]) -> set[str]:
     return sessions or {claim.fact.session for claim in claims}
 
 
-def is_visible(claims: Sequence[Claim]) -> bool:
+def is_visible(claims: Sequence[Claim], told: Container[str]) -> bool:
     """A text is shown and found even if nothing says what it belongs to, but it isn't counted."""
+    if any(not (claim.fact.supporting or claim.fact.unless_told) for claim in claims):
+        return True
+    if any(claim.fact.unless_told in told for claim in claims):
+        return False
     return any(claim.pieces or not claim.fact.supporting for claim in claims)
+
+
+def best_pieces(claims: Sequence[Claim]) -> dict[Field, list[Piece]]:
+    """Take each field from the most trusted route, of claims that are in order."""
+    best: dict[Field, list[Piece]] = {}
+    for field in FIELDS:
+        offers = [(c, [piece for piece in c.pieces if piece.field == field]) for c in claims]
+        if not (offers := [(claim, pieces) for claim, pieces in offers if pieces]):
+            continue
+        first, pieces = offers[0]
+        if claims[0].fact.kind != "tool_call":
+            best[field] = sorted(pieces)
+            continue
+        # A tool's texts are versions of one another. If one was cut, another route may have more.
+        versions = [p for claim, pieces in offers if claim.route == first.route for p in pieces]
+        if max(versions, key=_length).cut:
+            versions = [piece for _, pieces in offers for piece in pieces]
+        best[field] = [max(versions, key=_length)]
+    return best
+
+
+def _length(piece: Piece) -> int:
+    return piece.length
 
 
 def _fill(fact: Fact, other: Fact, later_details: bool) -> None:
@@ -103,9 +132,15 @@ def _fill(fact: Fact, other: Fact, later_details: bool) -> None:
         fact.ended_ms = other.ended_ms
     fact.turn = fact.turn or other.turn
     fact.thread = fact.thread or other.thread
-    fact.parent = fact.parent or other.parent
+    if fact.parent in (None, SOME_CALL):
+        fact.parent = other.parent or fact.parent
     fact.summary = fact.summary or other.summary
+    if fact.unless_told != other.unless_told:
+        sure = any(not (each.supporting or each.unless_told) for each in (fact, other))
+        fact.unless_told = None if sure else fact.unless_told or other.unless_told
     fact.supporting = fact.supporting and other.supporting
+    if other.gaps:
+        fact.gaps = tuple(sorted({*fact.gaps, *other.gaps}))
     if other.usage and other.usage != fact.usage:
         fact.usage = _final_usage(fact.usage, other.usage, later_details)
     if other.details and other.details != fact.details:

@@ -11,12 +11,13 @@ from provevi.index.aliases import load_aliases, resolve
 from provevi.index.claims import Claim, Piece, identify
 from provevi.index.reading import Reading, Source
 from provevi.index.sessions import Sessions
-from provevi.model.facts import PROMPT, Fact, SessionFact, Usage
+from provevi.model.facts import OUTPUT_CUT, PROMPT, Fact, SessionFact, Usage
 
 Row = tuple[int | str | bytes | None, ...]
 
 _NO_CALL = (None, 0, False)
 _NO_USAGE = (None,) * len(schema.USAGE)
+_NOTHING = (None, *_NO_CALL, *(0,) * len(schema.COUNTS), *_NO_USAGE)
 
 
 class Merge:
@@ -29,6 +30,7 @@ class Merge:
         self._texts: list[tuple[int, int, int, int, int, int]] = []
         self._words: list[str] = []
         self._stale: dict[int, set[int]] = {}  # For each session, the slots to sum again.
+        self._moved = False
 
     def run(self, readings: Sequence[Reading]) -> None:
         ids = {
@@ -41,18 +43,25 @@ class Merge:
         ids = {key: identify(*key) for key in ids}
         self._aliases = load_aliases(self._db, ids.values())
         self._take({resolve(self._aliases, activity) for activity in ids.values()})
+        for _, source, facts in readings:
+            for fact in facts:
+                if isinstance(fact, SessionFact):
+                    self._learn(source, fact)
+        if self._moved:
+            self._place_moved()
         for entry, source, facts in readings:
             number = 0
             for fact in facts:
-                source.sessions.add(fact.session)
                 if isinstance(fact, SessionFact):
-                    self._sessions.get(source.agent, fact.session)[1].add(fact)
                     continue
                 activity = resolve(self._aliases, ids[source.agent, fact.key])
                 for alias in fact.aliases:
                     self._join(ids[source.agent, alias], activity)
                 number = self._claim(activity, fact, source, entry, number)
         self._put()
+        for source in {reading.source.id: reading.source for reading in readings}.values():
+            wholes = [self._sessions.whole(source.agent, name) for name in source.sessions]
+            source.sessions.update(state.name for _, state in wholes)
         self._db.executemany("INSERT INTO aliases (id, activity) VALUES (?, ?)", self._new_aliases)
         if reranked := self._sessions.update_ranks():
             held = f"SELECT activity FROM holders WHERE session {AMONG}"
@@ -61,6 +70,50 @@ class Merge:
         self._sessions.save()
         self._roll_up()
         self._index_words()
+
+    def _learn(self, source: Source, fact: SessionFact) -> None:
+        """What is learnt of a session can change the activities that it already has."""
+        source.sessions.add(fact.session)
+        session, state = self._sessions.whole(source.agent, fact.session)
+        if fact.part_of:
+            had_texts, told = (
+                state.visible,
+                self._sessions.whole(source.agent, fact.part_of)[1].told,
+            )
+            tells_more = not state.told <= told
+            if self._sessions.link(source.agent, fact):
+                part, (session, state) = session, self._sessions.whole(source.agent, fact.session)
+                self._move(part, session, had_texts)
+                if tells_more and state.has_stand_ins:
+                    self._take_all(session)
+        if state.has_stand_ins and not state.told.issuperset(fact.tells):
+            self._take_all(session)
+        state.add(fact)
+
+    def _move(self, part: int, whole: int, had_texts: bool) -> None:
+        self._take_all(part)
+        self._moved = True
+        self._db.execute(
+            "INSERT OR IGNORE INTO session_sources "
+            "SELECT ?, source FROM session_sources WHERE session = ?",
+            (whole, part),
+        )
+        if had_texts:  # This reads the whole table, but a thread is nearly always placed first.
+            self._db.execute("UPDATE texts SET session = ? WHERE session = ?", (whole, part))
+
+    def _place_moved(self) -> None:
+        for activity, found in self._activities.items():
+            self._activities[activity] = []
+            for claim in found:
+                self._sessions.place(claim.agent, claim.fact)
+                claims.add(self._activities[activity], claim)
+
+    def _take_all(self, session: int) -> None:
+        query = """
+            SELECT id FROM activities WHERE session = ?1
+            UNION SELECT activity FROM holders WHERE session = ?1
+        """
+        self._take(activity for (activity,) in self._db.execute(query, (session,)))
 
     def _take(self, ids: Iterable[int]) -> None:
         """Move activities out of the database, until `_put` writes them back."""
@@ -86,7 +139,10 @@ class Merge:
 
     def _claim(self, activity: int, fact: Fact, source: Source, entry: int, number: int) -> int:
         """Add a fact whose first text has the given number. Return the number after its last."""
-        session, state = self._sessions.get(source.agent, fact.session)
+        session, state = self._sessions.place(source.agent, fact)
+        source.sessions.add(fact.session)
+        if fact.unless_told:
+            state.has_stand_ins = True
         found = self._activities.setdefault(activity, [])
         if fact.texts or not fact.supporting:
             state.visible = True
@@ -94,7 +150,8 @@ class Merge:
         state.saw(fact.ended_ms)
         pieces = []
         for field, text in fact.texts:
-            piece = Piece(entry, number, field, len(text), crc32(text.encode()))
+            cut = field == "output" and OUTPUT_CUT in fact.gaps
+            piece = Piece(entry, number, field, len(text), crc32(text.encode()), cut)
             if not _has_text(found, fact.session, piece):
                 at_ms = fact.started_ms or fact.ended_ms or 0
                 self._texts.append((activity, session, at_ms, texts.WEIGHTS[field], entry, number))
@@ -115,12 +172,13 @@ class Merge:
             if shared := len(names) > 1:
                 holders += [(self._sessions.get(agent, name)[0], activity) for name in names]
             owner = self._sessions.owner(agent, names) if shared else names.pop()
-            session, fact = self._sessions.get(agent, owner)[0], claims.derive(found, owner)
+            (session, state), fact = self._sessions.get(agent, owner), claims.derive(found, owner)
             at_ms = fact.started_ms or fact.ended_ms or 0
             self._stale.setdefault(session, set()).add(at_ms // schema.SLOT_MS)
-            kind = fact.kind if not fact.supporting or claims.is_visible(found) else None
-            unfinished = not fact.supporting and fact.status in (None, "unfinished")
-            tally = _tally(activity, agent, fact)
+            doubtful = fact.supporting or fact.unless_told
+            kind = fact.kind if not doubtful or claims.is_visible(found, state.told) else None
+            unfinished = bool(kind) and not fact.supporting and fact.status in (None, "unfinished")
+            tally = _tally(activity, agent, fact) if kind else _NOTHING
             rows.append(
                 (activity, session, at_ms, kind, shared, unfinished, *tally, claims.encode(found))
             )
@@ -164,7 +222,7 @@ def _has_text(found: list[Claim], session: str, piece: Piece) -> bool:
     for claim in found:
         for other in claim.pieces:
             if other.checksum == piece.checksum and claim.fact.session == session:
-                return other[2:] == piece[2:]
+                return other[2:5] == piece[2:5]
     return False
 
 

@@ -85,11 +85,13 @@ def _confirm(
                 text = texts.plain(field, written)
                 if not all(pattern.search(text) for pattern in patterns):
                     continue
-                node, owner = _node(index.db, activity)
+                node, owner, visible = _node(index.db, activity)
                 in_period = chosen.since_ms <= node.at_ms < chosen.until_ms
                 # A turn repeats the answer of its last call.
                 repeated = node.fact.kind == "turn" and (session, text) in answers
-                if node.id in seen or not in_period or (field == "answer" and repeated):
+                if node.id in seen or not (visible and in_period):
+                    continue
+                if field == "answer" and repeated:
                     continue
                 seen.add(node.id)
                 if field == "answer":
@@ -119,14 +121,14 @@ def _candidates(
         batch = min(batch * 4, 2000)  # Most have been refused, so read more of each block at once.
 
 
-def _node(db: apsw.Connection, activity: int) -> tuple[Node, int]:
+def _node(db: apsw.Connection, activity: int) -> tuple[Node, int, bool]:
     activity = resolve(load_aliases(db, [activity]), activity)
-    owner, name, saved = db.execute(
-        "SELECT session, name, claims FROM activities JOIN sessions ON sessions.id = session "
-        "WHERE activities.id = ?",
+    owner, name, kind, saved = db.execute(
+        "SELECT session, name, kind, claims FROM activities "
+        "JOIN sessions ON sessions.id = session WHERE activities.id = ?",
         (activity,),
     ).get
-    return Node(activity, name, saved), owner
+    return Node(activity, name, saved), owner, kind is not None
 
 
 def _snippet(text: str, at: int) -> str:

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from provevi.index import claims
-from provevi.model.facts import SessionFact
+from provevi.model.facts import PROMPT, Fact, SessionFact
 
 Rank = tuple[int, int, int]
 Dated = tuple[int, str]  # A value with its priority. The greatest pair wins, in any order.
@@ -33,6 +33,11 @@ class SessionState(Struct, omit_defaults=True):
     process_started_ms: int = 0
     pid: int | None = None
     rank: Rank = (0, 0, 0)  # Of the sessions that hold an activity, the lowest owns it.
+    told: set[str] = set()  # The topics that some route reports in full.
+    has_stand_ins: bool = False
+    # Set if the name has turned out to be that of a thread in another session.
+    part_of: str | None = None
+    thread: str | None = None
 
     def saw(self, at_ms: int | None) -> None:
         if at_ms:
@@ -46,6 +51,7 @@ class SessionState(Struct, omit_defaults=True):
         self.branch = _best(self.branch, at, fact.branch)
         if fact.title and (not self.title or fact.titled_by_user >= self.title[0]):
             self.title = int(fact.titled_by_user), fact.title  # One file has them all, in order.
+        self.told.update(fact.tells)
         if fact.copied_from:
             self.copied_from.add(fact.copied_from)
         if fact.process:
@@ -55,6 +61,16 @@ class SessionState(Struct, omit_defaults=True):
                 self.process_started_ms = max(self.process_started_ms, at)
             if at >= self.process_ms:
                 self.process, self.process_ms, self.pid = fact.process, at, fact.pid
+
+    def absorb(self, part: "SessionState") -> None:
+        self.visible, part.visible = self.visible or part.visible, False
+        self.saw(part.first_ms)
+        self.saw(part.last_ms)
+        for name in ("project", "version", "branch", "title"):
+            offers = filter(None, (getattr(self, name), getattr(part, name)))
+            setattr(self, name, max(offers, default=None))
+        self.told |= part.told
+        self.has_stand_ins |= part.has_stand_ins
 
 
 decode = msgspec.msgpack.Decoder(SessionState).decode
@@ -73,6 +89,33 @@ class Sessions:
             saved = self._db.execute("SELECT state FROM sessions WHERE id = ?", (session,)).get
             found = session, decode(saved) if saved else SessionState(agent, name)
             self._found[agent, name] = found
+        return found
+
+    def whole(self, agent: str, name: str) -> tuple[int, SessionState]:
+        """Return the session that a name stands for, or is a part of."""
+        found = self.get(agent, name)
+        while found[1].part_of:
+            found = self.get(agent, found[1].part_of)
+        return found
+
+    def link(self, agent: str, fact: SessionFact) -> bool:
+        """Make a thread part of a session, unless it has its place. Return whether that is news."""
+        part, (_, whole) = self.get(agent, fact.session)[1], self.whole(agent, fact.part_of or "")
+        if part.part_of or whole is part:
+            return False
+        part.part_of, part.thread = fact.part_of, fact.thread
+        whole.absorb(part)
+        return True
+
+    def place(self, agent: str, fact: Fact) -> tuple[int, SessionState]:
+        """Move a fact about a thread into its session, and return that."""
+        found = self.get(agent, fact.session)
+        while part_of := found[1].part_of:
+            if fact.key != found[1].thread:
+                fact.thread = fact.thread or found[1].thread
+            if fact.kind == "turn" and fact.name == PROMPT:
+                fact.name = "task"  # No person wrote it.
+            fact.session, found = part_of, self.get(agent, part_of)
         return found
 
     def owner(self, agent: str, names: Iterable[str]) -> str:

@@ -4,13 +4,13 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from typing import get_args
 
-from provevi.index import claims, texts, totals
+from provevi.index import claims, gaps, texts, totals
 from provevi.index.aliases import load_aliases, resolve
-from provevi.index.claims import Claim, Piece
+from provevi.index.claims import Claim
 from provevi.index.index import Index
 from provevi.index.selection import SessionRow, to_time
 from provevi.index.totals import Sum
-from provevi.model.facts import DECIDED_MS, PERMISSION_REQUEST, Field, Kind
+from provevi.model.facts import DECIDED_MS, PERMISSION_REQUEST, SOME_CALL, Kind
 from provevi.model.views import Activity
 from provevi.pricing.prices import Prices
 
@@ -88,8 +88,13 @@ def _link(index: Index, agent: str, nodes: dict[int, Node]) -> list[Node]:
     by_time = sorted(nodes.values(), key=Node.order)
     turns = [node for node in by_time if node.label[0] == "turn"]
     roots: list[Node] = []
+    last_calls: dict[str | None, Node] = {}  # For each thread, of those that the model issued.
     for node in by_time:
         named = [nodes.get(resolve(aliases, ids[key])) for key in _parent_keys(node)]
+        if node.fact.parent == SOME_CALL:
+            named[0] = last_calls.get(node.fact.thread)
+        elif node.label[0] == "tool_call" and not node.fact.parent:
+            last_calls[node.fact.thread] = node
         if node.fact.kind not in ("turn", "event") and node.at_ms:
             # With no parent named, work belongs to the turn in which it began.
             before = bisect_right(turns, node.at_ms, key=lambda turn: turn.at_ms)
@@ -150,6 +155,7 @@ def _view(node: Node, session: str, live_since_ms: int | None) -> Activity:
         routes=sorted({claim.route for claim in node.claims}),
         entries=sorted({entry for claim in node.claims for entry in claim.entries}),
         details=fact.details or {},
+        gaps={} if fact.supporting else gaps.of(fact, node.claims),
         inherited_from=node.owner if node.owner != session else None,
     )
     if kind in ("turn", "subagent") or (kind == "model_call" and fact.usage):
@@ -158,7 +164,7 @@ def _view(node: Node, session: str, live_since_ms: int | None) -> Activity:
 
 
 def _add_content(index: Index, nodes: list[Node], views: list[Activity]) -> None:
-    chosen = [_best_pieces(node) for node in nodes]
+    chosen = [claims.best_pieces(node.claims) for node in nodes]
     wanted = {piece.entry for fields in chosen for pieces in fields.values() for piece in pieces}
     found = dict(texts.fetch(index.ledger, wanted))
     for view, fields in zip(views, chosen, strict=True):
@@ -172,22 +178,6 @@ def _add_content(index: Index, nodes: list[Node], views: list[Activity]) -> None
             )
             for field, pieces in fields.items()
         }
-
-
-def _best_pieces(node: Node) -> dict[Field, list[Piece]]:
-    """Take each field from the most trusted route. A tool's texts are versions of one another."""
-    best: dict[Field, list[Piece]] = {}
-    for field in texts.WEIGHTS:
-        offers = [(c, [piece for piece in c.pieces if piece.field == field]) for c in node.claims]
-        if not (offers := [(claim, pieces) for claim, pieces in offers if pieces]):
-            continue
-        first, best[field] = offers[0]
-        if node.fact.kind == "tool_call":
-            versions = (p for claim, pieces in offers if claim.route == first.route for p in pieces)
-            best[field] = [max(versions, key=lambda piece: piece.length)]
-        else:
-            best[field].sort()
-    return best
 
 
 def _unnamed(kind: Kind) -> str:

@@ -8,17 +8,26 @@ from msgspec import Struct
 Kind = Literal["turn", "model_call", "tool_call", "subagent", "event"]
 Status = Literal["ok", "error", "denied", "interrupted", "unfinished"]
 Field = Literal["prompt", "answer", "input", "thinking", "output"]
-Topic = Literal["turns", "model_calls", "tool_calls", "failed_calls", "retries"]
+Topic = Literal["turns", "model_calls", "tool_calls", "failed_calls"]
 Detail = str | int | float | bool
 
 PROMPT = "prompt"  # The name of a turn that a person or a calling program started.
 PERMISSION_REQUEST = "permission_request"  # The name of the event of waiting for a person.
 DECIDED_MS = "decided_ms"  # A tool call's detail: when it was allowed or denied.
+SOME_CALL = "tool:"  # The parent of a nested call, from a route that can't say which call it is.
 OUTPUT_CUT = "output_cut"  # The gap of a tool call whose output the agent has shortened.
 SUMMARY_CHARACTERS = 160
 
 # Providers charge more once a prompt is longer than one of these. Usage is summed by band.
 CONTEXT_BANDS = (0, 100_000, 128_000, 200_000, 256_000, 272_000, 512_000)
+
+
+class Gap(Struct, frozen=True):
+    """Something that a route can't report."""
+
+    name: str
+    text: str
+    of_each: Kind | None = None  # Each such activity has it, unless another route closes it.
 
 
 class Usage(Struct, array_like=True, gc=False):
@@ -64,7 +73,7 @@ class Fact(Struct, array_like=True, omit_defaults=True, gc=False):
     aliases: tuple[str, ...] = ()  # Keys under which other records speak of the same thing.
     texts: tuple[tuple[Field, str], ...] = ()  # Must not depend on the reader's state.
     gaps: tuple[str, ...] = ()  # The names of the declared gaps that this record shows.
-    # For a route without ids: the fact is dropped if a better route tells of this in its session.
+    # For a route without ids: it stands in until a better route tells of this in its session.
     unless_told: Topic | None = None
 
 

@@ -49,6 +49,7 @@ class RouteReport(Struct):
     route: Route
     reports: str
     gaps: list[str]  # What it can't report.
+    gap_names: list[str]  # The same, as activities name them.
     last_recorded_at: datetime | None
 
 

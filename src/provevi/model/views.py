@@ -75,6 +75,7 @@ class Activity(Struct, kw_only=True):
     tokens: Tokens | None = None  # A model call's own; the sum below a turn or a subagent.
     cost_usd: float | None = None  # Likewise.
     details: dict[str, Detail] = {}
+    gaps: dict[str, str] = {}  # What its routes couldn't report: each gap's name, and its text.
     inherited_from: str | None = None  # In a fork: the session that did this, and bears its cost.
     content: dict[Field, str] | None = None  # Only when asked for.
 

@@ -1,8 +1,6 @@
 """The adapter. Readers load on first use, since a hook's slow path needs none of them."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +8,10 @@ import msgspec
 
 from provevi.agents import common
 from provevi.agents.adapter import Adapter, HookContext, Parcel, Reader
-from provevi.agents.claude_code import files, keys, settings
+from provevi.agents.claude_code import files, gaps, keys, settings
 from provevi.agents.streams import Splitter
-from provevi.errors import Unreadable
 from provevi.model.launches import Launch, Run
 from provevi.model.plans import Plan, Scope, Wiring
-from provevi.model.records import Route, parse
 
 
 class HookHead(msgspec.Struct):
@@ -31,7 +27,7 @@ _HOOK_HEAD = msgspec.json.Decoder(HookHead)
 class ClaudeCode(Adapter):
     id = keys.AGENT
     title = "Claude Code"
-    version = 1
+    version = 2
     provider = "anthropic"
     variables = ("CLAUDE_CONFIG_DIR",)
     identity_fields = (
@@ -44,18 +40,8 @@ class ClaudeCode(Adapter):
         "device_id",
         "user_email",
     )
-    reports: Mapping[Route, str] = {
-        "file": "prompts, model calls with usage and thinking, tool calls, subagents, compactions",
-        "hook": "session events, permission prompts, and each tool call before it runs",
-        "otlp": "timings, permission decisions, and the title and web search calls",
-        "body": "each request and response as it went over the wire",
-    }
-    gaps: Mapping[Route, tuple[str, ...]] = {
-        "file": ("title and web search calls", "the response that a kill cut short"),
-        "hook": ("model calls", "the answer to a permission prompt"),
-        "otlp": ("thinking", "tool calls that fail validation", "the last second before a kill"),
-        "body": ("thinking", "the response of a failed attempt"),
-    }
+    reports = gaps.REPORTS
+    gaps = gaps.GAPS
 
     def reader(self, format: str) -> type[Reader]:
         from provevi.agents.claude_code import bodies, hooks, stream, telemetry, transcript
@@ -78,13 +64,12 @@ class ClaudeCode(Adapter):
     working_folders = staticmethod(common.working_folders)
 
     def hook_context(self, payload: bytes) -> HookContext:
-        head = _hook_head(payload)
-        session, folder, path = head.session_id, head.cwd, head.transcript_path
+        head = common.hook_head(_HOOK_HEAD, payload)
+        session, folder = head.session_id, head.cwd
         if head.cursor_version:
             return HookContext(session, folder, foreign=True)
-        if not path or not path.startswith("/") or not path.endswith(".jsonl") or "\0" in path:
-            return HookContext(session, folder)
-        return HookContext(session, folder, (Path(path), Path(path.removesuffix(".jsonl"))))
+        path = common.session_path(head.transcript_path)
+        return HookContext(session, folder, (path, path.with_suffix("")) if path else ())
 
     def owns_telemetry(self, resource: Mapping[str, Any], scope: str) -> bool:
         own_scope = scope.startswith("com.anthropic.claude_code")
@@ -121,13 +106,3 @@ class ClaudeCode(Adapter):
         from provevi.agents.claude_code import stream
 
         return stream.splitter()
-
-
-def _hook_head(payload: bytes) -> HookHead:
-    with suppress(Unreadable):
-        return parse(_HOOK_HEAD, payload)
-    # The agent writes these fields first, so a payload that was cut still has them.
-    member = rb'"(?:session_id|cwd|transcript_path)"\s*:\s*"(?:[^"\\]|\\.)*+"'
-    with suppress(Unreadable):
-        return parse(_HOOK_HEAD, b"{%b}" % b",".join(re.findall(member, payload[:16384])[::-1]))
-    return HookHead()

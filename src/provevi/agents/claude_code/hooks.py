@@ -1,6 +1,5 @@
 """Read hook payloads. They carry no time, so the time of receipt stands in."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 from zlib import crc32
@@ -222,14 +221,11 @@ class HookReader(Reader):
                 yield Fact("event", key, self.session, status="ok", supporting=True)
 
     def _event(self, event: str, hook: Payload) -> Fact:
-        name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", summarise(event)).lower()
-        fact = Fact("event", self._key, self.session, name, self.at, self.at, "ok")
-        if event not in PROCESS_EDGES:
-            fact.turn, fact.thread = keys.prompt(hook.prompt_id), self.thread
         said = {"source": hook.source, "reason": hook.reason, "message": hook.message}
         said |= {"path": hook.file_path or hook.new_cwd}
-        fact.details = {key: summarise(str(value)) for key, value in said.items() if value}
-        fact.summary = summarise(" ".join(map(str, fact.details.values()))) or None
+        fact = common.hook_event(self._key, self.session, event, self.at, **said)
+        if event not in PROCESS_EDGES:
+            fact.turn, fact.thread = keys.prompt(hook.prompt_id), self.thread
         return fact
 
     @property

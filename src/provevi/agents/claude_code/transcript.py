@@ -14,6 +14,7 @@ from provevi.model.facts import (
     Kind,
     SessionFact,
     Status,
+    Topic,
     known,
     strings_in,
     summarise,
@@ -22,6 +23,7 @@ from provevi.model.records import Record, parse
 
 Facts = Iterator[Fact | SessionFact]
 
+TOLD: tuple[Topic, ...] = ("turns", "model_calls", "tool_calls", "failed_calls")
 SIDE_CALLS = "model-calls"  # Stands where a subagent's id does, but is none.
 COMMAND_OUTPUT = ("<local-command-std", "<bash-stdout>", "<bash-stderr>")
 
@@ -59,7 +61,7 @@ class TranscriptReader(Reader):
         if line.cwd and setting != self.setting:
             self.setting = setting
             branch = None if line.git_branch == "HEAD" else line.git_branch or None
-            yield SessionFact(self.session, self.at, line.cwd, line.version, branch)
+            yield SessionFact(self.session, self.at, line.cwd, line.version, branch, tells=TOLD)
         self.thread = self._thread_of(line)
         if line.is_sidechain:
             self.turn = self.turn if self.prompt_id else keys.prompt(line.prompt_id) or self.turn

@@ -1,45 +1,52 @@
-"""The adapter. Codex is recorded from its files alone, so it needs no registration."""
+"""The adapter. Readers load on first use, since a hook's slow path needs none of them."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
+import msgspec
+
 from provevi.agents import common
-from provevi.agents.adapter import Adapter, Reader, SessionFile
-from provevi.agents.codex import settings
+from provevi.agents.adapter import Adapter, HookContext, Reader, SessionFile
+from provevi.agents.codex import bundles, gaps, keys, settings
 from provevi.agents.streams import Splitter
 from provevi.errors import Unreadable
 from provevi.model.launches import Launch, Run
 from provevi.model.plans import Plan, Scope, Wiring
-from provevi.model.records import Route
 
 LINES_TO_TRY = 200
 ENVELOPES = ("session_meta", "turn_context", "response_item", "event_msg", "token_usage_record")
 
 _TAGGED_FOLDER = re.compile(rb"<cwd>([^<]{1,4096})</cwd>")
 _ROLLOUT_NAME = re.compile(r"rollout-[\dT-]{19}-([0-9a-f-]{36})[\w-]*\.jsonl")
+_SERVICE = re.compile(r"codex([-_ ](exec|sdk|app|cli|tui|vscode|desktop|mcp)|$)")
+
+
+class HookHead(msgspec.Struct):
+    session_id: str | None = None
+    notified: str | None = msgspec.field(name="thread-id", default=None)
+    agent_id: str | None = None
+    cwd: str | None = None
+    transcript_path: str | None = None
+    agent_transcript_path: str | None = None
+
+
+_HOOK_HEAD = msgspec.json.Decoder(HookHead)
 
 
 class Codex(Adapter):
-    id = "codex"
+    id = keys.AGENT
     title = "Codex"
-    version = 1
+    version = 2
     provider = "openai"
     variables = ("CODEX_HOME",)
-    reports: Mapping[Route, str] = {
-        "file": "prompts, model calls with usage, tool calls and those inside them, subagents",
-    }
-    gaps: Mapping[Route, tuple[str, ...]] = {
-        "file": (
-            "reasoning, but for its summary",
-            "command output past 64 KiB",
-            "inner calls that never ran",
-            "the title call, failed attempts and ephemeral sessions",
-        ),
-    }
+    identity_fields = ("user.email", "user.account_id")
+    reports = gaps.REPORTS
+    gaps = gaps.GAPS
 
     def working_folders(self, lines: bytes) -> set[str]:
         """A command's folder is a URL, and the first format names its own inside a message."""
@@ -50,21 +57,36 @@ class Codex(Adapter):
         }
 
     def reader(self, format: str) -> type[Reader]:
-        from provevi.agents.codex import rollout, stream
+        from provevi.agents.codex import (
+            bundle_events,
+            bundle_payloads,
+            hooks,
+            rollout,
+            stream,
+            telemetry,
+        )
 
-        readers: dict[str, type[Reader]] = {"rollout": rollout.RolloutReader}
+        readers: dict[str, type[Reader]] = {
+            "rollout": rollout.RolloutReader,
+            "hook": hooks.HookReader,
+            "otlp": telemetry.TelemetryReader,
+            "bundle-events": bundle_events.EventReader,
+            "bundle-payloads": bundle_payloads.PayloadReader,
+        }
         return (readers | stream.READERS)[format]
 
     def history_folders(self) -> list[Path]:
         return [settings.home() / "sessions", settings.home() / "archived_sessions"]
 
     def may_own(self, path: str) -> bool:
-        return path.endswith((".jsonl", ".jsonl.zst"))
+        return path.endswith((".jsonl", ".jsonl.zst")) or bundles.may_own(path)
 
     def identify(self, path: Path, lines: Iterator[bytes]) -> SessionFile | None:
         from provevi.agents.codex.lines import decode
         from provevi.agents.codex.threads import Thread
 
+        if bundles.may_own(str(path)):
+            return bundles.identify(path)
         name = path.name.removesuffix(".zst")
         named = _ROLLOUT_NAME.fullmatch(name)
         thread, found = named[1] if named else name.removesuffix(".jsonl"), None
@@ -79,6 +101,23 @@ class Codex(Adapter):
                 if line.type in ENVELOPES and not line.bare:
                     return SessionFile("rollout", name, thread)
         return found
+
+    def hook_context(self, payload: bytes) -> HookContext:
+        head = common.hook_head(_HOOK_HEAD, payload)
+        session, thread = head.session_id or head.notified, head.agent_id
+        paths = map(common.session_path, (head.transcript_path, head.agent_transcript_path))
+        return HookContext(session, head.cwd, tuple(filter(None, paths)), thread=thread)
+
+    def owns_telemetry(self, resource: Mapping[str, Any], scope: str) -> bool:
+        service = str(resource.get("service.name")).lower()
+        return scope.startswith("codex_otel") or bool(_SERVICE.match(service))
+
+    def telemetry_session(self, attributes: Mapping[str, Any]) -> str | None:
+        """This is a thread, which may be a part of another's session."""
+        named = map(attributes.get, ("conversation.id", "sender_thread_id", "thread_id"))
+        return next((thread for thread in named if thread and isinstance(thread, str)), None)
+
+    inbox_folders = staticmethod(bundles.folders)
 
     def plans(
         self,

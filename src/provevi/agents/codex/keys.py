@@ -1,20 +1,58 @@
 """The keys under which the routes speak of one thing, so that the index can join them."""
 
-from provevi.agents.common import tool_key as tool
+from zlib import crc32
 
-__all__ = ["AGENT", "INNER", "response", "subagent", "tool", "turn"]
+from msgspec import Struct
+
+from provevi.agents import common
 
 AGENT = "codex"
 INNER = "exec-"  # How the id of a call from inside a code-mode cell starts.
+OPENING_MS = 20_000
+
+tool = common.tool_key
 
 
-def turn(turn_id: str) -> str:
-    return f"turn:{turn_id}"
+def turn(turn_id: str, typed_into: int = 0) -> str:
+    """Each prompt that is typed into a running turn starts another."""
+    return f"turn:{turn_id}+{typed_into}" if typed_into else f"turn:{turn_id}"
 
 
 def response(response_id: str) -> str:
     return f"response:{response_id}"
 
 
+def pending(turn_id: str, after: str) -> str:
+    """A model call has no id until it is answered, so it goes by the call before it."""
+    return f"pending:{turn_id}:{after}"
+
+
+def compaction(turn_id: str, number: int) -> str:
+    return f"compaction:{turn_id}:{number}"
+
+
 def subagent(thread_id: str) -> str:
     return f"agent:{thread_id}"
+
+
+def openings(prompt: str, at_ms: int) -> tuple[str, str, str]:
+    """Names for a thread that began with this prompt: just before this time, at it, and after."""
+    words, now = crc32("".join(prompt.split())[:64].encode()), at_ms // OPENING_MS
+    before, at, after = (f"title-{words:08x}-{span}" for span in (now - 1, now, now + 1))
+    return before, at, after
+
+
+class Spending(Struct):
+    """Telemetry has no response ids, so a thread's calls are also known by their token counts."""
+
+    last: str = ""
+    repeats: int = 0
+
+    def advance(self, counts: tuple[int, ...]) -> None:
+        """Take the next call's `Tokens.counts`. Not every version reports the other classes."""
+        whole, cached, _, output, _ = counts
+        name = f"{whole},{cached},{output}"
+        self.last, self.repeats = name, self.repeats + 1 if name == self.last else 0
+
+    def key(self, thread_id: str) -> str:
+        return f"spent:{thread_id}:{self.last}:{self.repeats}"

@@ -76,6 +76,7 @@ class Payload(Struct):
     role: str | None = None
     content: Any = None
     summary: Any = None
+    encrypted_content: Any = None
     # A tool call.
     call_id: str | None = None
     name: str | None = None

@@ -2,30 +2,40 @@
 
 from msgspec import Struct
 
-from provevi.agents.codex.lines import Counters, Tokens
+from provevi.agents import common
+from provevi.agents.codex import keys
+from provevi.agents.codex.gaps import ENCRYPTED_REASONING
+from provevi.agents.codex.lines import Counters, Payload, Tokens
+from provevi.model.facts import Fact, summarise
 
 
 class Responses(Struct):
     has_records: bool = False  # Newer versions write one exact record for each response.
     total: Tokens | None = None
     number: int = 0  # Of calls that have ended in this turn.
+    after: str = ""  # The last of those: its key, or else its number.
     is_open: bool = False  # Items have come since then.
     bare: str | None = None  # A call whose usage came before its items, as in some versions.
     last: str | None = None
 
     def start_turn(self) -> None:
-        self.number, self.is_open, self.bare = 0, False, None
+        self.number, self.after, self.is_open, self.bare = 0, "", False, None
 
     def key_for_item(self, turn: str) -> str:
         self.is_open = not self.bare
-        return self.bare or f"output:{turn}:{self.number}"
+        return self.bare or keys.pending(turn, self.after)
 
     def end(self, key: str, turn: str) -> tuple[str, ...]:
         """Return the alias under which the call's items were told."""
-        aliases = (f"output:{turn}:{self.number}",) if self.is_open else ()
+        aliases = (keys.pending(turn, self.after),) if self.is_open else ()
         self.bare = None if self.is_open or self.has_records else key
-        self.number, self.is_open, self.last = self.number + 1, False, key
+        self.is_open, self.last = False, key
+        self.advance(key if self.has_records else None)
         return aliases
+
+    def advance(self, key: str | None = None) -> None:
+        self.number += 1
+        self.after = key or str(self.number)
 
     def moved_by(self, counters: Counters, inherited: bool) -> Tokens | None:
         """Return one response's tokens from the running total of older versions, if it moved.
@@ -46,3 +56,15 @@ class Responses(Struct):
         else:
             used = None if inherited and not before and not self.is_open else last
         return used if used and any(used.counts[:4]) else None
+
+
+def add_item(call: Fact, item: Payload) -> Fact:
+    """Add what one item of its response says to a model call."""
+    if item.type == "reasoning":
+        if text := common.text_of([item.summary, item.content]):
+            call.texts += (("thinking", text),)
+        if item.encrypted_content and not item.content:
+            call.gaps = (ENCRYPTED_REASONING.name,)
+    elif item.type == "message" and (text := common.text_of(item.content)):
+        call.texts, call.summary = (*call.texts, ("answer", text)), call.summary or summarise(text)
+    return call

@@ -11,16 +11,28 @@ import msgspec
 
 from provevi.agents import common
 from provevi.agents.adapter import Reader
-from provevi.agents.codex import lines, tools
+from provevi.agents.codex import keys, lines, responses, tools
+from provevi.agents.codex.gaps import ENCRYPTED_MESSAGE
 from provevi.agents.codex.lines import Line, Payload, Tokens, member
 from provevi.agents.codex.responses import Responses
-from provevi.agents.codex.threads import Thread, author_of, subagent_key
+from provevi.agents.codex.threads import Thread, author_of
 from provevi.errors import UnknownRecord
-from provevi.model.facts import PROMPT, Fact, Field, SessionFact, Status, known, summarise
+from provevi.model.facts import (
+    PROMPT,
+    SOME_CALL,
+    Fact,
+    Field,
+    SessionFact,
+    Status,
+    Topic,
+    known,
+    summarise,
+)
 from provevi.model.records import Record
 
 Facts = Iterator[Fact | SessionFact]
 
+TOLD: tuple[Topic, ...] = ("turns", "model_calls", "tool_calls")
 BOOKKEEPING = ("state", "world_state", "inter_agent_communication_metadata")
 CONTEXT = ("<environment_context>", "<user_instructions>")
 NOT_TOOLS = ("Reasoning", "AgentMessage", "ContextCompaction", "HookPrompt", "Plan")
@@ -37,6 +49,9 @@ class RolloutReader(Reader):
     prompt_form: str | None = None  # The type of line that this turn's first prompt had.
     model: str | None = None
     responses: Responses = msgspec.field(default_factory=Responses)
+    spending: keys.Spending = msgspec.field(default_factory=keys.Spending)
+    typed_into: int = 0  # Prompts that came while Codex's turn ran.
+    compactions: int = 0  # Likewise.
     cell: str | None = None  # The last code-mode call.
     outcomes: dict[str, Status] = {}  # Calls that an item says went wrong, until their output.
     counts: dict[str, int] = {}  # Within the turn.
@@ -85,9 +100,11 @@ class RolloutReader(Reader):
         self.first_ordinal = meta.subagent_history_start_ordinal or 0
         cwd, branch = meta.cwd, member(meta.git, "branch")
         cwd, branch = (value if isinstance(value, str) else None for value in (cwd, branch))
-        yield SessionFact(thread.session, self.at, cwd, meta.cli_version, branch)
+        yield SessionFact(thread.session, self.at, cwd, meta.cli_version, branch, tells=TOLD)
+        if thread.id != thread.session:
+            yield SessionFact(thread.id, part_of=thread.session, thread=thread.key)
         if thread.key:
-            above = subagent_key(thread.parent or "") if thread.parent != thread.session else None
+            above = keys.subagent(thread.parent or "") if thread.parent != thread.session else None
             subagent = Fact("subagent", thread.key, thread.session, thread.name, self.at)
             subagent.thread, subagent.details = above, {"agent_id": thread.id}
             yield subagent
@@ -146,25 +163,30 @@ class RolloutReader(Reader):
             call = tools.answered(item, self._session)
             call.status, call.ended_ms = self.outcomes.pop(call.key, call.status), self.at
             self.responses.bare = None
-            self.responses.number += bare
+            if bare:
+                self.responses.advance()
             yield self._place(call)
         elif kind.endswith("_call"):
-            yield self._output(bare)
+            yield self._output(item, bare)
             content = crc32(msgspec.json.encode(item.action))
             call_id = item.call_id or item.id or self._numbered(f"hosted:{content}")
             call = tools.issued(item, call_id, self._session)
             call.started_ms, self.cell = self.at, call.key if item.name == "exec" else self.cell
             yield from (self._place(call), *self._imply("unfinished"))
         elif kind == "reasoning":
-            yield self._output(bare, "thinking", common.text_of([item.summary, item.content]))
+            yield self._output(item, bare)
         elif kind == "message" and item.role == "assistant" and self.reviewed:
             self.reviewed = False
             yield self._happening("review", "answer", common.text_of(item.content))
         elif kind == "message" and item.role == "assistant":
-            yield self._output(bare, "answer", common.text_of(item.content))
+            yield self._output(item, bare)
             yield from self._imply("ok")
         elif kind == "agent_message":  # From one agent to another: a task, or its result.
-            yield self._happening("agent_message", "prompt", common.text_of(item.content))
+            message = self._happening("agent_message", "prompt", common.text_of(item.content))
+            parts = item.content if isinstance(item.content, list) else []
+            if any(member(part, "type") == "encrypted_content" for part in parts):
+                message.gaps = (ENCRYPTED_MESSAGE.name,)
+            yield message
         elif bare and item.role == "user":
             text = common.text_of(item.content)
             if not text.startswith(CONTEXT):
@@ -177,6 +199,8 @@ class RolloutReader(Reader):
         self.author = author_of(turn_id, self.threads)
         self.scope = turn_id if len(turn_id) > 20 else None  # Some versions only number them.
         self._enter_turn(self.scope or f"{self.threads[-1].id}:{self.turns}")
+        self.typed_into = self.compactions = 0
+        self.responses.start_turn()
         if self._thread.role == "main":
             # It stays a command if no prompt follows: a compaction, or a prompt that was blocked.
             yield Fact("turn", f"turn:{self.turn_id}", self._session, "command", self.at)
@@ -189,11 +213,10 @@ class RolloutReader(Reader):
         self.turns, self.reviewed = self.turns + 1, False
         self.turn_id = turn_id
         self.turn, self.prompt_form, self.counts = f"turn:{self.turn_id}", None, {}
-        self.responses.start_turn()
 
     def _end_turn(self, status: Status, error: object = None) -> Facts:
         if self.responses.is_open and status != "ok":
-            call = self._call(self.responses.key_for_item(self.turn_id))
+            call = self._call(self.responses.key_for_item(self.scope or self.turn_id))
             call.status = status
             yield call
         key = self._thread.key or (self.turn if self._thread.role == "main" else None)
@@ -222,9 +245,14 @@ class RolloutReader(Reader):
             # Older versions mark no turns, and in newer ones a person can type into a turn.
             if self.turn:
                 yield Fact("turn", self.turn, self._session, status="ok", supporting=True)
-            # A fork and its parent go on from the same turn, so the words tell theirs apart.
-            path = crc32(f"{self.turn_id} {text}".encode())
-            self._enter_turn(f"{self.scope or self.threads[-1].id}+{self.turns}.{path:x}")
+            if self.scope:
+                self.typed_into += 1
+                self._enter_turn(keys.turn(self.scope, self.typed_into).removeprefix("turn:"))
+            else:
+                # A fork and its parent go on from the same turn, so the words tell theirs apart.
+                path = crc32(f"{self.turn_id} {text}".encode())
+                self._enter_turn(f"{self.threads[-1].id}+{self.turns}.{path:x}")
+                self.responses.start_turn()
         self.prompt_form = self.prompt_form or form
         turn = Fact("turn", f"turn:{self.turn_id}", self._session, PROMPT, self.at, texts=texts)
         turn.summary = summarise(text)
@@ -236,19 +264,21 @@ class RolloutReader(Reader):
         event.summary = summarise(command)
         yield event
 
-    def _output(self, bare: bool, field: Field = "answer", text: str = "") -> Fact:
-        call = self._call(self.responses.key_for_item(self.turn_id))
-        if text:
-            call.texts = ((field, text),)
-            call.summary = summarise(text) if field == "answer" else None
+    def _output(self, item: Payload, bare: bool) -> Fact:
+        call = self._call(self.responses.key_for_item(self.scope or self.turn_id))
+        responses.add_item(call, item)
         if bare:  # That format has no usage to wait for.
             call.status = "ok"
         return call
 
     def _response(self, key: str, used: Tokens | None, payload: Payload) -> Fact:
         call = self._call(key, payload.model)
-        call.aliases, call.status = self.responses.end(key, self.turn_id), "ok"
-        call.usage = used.to_usage() if used else None
+        call.aliases, call.status = self.responses.end(key, self.scope or self.turn_id), "ok"
+        if used:
+            call.usage = used.to_usage()
+            if not self._is_copy:
+                self.spending.advance(used.counts)
+                call.aliases += (self.spending.key(self._thread.id),)
         purpose = self._thread.name if self._thread.role == "helper" else None
         call.details = known(response_id=payload.response_id, purpose=purpose)
         return call
@@ -269,9 +299,13 @@ class RolloutReader(Reader):
 
     def _compaction(self, payload: Payload) -> Facts:
         self.responses.bare = None
-        yield self._happening("compaction", "answer", common.text_of(payload.message))
+        event = self._happening("compaction", "answer", common.text_of(payload.message))
+        if self.scope:
+            self.compactions += 1
+            event.key = keys.compaction(self.scope, self.compactions)
+        yield event
         if payload.compaction_response_id:
-            key, details = f"response:{payload.compaction_response_id}", known(purpose="compact")
+            key, details = keys.response(payload.compaction_response_id), known(purpose="compact")
             yield Fact("model_call", key, self._session, details=details, supporting=True)
 
     def _tool_end(self, item: Payload, call_id: str, started_ms: object) -> Facts:
@@ -279,7 +313,7 @@ class RolloutReader(Reader):
         call.ended_ms = self.at
         if not call.supporting:
             # Only its position ties an inner call to its cell.
-            call.parent, call.started_ms = self.cell or "tool:", self.at
+            call.parent, call.started_ms = self.cell or SOME_CALL, self.at
             if isinstance(started_ms, int) and self.at and 0 < started_ms < self.at:
                 call.started_ms = started_ms
         elif call.status and call.status != "ok":
@@ -305,4 +339,4 @@ class RolloutReader(Reader):
 
 
 def _response_key(payload: Payload) -> str:
-    return f"response:{payload.response_id or crc32(msgspec.json.encode(payload))}"
+    return keys.response(payload.response_id or str(crc32(msgspec.json.encode(payload))))

@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from provevi.agents.codex import keys
 from provevi.agents.codex.lines import Payload, member
 
 
@@ -30,11 +31,7 @@ class Thread(Struct):
 
     @property
     def key(self) -> str | None:
-        return subagent_key(self.id) if self.role == "subagent" else None
-
-
-def subagent_key(thread_id: str) -> str:
-    return f"agent:{thread_id}"
+        return keys.subagent(self.id) if self.role == "subagent" else None
 
 
 def author_of(turn_id: str, threads: list[Thread]) -> Thread:

@@ -1,0 +1,31 @@
+"""What each agent can and can't report, route by route."""
+
+from provevi.agents.registry import ADAPTERS
+from provevi.api import doctor
+from provevi.api.store import Store
+from provevi.index.selection import to_time
+from provevi.model.health import AgentReport, RouteReport
+
+
+def reports(store: Store) -> list[AgentReport]:
+    last = doctor.last_recorded_ms(store)
+    return [
+        AgentReport(
+            agent.id,
+            agent.title,
+            agent.is_present(),
+            [found.path for found in doctor.registrations(store.home, agent)],
+            [str(folder) for folder in agent.history_folders()],
+            [
+                RouteReport(
+                    route,
+                    text,
+                    [gap.text for gap in agent.gaps[route]],
+                    [gap.name for gap in agent.gaps[route]],
+                    to_time(last.get((agent.id, route))),
+                )
+                for route, text in agent.reports.items()
+            ],
+        )
+        for agent in ADAPTERS.values()
+    ]
