@@ -131,6 +131,8 @@ class OpenAIModel(ThreadingHTTPServer):
     def _next_reply(self, request, metadata):
         if metadata["thread_source"] == "thread_title":
             return say(json.dumps({"title": TITLE}))
+        if metadata["request_kind"] == "compaction":  # Codex does it on a change of model, too.
+            return say("Some work was done.")
         for item in reversed(request["input"]):
             if item.get("role") == "user" or item.get("type") == "agent_message":
                 for prompt, replies in self._scripts.items():

@@ -23,5 +23,5 @@ def test_a_resumed_session_and_its_fork_count_once(bare_provevi, codex, codex_mo
     bare_provevi.run("import")
 
     assert (PROJECT / "notes.txt").read_text() == "Read it.\n"
-    assert len(codex_model.calls) == 5
+    assert codex_model.received("Say hello.")
     assert_recorded(bare_provevi, codex_model, prompts=3, sessions=2, nested_tool_calls=2)
