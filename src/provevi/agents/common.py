@@ -104,5 +104,6 @@ def _headline(arguments: object) -> str | None:
     if isinstance(arguments, dict):
         for name in HEADLINES:
             if isinstance(value := arguments.get(name), str | list):
-                return " ".join(strings_in(value))
+                words = strings_in(value)
+                return " ".join(words[2:] if words[1:2] in (["-lc"], ["-c"]) else words)
     return None

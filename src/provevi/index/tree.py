@@ -10,7 +10,7 @@ from provevi.index.claims import Claim
 from provevi.index.index import Index
 from provevi.index.selection import SessionRow, to_time
 from provevi.index.totals import Sum
-from provevi.model.facts import DECIDED_MS, PERMISSION_REQUEST, SOME_CALL, Kind
+from provevi.model.facts import DECIDED_MS, PERMISSION_REQUEST, RETRIED_MS, SOME_CALL, Kind
 from provevi.model.views import Activity
 from provevi.pricing.prices import Prices
 
@@ -27,7 +27,9 @@ class Node:
         self.owner = owner
         self.claims: list[Claim] = claims.in_order(claims.decode(saved), owner)
         self.fact = claims.derive(self.claims, owner)
-        self.at_ms = self.fact.started_ms or self.fact.ended_ms or 0
+        self.details = dict(self.fact.details or {})
+        retried_ms = int(self.details.pop(RETRIED_MS, 0))
+        self.at_ms = retried_ms or self.fact.started_ms or self.fact.ended_ms or 0
         self.parent: Node | None = None
         self.children: list[Node] = []
         self.depth = 0
@@ -142,19 +144,22 @@ def _view(node: Node, session: str, live_since_ms: int | None) -> Activity:
         elif call.status not in (None, "unfinished"):
             status = "ok"
     running = status == "unfinished" and live_since_ms is not None and node.at_ms >= live_since_ms
+    if status == "ok":
+        node.details.pop("error", None)  # It is that of an earlier attempt.
+    error = str(node.details.get("error", "")) if kind == "model_call" else None
     view = Activity(
         id=f"{node.id:016x}",
         parent=f"{node.parent.id:016x}" if node.parent else None,
         depth=node.depth,
         kind=kind,
         name=name,
-        summary=fact.summary,
+        summary=fact.summary or error or None,
         started_at=to_time(node.at_ms),
         ended_at=None if status == "unfinished" else to_time(ended_ms),
         status="running" if running else status,
         routes=sorted({claim.route for claim in node.claims}),
         entries=sorted({entry for claim in node.claims for entry in claim.entries}),
-        details=fact.details or {},
+        details=node.details,
         gaps={} if fact.supporting else gaps.of(fact, node.claims),
         inherited_from=node.owner if node.owner != session else None,
     )

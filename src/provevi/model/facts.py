@@ -14,6 +14,7 @@ Detail = str | int | float | bool
 PROMPT = "prompt"  # The name of a turn that a person or a calling program started.
 PERMISSION_REQUEST = "permission_request"  # The name of the event of waiting for a person.
 DECIDED_MS = "decided_ms"  # A tool call's detail: when it was allowed or denied.
+RETRIED_MS = "retried_ms"  # A model call's detail: when its last attempt began, if one had failed.
 SOME_CALL = "tool:"  # The parent of a nested call, from a route that can't say which call it is.
 OUTPUT_CUT = "output_cut"  # The gap of a tool call whose output the agent has shortened.
 SUMMARY_CHARACTERS = 160

@@ -21,6 +21,7 @@ REPORTS: Mapping[Route, str] = {
 GAPS: Mapping[Route, tuple[Gap, ...]] = {
     "file": (
         _REQUEST,
+        Gap(OUTPUT_CUT, "a large output, once its file in `tool-results` is gone"),
         Gap("side_calls", "title and web search calls"),
         Gap("last_response", "the response that a kill cut short"),
     ),

@@ -11,7 +11,15 @@ from provevi.agents import common
 from provevi.agents.adapter import Reader
 from provevi.agents.claude_code import keys, messages
 from provevi.errors import Unreadable
-from provevi.model.facts import PERMISSION_REQUEST, Fact, SessionFact, Status, known, summarise
+from provevi.model.facts import (
+    OUTPUT_CUT,
+    PERMISSION_REQUEST,
+    Fact,
+    SessionFact,
+    Status,
+    known,
+    summarise,
+)
 from provevi.model.records import Record, parse
 
 Facts = Iterator[Fact]
@@ -139,7 +147,9 @@ class HookReader(Reader):
     def _call(self, use: ToolUse, tool_use_id: str) -> Fact:
         call = common.tool_call(tool_use_id, self.session, use.tool_name, use.tool_input)
         call.turn, call.thread, call.started_ms = self.turn, self.thread, self.at
-        call.texts += common.output_text(use.tool_response)
+        call.texts += common.output_text(response := use.tool_response)
+        if isinstance(response, dict) and "persistedOutputPath" in response:
+            call.gaps = (OUTPUT_CUT,)
         return call
 
     def _tool(self, event: str, hook: Payload) -> Facts:

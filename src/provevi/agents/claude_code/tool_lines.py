@@ -6,7 +6,7 @@ from provevi.agents import common
 from provevi.agents.claude_code import keys, lines
 from provevi.agents.claude_code.lines import Line
 from provevi.agents.claude_code.messages import Block
-from provevi.model.facts import DECIDED_MS, Fact, Status, known
+from provevi.model.facts import DECIDED_MS, OUTPUT_CUT, Fact, Status, known
 from provevi.model.records import parse
 
 REFUSAL = "The user doesn't want to proceed"  # All that older versions keep of a person's no.
@@ -29,6 +29,7 @@ def result(line: Line, block: Block, session: str, at: int | None) -> list[Fact]
         return [call]
     if isinstance(detail.persisted_output_path, str):
         call.aliases = (keys.output_file(detail.persisted_output_path),)
+        call.gaps = (OUTPUT_CUT,)
     if not isinstance(detail.agent_id, str):
         return [call]
     key = keys.subagent(session, detail.agent_id)

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from provevi.agents.codex import keys
-from provevi.model.facts import Fact, Status, known, summarise
+from provevi.model.facts import RETRIED_MS, Fact, Status, known, summarise
 
 
 class Attempts(Struct):
@@ -28,16 +28,16 @@ class Attempts(Struct):
     def start(self, call: Fact) -> Iterator[Fact]:
         if failure := self.failure:
             failure.key += f":{self.failures}"
-            self.failure, call.details = None, known(attempts=self.failures + 1)
+            self.failure, call.details = None, known(**{RETRIED_MS: call.started_ms})
             yield failure
         self.started_ms, call.status = call.started_ms, "unfinished"
         yield call
 
     def fail(self, call: Fact, status: Status, error: str | None) -> Fact:
         call.status, self.failures = status, self.failures + 1
-        text = summarise(error or "") or None
-        self.failure = msgspec.structs.replace(call, started_ms=self.started_ms, summary=text)
-        self.failure.details, call.details = known(error=text), known(last_error=text)
+        details = known(error=summarise(error or "") or None)
+        self.failure = msgspec.structs.replace(call, started_ms=self.started_ms, details=details)
+        call.details = (call.details or {}) | details
         return call
 
     def complete(self, call: Fact, response_id: str | None) -> Fact:

@@ -22,6 +22,7 @@ ENDS: dict[str | None, Status] = {"completed": "ok", "failed": "error"}
 
 class Reference(Struct):
     raw_payload_id: str
+    parts: "list[Reference]" = []
 
 
 class Happening(Struct):
@@ -39,6 +40,7 @@ class Happening(Struct):
     requester: Any = None
     request_payload: Reference | None = None
     invocation_payload: Reference | None = None
+    runtime_payload: Reference | None = None
     result_payload: Reference | None = None
 
 
@@ -91,7 +93,11 @@ class EventReader(Reader):
                 call.status = (
                     None if what.status in ENDS else "interrupted"
                 )  # Its result tells more.
-                call.aliases = _payloads(origin, what.result_payload)
+                call.aliases = _payloads(origin, what.result_payload, with_parts=True)
+                yield call
+            case "tool_call_runtime_ended" if what.tool_call_id:
+                call = Fact("tool_call", keys.tool(what.tool_call_id), thread, ended_ms=at)
+                call.aliases = _payloads(origin, what.runtime_payload, with_parts=True)
                 yield call
             case "codex_turn_ended" if event.codex_turn_id:
                 self.attempts.pop(thread, None)
@@ -127,5 +133,6 @@ class EventReader(Reader):
         yield from (*retried, call)
 
 
-def _payloads(origin: Origin, reference: Reference | None) -> tuple[str, ...]:
-    return (bundles.payload_key(origin, reference.raw_payload_id),) if reference else ()
+def _payloads(origin: Origin, named: Reference | None, with_parts: bool = False) -> tuple[str, ...]:
+    found = [named, *(named.parts if with_parts else ())] if named else []
+    return tuple(bundles.payload_key(origin, each.raw_payload_id) for each in found)

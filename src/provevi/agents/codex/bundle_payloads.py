@@ -22,7 +22,7 @@ RECENT_THREADS = 8
 class Shape(Payload):
     input: msgspec.Raw = msgspec.Raw()  # A request's is the whole conversation.
     client_metadata: dict[str, Any] | None = None
-    output_items: list[Payload] | None = None
+    output_items: list[Payload | None] | None = None
     thread_id: str | None = None
     session_source: Any = None
     nickname: str | None = None
@@ -40,7 +40,9 @@ class Turn(Struct):
 
 _SHAPE = msgspec.json.Decoder(Shape)
 _TURN = msgspec.json.Decoder(Turn)
-_ITEMS = msgspec.json.Decoder(list[Payload])
+_ITEMS = msgspec.json.Decoder(list[Payload | None])
+_VALUE = msgspec.json.Decoder(str)
+_GLUE = msgspec.json.Decoder(list[str])
 
 
 class PayloadReader(Reader):
@@ -49,11 +51,15 @@ class PayloadReader(Reader):
     session: str = ""
 
     def read(self, record: Record) -> list[Fact | SessionFact]:
-        if record.data[:1] != b"{":
-            return []
-        self.session = record.origin.session or ""
+        self.session, data = record.origin.session or "", record.data
         key = bundles.payload_key(record.origin, record.origin.name or "")
-        return list(self._facts(parse(_SHAPE, record.data), key))
+        if data.startswith(b'"') and not data.startswith(b'"data:'):  # A large value, set apart.
+            value = Fact("tool_call", key, self.session, supporting=True, unless_told="tool_calls")
+            tools.add_output(value, parse(_VALUE, data))
+            return [value]
+        if data.startswith(b'["'):  # The JSON around such values.
+            data = "null".join(parse(_GLUE, data)).encode()
+        return list(self._facts(parse(_SHAPE, data), key)) if data.startswith(b"{") else []
 
     def _facts(self, found: Shape, key: str) -> Facts:
         if found.output_items is not None:
@@ -64,7 +70,7 @@ class PayloadReader(Reader):
         elif found.thread_id and found.session_source:
             yield from self._thread(found, found.thread_id)
         elif call := self._tool(found, key):
-            call.supporting = True
+            call.supporting, call.unless_told = True, "tool_calls"  # Shown once an event names it.
             yield call
 
     def _sender(self, request: Shape) -> Facts:
@@ -77,7 +83,9 @@ class PayloadReader(Reader):
             yield SessionFact(thread, part_of=whole)
             return
         turn = parse(_TURN, str(metadata.get("x-codex-turn-metadata") or "{}").encode())
-        prompt = common.text_of([item.content for item in parse(_ITEMS, request.input)[-1:]])
+        prompt = common.text_of(
+            [item and item.content for item in parse(_ITEMS, request.input)[-1:]]
+        )
         at_ms = turn.turn_started_at_unix_ms or 0
         if turn.thread_source != "thread_title":
             yield from side_threads.invite(thread, prompt, at_ms)
@@ -90,7 +98,7 @@ class PayloadReader(Reader):
         call = Fact(
             "model_call", keys.response(response.response_id), self.session, supporting=True
         )
-        for item in response.output_items or ():
+        for item in filter(None, response.output_items or ()):
             responses.add_item(call, item)
         if response.token_usage:
             self.spending.advance(response.token_usage.counts)
@@ -127,8 +135,11 @@ class PayloadReader(Reader):
         elif found.type == "code_mode_response":
             failed = member(found.value, "exit_code") or member(found.value, "isError")
             call.status = "error" if failed else "ok"
-            tools.add_output(call, member(found.value, "output") or found.value)
-        elif found.call_id and found.aggregated_output is not None:
+            tools.add_output(
+                call,
+                member(found.value, "output") if member(found.value, "chunk_id") else found.value,
+            )
+        elif found.call_id and found.exit_code is not None:
             call.key, call.status = keys.tool(found.call_id), tools.status_of(found)
             tools.add_output(call, found.aggregated_output)
         else:

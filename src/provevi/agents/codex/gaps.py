@@ -27,7 +27,7 @@ GAPS: Mapping[Route, tuple[Gap, ...]] = {
         ENCRYPTED_MESSAGE,
         _REQUEST,
         _APPROVER,
-        Gap(OUTPUT_CUT, "output past 64 KiB"),
+        Gap(OUTPUT_CUT, "the middle of a long output: at most 64 KiB are kept"),
         Gap("inner_calls", "inner calls that never ran"),
         Gap("side_calls", "the title call, failed attempts and ephemeral sessions"),
     ),

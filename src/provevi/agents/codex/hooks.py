@@ -100,6 +100,7 @@ class HookReader(Reader):
     threads: dict[str, Thread] = {}
     spawns: list[str] = []  # Calls whose subagents haven't started yet.
     opening: bool = True  # No prompt has come since the process started.
+    start: str | None = None  # The key of that start, until a turn follows.
     session: str = ""
     at: int | None = None
 
@@ -134,6 +135,9 @@ class HookReader(Reader):
         if event in PROCESS_EDGES or hook.turn_id not in (None, thread.turn_id):
             yield from self._leave_turn(thread)
             thread.turn_id = hook.turn_id or ""
+            if self.start and thread.turn:  # Codex holds that hook back until the first turn.
+                yield Fact("event", self.start, self.session, turn=thread.turn, supporting=True)
+                self.start = None
         elif thread.unheard and thread.turn and event not in ("UserPromptSubmit", "Interrupt"):
             thread.unheard = False
             yield Fact("turn", thread.turn, self.session, PROMPT)
@@ -153,7 +157,8 @@ class HookReader(Reader):
             case _ if event in TURN_ENDS:
                 yield from self._stop(TURN_ENDS[event], hook, thread)
             case _:
-                self.opening |= event == "SessionStart"
+                if event == "SessionStart":
+                    self.opening, self.start = True, self._key
                 said = {"source": hook.source, "reason": hook.reason}
                 yield common.hook_event(self._key, self.session, event, self.at, **said)
 

@@ -11,7 +11,16 @@ from provevi.agents.adapter import Reader
 from provevi.agents.codex import keys, side_threads, tools
 from provevi.agents.codex.lines import Tokens
 from provevi.model import otlp
-from provevi.model.facts import DECIDED_MS, OUTPUT_CUT, PROMPT, Fact, SessionFact, known, summarise
+from provevi.model.facts import (
+    DECIDED_MS,
+    OUTPUT_CUT,
+    PROMPT,
+    RETRIED_MS,
+    Fact,
+    SessionFact,
+    known,
+    summarise,
+)
 from provevi.model.otlp import Item
 from provevi.model.records import Record, parse
 
@@ -35,6 +44,7 @@ class TelemetryReader(Reader):
     sent_ms: int | None = None  # Of the request that is being answered.
     answered_ms: int | None = None
     refused: Fact | None = None  # The last request, if it got no stream.
+    retried: bool = False
     prompt: str | None = None  # The key of the last one, until its turn's id is known.
     opening: bool = True
     read_only: bool = True
@@ -94,7 +104,8 @@ class TelemetryReader(Reader):
 
     def _request(self, item: Item) -> Facts:
         refused, self.refused = self.refused, None
-        if refused and item.count("attempt"):
+        self.retried = bool(refused and item.count("attempt"))
+        if refused and self.retried:
             refused.unless_told = None  # No other route sees an attempt that HTTP has retried.
             yield refused
         self.answered_ms = self.at
@@ -120,15 +131,16 @@ class TelemetryReader(Reader):
             first_ms += self.answered_ms - self.sent_ms
         effort = item.text("model_reasoning_effort")
         call.details = known(purpose=self.purpose, first_token_ms=first_ms, reasoning_effort=effort)
+        call.details |= known(**{RETRIED_MS: self.sent_ms if self.retried else None})
         self.sent_ms = None
         yield call
 
     def _failure(self, item: Item) -> Fact:
         call = self._call(f"failure:{self.thread}:{self.at}", item)
         call.status, call.unless_told = "error", "failed_calls"
-        call.summary = summarise(item.text("error.message") or "")
+        error = summarise(item.text("error.message") or "")
         status = item.count("http.response.status_code")
-        call.details = known(error=call.summary, http_status=status, purpose=self.purpose)
+        call.details = known(error=error, http_status=status, purpose=self.purpose)
         return call
 
     def _call(self, key: str, item: Item) -> Fact:
