@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 
 from provevi.api import importing, receiving
 from provevi.capture import hooks, intake
@@ -13,9 +14,13 @@ def files(store, folder, *transcripts):
     return importing.import_files(store, [each.write(folder) for each in transcripts])
 
 
-def hook(store, payload, at_ms, pid=None):
+def now_ms():
+    return time.time_ns() // 1_000_000
+
+
+def hook(store, payload, at_ms, pid=None, agent="claude-code"):
     size = len(payload)
-    firing = hooks.Firing(os.urandom(16), at_ms, pid, size, size, "claude-code", "", payload)
+    firing = hooks.Firing(os.urandom(16), at_ms, pid, size, size, agent, "", payload)
     if delivery := hooks.admit(Gate(store.home), firing)[0]:
         intake.deliver(store.ledger, delivery, 1000)
 

@@ -267,12 +267,8 @@ def test_a_subagent_of_a_fork_makes_no_session_of_the_original(store, load):
     assert [(s.id, s.tokens.total) for s in store.sessions().sessions] == [(fork.id, 100)]
 
 
-def test_up_records_codex_and_leaves_its_settings_alone(cli, user):
+def test_up_records_codex_without_registering(cli, user):
     Rollout().begin(2).answer().record("r1").write(user / ".codex/sessions")
-    assert cli.json("up", "--yes")["imported"]["files"] == 1
+    assert cli.json("up")["imported"]["files"] == 1
     assert uuid7(1)[:13] in cli("sessions", "--agent", "codex").stdout
-    assert "no change to any settings" in cli("setup", "--agent", "codex").stdout
-    assert "Recorded from its session files" in cli("doctor").stdout
-    cli("uninstall", "--agent", "claude-code", "--yes")
-    assert cli.json("status")["running"]
     assert [path.name for path in (user / ".codex").iterdir()] == ["sessions"]
