@@ -15,7 +15,8 @@ import tempfile
 from pathlib import Path
 
 import provevi
-from benchmarks import history, peers, report
+from benchmarks import peers, report
+from benchmarks.history import HISTORIES
 from benchmarks.parts import PARTS
 from benchmarks.subjects import SUBJECTS
 from tests.live import sandbox
@@ -26,14 +27,15 @@ def parse_options():
     add = parser.add_argument
     add("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     add("--subjects", nargs="+", choices=SUBJECTS, default=list(SUBJECTS))
-    add("--mb", type=float, default=300, help="the history's size (%(default)s)")
+    add("--mb", type=float, default=300, help="the size of each history (%(default)s)")
+    add("--rollout-mb", type=float, default=1000, help="the big rollout's size (%(default)s)")
     add("--seed", type=int, default=1)
     add("--tool-calls", type=int, default=200, help="how many to fire hooks for (%(default)s)")
     add("--idle-seconds", type=float, default=40)
     add("--json", type=Path, default=sandbox.CACHE / "benchmark.json", help="(%(default)s)")
     options = parser.parse_args()
-    if min(options.mb, options.tool_calls, options.idle_seconds) < 1:
-        parser.error("--mb, --tool-calls and --idle-seconds must be at least 1")
+    if min(options.mb, options.rollout_mb, options.tool_calls, options.idle_seconds) < 1:
+        parser.error("--mb, --rollout-mb, --tool-calls and --idle-seconds must be at least 1")
     return options
 
 
@@ -48,11 +50,20 @@ def describe_machine():
     }
 
 
+def prepare(name, run, scratch):
+    """Generate a history when a part first needs it. Return the truth about it."""
+    if name and name not in run["truths"]:
+        mb = run["rollout_mb" if name == "rollout" else "mb"]
+        print(f"Generating {mb:,.0f} MB of history: {name}", file=sys.stderr)
+        run["truths"][name] = HISTORIES[name](scratch / name, int(mb * 1e6), run["seed"])
+    return run["truths"].get(name)
+
+
 def measure_once(job, scratch):
     print(f"{job['part']}: {job['subject']}", file=sys.stderr)
     with tempfile.TemporaryDirectory(dir=scratch) as home:
-        if PARTS[job["part"]].needs_history:
-            shutil.copytree(scratch / "history", home, dirs_exist_ok=True)
+        if name := PARTS[job["part"]].history:
+            shutil.copytree(scratch / name, home, dirs_exist_ok=True)
         os.sync()  # Keep the copy's write-back out of the subject's time.
         command = [sys.executable, "-m", "benchmarks.parts"]
         done = sandbox.run(home, command, input=json.dumps(job), stdout=subprocess.PIPE, text=True)
@@ -84,7 +95,7 @@ def main():
     if peers.NPM.keys() & packages and not shutil.which("npm"):
         sys.exit(f"Install npm, or leave out {', '.join(peers.NPM)} with --subjects.")
     run = {name: value for name, value in vars(options).items() if name != "json"}
-    run |= {"machine": describe_machine(), "truth": None}
+    run |= {"machine": describe_machine(), "truths": {}}
     run["versions"] = {"provevi": provevi.__version__} | {p: peers.VERSIONS[p] for p in packages}
     for package in packages:
         peers.install(package)
@@ -93,13 +104,10 @@ def main():
     # Not in the system's temporary folder, which may be memory, where a sync costs nothing.
     sandbox.CACHE.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="benchmark-", dir=sandbox.CACHE) as name:
-        scratch = Path(name)
-        if any(PARTS[part].needs_history for part in plan):
-            print(f"Generating {options.mb:,.0f} MB of history", file=sys.stderr)
-            run["truth"] = history.generate(
-                scratch / "history", int(options.mb * 1e6), options.seed
-            )
-        results = {part: measure(run | {"part": part}, plan[part], scratch) for part in plan}
+        scratch, results = Path(name), {}
+        for part, subjects in plan.items():
+            truth = prepare(PARTS[part].history, run, scratch)
+            results[part] = measure(run | {"part": part, "truth": truth}, subjects, scratch)
 
     run |= {"results": results, "targets": [*report.targets(results)]}
     run["checks"] = report.checks(results)

@@ -5,37 +5,43 @@ import json
 import random
 import re
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+from benchmarks import rollout
 from benchmarks.meters import percentile, shell, timed
 from benchmarks.text import Text
 from tests.live.sandbox import HOME
 
 TOOLS_IN_A_TURN = 10
 OUTPUT_BYTES = 100_000
+HOOK_FILES = (HOME / ".claude/settings.json", HOME / ".codex/hooks.json")
 
 
 class Agent:
-    """Fires the command that the subject registered, the way Claude Code does."""
+    """Fires the command that the subject registered. A subclass gives the payloads their shape."""
 
     def __init__(self, subject, seed):
         self._subject, self._text = subject, Text(random.Random(seed))
         self._session, self._fired = self._text.uuid(), []
         self._waits = {"pre": [], "post": []}
         (HOME / ".claude").mkdir()
-        shell(subject.register)
-        settings = json.loads((HOME / ".claude/settings.json").read_text())
-        self._command = settings["hooks"]["PostToolUse"][0]["hooks"][0]["command"]
+        shell(subject.register.format(agent=self.id))
+        (file,) = filter(Path.exists, HOOK_FILES)
+        self._command = json.loads(file.read_text())["hooks"]["PostToolUse"][0]["hooks"][0][
+            "command"
+        ]
         self._fire("SessionStart", source="startup")
 
     def use_tools(self, numbers):
         text = self._text
         for number in numbers:
             if number % TOOLS_IN_A_TURN == 0:
-                turn = {"prompt_id": text.uuid()}
+                turn = {self.turn_field: text.uuid()}
                 self._fire("UserPromptSubmit", **turn, prompt=text.prose(2))
-            call = turn | {"tool_name": "Bash", "tool_use_id": text.token("toolu_01")}
+            self._call_model(turn)
+            call = turn | {"tool_name": "Bash", "tool_use_id": text.token(self.tool_prefix)}
             call["tool_input"] = {"command": f"pytest -v -k {text.name()}"}
-            response = {"stdout": text.test_log(2500)[:OUTPUT_BYTES], "stderr": ""}
+            response = self._response(text.test_log(2500)[:OUTPUT_BYTES])
             self._waits["pre"].append(self._fire("PreToolUse", **call))
             self._waits["post"].append(self._fire("PostToolUse", **call, tool_response=response))
             if (number + 1) % TOOLS_IN_A_TURN == 0:
@@ -65,16 +71,42 @@ class Agent:
         return timed(shell, self._command, json.dumps(payload | fields).encode())
 
 
-def measure(subject, job):
-    agent = Agent(subject, job.seed)
+class ClaudeCode(Agent):
+    id, turn_field, tool_prefix = "claude-code", "prompt_id", "toolu_01"
+
+    def _call_model(self, turn):
+        """No hook fires for it."""
+
+    def _response(self, output):
+        return {"stdout": output, "stderr": ""}
+
+
+class Codex(Agent):
+    id, turn_field, tool_prefix = "codex", "turn_id", "exec-"
+
+    def _call_model(self, turn):
+        request = turn | {"kind": "sampling", "request_id": self._text.uuid(), "attempt_number": 1}
+        request |= {"thread_id": self._session, "model": rollout.MODEL}
+        self._fire("PreModelRequest", **request)
+        request |= {"status": "completed", "response_id": self._text.token("resp_")}
+        self._fire("PostModelRequest", **request, token_usage=rollout.usage(900, 14_000, 300))
+
+    def _response(self, output):
+        return output
+
+
+def measure(kind, subject, job):
+    agent = kind(subject, job.seed)
     agent.use_tools(range(job.tool_calls))
     return agent.results()
 
 
 def measure_during_import(subject, job):
     """It is provevi's import for every subject, so that each competes with the same load."""
-    (HOME / ".claude").rename(HOME / "history")  # Or the recorder would import it unasked.
-    agent = Agent(subject, job.seed)
+    (HOME / "history").mkdir()
+    for folder in (".claude", ".codex"):  # Or the recorder would import them unasked.
+        (HOME / folder).rename(HOME / "history" / folder[1:])
+    agent = ClaudeCode(subject, job.seed)
     with ThreadPoolExecutor() as pool:
         importing = pool.submit(shell, "provevi import history")
         agent.use_tools(itertools.takewhile(lambda _: not importing.done(), itertools.count()))

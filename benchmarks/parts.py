@@ -6,6 +6,7 @@ import socket
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from types import SimpleNamespace
 
 from benchmarks import hooks, server, store
@@ -17,17 +18,32 @@ from tests.live import sandbox
 class Part:
     measure: Callable
     suits: Callable  # Whether a subject does this job.
-    needs_history: bool = True
+    history: str | None = "mixed"
     runs: int = 1
 
 
+def is_ours(subject):
+    return subject is SUBJECTS["provevi"]
+
+
+def has_hook(subject):
+    return subject.register
+
+
+def imports_codex(subject):
+    return subject.first_import and subject.reads_codex
+
+
 PARTS = {
-    "hooks": Part(hooks.measure, lambda subject: subject.register, needs_history=False),
-    "busy-hooks": Part(hooks.measure_during_import, lambda subject: subject.register),
+    "hooks": Part(partial(hooks.measure, hooks.ClaudeCode), has_hook, history=None),
+    "codex-hooks": Part(partial(hooks.measure, hooks.Codex), has_hook, history=None),
+    "busy-hooks": Part(hooks.measure_during_import, has_hook),
     "import": Part(store.measure_import, lambda subject: subject.first_import, runs=3),
+    "codex-import": Part(store.measure_import, imports_codex, history="codex", runs=3),
+    "big-rollout": Part(store.measure_import, is_ours, history="rollout"),
     "commands": Part(store.measure_commands, lambda subject: subject.refresh or subject.usage),
     "server": Part(server.measure, lambda subject: subject.server),
-    "secrets": Part(store.measure_secret_scan, lambda subject: subject is SUBJECTS["provevi"]),
+    "secrets": Part(store.measure_secret_scan, is_ours),
 }
 
 if __name__ == "__main__":

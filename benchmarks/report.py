@@ -8,11 +8,19 @@ OURS = "provevi"
 ROWS = [
     ("`PreToolUse` hook, p50 / p99 (ms)", "hooks", "pre_p50_ms", "pre_p99_ms"),
     ("100 KB `PostToolUse` hook (ms)", "hooks", "post_p50_ms", "post_p99_ms"),
+    ("Codex: `PreToolUse` hook (ms)", "codex-hooks", "pre_p50_ms", "pre_p99_ms"),
+    ("Codex: 100 KB `PostToolUse` hook (ms)", "codex-hooks", "post_p50_ms", "post_p99_ms"),
     ("`PreToolUse` during an import (ms)", "busy-hooks", "pre_p50_ms", "pre_p99_ms"),
     ("100 KB `PostToolUse` during an import (ms)", "busy-hooks", "post_p50_ms", "post_p99_ms"),
     ("Import, wall / CPU (s)", "import", "wall_s", "cpu_s"),
     ("Import, peak memory (MB)", "import", "peak_mb"),
     ("Store (MB)", "import", "store_mb"),
+    ("Codex: import, wall / CPU (s)", "codex-import", "wall_s", "cpu_s"),
+    ("Codex: import, peak memory (MB)", "codex-import", "peak_mb"),
+    ("Codex: store (MB)", "codex-import", "store_mb"),
+    ("Codex: totals are exact", "codex-import", "exact"),
+    ("One big rollout: import, wall / CPU (s)", "big-rollout", "wall_s", "cpu_s"),
+    ("One big rollout: peak memory (MB)", "big-rollout", "peak_mb"),
     ("Import with nothing new (ms)", "commands", "nothing_new_ms"),
     ("Usage report (ms)", "commands", "usage_ms"),
     ("Totals are exact", "commands", "exact"),
@@ -33,16 +41,23 @@ ROWS = [
 # With a peer, the limit is for the peer's figure divided by provevi's. Without, for provevi's.
 TARGETS = [
     ("`PreToolUse` p50, times faster than agent-pd", "hooks", "pre_p50_ms", "agent-pd", 4),
+    ("Codex: `PreToolUse` p50, times faster", "codex-hooks", "pre_p50_ms", "agent-pd", 4),
     ("Import, times faster than keeping all", "import", "wall_s", "agentsview-keep-all", 2),
+    ("Codex: import, times faster", "codex-import", "wall_s", "agentsview-keep-all", 2),
     ("Store, times smaller than keeping all", "import", "store_mb", "agentsview-keep-all", 2),
+    ("Codex: store, times smaller", "codex-import", "store_mb", "agentsview-keep-all", 2),
     ("Import, peak memory (MB)", "import", "peak_mb", None, 500),
+    ("Import of one big rollout, peak memory (MB)", "big-rollout", "peak_mb", None, 500),
 ]
 
 # Unlike a target, a check doesn't depend on the machine, and fails the run.
 CHECKS = [
     ("Every hook is in the ledger, once", "hooks", "all_recorded", True),
+    ("Every Codex hook is in the ledger, once", "codex-hooks", "all_recorded", True),
     ("Every hook during an import is in the ledger, once", "busy-hooks", "all_recorded", True),
     ("Totals equal the generator's", "commands", "exact", True),
+    ("Totals of the Codex history equal the generator's", "codex-import", "exact", True),
+    ("Totals of the big rollout equal the generator's", "big-rollout", "exact", True),
     ("The command finds every planted word", "server", "command_missed", []),
     ("The API finds every planted word", "server", "http_missed", []),
 ]
@@ -106,10 +121,11 @@ def _conditions(run):
         "{date}; {cores} cores of {processor}; Python {python}; load {load:.1f} before the run.",
         "Seed {seed}.",
     ]
-    if run["truth"]:
+    for name, truth in run["truths"].items():
+        mb, totals = sum(truth["bytes"].values()) / 1e6, truth["totals"]
         parts.append(
-            "History: {mb:,.0f} MB in {truth[files]:,} files, with {truth[totals][sessions]:,} "
-            "sessions and {truth[totals][model_calls]:,} model calls."
+            f"History `{name}`: {mb:,.0f} MB; files {truth['files']:,}; "
+            f"sessions {totals['sessions']:,}; model calls {totals['model_calls']:,}."
         )
     versions = ", ".join(f"{name} {version}" for name, version in run["versions"].items())
     return "\n".join([*parts, f"{versions}."]).format(**run, **run["machine"])

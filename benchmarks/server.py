@@ -58,10 +58,8 @@ def _rest(seconds):
 
 def _search_history(search, planted):
     def is_found(plant):
-        # Some tools list a subagent as a session of its own, under the agent's id.
-        owners = [plant["session"], *["agent-a"] * ("subagent" in plant["place"])]
         answer = search(plant["word"])
-        return any(owner in answer for owner in owners)
+        return any(owner in answer for owner in plant["owners"])
 
     missed = [plant["place"] for plant in planted if not is_found(plant)]
     return {

@@ -11,7 +11,18 @@ RUNS = 5
 
 def measure_import(subject, job):
     before = folder_mb(HOME)
-    return cost(subject.first_import) | {"store_mb": folder_mb(HOME) - before}
+    results = cost(subject.first_import) | {"store_mb": folder_mb(HOME) - before}
+    if subject.usage:
+        results["exact"] = not _errors(subject, job)
+    return results
+
+
+def _errors(subject, job):
+    """By how much each total in the usage report is off, if it is."""
+    counted = subject.totals(json.loads(shell(subject.usage)))
+    truth = job.truth["totals"] | job.truth["tokens"]
+    errors = {name: counted[name] - truth[name] for name in truth.keys() & counted}
+    return {name: error for name, error in errors.items() if error}
 
 
 def measure_commands(subject, job):
@@ -20,10 +31,7 @@ def measure_commands(subject, job):
         shell(subject.first_import)
         results["nothing_new_ms"] = median_ms(RUNS, shell, subject.refresh)
     if subject.usage:
-        counted = subject.totals(json.loads(shell(subject.usage)))
-        truth = job.truth["totals"] | job.truth["tokens"]
-        wrong = {name: counted[name] - truth[name] for name in truth.keys() & counted}
-        results["errors"] = {name: error for name, error in wrong.items() if error}
+        results["errors"] = _errors(subject, job)
         results["exact"] = not results["errors"]
         results["usage_ms"] = median_ms(RUNS, shell, subject.usage)
     if subject.verify:
@@ -37,11 +45,11 @@ def measure_secret_scan(subject, job):
 
     def megabytes_a_second(patterns):
         redactor, seconds = Redactor(bytes(32), patterns), 0
-        for path in HOME.glob(".claude/projects/**/*.json*"):
+        for path in HOME.rglob("*.json*"):
             lines, start = path.read_bytes().splitlines(), time.process_time()
             for line in lines:
                 redactor.redact(line)
             seconds += time.process_time() - start
-        return job.truth["bytes"] / 1e6 / seconds
+        return sum(job.truth["bytes"].values()) / 1e6 / seconds
 
     return {"built_in": megabytes_a_second([]), "own_pattern": megabytes_a_second([r"ACME-\S+"])}

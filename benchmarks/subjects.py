@@ -20,9 +20,10 @@ ENVIRONMENT = {
 @dataclass(frozen=True, kw_only=True)
 class Subject:
     package: str | None = None
-    register: str = ""  # Puts its hook in Claude Code's settings.
+    register: str = ""  # Puts its hook in the settings of {agent}, or else of Claude Code.
     hook_log: str = ""  # Prints what it recorded of {session}.
     first_import: str = ""
+    reads_codex: bool = True
     refresh: str = ""
     usage: str = ""
     totals: Callable[[dict], dict] | None = None  # Reads the usage report.
@@ -60,10 +61,11 @@ OFFLINE = f"AGENTSVIEW_NO_DAEMON=1 {AGENTSVIEW}"
 
 # By default agentsview drops what Read returned and keeps no original bytes; those go to a
 # separate archive. A capture needs a database, hence the first sync, which finds no sessions.
-KEEP_ALL = f"""set -e; mkdir .agentsview
+KEEP_ALL = f"""set -e; mkdir -p .agentsview .claude/projects .codex/sessions
 echo 'result_content_blocked_categories = []' > .agentsview/config.toml
-CLAUDE_PROJECTS_DIR=$HOME/none {OFFLINE} sync
-{OFFLINE} archive capture capture --writers-stopped --root claude=$HOME/.claude/projects
+CLAUDE_PROJECTS_DIR=$HOME/none CODEX_SESSIONS_DIR=$HOME/none {OFFLINE} sync
+{OFFLINE} archive capture capture --writers-stopped \
+    --root claude=$HOME/.claude/projects --root codex=$HOME/.codex/sessions
 AGENTSVIEW_DATA_DIR=$HOME/archive {OFFLINE} archive import --seed --spec capture/capture.json
 rm -r capture
 """
@@ -92,7 +94,7 @@ def agentsview(before_sync="", verify=""):
 
 SUBJECTS = {
     "provevi": Subject(
-        register="provevi setup --yes --agent claude-code",
+        register="provevi setup --yes --agent {agent}",
         hook_log="provevi log --raw --session {session}",
         first_import="provevi import",
         refresh="provevi import",
@@ -119,6 +121,7 @@ SUBJECTS = {
     "claude-code-log": Subject(
         package="claude-code-log",
         first_import=CLAUDE_CODE_LOG,
+        reads_codex=False,
         refresh=CLAUDE_CODE_LOG,
         server=f"{CLAUDE_CODE_LOG} serve --no-convert --watch --port {PORT}",
         ready_url=f"{SERVER}/api/ping",

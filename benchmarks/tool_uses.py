@@ -1,4 +1,4 @@
-"""The tool calls of a generated Claude Code session, with their results."""
+"""The tool calls of a generated session, with their results, in Claude Code's terms."""
 
 from dataclasses import dataclass
 from typing import Any

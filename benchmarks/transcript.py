@@ -1,37 +1,28 @@
 """One generated Claude Code file, as the 2.1 series wrote it before its `api-request` records."""
 
-import json
-from datetime import timedelta
 from typing import Any
 
-from benchmarks.tool_uses import Json, Tools, ToolUse
+from benchmarks.conversation import COMPACT_AT_TOKENS, Conversation, compact, text_block
+from benchmarks.tool_uses import Json, ToolUse
 
 VERSION = "2.1.200"
 MODELS = ("claude-opus-4-5-20251101", "claude-sonnet-4-5-20250929")
 SUBAGENT_MODEL = "claude-haiku-4-5-20251001"
-SYSTEM_TOKENS = 14_000
-COMPACT_AT_TOKENS = 170_000
-CHARS_PER_TOKEN = 4
 
 
-class Transcript:
-    """A chain of records, one for each content block, with a clock and a growing context."""
+class Transcript(Conversation):
+    """A chain of records, one for each content block."""
+
+    agent = "claude-code"
 
     def __init__(self, history, cwd, clock):
-        self.history, self.cwd, self.clock = history, cwd, clock
-        self.rng, self.text, self.truth = history.rng, history.text, history.truth
+        super().__init__(history, cwd, clock)
         self.folder = history.root / ".claude/projects" / cwd.replace("/", "-")
-        self.tools = Tools(self.text, cwd, self.plant)
-        self.session_id = self.text.uuid()
         self.model = self.rng.choice(MODELS)
-        self.records = []
-        self.cached_tokens, self.fresh_tokens = 0, SYSTEM_TOKENS
-        self.agent_id = self.parent_uuid = self.prompt_id = None
-        self.plants = True
+        self.parent_uuid = self.prompt_id = None
 
     def save(self) -> None:
-        self.truth.totals["sessions"] += 1
-        self.history.write(self.folder / f"{self.session_id}.jsonl", self.records, self.clock)
+        self.history.write(self.folder / f"{self.session_id}.jsonl", self.records, self)
 
     def fork(self) -> "Transcript":
         """Start a session that replays this one's lines under a new session id."""
@@ -41,49 +32,12 @@ class Transcript:
         fork.cached_tokens, fork.fresh_tokens = self.cached_tokens, self.fresh_tokens
         return fork
 
-    def plant(self, place: str) -> str:
-        place = f"subagent_{place}" if self.agent_id else place
-        return self.history.plant(place, self.session_id) if self.plants else ""
-
-    def run(self, calls: int) -> None:
-        """Spend the given number of model calls on turns of uneven length."""
-        while calls:
-            steps = self.text.size(5, 1.0, calls)
-            self.tick(120)
-            self.truth.totals["prompts"] += 1
-            self.turn(self.text.prose(self.text.size(2, 0.9, 40)) + self.plant("prompt"), steps)
-            calls -= steps
-
-    def tick(self, median_seconds: float) -> str:
-        self.clock += timedelta(milliseconds=self.text.size(median_seconds * 1000, 0.9, 900_000))
-        return self.clock.isoformat(timespec="milliseconds").replace("+00:00", "Z")
-
-    def feed(self, text: str) -> None:
-        self.fresh_tokens += len(text) // CHARS_PER_TOKEN + 10
-
-    def spend(self, written: str) -> tuple[int, int, int]:
-        """Advance the context by one call; return its fresh, cached and output tokens."""
-        output = len(written) // CHARS_PER_TOKEN + 20
-        fresh, cached = self.fresh_tokens, self.cached_tokens
-        self.cached_tokens, self.fresh_tokens = cached + fresh, output
-        return fresh, cached, output
-
-    def outgrown(self) -> bool:
-        """Tell whether the context needs compacting, and if so start it afresh."""
-        if self.cached_tokens + self.fresh_tokens < COMPACT_AT_TOKENS:
-            return False
-        self.cached_tokens, self.fresh_tokens = 0, SYSTEM_TOKENS
-        return True
-
-    def reply(self) -> str:
-        return self.text.prose(self.text.size(6, 0.8, 60)) + self.plant("reply")
-
     def turn(self, prompt: str, steps: int) -> str:
         """Record a prompt and the model calls that answer it; return the final reply."""
         self.prompt_id = self.text.uuid()
         self._user(prompt, permissionMode="default")
         if len(self.records) == 1:
-            listing = {"type": "skill_listing", "content": self.history.skill_listing}
+            listing = {"type": "skill_listing", "content": self.history.boilerplate["skills"]}
             self._append("attachment", {"attachment": {**listing, "isInitial": True}})
         self.feed(prompt)
         for _ in range(steps - 1):
@@ -188,10 +142,10 @@ class Transcript:
         self.clock = child.clock
         self.truth.totals["subagents"] += 1
         path = self.folder / self.session_id / "subagents" / f"agent-{child.agent_id}.jsonl"
-        self.history.write(path, child.records, self.clock)
+        self.history.write(path, child.records, self)
         meta = {"agentType": "general-purpose", "description": use.input["description"]}
         meta["toolUseId"] = use.id
-        self.history.write(path.with_suffix(".meta.json"), [meta], self.clock)
+        self.history.write(path.with_suffix(".meta.json"), [meta], self)
 
     def _compact(self) -> None:
         previous, self.parent_uuid = self.parent_uuid, None
@@ -206,11 +160,3 @@ class Transcript:
         summary = self.text.prose(90)
         self._user(summary, isVisibleInTranscriptOnly=True, isCompactSummary=True)
         self.feed(summary)
-
-
-def compact(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-
-
-def text_block(text: str) -> Json:
-    return {"type": "text", "text": text}
