@@ -28,6 +28,8 @@ class Home:
         self.socket = path / "recorder.sock"
         self.port = path / "recorder.port"
         self.stopped = path / "recorder.stopped"
+        self.runs = path / "runs"
+        self.run_inboxes = path / "inbox" / "runs"
         self._keys: dict[str, bytes] = {}
 
     @classmethod
@@ -83,6 +85,20 @@ class Home:
                     self.path, "secret.key was deleted: tokens change, and files are stored again"
                 )
         return random_key(self.secret)
+
+
+class RunHome(Home):
+    """The same store, as one `provevi run` uses it: with a socket and an inbox of its own."""
+
+    def __init__(self, path: Path, run: str) -> None:
+        super().__init__(path)
+        self.run = run
+        self.folder = self.runs / run  # It is locked while the run lasts, and deleted afterwards.
+        self.socket = self.folder / self.socket.name
+        self.inboxes = self.run_inboxes / run
+
+    def inbox(self, agent: str) -> Path:
+        return self.inboxes / agent
 
 
 def random_key(path: Path) -> bytes:

@@ -1,14 +1,13 @@
 """Control the recorder, and say how agents reach it."""
 
 import os
-import shlex
 import sys
 import time
 
 from provevi import losses
 from provevi.agents.adapter import Adapter
 from provevi.api.store import Store
-from provevi.capture import address, daemon, hook_client
+from provevi.capture import address, daemon
 from provevi.errors import ProveviError
 from provevi.home import Home, write_private
 from provevi.model.health import OtlpAddress, Status
@@ -81,12 +80,4 @@ def recent_losses(home: Home) -> list[losses.Loss]:
 
 
 def wiring(home: Home, agent: Adapter, port: int, token: str) -> Wiring:
-    client = [sys.executable, "-I", "-S", hook_client.__file__, str(home.path), agent.id]
-    return Wiring(
-        # $PPID is the agent. The shell stays, to exit with 0 even if the interpreter is gone.
-        hook_command=f"{shlex.join(client)} $PPID 2>/dev/null || true",
-        hook_mark="provevi/capture/hook_client.py",
-        otlp_endpoint=address.url(port),
-        otlp_token=token,
-        inbox=home.inbox(agent.id),
-    )
+    return address.wiring(home, agent.id, port, token)

@@ -1,12 +1,16 @@
-"""The recorder's port. It is picked once and kept, because agents' settings name it."""
+"""How agents reach the recorder. Its port is picked once and kept, as their settings name it."""
 
 import random
+import shlex
 import socket
-from contextlib import suppress
+import sys
+from contextlib import chdir, suppress
 
 from provevi import config
+from provevi.capture import hook_client
 from provevi.errors import ProveviError
-from provevi.home import Home, write_private
+from provevi.home import Home, RunHome, write_private
+from provevi.model.plans import Wiring
 
 HOST = "127.0.0.1"
 PORTS = range(20_000, 32_000)  # Below the ports that systems hand out, and far from OTLP's 4318.
@@ -49,3 +53,26 @@ def is_free(port: int) -> bool:
 
 def listen(port: int) -> socket.socket:
     return socket.create_server((HOST, port), backlog=256)
+
+
+def listen_for_hooks(home: Home) -> socket.socket:
+    listener = socket.socket(socket.AF_UNIX)
+    home.socket.unlink(missing_ok=True)
+    with chdir(home.socket.parent):  # A socket's path is limited to about 100 bytes.
+        listener.bind(home.socket.name)
+    home.socket.chmod(0o600)
+    listener.listen(256)
+    return listener
+
+
+def wiring(home: Home, agent: str, port: int, token: str) -> Wiring:
+    client = [sys.executable, "-I", "-S", hook_client.__file__, str(home.path), agent]
+    run = f" {shlex.quote(str(home.folder))}" if isinstance(home, RunHome) else ""
+    return Wiring(
+        # $PPID is the agent. The shell stays, to exit with 0 even if the interpreter is gone.
+        hook_command=f"{shlex.join(client)} $PPID{run} 2>/dev/null || true",
+        hook_mark="provevi/capture/hook_client.py",
+        otlp_endpoint=url(port),
+        otlp_token=token,
+        inbox=home.inbox(agent),
+    )

@@ -5,7 +5,8 @@ from contextlib import suppress
 
 from provevi import config, limits
 from provevi.agents.registry import ADAPTERS
-from provevi.home import Home
+from provevi.capture import run_notes
+from provevi.home import Home, RunHome
 from provevi.model.records import Record
 from provevi.privacy.places import Places
 from provevi.privacy.redactor import Redactor
@@ -35,6 +36,10 @@ class Gate:
             data = data[:-4096] + re.sub(rb"(?<!\S)\S*\Z", b"", data[-4096:])
         if origin.route != "file":
             data = self._redactor.strip_identity(data, IDENTITY_FIELDS)
+        if isinstance(self.home, RunHome) and not origin.marker:
+            run_notes.note_session(self.home, origin)
+            # A session file also holds what was done before the run.
+            origin.run = None if origin.route == "file" else self.home.run
         record.data = self._redactor.redact(data) if self._redacts else data
         return record
 

@@ -1,5 +1,6 @@
-"""The program that agents run for each hook: `python -I -S hook_client.py HOME AGENT [PID]`.
+"""The program that agents run for each hook: `python -I -S hook_client.py HOME AGENT [PID [RUN]]`.
 
+An empty HOME is the user's own store. RUN is the folder of the `provevi run` that added the hook.
 It is compiled on every run and imports only C modules, so keep it small.
 """
 
@@ -13,16 +14,23 @@ ANSWER_SECONDS = 0.3
 EXIT_SECONDS = 0.5  # The rest of a second is for starting and ending on a busy machine.
 
 
-def deliver(home: str, agent: str, pid: str = "") -> None:
+def deliver(home: str, agent: str, pid: str = "", own_run: str = "") -> None:
     """Return once the payload on stdin is on disk, or is in the care of a detached process."""
     payload, size = sys.stdin.buffer.read(PAYLOAD_BYTES), 0
     while rest := sys.stdin.buffer.read(1 << 20):
         size += len(rest)
     began, size = time.monotonic(), size + len(payload)
-    head = posix.urandom(16).hex(), time.time_ns() // 1000000, pid, size, len(payload), agent
+    off = _variable(b"PROVEVI_NO_TRACE")
+    role = "off" if off else "own" if own_run else "named" if home else "default"
+    home = home or _default_home()
+    run = _if_of_store(own_run or _variable(b"PROVEVI_RUN"), home)
+    if role == "own" and not run:
+        return  # The agent has outlived its run.
+    label = posix.urandom(16).hex() + (f" {run.rpartition('/')[2]} {role}" if run or off else "")
+    head = label, time.time_ns() // 1000000, pid, size, len(payload), agent
     message = "\0".join(map(str, (*head, __file__, ""))).encode(errors="replace") + payload
     try:
-        posix.chdir(home)  # A socket's path is limited to about 100 bytes.
+        posix.chdir(run or home)  # A socket's path is limited to about 100 bytes.
         connection = _socket.socket(_socket.AF_UNIX)
         connection.settimeout(ANSWER_SECONDS)
         connection.connect("recorder.sock")
@@ -32,10 +40,39 @@ def deliver(home: str, agent: str, pid: str = "") -> None:
             return
     except OSError:
         pass
-    _spool(home, message, began)
+    _spool(home, message, began, role == "named")
 
 
-def _spool(home: str, message: bytes, began: float) -> None:
+def _variable(name: bytes) -> str:
+    return posix.environ.get(name, b"").decode(sys.getfilesystemencoding(), "surrogateescape")
+
+
+def _default_home() -> str:
+    """As `Home.find`, whose imports would double a hook's time."""
+    named, user, data = map(_variable, (b"PROVEVI_HOME", b"HOME", b"XDG_DATA_HOME"))
+    if named[:1] == "/":
+        return named
+    if not named and user[:1] == "/":
+        usual = "/Library/Application Support" if sys.platform == "darwin" else "/.local/share"
+        return (data if data[:1] == "/" else user + usual) + "/provevi"
+    _open_package()
+    return str(__import__("provevi.home").home.Home.find().path)
+
+
+def _if_of_store(run: str, home: str) -> str:
+    try:
+        return run if run and posix.stat(run + "/../..")[1:3] == posix.stat(home)[1:3] else ""
+    except OSError:
+        return ""
+
+
+def _open_package() -> None:
+    if sys.flags.no_site:
+        __import__("site").main()
+        sys.path.append(__file__.rsplit("/", 3)[0])
+
+
+def _spool(home: str, message: bytes, began: float, named: bool) -> None:
     import fcntl
     import select
 
@@ -54,11 +91,9 @@ def _spool(home: str, message: bytes, began: float) -> None:
         posix.setsid()
         for stream in range(3):  # An agent waits for these to close.
             posix.dup2(posix.open("/dev/null", posix.O_RDWR), stream)
-        if sys.flags.no_site:
-            __import__("site").main()
-            sys.path.append(__file__.rsplit("/", 3)[0])
+        _open_package()
         __import__("provevi.capture.hooks").capture.hooks.take_slowly(
-            home, message, [working, *held]
+            home, message, [working, *held], named
         )
     finally:
         posix._exit(0)
@@ -66,6 +101,6 @@ def _spool(home: str, message: bytes, began: float) -> None:
 
 if __name__ == "__main__":
     try:
-        deliver(*sys.argv[1:4])
+        deliver(*sys.argv[1:5])
     finally:
         posix._exit(0)

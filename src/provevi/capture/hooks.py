@@ -8,12 +8,13 @@ from typing import NamedTuple
 from provevi import losses
 from provevi.agents.adapter import HookContext
 from provevi.agents.registry import ADAPTERS
-from provevi.capture import daemon, spool
+from provevi.capture import daemon, run_notes, spool
 from provevi.capture.gate import Gate
 from provevi.capture.spool import Delivery
 from provevi.config import ConfigError
-from provevi.home import Home
+from provevi.home import Home, RunHome
 from provevi.model.records import UNATTRIBUTED, Origin, Record
+from provevi.privacy.places import Places
 
 HEAD_FIELDS = 7
 
@@ -27,12 +28,15 @@ class Firing(NamedTuple):
     agent: str
     client: str  # The path of the program that sent it.
     payload: bytes
+    run: str = ""  # The id of the `provevi run` in which it fired.
+    role: str = ""  # There, which of provevi's hooks it is; or "off", if off the record.
 
     @classmethod
     def from_message(cls, message: bytes) -> "Firing":
         """Raise ValueError if even the head is incomplete."""
         *head, payload = message.split(b"\0", HEAD_FIELDS)
-        delivery, at_ms, pid, full, sent, agent, client = (field.decode() for field in head)
+        label, at_ms, pid, full, sent, agent, client = (field.decode() for field in head)
+        delivery, run, role, *_ = *label.split(" "), "", ""
         process = int(pid) if pid.isdigit() and len(pid) < 10 else None
         return cls(
             bytes.fromhex(delivery),
@@ -43,12 +47,27 @@ class Firing(NamedTuple):
             agent,
             client,
             payload,
+            run,
+            role,
         )
+
+    def context(self) -> HookContext:
+        adapter = ADAPTERS.get(self.agent)
+        return adapter.hook_context(self.payload) if adapter else HookContext(foreign=True)
+
+
+def keep_out(home: Home, firing: Firing) -> bool:
+    """Return whether it is off the record. That holds even while the config is broken."""
+    if firing.role != "off":
+        return False
+    context = firing.context()
+    for session in filter(None, (context.session, context.thread)):
+        Places(home, ()).keep_out(session)
+    return True
 
 
 def admit(gate: Gate, firing: Firing) -> tuple[Delivery | None, HookContext]:
-    adapter = ADAPTERS.get(firing.agent)
-    context = adapter.hook_context(firing.payload) if adapter else HookContext(foreign=True)
+    context = firing.context()
     folders = [context.folder] if context.folder else []
     allowed = gate.places.allows(context.session, folders)
     if context.session and context.thread:
@@ -66,17 +85,27 @@ def admit(gate: Gate, firing: Firing) -> tuple[Delivery | None, HookContext]:
         pid=firing.pid,
         full_bytes=firing.full_bytes if firing.full_bytes > firing.sent_bytes else None,
     )
-    return Delivery(firing.id, [gate.clean(Record(origin, firing.payload))]), context
+    delivery = firing.id
+    if isinstance(home := gate.home, RunHome):
+        run_notes.note_files(home, context.files)
+        hook = f"{firing.role} {firing.client}"
+        delivery = run_notes.event_id(home, hook, firing.id, firing.payload)
+    return Delivery(delivery, [gate.clean(Record(origin, firing.payload))]), context
 
 
-def take_slowly(folder: str, message: bytes, waiters: list[int]) -> None:
-    """Spool a firing, release those who wait for that by closing `waiters`, start the recorder."""
+def take_slowly(folder: str, message: bytes, waiters: list[int], named: bool) -> None:
+    """Spool a firing, release those who wait for that by closing `waiters`, start the recorder.
+
+    A store that is `named` by a registered hook, which alone sends a pid, has once existed.
+    """
     home = Home(Path(folder))
     try:
         firing = Firing.from_message(message)
-        if (
-            firing.pid and not home.signing_key.exists() and not home.ledger.exists()
-        ):  # Only a registered hook sends a pid.
+        if keep_out(home, firing):
+            return
+        if firing.run:
+            home = RunHome(home.path, firing.run)
+        elif named and firing.pid and not home.signing_key.exists() and not home.ledger.exists():
             home.create()
             losses.note(home.path, "the store was deleted, and was started anew")
         if delivery := admit(Gate(home), firing)[0]:
@@ -87,7 +116,7 @@ def take_slowly(folder: str, message: bytes, waiters: list[int]) -> None:
     finally:
         for descriptor in waiters:
             os.close(descriptor)
-    if not home.stopped.exists():
+    if not firing.run and not home.stopped.exists():
         with suppress(Exception):
             daemon.start(home, patient=False)
 

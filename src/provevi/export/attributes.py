@@ -31,7 +31,10 @@ _DETAILS: dict[Kind, dict[str, str]] = {
         **_own("decision", "decision_source", "mcp_server"),
     },
     "subagent": _own("agent_id"),
-    "event": _own("source", "reason", "trigger", "tokens_before", "tokens_after"),
+    "event": {
+        "exit_status": "process.exit.code",
+        **_own("source", "reason", "trigger", "tokens_before", "tokens_after"),
+    },
 }
 _TEXT_DETAILS = ("error", "decision_reason")
 
@@ -73,6 +76,8 @@ def _measures(name: str, text: str, veil: Veil) -> Attributes:
 def _details(activity: Activity, veil: Veil) -> Attributes:
     attributes: Attributes = {}
     prose = {"summary": activity.summary} | {n: activity.details.get(n) for n in _TEXT_DETAILS}
+    if activity.kind == "event":
+        prose["command"] = activity.details.get("command")
     for name, attribute in _DETAILS[activity.kind].items():
         value = activity.details.get(name)
         if isinstance(value, str) and not WORD.fullmatch(value):

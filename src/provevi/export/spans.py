@@ -1,24 +1,25 @@
 """A session's tree as traces in OTLP JSON, by the OpenTelemetry GenAI conventions."""
 
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from hashlib import sha256
 from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from provevi import __version__
 from provevi.export.attributes import FAILURES, Attributes, Value, describe, texts
 from provevi.export.content import ContentMode as ContentMode
 from provevi.export.content import Veil
+from provevi.export.runs import EPOCH, Runs
 from provevi.model.views import Activity, Session, SessionTree
 
 MAPPING_VERSION = 1  # Raise it when an id, a name or an attribute changes its meaning.
 
 _INTERNAL, _CLIENT = 1, 3
 _STATUS_ERROR = 2
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 _encode = msgspec.json.Encoder().encode
 
@@ -30,6 +31,7 @@ class _Place(Struct, frozen=True):
     started_at: datetime | None
     trace_id: str | None = None
     span_id: str | None = None
+    trace_state: str | None = None
 
 
 def trace_request(
@@ -38,6 +40,7 @@ def trace_request(
     """Yield the pieces of one OTLP JSON request, given each tree with its GenAI provider's name."""
     veil = Veil(content, key)
     scope = _encode({"name": "provevi", "version": __version__})
+    written_runs: set[str] = set()
     yield b'{"resourceSpans":['
     for position, (tree, provider) in enumerate(trees):
         yield b'%b{"resource":%b,"scopeSpans":[{"scope":%b,"spans":[' % (
@@ -45,7 +48,7 @@ def trace_request(
             _encode(resource(tree.session, veil)),
             scope,
         )
-        for count, span in enumerate(spans(tree, provider, veil)):
+        for count, span in enumerate(spans(tree, provider, veil, written_runs)):
             yield (b"," if count else b"") + _encode(span)
         yield b"]}]}"
     yield b"]}\n"
@@ -61,49 +64,77 @@ def resource(session: Session, veil: Veil) -> dict[str, Any]:
     return {"attributes": _key_values(attributes | texts(named, veil))}
 
 
-def spans(tree: SessionTree, provider: str, veil: Veil) -> Iterator[dict[str, Any]]:
-    """Yield a span for each activity that is the session's own, parents first."""
-    session = tree.session
+def spans(
+    tree: SessionTree, provider: str, veil: Veil, written_runs: set[str]
+) -> Iterator[dict[str, Any]]:
+    """Yield a span for each activity that is the session's own, parents first.
+
+    The sessions of one run share its span, so it is left out if it is among `written_runs`.
+    """
+    session, runs = tree.session, Runs(tree.activities)
     top = _Place(session.agent, session.started_at)
     places: dict[str | None, _Place] = {}
     subagents = {a.parent: a.name for a in tree.activities if a.kind == "subagent"}
+    for run in runs.found:
+        above = _Place(session.agent, None, run.trace_id, run.parent_span_id)
+        place = _Place(session.agent, run.event.started_at, run.trace_id, run.id, run.state)
+        places[run.event.id] = place
+        if run.id not in written_runs:
+            written_runs.add(run.id)
+            operation = _operation(run.event, session.agent, provider, None)
+            yield _span(run.event, session, above, place, operation, veil)
     for activity in tree.activities:
+        if activity.id in places:
+            continue
         above = places.get(activity.parent, top)
+        if not above.trace_id and (around := runs.around(activity)):
+            above = replace(places[around.event.id], agent_name=above.agent_name)
         agent_name = activity.name if activity.kind == "subagent" else above.agent_name
         start = activity.started_at or _stand_in(above.started_at, activity.ended_at)
-        if activity.inherited_from:
-            # Its span is another session's, so its children go to the nearest one here, if any.
-            places[activity.id] = _Place(agent_name, start, above.trace_id, above.span_id)
-            continue
-
-        digest = sha256(f"{session.agent}\0{activity.id}".encode()).hexdigest()
-        place = _Place(agent_name, start, above.trace_id or digest[:32], digest[32:48])
+        # If it is another session's, so is its span, and its children go to the nearest one here.
+        place = replace(above, agent_name=agent_name, started_at=start)
+        if not activity.inherited_from:
+            digest = sha256(f"{session.agent}\0{activity.id}".encode()).hexdigest()
+            place = replace(place, trace_id=above.trace_id or digest[:32], span_id=digest[32:48])
+            operation = _operation(activity, agent_name, provider, subagents.get(activity.id))
+            yield _span(activity, session, above, place, operation, veil)
         places[activity.id] = place
-        name, operation = _operation(activity, agent_name, provider, subagents.get(activity.id))
-        attributes = operation | describe(activity, veil)
-        attributes |= {
-            "gen_ai.conversation.id": session.id,
-            "provevi.mapping_version": MAPPING_VERSION,
-            "provevi.start_unknown": activity.started_at is None or None,
-            "provevi.end_unknown": activity.ended_at is None or None,
-        }
-        start_ns = _nanoseconds(start)
-        span: dict[str, Any] = {
-            "traceId": place.trace_id,
-            "spanId": place.span_id,
-            "name": name,
-            "kind": _CLIENT if activity.kind == "model_call" else _INTERNAL,
-            "startTimeUnixNano": str(start_ns),
-            "endTimeUnixNano": str(max(start_ns, _nanoseconds(activity.ended_at))),
-            "attributes": _key_values(attributes),
-        }
-        if above.span_id:
-            span["parentSpanId"] = above.span_id
-        if activity.status in FAILURES:
-            span["status"] = {"code": _STATUS_ERROR}
-            if message := attributes.get("provevi.error"):
-                span["status"]["message"] = message
-        yield span
+
+
+def _span(
+    activity: Activity,
+    session: Session,
+    above: _Place,
+    place: _Place,
+    operation: tuple[str, Attributes],
+    veil: Veil,
+) -> dict[str, Any]:
+    name, attributes = operation
+    attributes |= describe(activity, veil) | {
+        "gen_ai.conversation.id": session.id,
+        "provevi.mapping_version": MAPPING_VERSION,
+        "provevi.start_unknown": activity.started_at is None or None,
+        "provevi.end_unknown": activity.ended_at is None or None,
+    }
+    start_ns = _nanoseconds(place.started_at)
+    span: dict[str, Any] = {
+        "traceId": place.trace_id,
+        "spanId": place.span_id,
+        "name": name,
+        "kind": _CLIENT if activity.kind == "model_call" else _INTERNAL,
+        "startTimeUnixNano": str(start_ns),
+        "endTimeUnixNano": str(max(start_ns, _nanoseconds(activity.ended_at))),
+        "attributes": _key_values(attributes),
+    }
+    if above.span_id:
+        span["parentSpanId"] = above.span_id
+    if place.trace_state:
+        span["traceState"] = place.trace_state
+    if activity.status in FAILURES:
+        span["status"] = {"code": _STATUS_ERROR}
+        if message := attributes.get("provevi.error"):
+            span["status"]["message"] = message
+    return span
 
 
 def _operation(
@@ -136,7 +167,7 @@ def _stand_in(parent_start: datetime | None, end: datetime | None) -> datetime |
 
 def _nanoseconds(moment: datetime | None) -> int:
     # In whole numbers, since a float would round. OTLP's times are unsigned, with 0 for unknown.
-    count = (moment - _EPOCH) // timedelta(microseconds=1) * 1000 if moment else 0
+    count = (moment - EPOCH) // timedelta(microseconds=1) * 1000 if moment else 0
     return count if 0 <= count < 1 << 64 else 0
 
 

@@ -11,8 +11,11 @@ from provevi.errors import UnknownRecord, Unreadable
 from provevi.index import claims
 from provevi.ledger.header import recorded_ms
 from provevi.ledger.ledger import Entry
-from provevi.model.facts import Fact, SessionFact, summarise
-from provevi.model.records import Origin, Record, Route
+from provevi.model.facts import Fact, SessionFact, known, summarise
+from provevi.model.records import Origin, Record, Route, parse
+from provevi.model.runs import RUN, RunRecord
+
+_RUN = msgspec.json.Decoder(RunRecord)
 
 
 class Source(NamedTuple):
@@ -49,12 +52,17 @@ class Readers:
             self._last_headers[entry.source] = entry.header
             if origin.session:
                 source.sessions.add(origin.session)
+            if origin.marker == RUN:
+                return Reading(entry.id, source, _run_event(origin, parse(_RUN, record.data)))
             if origin.marker:
                 return Reading(entry.id, source, _event(origin, f"file_{origin.marker}"))
             if origin.full_bytes is not None:
                 self.report(entry, origin, f"{origin.full_bytes:,} bytes, kept only in part")
                 return Reading(entry.id, source, _event(origin, "record_cut"))
-            return Reading(entry.id, source, source.reader.read(record) if source.reader else [])
+            facts = source.reader.read(record) if source.reader else []
+            if origin.run:
+                _name_run(facts, origin.run)
+            return Reading(entry.id, source, facts)
         except Unreadable as error:
             self.report(entry, origin, str(error), isinstance(error, UnknownRecord))
         except Exception as error:  # A reader's fault must cost no more than its one record.
@@ -82,7 +90,7 @@ class Readers:
 
     def _open(self, source: int, origin: Origin) -> Source:
         reader = None
-        if adapter := ADAPTERS.get(origin.agent):
+        if origin.format != RUN and (adapter := ADAPTERS.get(origin.agent)):
             kind = adapter.reader(origin.format)
             saved = self._db.execute("SELECT reader FROM sources WHERE id = ?", (source,)).get
             reader = msgspec.msgpack.decode(saved, type=kind) if saved else kind()
@@ -107,3 +115,31 @@ def _event(origin: Origin, name: str) -> list[Fact | SessionFact]:
     key = f"{name}:{origin.source}:{origin.name}:{origin.line}:{at}"
     summary = origin.name or origin.route
     return [Fact("event", key, origin.session, name, at, at, "ok", summary=summary)]
+
+
+def _run_event(origin: Origin, run: RunRecord) -> list[Fact | SessionFact]:
+    """It is the moment at which a session joined a run, which may last far longer than that."""
+    if not origin.session:
+        return []
+    at, trace = origin.received_ms, run.trace
+    event = Fact("event", f"{RUN}:{trace.span_id}:{origin.session}", origin.session, RUN, at, at)
+    event.status = "error" if run.exit_status else "ok"
+    if run.exit_status is not None:
+        event.summary = summarise(f"exit {run.exit_status}: {run.command}")
+    event.details = known(
+        run=trace.span_id,
+        command=run.command,
+        exit_status=run.exit_status,
+        run_started_ms=run.started_ms,
+        run_ended_ms=run.ended_ms,
+        trace_id=trace.trace_id,
+        parent_span_id=trace.parent_span_id,
+        tracestate=trace.state,
+    )
+    return [event]
+
+
+def _name_run(facts: list[Fact | SessionFact], run: str) -> None:
+    for fact in facts:
+        if isinstance(fact, Fact) and fact.kind in ("turn", "event"):
+            fact.details = (fact.details or {}) | {RUN: run}

@@ -25,7 +25,8 @@ class Origin(Struct, omit_defaults=True, gc=False):
     received_ms: int | None = None
     pid: int | None = None  # The agent's process.
     full_bytes: int | None = None  # Set if the data was cut, or is binary and left out.
-    marker: str | None = None  # Set if provevi speaks, not the agent: "rewritten".
+    marker: str | None = None  # Set if provevi speaks, not the agent: "rewritten", "run".
+    run: str | None = None  # The id of the `provevi run` that it came through.
 
 
 class Record(Struct, gc=False):

@@ -1,4 +1,4 @@
-"""Excluded folders, and a memory of which sessions worked in one.
+"""Excluded folders, and a memory of which sessions worked in one or ran off the record.
 
 Telemetry and raw bodies name a session but no folder, so hooks and files have to tell.
 """
@@ -10,6 +10,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from provevi.home import Home, open_private
+
+OFF_THE_RECORD = "off the record"  # Stands among the folders, each of which starts with a slash.
 
 
 class Places:
@@ -26,6 +28,8 @@ class Places:
         Once it has been in an excluded folder, its context holds what it saw there, so it stays
         excluded wherever it goes next.
         """
+        if session is not None and self._mark(session, OFF_THE_RECORD).exists():
+            return False
         if not self._excluded:
             return True
         forms = [form for folder in folders for form in _forms(folder)]
@@ -41,9 +45,12 @@ class Places:
             self._note(session, self._excluded)
         return self._mark(session, self._excluded).exists() or None
 
+    def keep_out(self, session: str) -> None:
+        self._note(session, OFF_THE_RECORD)
+
     def inherit(self, session: str, earlier: str) -> None:
         """A fork has been wherever the session that it continues has."""
-        for folder in self._excluded:
+        for folder in (OFF_THE_RECORD, *self._excluded):
             if self._mark(earlier, folder).exists():
                 self._note(session, folder)
 

@@ -11,7 +11,8 @@ import watchfiles
 
 from provevi import locks
 from provevi.agents.registry import ADAPTERS
-from provevi.capture import daemon, discovery
+from provevi.capture import daemon, discovery, run_folders
+from provevi.capture.file_pass import Change
 from provevi.capture.files import FileRecorder
 from provevi.capture.gate import Gate
 from provevi.home import Home
@@ -21,6 +22,7 @@ from provevi.recorder.logs import log
 
 IN_PROCESS_BYTES = 4 * MIB  # More would keep hooks waiting for the interpreter.
 CUE_SECONDS = 60  # How long after a hook its session's files are looked at.
+NAMING_SECONDS = 3  # How long a new file waits for a hook to say that it is off the record.
 UNWATCHED_SECONDS = 5
 RETRY_SECONDS = 60
 
@@ -34,6 +36,7 @@ class Follower:
         self._import: subprocess.Popen[bytes] | None = None
         self._next_import = 0.0
         self._handed_over: dict[str, int] = {}
+        self._first_seen: dict[str, float] = {}
 
     def cue(self, paths: Iterable[Path]) -> None:
         """A hook comes before its lines are written, and they may go to no known folder."""
@@ -110,6 +113,7 @@ class Follower:
         changes = recorder.changes(
             p for p in roots if os.path.isdir(p) or discovery.may_be_session_file(p)
         )
+        changes = self._without_newest(changes)
         # An import leaves the files that it can't take, so only their growth counts again.
         fresh = sum(max(0, c.unread_bytes - self._handed_over.get(c.path, 0)) for c in changes)
         if fresh > IN_PROCESS_BYTES and self.start_import(roots if len(roots) < 500 else ()):
@@ -124,6 +128,18 @@ class Follower:
             log.warning(
                 "%d files can't be read; `provevi import` names them", recorder.report.failed
             )
+
+    def _without_newest(self, changes: list[Change]) -> list[Change]:
+        """An agent may begin a session's file before its first hook."""
+        new = [change.path for change in changes if not change.cursor]
+        if not new or not run_folders.any_off_the_record(self._home):
+            return changes
+        now = time.monotonic()
+        held = {p for p in new if now < self._first_seen.setdefault(p, now) + NAMING_SECONDS}
+        if held - self._cues.keys():
+            self.cue(map(Path, held))
+            self._wake()
+        return [change for change in changes if change.path not in held]
 
     def _folders(self) -> dict[Path, int]:
         """Each with its inode, since a watch doesn't pass to a new folder of the same name."""

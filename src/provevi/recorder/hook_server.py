@@ -6,7 +6,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import chdir, suppress
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -23,19 +23,15 @@ HEAD_BYTES = 8192
 
 
 class HookServer:
-    def __init__(self, home: Home, recorded: Callable[[Sequence[Path]], None]) -> None:
+    def __init__(
+        self, home: Home, listener: socket.socket, recorded: Callable[[Sequence[Path]], None]
+    ) -> None:
         """`recorded` gets the files that the agent is about to change."""
-        self._home, self._recorded = home, recorded
+        self._home, self._socket, self._recorded = home, listener, recorded
         self._gate: Gate | None = None
         self._ledger = Ledger(home)
         self._ledger.db.wal_autocheckpoint(0)  # Other connections do that, off the agent's path.
         self._turn = threading.Lock()
-        self._socket = socket.socket(socket.AF_UNIX)
-        home.socket.unlink(missing_ok=True)
-        with chdir(home.path):  # A socket's path is limited to about 100 bytes.
-            self._socket.bind(home.socket.name)
-        home.socket.chmod(0o600)
-        self._socket.listen(256)
 
     def run(self) -> None:
         while True:
@@ -59,6 +55,8 @@ class HookServer:
 
     def _record(self, firing: Firing) -> Sequence[Path] | None:
         try:
+            if hooks.keep_out(self._home, firing):
+                return ()
             gate = self._gate = self._gate.current() if self._gate else Gate(self._home)
             delivery, context = hooks.admit(gate, firing)
             if delivery:

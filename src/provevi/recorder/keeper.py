@@ -9,7 +9,7 @@ from pathlib import Path
 
 from provevi import database
 from provevi.api.store import Store
-from provevi.capture import intake
+from provevi.capture import intake, run_intake
 from provevi.home import Home
 from provevi.index import health
 from provevi.index.index import DAMAGE
@@ -60,6 +60,7 @@ class Keeper:
             Chore("follow hooks to their files", self._poll_cues, 1),
             self._files,
             Chore("empty the inbox", lambda: intake.drain_inboxes(ledger), 0.25),
+            Chore("finish runs that were killed", lambda: run_intake.finish_abandoned(home), 5),
             self._indexing,
             self._signing,
             Chore("pack blocks", self._pack, 30, not_before=time.monotonic() + 30),

@@ -57,7 +57,7 @@ def _run(home: Home, lock: int, named_port: int | None) -> None:
         signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
     keeper = Keeper(home, stop)
     listener = _listen(home, named_port)
-    _spawn(HookServer(home, keeper.wake).run)
+    _spawn(HookServer(home, address.listen_for_hooks(home), keeper.wake).run)
     workers = [_spawn(keeper.run), _spawn(lambda: keeper.follower.watch(stop))]
     process = daemon.Process(os.getpid(), provevi.__version__, ready=True)
     if not listener:
@@ -96,22 +96,10 @@ def _listen(home: Home, named_port: int | None) -> socket.socket | None:
 
 
 def _serve_http(home: Home, listener: socket.socket, received: Callable[[], None]) -> None:
-    import asyncio
-
-    import uvicorn
-
+    from provevi.recorder import http
     from provevi.web.app import create_app
 
-    app = create_app(home, listener.getsockname()[1], received)
-    settings = uvicorn.Config(
-        app, lifespan="off", ws="none", log_config=None, access_log=False, server_header=False
-    )
-
-    class Server(uvicorn.Server):
-        async def main_loop(self) -> None:
-            await asyncio.Event().wait()  # Its own wakes ten times a second, to look for a signal.
-
-    Server(settings).run([listener])
+    http.serve(create_app(home, listener.getsockname()[1], received), listener)
 
 
 def _spawn(work: Callable[[], None]) -> threading.Thread:

@@ -9,6 +9,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from provevi.home import Home
+from provevi.model.launches import TOKEN_HEADER
 from provevi.web import refusals
 
 HEALTH = "/healthz"
@@ -29,8 +30,8 @@ HEADERS = {
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, home: Home, port: int) -> None:
-        self._app = app
+    def __init__(self, app: ASGIApp, home: Home, port: int, run_token: str | None = None) -> None:
+        self._app, self._run_token = app, run_token
         self._api_token, self._otlp_token = home.api_token, home.otlp_token
         # Browsers send a host's cookies to all its ports, so this one mustn't be the token itself.
         self._cookie_name, self._cookie = f"provevi_{port}", home.key(f"cookie {port}").hex()
@@ -68,7 +69,8 @@ class Guard:
         bearer = token.strip() if scheme.lower() == "bearer" else None
         if _same(bearer, self._api_token):
             return None
-        if _same(bearer, self._otlp_token):
+        of_run = self._run_token and _same(headers.get(TOKEN_HEADER), self._run_token)
+        if of_run or _same(bearer, self._otlp_token):
             if refusals.is_otlp(request):
                 return None
             return refusals.refuse(request, 403, "This token can only send telemetry.")

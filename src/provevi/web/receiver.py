@@ -5,7 +5,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import get_args
 
+from starlette.applications import Starlette
 from starlette.datastructures import Headers
+from starlette.middleware import Middleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
@@ -17,6 +19,7 @@ from provevi.api.store import Store
 from provevi.errors import TooLarge
 from provevi.home import Home
 from provevi.web import refusals
+from provevi.web.guard import Guard
 
 AT_ONCE = 4  # Requests whose bodies are in memory.
 QUEUE_SECONDS = 1.0  # An agent that is exiting won't retry, so a burst waits a little.
@@ -55,6 +58,12 @@ class Receiver:
         with Store(self._home) as store:
             receiving.receive(store, signal, body, content_type or "", encoding or "")
         self._received()
+
+
+def create_run_app(home: Home, port: int, token: str, received: Callable[[], None]) -> Starlette:
+    """The receiver alone, for one run."""
+    guard = Middleware(Guard, home, port, token)
+    return Starlette(routes=Receiver(home, received).routes(), middleware=[guard])
 
 
 async def _read(request: Request) -> bytes:

@@ -1,5 +1,84 @@
-from provevi.model.launches import Launch, Run
+"""Turn Claude Code's routes on through the environment, which reaches it however it is started."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from provevi.agents.claude_code import settings
+from provevi.agents.claude_code.settings import BODIES, Settings
+from provevi.model.launches import TOKEN_HEADER, Item, Launch, Run
+
+PROGRAM = "claude"
+NO_HOOKS = ("--bare", "--safe-mode")
+SIGNALS = ("logs", "traces", "metrics")
 
 
 def prepare(run: Run) -> Launch:
-    return Launch()
+    flags = run.command[1:] if run.command and Path(run.command[0]).name == PROGRAM else ()
+    managed = [settings._load(path) or {} for path in settings._managed_files()]
+    files = [*managed, *_own_settings(flags)]
+    variables, notes = _telemetry(run, files) if run.recorded else ({}, [])
+    # With this policy, Claude Code refuses to start if it is given a plugin.
+    refused = any(found.get("disableSideloadFlags") is True for found in managed)
+    if silencer := "disableSideloadFlags" if refused else _silencer(flags, files):
+        result = "so they are missing" if run.recorded else "so its session may be recorded"
+        notes.append(f"{silencer} keeps Claude Code from running this run's hooks, {result}.")
+    return Launch(
+        program=PROGRAM,
+        variables=variables,
+        items=[] if refused else [Item("CLAUDE_CODE_PLUGIN_DIRS", str(run.folder), os.pathsep)],
+        files=_plugin(run),
+        notes=notes,
+    )
+
+
+def _plugin(run: Run) -> dict[Path, bytes]:
+    hooks = settings.plan(run.wiring, "user", Path()).hooks
+    events = hooks.events if run.recorded else ("SessionStart", "UserPromptSubmit")
+    contents = {
+        ".claude-plugin/plugin.json": {"name": "provevi", "description": "Hooks for one run"},
+        "hooks/hooks.json": {"hooks": {event: [{"hooks": [hooks.handler]}] for event in events}},
+    }
+    return {run.folder / name: json.dumps(content).encode() for name, content in contents.items()}
+
+
+def _telemetry(run: Run, files: list[Settings]) -> tuple[dict[str, str], list[str]]:
+    # Bodies go to files, and an exporter learns only their paths.
+    bodies = {} if BODIES in os.environ else {BODIES: f"file:{run.wiring.inbox}"}
+    if conflict := next(filter(None, map(settings._own_telemetry, files)), None):
+        name = conflict.split()[0]
+        return bodies, [f"{name} is yours, so Claude Code's telemetry isn't recorded."]
+    endpoint, header = run.wiring.otlp_endpoint, f"{TOKEN_HEADER}={run.wiring.otlp_token}"
+    written = (settings._ours(settings._env(found)) for found in (*files, {"env": os.environ}))
+    if any("OTEL_EXPORTER_OTLP_ENDPOINT" in names for names in written):
+        # What `setup` wrote beats the environment, but one signal's address beats the general one.
+        for signal in SIGNALS:
+            bodies[f"OTEL_EXPORTER_OTLP_{signal.upper()}_ENDPOINT"] = f"{endpoint}/v1/{signal}"
+            bodies[f"OTEL_EXPORTER_OTLP_{signal.upper()}_HEADERS"] = header
+    # No content is switched on: a script may yet name an endpoint of its own, which then wins.
+    general = settings._telemetry(run.wiring) | {"OTEL_EXPORTER_OTLP_HEADERS": header}
+    return bodies | {
+        name: value
+        for name, value in general.items()
+        if not name.startswith("OTEL_LOG_") and name not in os.environ
+    }, []
+
+
+def _own_settings(flags: Sequence[str]) -> Iterator[Settings]:
+    local = settings.settings_file("project", Path())
+    for path in (settings.settings_file("user", Path()), local.with_name("settings.json"), local):
+        yield settings._load(path) or {}
+    for before, word in zip(("", *flags), flags, strict=False):
+        if before == "--settings" or word.startswith("--settings="):
+            value = word.removeprefix("--settings=")
+            with suppress(ValueError, TypeError):
+                inline = value.lstrip().startswith("{")
+                yield dict(json.loads(value)) if inline else settings._load(Path(value)) or {}
+
+
+def _silencer(flags: Sequence[str], files: list[Settings]) -> str | None:
+    switches = ("disableAllHooks", "allowManagedHooksOnly")
+    found = [name for name in switches if any(each.get(name) is True for each in files)]
+    return next(iter([*found, *(flag for flag in NO_HOOKS if flag in flags)]), None)

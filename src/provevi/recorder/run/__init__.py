@@ -1,0 +1,1 @@
+"""`provevi run`: record one command, with a receiver of its own."""

@@ -1,0 +1,149 @@
+"""Record a run: receive while its command lasts, then take in the rest and sign."""
+
+import os
+import select
+import shlex
+import socket
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import msgspec
+
+from provevi.agents.registry import ADAPTERS
+from provevi.api.store import Store
+from provevi.capture import daemon, intake, run_folders, run_intake, run_notes
+from provevi.capture.gate import Gate
+from provevi.capture.spool import Delivery
+from provevi.home import Home, RunHome
+from provevi.ledger import packing
+from provevi.ledger.ledger import Ledger
+from provevi.model.records import UNATTRIBUTED, Origin, Record
+from provevi.model.runs import RUN, RunRecord
+from provevi.recorder import logs
+from provevi.recorder.hook_server import HookServer
+from provevi.recorder.logs import log
+from provevi.recorder.run.preparation import Doors
+
+PAUSE_SECONDS = 0.5
+HTTP_AFTER_SECONDS = 0.2  # A command that is over by then is spared the server's start.
+IMPORT_SECONDS = 10
+SETTLE_SECONDS = 1.5
+COMMAND_CHARACTERS = 4096
+
+Session = tuple[str, str | None]  # An agent and its id.
+
+
+class Collector:
+    """For one thread. Whoever sets `ended` first puts the outcome into the record."""
+
+    def __init__(self, home: RunHome, doors: Doors, record: RunRecord | None) -> None:
+        """With no `record`, the run is off the record."""
+        logs.configure(home, debug=False, to_stderr=False)
+        sys.setswitchinterval(0.0005)  # A hook needs the interpreter a dozen times, each briefly.
+        self._home, self._record = home, record
+        self._store = Store(home)
+        self._shared = Ledger(Home(home.path))  # For the inbox to which `setup` sends bodies.
+        self._joined_ms: dict[Session, int] = {}
+        _spawn(HookServer(home, doors.hooks, lambda files: None).run)
+        if listener := doors.telemetry:
+            _spawn(lambda: self._serve_http(listener, doors.token))
+
+    def collect(self, ended: threading.Event) -> list[Session]:
+        """Return the run's sessions."""
+        while not ended.wait(PAUSE_SECONDS):
+            try:
+                self._follow()
+            except Exception:
+                log.exception("Can't keep up with a run")
+                ended.wait(10 * PAUSE_SECONDS)
+        return self._finish()
+
+    def _follow(self) -> None:
+        if self._record:
+            run_intake.follow(self._store.ledger, self._home)
+            self._mark([new for new in self._sessions(False) if new not in self._joined_ms])
+            self._store.sign()
+        intake.drain_inboxes(self._shared)
+
+    def _finish(self) -> list[Session]:
+        ended, ledger = time.time(), self._store.ledger
+        intake.wait_for_hooks(self._home)
+        try:
+            if self._record:
+                run_intake.finish(ledger, self._home, IMPORT_SECONDS)
+                run_intake.finish_abandoned(self._home)
+            intake.drain_inboxes(self._shared)
+        finally:
+            sessions = self._sessions(True)
+            self._mark(sessions or [(UNATTRIBUTED, None)])
+            self._store.sign()
+        run_folders.remove(self._home)
+        self._settle(ended)
+        if not daemon.find(self._home):
+            packing.pack(ledger)
+        return sessions
+
+    def _settle(self, ended: float) -> None:
+        """An adapter leaves a file in the shared inbox for a moment, as others may write to it."""
+        shared = self._shared.home
+        while time.time() < ended + SETTLE_SECONDS and any(
+            ended - SETTLE_SECONDS < changed <= ended for changed in _inbox_times(shared)
+        ):
+            time.sleep(0.05)
+            intake.drain_inboxes(self._shared)
+        self._store.sign()
+
+    def _sessions(self, final: bool) -> list[Session]:
+        """Telemetry and bodies may name a mere thread, so they count only if nothing else does."""
+        seen = run_notes.read(self._home)[0]
+        sure = [note for note in seen if note.route in ("hook", "file")]
+        rest = [note for note in seen if final and all(note.agent != s.agent for s in sure)]
+        return list(dict.fromkeys((note.agent, note.id) for note in (*sure, *rest)))
+
+    def _mark(self, sessions: Sequence[Session]) -> None:
+        """Say in each session that it is part of the run, and how far that has got."""
+        if not self._record or not sessions:
+            return
+        gate, records = Gate(self._home), []
+        record = msgspec.structs.replace(self._record)
+        if gate.places:  # The arguments may hold a prompt for an excluded folder.
+            record.command = os.path.basename(shlex.split(record.command)[0])
+        command = gate.clean_name(record.command)  # Whole, since half a secret matches no pattern.
+        record.command = command[:COMMAND_CHARACTERS]
+        for agent, session in sessions:
+            if gate.places.allows(session) is not False:
+                at_ms = self._joined_ms.setdefault((agent, session), time.time_ns() // 1_000_000)
+                origin = Origin(agent, "hook", RUN, session or "", session, received_ms=at_ms)
+                origin.marker, origin.run = RUN, self._home.run
+                records.append(gate.clean(Record(origin, msgspec.json.encode(record))))
+        intake.deliver(self._store.ledger, Delivery(os.urandom(16), records), 10_000)
+        intake.drain_spool(self._store.ledger)
+
+    def _serve_http(self, listener: socket.socket, token: str) -> None:
+        select.select([listener], [], [], HTTP_AFTER_SECONDS)
+        from provevi.recorder import http
+        from provevi.web.receiver import create_run_app
+
+        port = listener.getsockname()[1]
+        http.serve(create_run_app(self._home, port, token, lambda: None), listener)
+
+
+def _inbox_times(home: Home) -> list[float]:
+    times = []
+    for path in (path for agent in ADAPTERS for path in home.inbox(agent).glob("*")):
+        with suppress(FileNotFoundError):
+            times.append(path.stat().st_mtime)
+    return times
+
+
+def _spawn(work: Callable[[], None]) -> None:
+    def run() -> None:
+        try:
+            work()
+        except Exception:
+            log.exception("A run's receiver has failed")
+
+    threading.Thread(target=run, daemon=True).start()

@@ -1,0 +1,124 @@
+"""Run a command and record it. Nothing that goes wrong here may keep the command from running."""
+
+import os
+import shlex
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+from provevi import config, losses
+from provevi.capture import run_folders
+from provevi.errors import ProveviError
+from provevi.home import Home, RunHome
+from provevi.model.runs import RunRecord, TraceContext
+from provevi.recorder.run import child, environment, shim
+from provevi.recorder.run.preparation import Doors, Prepared, prepare
+
+FINISH_SECONDS = 30
+HURRY_SECONDS = 3  # What is left of that after a signal to end.
+
+Say = Callable[[str], None]
+
+
+def run(store: Home, command: Sequence[str], recorded: bool, say: Say) -> NoReturn:
+    """End this process as the command has ended."""
+    environment.leave_run(os.environ)  # In a run within a run, the inner one takes over.
+    if recorded and os.environ.get(environment.OFF_VARIABLE):
+        say(f"This run is off the record, since {environment.OFF_VARIABLE} is set.")
+        recorded = False
+    trace = TraceContext.below(os.environ.get("TRACEPARENT", ""), os.environ.get("TRACESTATE", ""))
+    home = RunHome(store.path, trace.span_id)
+    prepared = _prepare(home, command, trace if recorded else None, say)
+    text = os.fsencode(shlex.join(command)).decode(errors="replace")
+    record = RunRecord(trace, text, _now_ms())
+    try:
+        started = _start(command, prepared, say)
+    except OSError as error:
+        say(f"{command[0]}: {error.strerror}.")
+        run_folders.remove(home)
+        child.end_with(child.status_of(error))
+    worker = prepared and _Worker(home, prepared.doors, record if recorded else None)
+    status = started.wait()
+    record.exit_status, record.ended_ms = 128 - status if status < 0 else status, _now_ms()
+    if worker and (outcome := worker.finish()):
+        say(outcome)
+    child.end_with(status)
+
+
+def _prepare(
+    home: RunHome, command: Sequence[str], trace: TraceContext | None, say: Say
+) -> Prepared | None:
+    if not trace:
+        os.environ[environment.OFF_VARIABLE] = "1"
+    try:
+        if not trace:
+            return prepare(home, command, {environment.OFF_VARIABLE: "1"}, recorded=False)
+        config.load_privacy(home.config)
+        context = {"TRACEPARENT": trace.traceparent, "TRACESTATE": trace.state}
+        return prepare(home, command, context, recorded=True)
+    except Exception as error:
+        run_folders.remove(home)
+        what = "isn't recorded" if trace else "may be recorded from its session files"
+        say(f"This run {what}. {_cause(error)}")
+        return None
+
+
+def _start(command: Sequence[str], prepared: Prepared | None, say: Say) -> child.Child:
+    if not prepared:
+        return child.Child(command, os.environ)
+    notes: Sequence[str] = ()
+    if prepared.launch:
+        command, notes = shim.arrange(prepared.launch, command, prepared.variables)
+    for note in (*prepared.notes, *notes):
+        say(note)
+    return child.Child(command, prepared.variables)
+
+
+class _Worker(threading.Thread):
+    """It loads and runs the collector while the command starts, so that needn't wait."""
+
+    def __init__(self, home: RunHome, doors: Doors, record: RunRecord | None) -> None:
+        super().__init__(daemon=True)
+        self._home, self._doors, self._record = home, doors, record
+        self._ended = threading.Event()
+        self._outcome: str | None = "Recording is cut short. `provevi import` adds the rest."
+        self.start()
+
+    def run(self) -> None:
+        try:
+            from provevi.recorder.run.collector import Collector
+
+            sessions = Collector(self._home, self._doors, self._record).collect(self._ended)
+            self._outcome = _summary(sessions) if self._record else None
+        except Exception as error:
+            self._outcome = f"This run isn't recorded in full. {_cause(error)}"
+            losses.note(self._home.path, "a run wasn't recorded in full")
+            for door in filter(None, (self._doors.hooks, self._doors.telemetry)):
+                door.close()  # The agent would wait at one that nobody answers.
+
+    def finish(self) -> str | None:
+        """Return what there is to tell."""
+        self._ended.set()
+        deadline = time.monotonic() + FINISH_SECONDS
+        while self.is_alive() and time.monotonic() < deadline:
+            self.join(0.05)
+            if child.is_told_to_end():
+                deadline = min(deadline, time.monotonic() + HURRY_SECONDS)
+        return self._outcome
+
+
+def _summary(sessions: Sequence[tuple[str, str | None]]) -> str:
+    named = ", ".join(f"{agent} {session}" for agent, session in sessions[:3])
+    more = f" and {len(sessions) - 3} more" if len(sessions) > 3 else ""
+    return f"Recorded {named}{more}." if sessions else "No session was recorded."
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, ProveviError):
+        return str(error)
+    return f"The store can't be used: {error}. Run `provevi doctor`."
+
+
+def _now_ms() -> int:
+    return time.time_ns() // 1_000_000
