@@ -3,9 +3,16 @@
 from provevi.agents.adapter import Adapter
 from provevi.agents.claude_code.adapter import ClaudeCode
 from provevi.agents.codex.adapter import Codex
+from provevi.agents.genai.adapter import PREFIX, GenAi
 from provevi.errors import WrongCall
 
 ADAPTERS: dict[str, Adapter] = {adapter.id: adapter for adapter in [ClaudeCode(), Codex()]}
+GENAI = GenAi()
+
+
+def get(agent: str) -> Adapter | None:
+    """Return the adapter that reads an agent's records."""
+    return GENAI if agent.startswith(PREFIX) else ADAPTERS.get(agent)
 
 
 def find(agent: str) -> Adapter:

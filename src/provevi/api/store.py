@@ -148,7 +148,8 @@ class Store:
         rows = totals.matching(self.index.db, self.select(filters))
         prices = self._prices()
         trees = (
-            (self._tree(row, prices, True), registry.find(row.agent).provider) for row in rows[::-1]
+            (self._tree(row, prices, True), (registry.get(row.agent) or registry.GENAI).provider)
+            for row in rows[::-1]
         )
         return trace_request(trees, content, self.home.key("export"))
 

@@ -36,6 +36,7 @@ class Claim(Struct, array_like=True, gc=False):
     fact: Fact
     entries: list[int]
     pieces: list[Piece]
+    former: list[int]  # The ids that the activity had before an alias joined it to this one.
 
 
 encode = msgspec.msgpack.Encoder().encode
@@ -58,8 +59,11 @@ def add(claims: list[Claim], new: Claim) -> None:
             name, status = later.name or claim.fact.name, later.status or claim.fact.status
             _fill(claim.fact, later, later_details=True)
             claim.fact.name, claim.fact.status = name, status
+            if not later.supporting:
+                claim.fact.kind = later.kind
             claim.entries += new.entries
             claim.pieces += new.pieces
+            claim.former += new.former
             return
     claims.append(new)
 

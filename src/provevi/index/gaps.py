@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from provevi.agents.registry import ADAPTERS
+from provevi.agents import registry
 from provevi.index import claims
 from provevi.index.claims import Claim
 from provevi.model.facts import OUTPUT_CUT, Fact
@@ -10,7 +10,7 @@ from provevi.model.facts import OUTPUT_CUT, Fact
 
 def of(fact: Fact, found: Sequence[Claim]) -> dict[str, str]:
     """Return the gaps that all its routes have for its kind, and those that its records show."""
-    adapter = ADAPTERS.get(found[0].agent)
+    adapter = registry.get(found[0].agent)
     declared = [adapter.gaps.get(claim.route, ()) if adapter else () for claim in found]
     common = [{gap.name for gap in gaps if gap.of_each == fact.kind} for gaps in declared]
     shared = set.intersection(*common)

@@ -7,13 +7,14 @@ from contextlib import contextmanager
 import apsw
 
 from provevi import database
-from provevi.agents.registry import ADAPTERS
+from provevi.agents.registry import ADAPTERS, GENAI
 from provevi.home import Home
 from provevi.index import schema
 from provevi.ledger.ledger import Entry, Ledger
 
 TURN_MS = 20
-VERSION = " ".join([str(schema.VERSION), *(f"{a.id}={a.version}" for a in ADAPTERS.values())])
+_READERS = (*ADAPTERS.values(), GENAI)
+VERSION = " ".join([str(schema.VERSION), *(f"{a.id}={a.version}" for a in _READERS)])
 
 DAMAGE = (apsw.CorruptError, apsw.NotADBError)
 

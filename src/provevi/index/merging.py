@@ -10,7 +10,7 @@ from provevi.index import claims, schema, texts
 from provevi.index.aliases import load_aliases, resolve
 from provevi.index.claims import Claim, Piece, identify
 from provevi.index.reading import Reading, Source
-from provevi.index.sessions import Sessions
+from provevi.index.sessions import Sessions, SessionState
 from provevi.model.facts import OUTPUT_CUT, PROMPT, Fact, SessionFact, Usage
 
 Row = tuple[int | str | bytes | None, ...]
@@ -30,7 +30,11 @@ class Merge:
         self._texts: list[tuple[int, int, int, int, int, int]] = []
         self._words: list[str] = []
         self._stale: dict[int, set[int]] = {}  # For each session, the slots to sum again.
+        self._changed: dict[
+            int, int
+        ] = {}  # And the time of its earliest activity that has changed.
         self._moved = False
+        self._first_text: int = db.execute("SELECT coalesce(max(id), 0) + 1 FROM texts").get
 
     def run(self, readings: Sequence[Reading]) -> None:
         ids = {
@@ -69,37 +73,38 @@ class Merge:
             self._put()
         self._sessions.save()
         self._roll_up()
+        self._db.executemany(
+            "INSERT INTO changes (entry, session, since_ms) VALUES (?, ?, ?)",
+            [(readings[-1].entry, *change) for change in self._changed.items()],
+        )
         self._index_words()
 
     def _learn(self, source: Source, fact: SessionFact) -> None:
         """What is learnt of a session can change the activities that it already has."""
         source.sessions.add(fact.session)
-        session, state = self._sessions.whole(source.agent, fact.session)
-        if fact.part_of:
-            had_texts, told = (
-                state.visible,
-                self._sessions.whole(source.agent, fact.part_of)[1].told,
-            )
-            tells_more = not state.told <= told
-            if self._sessions.link(source.agent, fact):
-                part, (session, state) = session, self._sessions.whole(source.agent, fact.session)
-                self._move(part, session, had_texts)
-                if tells_more and state.has_stand_ins:
-                    self._take_all(session)
-        if state.has_stand_ins and not state.told.issuperset(fact.tells):
-            self._take_all(session)
+        own = self._sessions.whole(source.agent, fact.session)
+        session, state = self._sessions.whole(source.agent, fact.part_of or fact.session)
+        told = len(state.told)
+        if self._sessions.link(source.agent, fact):
+            self._move(*own, session)
+        else:
+            session, state = own
         state.add(fact)
+        if state.has_stand_ins and len(state.told) != told:
+            self._take_all(session)
 
-    def _move(self, part: int, whole: int, had_texts: bool) -> None:
-        self._take_all(part)
-        self._moved = True
+    def _move(self, part: int, state: SessionState, whole: int) -> None:
+        self._moved |= self._take_all(part)
         self._db.execute(
             "INSERT OR IGNORE INTO session_sources "
             "SELECT ?, source FROM session_sources WHERE session = ?",
             (whole, part),
         )
-        if had_texts:  # This reads the whole table, but a thread is nearly always placed first.
-            self._db.execute("UPDATE texts SET session = ? WHERE session = ?", (whole, part))
+        if state.first_text:
+            self._db.execute(
+                "UPDATE texts SET session = ? WHERE id >= ? AND session = ?",
+                (whole, state.first_text, part),
+            )
 
     def _place_moved(self) -> None:
         for activity, found in self._activities.items():
@@ -108,12 +113,14 @@ class Merge:
                 self._sessions.place(claim.agent, claim.fact)
                 claims.add(self._activities[activity], claim)
 
-    def _take_all(self, session: int) -> None:
+    def _take_all(self, session: int) -> bool:
+        """Return whether any activity, its own or another's, is out of the database now."""
         query = """
             SELECT id FROM activities WHERE session = ?1
             UNION SELECT activity FROM holders WHERE session = ?1
         """
         self._take(activity for (activity,) in self._db.execute(query, (session,)))
+        return bool(self._activities)
 
     def _take(self, ids: Iterable[int]) -> None:
         """Move activities out of the database, until `_put` writes them back."""
@@ -135,6 +142,7 @@ class Merge:
             self._aliases[alias] = activity
             self._new_aliases.append((alias, activity))
             for claim in self._activities.pop(alias, ()):
+                claim.former.append(alias)
                 claims.add(self._activities.setdefault(activity, []), claim)
 
     def _claim(self, activity: int, fact: Fact, source: Source, entry: int, number: int) -> int:
@@ -144,7 +152,7 @@ class Merge:
         if fact.unless_told:
             state.has_stand_ins = True
         found = self._activities.setdefault(activity, [])
-        if fact.texts or not fact.supporting:
+        if (fact.texts or not fact.supporting) and not fact.incidental:
             state.visible = True
         state.saw(fact.started_ms)
         state.saw(fact.ended_ms)
@@ -154,13 +162,14 @@ class Merge:
             piece = Piece(entry, number, field, len(text), crc32(text.encode()), cut)
             if not _has_text(found, fact.session, piece):
                 at_ms = fact.started_ms or fact.ended_ms or 0
+                state.first_text = state.first_text or self._first_text
                 self._texts.append((activity, session, at_ms, texts.WEIGHTS[field], entry, number))
                 self._words.append(texts.spaced(texts.plain(field, text)))
             pieces.append(piece)
             number += 1
         fact.texts = fact.aliases = ()
         claims.add(
-            found, Claim(source.agent, source.route, source.name_hash, fact, [entry], pieces)
+            found, Claim(source.agent, source.route, source.name_hash, fact, [entry], pieces, [])
         )
         return number
 
@@ -179,6 +188,8 @@ class Merge:
             kind = fact.kind if not doubtful or claims.is_visible(found, state.told) else None
             unfinished = bool(kind) and not fact.supporting and fact.status in (None, "unfinished")
             tally = _tally(activity, agent, fact) if kind else _NOTHING
+            if kind:
+                self._changed[session] = min(self._changed.get(session, at_ms), at_ms)
             rows.append(
                 (activity, session, at_ms, kind, shared, unfinished, *tally, claims.encode(found))
             )
@@ -207,14 +218,14 @@ class Merge:
         )
 
     def _index_words(self) -> None:
-        first = self._db.execute("SELECT coalesce(max(id), 0) + 1 FROM texts").get
         self._db.executemany(
             "INSERT INTO texts (activity, session, at_ms, weight, entry, number) "
             "VALUES (?, ?, ?, ?, ?, ?)",
             self._texts,
         )
         self._db.executemany(
-            "INSERT INTO words (rowid, text) VALUES (?, ?)", enumerate(self._words, first)
+            "INSERT INTO words (rowid, text) VALUES (?, ?)",
+            enumerate(self._words, self._first_text),
         )
 
 

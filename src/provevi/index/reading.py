@@ -5,8 +5,8 @@ from typing import NamedTuple
 import apsw
 import msgspec
 
+from provevi.agents import registry
 from provevi.agents.adapter import Reader
-from provevi.agents.registry import ADAPTERS
 from provevi.errors import UnknownRecord, Unreadable
 from provevi.index import claims
 from provevi.ledger.header import recorded_ms
@@ -90,7 +90,7 @@ class Readers:
 
     def _open(self, source: int, origin: Origin) -> Source:
         reader = None
-        if origin.format != RUN and (adapter := ADAPTERS.get(origin.agent)):
+        if origin.format != RUN and (adapter := registry.get(origin.agent)):
             kind = adapter.reader(origin.format)
             saved = self._db.execute("SELECT reader FROM sources WHERE id = ?", (source,)).get
             reader = msgspec.msgpack.decode(saved, type=kind) if saved else kind()

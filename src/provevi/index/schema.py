@@ -1,6 +1,6 @@
 """The index's tables. Raise `VERSION` with any change to them or to merging, and it rebuilds."""
 
-VERSION = 2
+VERSION = 3
 
 SLOT_MS = 15 * 60 * 1000  # Every time zone's day starts on a slot's edge.
 TOKENIZER = ("unicode61", "remove_diacritics", "0")
@@ -48,6 +48,7 @@ CREATE TABLE sessions (
     last_ms    INTEGER NOT NULL,
     state      BLOB NOT NULL
 );
+CREATE INDEX visible_sessions ON sessions (started_ms) WHERE visible;
 CREATE TABLE session_sources (
     session INTEGER,
     source  INTEGER,
@@ -65,6 +66,14 @@ CREATE TABLE activities (
     claims  BLOB NOT NULL
 );
 CREATE INDEX activities_by_time ON activities (session, at_ms);
+
+-- For delivery: a batch that ended with this entry changed activities from this time on.
+CREATE TABLE changes (
+    entry    INTEGER,
+    session  INTEGER,
+    since_ms INTEGER NOT NULL,
+    PRIMARY KEY (entry, session)
+) WITHOUT ROWID;
 
 CREATE TABLE aliases (id INTEGER PRIMARY KEY, activity INTEGER NOT NULL);
 

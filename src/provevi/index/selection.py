@@ -37,7 +37,7 @@ class Selection(NamedTuple):
 def select(db: apsw.Connection, filters: Filters, zone: tzinfo | None) -> Selection:
     rows = session_rows(db)
     if filters.agent:
-        agent = registry.find(filters.agent).id
+        agent = filters.agent if registry.get(filters.agent) else registry.find(filters.agent).id
         rows = [row for row in rows if row.agent == agent]
     if filters.project:
         inside = _project_pattern(filters.project)

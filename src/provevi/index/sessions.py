@@ -35,6 +35,7 @@ class SessionState(Struct, omit_defaults=True):
     rank: Rank = (0, 0, 0)  # Of the sessions that hold an activity, the lowest owns it.
     told: set[str] = set()  # The topics that some route reports in full.
     has_stand_ins: bool = False
+    first_text: int = 0  # None of its rows in `texts` has a lower id.
     # Set if the name has turned out to be that of a thread in another session.
     part_of: str | None = None
     thread: str | None = None
@@ -71,6 +72,7 @@ class SessionState(Struct, omit_defaults=True):
             setattr(self, name, max(offers, default=None))
         self.told |= part.told
         self.has_stand_ins |= part.has_stand_ins
+        self.first_text = min(filter(None, (self.first_text, part.first_text)), default=0)
 
 
 decode = msgspec.msgpack.Decoder(SessionState).decode
@@ -100,7 +102,8 @@ class Sessions:
 
     def link(self, agent: str, fact: SessionFact) -> bool:
         """Make a thread part of a session, unless it has its place. Return whether that is news."""
-        part, (_, whole) = self.get(agent, fact.session)[1], self.whole(agent, fact.part_of or "")
+        part = self.get(agent, fact.session)[1]
+        whole = self.whole(agent, fact.part_of)[1] if fact.part_of else part
         if part.part_of or whole is part:
             return False
         part.part_of, part.thread = fact.part_of, fact.thread

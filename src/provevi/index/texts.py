@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from provevi.agents.registry import ADAPTERS
+from provevi.agents import registry
 from provevi.ledger.ledger import Ledger
 from provevi.model.facts import Fact, Field, strings_in
 from provevi.model.records import Record
@@ -38,7 +38,8 @@ def fetch(ledger: Ledger, entries: Iterable[int]) -> Iterator[tuple[int, list[tu
     for entry in ledger.entries_at(entries):
         try:
             record = Record.from_body(entry.body or b"")
-            facts = ADAPTERS[record.origin.agent].reader(record.origin.format)().read(record)
+            adapter = registry.get(record.origin.agent)
+            facts = adapter.reader(record.origin.format)().read(record) if adapter else []
         except Exception:  # The body was damaged after it was indexed; `verify` names it.
             continue
         yield entry.id, [text for fact in facts if isinstance(fact, Fact) for text in fact.texts]

@@ -76,6 +76,7 @@ class Fact(Struct, array_like=True, omit_defaults=True, gc=False):
     gaps: tuple[str, ...] = ()  # The names of the declared gaps that this record shows.
     # For a route without ids: it stands in until a better route tells of this in its session.
     unless_told: Topic | None = None
+    incidental: bool = False  # Shown in its session, but no sign that there is one.
 
 
 class SessionFact(Struct, gc=False):

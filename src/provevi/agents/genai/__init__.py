@@ -1,0 +1,1 @@
+"""Any program whose spans follow the OpenTelemetry GenAI conventions."""

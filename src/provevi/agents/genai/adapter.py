@@ -1,0 +1,38 @@
+"""The adapter for programs that have none of their own. Each is the agent `otel:SERVICE`."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from provevi.agents.adapter import Adapter, Reader
+from provevi.model.facts import Gap
+from provevi.model.records import Route
+
+PREFIX = "otel:"
+
+
+class GenAi(Adapter):
+    id = "otel"
+    title = "Any program that sends GenAI spans"
+    version = 1
+    provider = "unknown"
+    variables = ()
+    reports: Mapping[Route, str] = {"otlp": "what its spans hold"}
+    gaps: Mapping[Route, tuple[Gap, ...]] = {"otlp": ()}
+
+    def reader(self, format: str) -> type[Reader]:
+        return Reader
+
+    def history_folders(self) -> list[Path]:
+        return []
+
+    def may_own(self, path: str) -> bool:
+        return False
+
+    def identify(self, path: Path, lines: Iterator[bytes]) -> None:
+        return None
+
+    def working_folders(self, lines: bytes) -> set[str]:
+        return set()
+
+    def is_present(self) -> bool:
+        return False
