@@ -1,6 +1,39 @@
+"""`record`: an agent's stream passes through, and is recorded."""
+
+import os
+from contextlib import suppress
+
 import click
+
+from provevi.cli import output
 
 
 @click.command()
-def record() -> None:
-    """Record a stream."""
+@click.argument("agent")
+@click.option(
+    "--folder",
+    type=click.Path(),
+    metavar="FOLDER",
+    help="Where the agent works. Needed if folders are excluded, and neither the stream nor the "
+    "session's files name one.",
+)
+def record(agent: str, folder: str | None) -> None:
+    """Copy an agent's JSON stream from stdin to stdout, and record it.
+
+    \b
+    claude -p PROMPT --output-format stream-json --verbose | provevi record claude-code
+    codex exec --json PROMPT | provevi record codex
+    codex app-server | provevi record codex
+
+    The session's files are recorded when the stream ends. A fault in recording is a warning on
+    stderr, and changes neither stdout nor the exit status.
+    """
+    from provevi.api.stream_tee import Tee
+    from provevi.api.streaming import Recording
+
+    Tee(Recording(agent, _warn, folder and os.path.abspath(folder))).run()
+
+
+def _warn(message: str) -> None:
+    with suppress(OSError):
+        output.say(f"provevi: {message}")

@@ -1,0 +1,197 @@
+"""Put the lines of one stream into the store, and the files of its sessions after them."""
+
+import os
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from itertools import count
+
+from provevi import database, limits, locks, losses
+from provevi.agents.streams import Line, Splitter
+from provevi.capture import intake, spool
+from provevi.capture.files import FileRecorder
+from provevi.capture.gate import Gate
+from provevi.capture.spool import Delivery
+from provevi.config import ConfigError
+from provevi.errors import ProveviError
+from provevi.home import Home
+from provevi.ledger.header import recorded_ms
+from provevi.ledger.ledger import Ledger
+from provevi.model.records import Origin, Record
+
+PATIENCE_MS = 100  # For the ledger. The spool takes what can't wait.
+FILES_SECONDS = 30  # How long the end of a stream waits for another import.
+LOOK_SECONDS = 1  # How often files are asked where a session works.
+
+UNPLACED = "the stream names no folder, and some are excluded; pass --folder"
+STORE_FAULTS = (OSError, ProveviError, database.DatabaseError)
+
+Source = tuple[str | None, str]  # A session and a format.
+
+
+class StreamRecorder:
+    """For one thread. A fault of the store raises nothing: lines wait, and then count as lost."""
+
+    def __init__(
+        self,
+        home: Home,
+        agent: str,
+        splitter: Splitter,
+        began_ms: int,
+        folder: str | None,
+        warn: Callable[[str], None],
+    ) -> None:
+        self._home, self._agent, self._splitter = home, agent, splitter
+        self._began_ms, self._folders, self._warn = began_ms, [folder] if folder else [], warn
+        # Each recording has sources of its own, so a reader always starts where its stream did.
+        self._name, self._numbers = os.urandom(12), count()
+        self._waiting: dict[Source, list[tuple[Line, int]]] = {}
+        self._waiting_bytes = 0
+        self._sessions: set[str] = set()
+        self._hooked: set[str | None] = set()
+        self._told: set[str] = set()
+        self._looked = 0.0
+        self._gate: Gate | None = None
+        self._ledger: Ledger | None = None
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._waiting)
+
+    def add(self, lines: Iterable[Line], at_ms: int) -> None:
+        for line in lines:
+            self._waiting.setdefault((line.session, line.format or ""), []).append((line, at_ms))
+            self._waiting_bytes += line.size
+
+    def commit(self, last: bool = False) -> None:
+        self._sessions.update(session for session, _ in self._waiting if session)
+        try:
+            self._deliver_all(last)
+            cause = UNPLACED
+        except STORE_FAULTS as error:
+            cause = cause_of(error)
+            self._close_ledger()
+        if self._waiting and (last or self._waiting_bytes > limits.STREAM_WAITING_BYTES):
+            self._waiting, self._waiting_bytes = {}, 0
+            self.lose(cause)
+
+    def finish(self) -> None:
+        self.commit(last=True)
+        try:
+            if self._sessions:
+                self._join_files(self._open_gate(), FILES_SECONDS)
+        except STORE_FAULTS as error:
+            self._tell(f"The session's files weren't recorded ({cause_of(error)}).")
+        self._close_ledger()
+
+    def lose(self, cause: str) -> None:
+        losses.note(self._home.path, f"lines of a stream were lost ({cause})")
+        self._told.add(f"The session's files weren't recorded ({cause}).")
+        self._tell(f"Lines of the stream weren't recorded ({cause}).")
+
+    def _tell(self, message: str) -> None:
+        if message not in self._told:
+            self._told.add(message)
+            self._warn(message)
+
+    def _deliver_all(self, last: bool) -> None:
+        if not self._waiting:
+            return
+        gate = self._open_gate()
+        if gate.places and (last or time.monotonic() > self._looked + LOOK_SECONDS):
+            # The files know of folders that the stream doesn't name.
+            self._looked = time.monotonic()
+            with suppress(*STORE_FAULTS):
+                self._join_files(gate, FILES_SECONDS if last else 0)
+        ledger = self._open_ledger()
+        for source, waiting in list(self._waiting.items()):
+            allowed = self._allows(gate, source[0], [line for line, _ in waiting])
+            if allowed:
+                self._deliver(gate, ledger, source, waiting)
+            # Until a thread is named, an app-server's messages belong nowhere.
+            if allowed is not None or all(line.placeless for line, _ in waiting):
+                self._waiting_bytes -= sum(line.size for line, _ in self._waiting.pop(source))
+
+    def _allows(self, gate: Gate, session: str | None, lines: list[Line]) -> bool | None:
+        if not gate.places:
+            return True
+        for earlier in {line.continues for line in lines}:
+            if session and earlier:
+                gate.places.inherit(session, earlier)
+        folders = {folder for line in lines for folder in line.folders}
+        return gate.places.allows(session, [*self._folders, *folders])
+
+    def _deliver(
+        self, gate: Gate, ledger: Ledger | None, source: Source, lines: list[tuple[Line, int]]
+    ) -> None:
+        session, format = source
+        name = f"{session or ''}/{self._name.hex()}"
+        hooked = any(line.is_hook for line, _ in lines) and self._is_hooked(ledger, session)
+        records = []
+        for line, at_ms in lines:
+            if not (line.is_hook and hooked) and not (line.placeless and gate.places):
+                origin = Origin(self._agent, "stream", format, name, session, received_ms=at_ms)
+                origin.full_bytes = line.full_bytes
+                records.append(gate.clean(Record(origin, line.data)))
+        # Within a millisecond, the spool goes by the order of these ids.
+        delivery = Delivery(self._name + next(self._numbers).to_bytes(4), records)
+        if records and ledger:
+            intake.deliver(ledger, delivery, PATIENCE_MS)
+        elif records:
+            spool.put(self._home, delivery)
+
+    def _is_hooked(self, ledger: Ledger | None, session: str | None) -> bool:
+        """Whether registered hooks have fired in this run, as they do before its first prompt."""
+        if ledger and session and session not in self._hooked:
+            key = intake.source_key(self._home, Origin(self._agent, "hook", "hook", session))
+            sources = [id for (id,) in ledger.db.execute(_SOURCES, (ledger.log, key))]
+            for entry in ledger.entries_of(sources, last=1):
+                origin = Record.from_body(entry.body).origin if entry.body else None
+                if ((origin and origin.received_ms) or recorded_ms(entry.header)) >= self._began_ms:
+                    self._hooked.add(session)
+        return session in self._hooked
+
+    def _join_files(self, gate: Gate, seconds: float) -> None:
+        paths = [os.path.realpath(path) for path in self._splitter.files(self._sessions)]
+        with locks.holding(self._home.lock("files"), seconds) as turn:
+            if turn is None:
+                raise ProveviError("another import is running")
+            self._ledger = self._ledger or Ledger(self._home)
+            files = FileRecorder(self._ledger)
+            for change in files.changes(paths):
+                files.record(gate, change)
+            files.commit()
+
+    def _open_gate(self) -> Gate:
+        self._gate = self._gate.current() if self._gate else Gate(self._home)
+        return self._gate
+
+    def _open_ledger(self) -> Ledger | None:
+        """Return None if only the spool is left."""
+        try:
+            ledger = self._ledger = self._ledger or Ledger(self._home)
+            if spool.waiting(self._home):
+                with suppress(database.Busy):
+                    with ledger.writing(PATIENCE_MS):
+                        pass  # Draining would wait a minute for a ledger that is busy.
+                    intake.drain_spool(ledger)
+        except STORE_FAULTS:
+            self._close_ledger()
+        return self._ledger
+
+    def _close_ledger(self) -> None:
+        if self._ledger:
+            self._ledger.close()
+        self._ledger = None
+
+
+_SOURCES = "SELECT id FROM sources WHERE log = ? AND key = ?"
+
+
+def cause_of(error: Exception) -> str:
+    """Only provevi's own messages are sure to quote nothing of what was to be recorded."""
+    if isinstance(error, ConfigError):
+        return "config.toml is broken"
+    if isinstance(error, ProveviError):
+        return str(error).rstrip(".")
+    return getattr(error, "strerror", None) or type(error).__name__
