@@ -14,8 +14,11 @@ from hypothesis import strategies as st
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
-from provevi.export.content import Veil
-from provevi.export.spans import ContentMode, trace_request
+from provevi.export import spans as mapping
+from provevi.export import wire
+from provevi.export.attributes import Style
+from provevi.export.content import ContentMode, Veil
+from provevi.model.delivery import Excerpt, Measure
 from provevi.model.facts import Kind
 from provevi.model.views import Activity, Session, SessionTree, Tokens
 
@@ -105,8 +108,17 @@ WORK = tree(
 )
 
 
+def group(tree: SessionTree, style: Style, provider: str = "anthropic", server: str | None = None):
+    due = {
+        each.id: {field: Measure.of(text) for field, text in (each.content or {}).items()}
+        for each in tree.activities
+    }
+    found = mapping.spans(Excerpt(tree.session, provider, server, tree.activities, due), style)
+    return mapping.resource(tree.session, style), [span for _, span in found]
+
+
 def export(*trees: SessionTree, mode: ContentMode = "omit", key: bytes = KEY) -> bytes:
-    return b"".join(trace_request(((tree, "anthropic") for tree in trees), mode, key))
+    return b"".join(wire.to_json("spans", [group(t, Style(Veil(mode, key))) for t in trees]))
 
 
 def parse(data: bytes) -> ExportTraceServiceRequest:
@@ -200,8 +212,47 @@ def test_usage_and_cost_are_only_on_model_spans_that_know_them() -> None:
 
 
 def test_gemini_calls_generate_content() -> None:
-    data = b"".join(trace_request([(WORK, "gcp.gemini")], "omit", KEY))
-    assert b'"generate_content claude-opus-5-6"' in data
+    assert group(WORK, Style(Veil("omit", KEY)), "gcp.gemini")[1][2].name.startswith("generate_c")
+
+
+@pytest.mark.parametrize("mode", get_args(ContentMode))
+def test_both_encodings_say_the_same(mode: ContentMode) -> None:
+    encoded = wire.to_protobuf("spans", [group(WORK, Style(Veil(mode, KEY)))])
+    assert ExportTraceServiceRequest.FromString(encoded) == parse(export(WORK, mode=mode))
+
+
+@pytest.mark.parametrize(
+    ("server", "address", "port"),
+    [("api.example", "api.example", None), ("gw:8443", "gw", 8443), ("[::1]:80", "::1", 80)],
+)
+def test_a_model_span_names_its_server(server: str, address: str, port: int | None) -> None:
+    found = group(WORK, Style(Veil("omit", KEY)), server=server)[1][2].attributes
+    assert (found["server.address"], found["server.port"]) == (address, port)
+
+
+def test_a_turn_that_never_ended_covers_its_work() -> None:
+    turn = activity("turn", None, "turn", "prompt", ended_at=None, status="unfinished")
+    found = spans(tree(turn, activity("tool", "turn", "tool_call", "Bash", ended_at=at(7))))
+    assert found["turn"].end_time_unix_nano == found["tool"].end_time_unix_nano
+    assert attributes(found["turn"])["provevi.end_unknown"]
+
+
+def test_an_event_with_a_path_for_a_name_keeps_it_to_itself() -> None:
+    assert b"PRIVATE" not in export(tree(activity("get", None, "event", "GET /PRIVATE")))
+
+
+@given(st.text(), st.integers(300, 2000))
+def test_long_texts_are_shortened_inside_their_json(text: str, most: int) -> None:
+    long = text * 200
+    call = activity("call", None, "model_call", "m", content={"answer": long, "thinking": long})
+    tool = activity("tool", None, "tool_call", "t", content={"input": json.dumps({"a": long})})
+    _, (said, used) = group(tree(call, tool), Style(Veil("raw", KEY, most_bytes=most)))
+    for shown in (
+        said.attributes["gen_ai.output.messages"],
+        used.attributes["gen_ai.tool.call.arguments"],
+    ):
+        assert len(shown.encode()) <= most
+        assert json.loads(shown)
 
 
 def test_failures_are_marked() -> None:
@@ -293,7 +344,9 @@ def test_text_leaves_only_when_the_mode_allows(mode: ContentMode) -> None:
 
 def test_omit_leaves_lengths_and_keyed_hashes() -> None:
     found = attributes(spans(WORK)["turn"])
-    digest = hmac.digest(KEY, "PRIVATE 設定".encode(), "sha256")[:16].hex()
+    digest = hmac.digest(KEY, hashlib.sha256("PRIVATE 設定".encode()).digest()[:8], "sha256")[
+        :16
+    ].hex()
 
     assert (found["provevi.length.prompt"], found["provevi.hash.prompt"]) == (10, digest)
     assert digest.encode() not in export(WORK, key=b"another key")
@@ -314,7 +367,7 @@ def test_mask_keeps_the_structure() -> None:
 )
 def test_other_input_is_masked_whole(text: str) -> None:
     veil = Veil("mask", KEY)
-    assert veil.json(text) == f"[masked:{len(text)}:{veil.hash(text)[:12]}]"
+    assert veil.content("input", text) == f"[masked:{len(text)}:{veil.hash(Measure.of(text))[:12]}]"
 
 
 def test_redact_gives_what_is_stored() -> None:
@@ -352,8 +405,8 @@ def test_sessions_share_one_request() -> None:
 def test_a_session_is_written_before_the_next_is_read() -> None:
     pieces: list[bytes] = []
 
-    def trees() -> Iterator[tuple[SessionTree, str]]:
-        yield WORK, "anthropic"
+    def groups() -> Iterator[wire.Group]:
+        yield group(WORK, Style(Veil("omit", KEY)))
         assert b"session_end" in b"".join(pieces)
 
-    pieces.extend(trace_request(trees(), "omit", KEY))
+    pieces.extend(wire.to_json("spans", groups()))

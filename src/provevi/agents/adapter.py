@@ -63,6 +63,7 @@ class Adapter(Protocol):
     title: str
     version: int  # Raise it when a reader changes, and every index rebuilds itself.
     provider: str  # As OpenTelemetry's `gen_ai.provider.name`.
+    providers: Mapping[str, str] = {}  # Others, by the agent's own names for them.
     variables: tuple[str, ...]  # The environment variables that move its files.
     identity_fields: tuple[str, ...] = ()  # Where its telemetry and hooks name an account.
     reports: Mapping[Route, str]

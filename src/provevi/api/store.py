@@ -7,7 +7,6 @@ from functools import cached_property, partial, wraps
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, Self, TypeVar
 
 from provevi import config
-from provevi.agents import registry
 from provevi.capture import intake
 from provevi.errors import ProveviError
 from provevi.home import Home
@@ -27,7 +26,7 @@ from provevi.model.views import (
 from provevi.pricing.prices import Prices
 
 if TYPE_CHECKING:
-    from provevi.export.spans import ContentMode
+    from provevi.export.content import ContentMode
     from provevi.index.tree import Content
 
 P = ParamSpec("P")
@@ -105,17 +104,17 @@ class Store:
 
     @query
     def sessions(self, filters: Filters = EVERYTHING, limit: int | None = None) -> SessionList:
-        return totals.list_sessions(self.index.db, self.select(filters), self._prices(), limit)
+        return totals.list_sessions(self.index.db, self.select(filters), self.prices(), limit)
 
     @query
     def show(self, session: str, *, content: "Content" = False) -> SessionTree:
         """`session` is an id, a unique prefix of one, or "last"."""
         (row,) = self.select(Filters(session=session)).sessions.values()
-        return self._tree(row, self._prices(), content)
+        return self._tree(row, self.prices(), content)
 
     @query
     def usage(self, filters: Filters = EVERYTHING, by: Grouping = "day") -> UsageReport:
-        return totals.usage(self.index.db, self.select(filters), self._prices(), by)
+        return totals.usage(self.index.db, self.select(filters), self.prices(), by)
 
     @query
     def search(self, words: str, filters: Filters = EVERYTHING, limit: int = 20) -> SearchResult:
@@ -138,25 +137,17 @@ class Store:
             for row, now in live.live_sessions(self.index.db, rows)
         ]
 
-    @query
     def spans(
         self, filters: Filters = EVERYTHING, content: "ContentMode" = "omit"
     ) -> Iterator[bytes]:
-        """Return the pieces of one OTLP/JSON trace request, with each matching session whole."""
-        from provevi.export.spans import trace_request
+        from provevi.api import exporting
 
-        rows = totals.matching(self.index.db, self.select(filters))
-        prices = self._prices()
-        trees = (
-            (self._tree(row, prices, True), (registry.get(row.agent) or registry.GENAI).provider)
-            for row in rows[::-1]
-        )
-        return trace_request(trees, content, self.home.key("export"))
+        return exporting.trace_request(self, filters, content)
 
     def select(self, filters: Filters) -> Selection:
         return selection.select(self.index.db, filters, config.load(self.home.config).usage.zone())
 
-    def _prices(self) -> Prices:
+    def prices(self) -> Prices:
         return Prices(config.load(self.home.config).prices, self.home.prices)
 
     def _tree(self, row: SessionRow, prices: Prices, content: "Content") -> SessionTree:

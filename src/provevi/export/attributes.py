@@ -1,10 +1,12 @@
 """What a span says of its activity: GenAI attributes, and `provevi.*` ones where there are none."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import msgspec
 
 from provevi.export.content import WORD, Veil
+from provevi.model.delivery import Measure
 from provevi.model.facts import Detail, Field, Kind
 from provevi.model.views import Activity, Tokens
 
@@ -12,6 +14,15 @@ Value = Detail | list[str] | list[int]
 Attributes = dict[str, Value | None]  # None is left out.
 
 FAILURES = ("error", "denied", "interrupted", "unfinished")
+MOST_ENTRIES = 1000  # Backends limit the size of a span.
+
+
+class Style(NamedTuple):
+    """How one backend gets its spans."""
+
+    veil: Veil
+    resource: dict[str, str] = {}
+    old_cache_name_only: bool = False
 
 
 def _own(*names: str) -> dict[str, str]:
@@ -19,16 +30,17 @@ def _own(*names: str) -> dict[str, str]:
 
 
 # The only details that leave the store, and their attributes.
-_DETAILS: dict[Kind, dict[str, str]] = {
+_LABELS: dict[Kind, dict[str, str]] = {
     "turn": {},
     "model_call": {
         "response_id": "gen_ai.response.id",
+        "reasoning_effort": "gen_ai.request.reasoning.level",
         "http_status": "http.response.status_code",
         **_own("request_id", "purpose", "attempts"),
     },
     "tool_call": {
         "call_id": "gen_ai.tool.call.id",
-        **_own("decision", "decision_source", "mcp_server"),
+        **_own("decision", "decision_source", "mcp_server", "sandbox"),
     },
     "subagent": _own("agent_id"),
     "event": {
@@ -36,78 +48,81 @@ _DETAILS: dict[Kind, dict[str, str]] = {
         **_own("source", "reason", "trigger", "tokens_before", "tokens_after"),
     },
 }
-_TEXT_DETAILS = ("error", "decision_reason")
+_TEXTS = ("error", "decision_reason", "command")
 
 
-def describe(activity: Activity, veil: Veil) -> Attributes:
-    """Return the attributes that depend on nothing but the activity."""
-    attributes: Attributes = {
-        "provevi.activity.id": activity.id,
-        "provevi.activity.kind": activity.kind,
-        "provevi.activity.name": activity.name,
-        "provevi.status": activity.status,
-        "provevi.routes": [str(route) for route in activity.routes],
-        "provevi.entries": activity.entries,
-    }
+def describe(
+    attributes: Attributes, activity: Activity, measures: Mapping[Field, Measure], style: Style
+) -> None:
+    """Add the attributes that depend on nothing but the activity."""
+    kind, veil, entries = activity.kind, style.veil, activity.entries
+    attributes["provevi.activity.id"] = activity.id
+    attributes["provevi.activity.kind"] = kind
+    attributes["provevi.status"] = activity.status
+    attributes["provevi.routes"] = list(map(str, activity.routes))
+    attributes["provevi.entries"] = entries[:MOST_ENTRIES]
+    if len(entries) > MOST_ENTRIES:
+        attributes["provevi.entries_left_out"] = len(entries) - MOST_ENTRIES
+    if activity.gaps:
+        attributes["provevi.gaps"] = list(activity.gaps)
+    if kind != "event" or WORD.fullmatch(activity.name):
+        attributes["provevi.activity.name"] = activity.name
+    else:
+        add_text(attributes, "name", activity.name, veil)
     if activity.status in FAILURES:
         code = activity.details.get("http_status")
         refused = isinstance(code, int) and code >= 400
         attributes["error.type"] = str(code) if refused else activity.status
-    if activity.kind == "model_call":
-        attributes |= _model_call(activity)
-    return attributes | _details(activity, veil) | _content(activity, veil)
+    if kind == "model_call":
+        _model_call(attributes, activity, style)
+    add_text(attributes, "summary", activity.summary, veil)
+    labels = _LABELS[kind]
+    for name, value in activity.details.items():
+        # An agent can put a sentence or a path where a label belongs.
+        if name in labels and (not isinstance(value, str) or WORD.fullmatch(value)):
+            attributes[labels[name]] = value
+        elif name in labels or name in _TEXTS:
+            add_text(attributes, name, str(value), veil)
+    for field, measure in measures.items():
+        _add_measure(attributes, field, measure, veil)
+    if activity.content:
+        _content(attributes, activity, veil)
 
 
-def texts(named: Mapping[str, Detail | None], veil: Veil) -> Attributes:
-    """Return each text as far as the content mode allows, with its length and keyed hash."""
-    attributes: Attributes = {}
-    for name, value in named.items():
-        if value is not None:
-            attributes[f"provevi.{name}"] = veil.text(str(value))
-            attributes |= _measures(name, str(value), veil)
-    return attributes
+def add_text(attributes: Attributes, name: str, text: str | None, veil: Veil) -> None:
+    """Add a text as far as the content mode allows, with its length and keyed hash."""
+    if text is not None:
+        _add_measure(attributes, name, Measure.of(text), veil)
+        if veil.shows_text:
+            attributes[f"provevi.{name}"] = veil.text(text)
 
 
-def _measures(name: str, text: str, veil: Veil) -> Attributes:
+def _add_measure(attributes: Attributes, name: str, measure: Measure, veil: Veil) -> None:
     # Not below `provevi.NAME`: a backend that nests by dots can't hold both a text and its parts.
-    return {f"provevi.length.{name}": len(text), f"provevi.hash.{name}": veil.hash(text)}
+    attributes[f"provevi.length.{name}"] = measure.length
+    attributes[f"provevi.hash.{name}"] = veil.hash(measure)
 
 
-def _details(activity: Activity, veil: Veil) -> Attributes:
-    attributes: Attributes = {}
-    prose = {"summary": activity.summary} | {n: activity.details.get(n) for n in _TEXT_DETAILS}
-    if activity.kind == "event":
-        prose["command"] = activity.details.get("command")
-    for name, attribute in _DETAILS[activity.kind].items():
-        value = activity.details.get(name)
-        if isinstance(value, str) and not WORD.fullmatch(value):
-            prose[name] = value  # An agent can put a sentence or a path where a label belongs.
-        else:
-            attributes[attribute] = value
-    return attributes | texts(prose, veil)
-
-
-def _model_call(call: Activity) -> Attributes:
+def _model_call(attributes: Attributes, call: Activity, style: Style) -> None:
     tokens = call.tokens or Tokens()
     inputs = (tokens.input_uncached, tokens.cache_read, tokens.cache_write)
     known = [count for count in inputs if count is not None]
-    wait_ms = call.details.get("first_token_ms")
-    reason = _finish_reason(call)
-    return {
+    attributes |= {
         "gen_ai.request.model": call.name,
         "gen_ai.response.model": None if call.status in FAILURES else call.name,
-        "gen_ai.response.finish_reasons": [reason] if reason else None,
-        "gen_ai.response.time_to_first_chunk": (
-            wait_ms / 1000 if isinstance(wait_ms, int | float) else None
-        ),
         "gen_ai.usage.input_tokens": sum(known) if known else None,
         "gen_ai.usage.cache_read.input_tokens": tokens.cache_read,
-        "gen_ai.usage.cache_write.input_tokens": tokens.cache_write,
         "gen_ai.usage.cache_creation.input_tokens": tokens.cache_write,  # All that Phoenix reads.
         "gen_ai.usage.output_tokens": tokens.output,
         "gen_ai.usage.reasoning.output_tokens": tokens.reasoning,
         "provevi.cost_usd": None if call.cost_usd is None else float(call.cost_usd),
     }
+    if not style.old_cache_name_only:
+        attributes["gen_ai.usage.cache_write.input_tokens"] = tokens.cache_write
+    if reason := _finish_reason(call):
+        attributes["gen_ai.response.finish_reasons"] = [reason]
+    if isinstance(wait_ms := call.details.get("first_token_ms"), int | float):
+        attributes["gen_ai.response.time_to_first_chunk"] = wait_ms / 1000
 
 
 def _finish_reason(activity: Activity) -> str | None:
@@ -117,14 +132,12 @@ def _finish_reason(activity: Activity) -> str | None:
     return reason if isinstance(reason, str) and WORD.fullmatch(reason) else None
 
 
-def _content(activity: Activity, veil: Veil) -> Attributes:
-    attributes: Attributes = {}
-    shown: dict[Field, str] = {}
-    for field, text in (activity.content or {}).items():
-        attributes |= _measures(field, text, veil)
-        if (veiled := veil.json(text) if field == "input" else veil.text(text)) is not None:
-            shown[field] = veiled
-
+def _content(attributes: Attributes, activity: Activity, veil: Veil) -> None:
+    if not veil.shows_text:
+        return
+    texts = activity.content or {}
+    together = 2 if "thinking" in texts and "answer" in texts else 1  # They share an attribute.
+    shown = {field: veil.content(field, text, together) for field, text in texts.items()}
     if activity.kind == "tool_call":
         attributes["gen_ai.tool.call.arguments"] = shown.pop("input", None)
         if activity.status == "ok":
@@ -137,7 +150,7 @@ def _content(activity: Activity, veil: Veil) -> Attributes:
             attributes["gen_ai.output.messages"] = _message(
                 role="assistant", parts=parts, finish_reason=_finish_reason(activity) or "unknown"
             )
-    return attributes | {f"provevi.{field}": text for field, text in shown.items()}
+    attributes |= {f"provevi.{field}": text for field, text in shown.items()}
 
 
 def _take_parts(shown: dict[Field, str], types: dict[Field, str]) -> list[dict[str, str]]:

@@ -2,57 +2,92 @@
 
 import hmac
 import re
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Literal
 
 import msgspec
 
 from provevi.errors import Unreadable
+from provevi.model.delivery import Measure
+from provevi.model.facts import Field
 from provevi.model.records import parse
 
 ContentMode = Literal["omit", "mask", "redact", "raw"]
 
 # A word from a program's vocabulary, such as `end_turn`: no sentence, path or file name.
 WORD = re.compile(r"[A-Za-z0-9_:-]{1,80}")
+CUT = "…[cut]"
+MESSAGE_BYTES = 200  # The JSON around a message's texts.
 
 _any_json = msgspec.json.Decoder()
+_encode = msgspec.json.Encoder().encode
 
 
 class Veil:
     """Applies one content mode. A mode that it doesn't know shows nothing."""
 
-    def __init__(self, mode: ContentMode, key: bytes) -> None:
-        self.mode = mode
-        self._key = key
+    def __init__(
+        self,
+        mode: ContentMode,
+        key: bytes,
+        redact: Callable[[bytes], bytes] = bytes,
+        most_bytes: int | None = None,
+    ) -> None:
+        """The store may hold secrets from a time without redaction, so `redact` looks again."""
+        self.mode, self.shows_text = mode, mode in ("mask", "redact", "raw")
+        self._key, self._redact, self._most_bytes = key, redact, most_bytes
 
-    def hash(self, text: str) -> str:
+    def hash(self, measure: Measure) -> str:
         """Return a hash that shows equal texts, but can't confirm a guess without the key."""
-        return hmac.digest(self._key, text.encode(), "sha256")[:16].hex()
+        return hmac.digest(self._key, measure.digest, "sha256")[:16].hex()
 
-    def text(self, text: str) -> str | None:
-        if self.mode in ("redact", "raw"):
-            return text
-        return self._placeholder(text) if self.mode == "mask" else None
+    def text(self, text: str, shares: int = 1) -> str:
+        """Return a text that fits, also as JSON, into its share of an attribute."""
+        if self.mode not in ("redact", "raw"):
+            return self._placeholder(text)
+        text = self._clean(text)
+        return _shorten(text, self._room(shares)) if self._most_bytes else text
 
-    def json(self, text: str) -> str | None:
-        """Like `text`, but a masked JSON object keeps its structure."""
-        if self.mode == "mask":
-            try:
-                if isinstance(value := parse(_any_json, text.encode()), dict):
-                    return msgspec.json.encode(self._mask(value)).decode()
-            except (Unreadable, RecursionError):
-                pass  # It is masked whole, as any other text.
+    def content(self, field: Field, text: str, shares: int = 1) -> str:
+        """Like `text`, but a tool's input stays JSON with its structure."""
+        if field != "input":
+            return self.text(text, shares)
+        if self.mode in ("redact", "raw") and (not self._most_bytes or self._fits(text)):
+            return self._clean(text)
+        with suppress(Unreadable, RecursionError):
+            if isinstance(value := parse(_any_json, self._clean(text).encode()), dict):
+                for shares in (2, 8, 64):
+                    if self._fits(shown := _encode(self._within(value, shares)).decode()):
+                        return shown
         return self.text(text)
 
-    def _mask(self, value: object) -> object:
+    def _within(self, value: object, shares: int) -> object:
         if isinstance(value, dict):
             # Some tools key an object by a path or a question.
             return {
-                key if WORD.fullmatch(key) else self._placeholder(key): self._mask(item)
+                key if WORD.fullmatch(key) else self.text(key): self._within(item, shares)
                 for key, item in value.items()
             }
         if isinstance(value, list):
-            return [self._mask(item) for item in value]
-        return self._placeholder(value) if isinstance(value, str) else value
+            return [self._within(item, shares) for item in value]
+        return self.text(value, shares) if isinstance(value, str) else value
+
+    def _clean(self, text: str) -> str:
+        return text if self.mode == "raw" else self._redact(text.encode()).decode(errors="replace")
+
+    def _fits(self, text: str) -> bool:
+        return not self._most_bytes or len(text.encode()) <= self._most_bytes
+
+    def _room(self, shares: int) -> int:
+        return max(20, ((self._most_bytes or 0) - MESSAGE_BYTES) // shares)
 
     def _placeholder(self, text: str) -> str:
-        return f"[masked:{len(text)}:{self.hash(text)[:12]}]"
+        return f"[masked:{len(text)}:{self.hash(Measure.of(text))[:12]}]"
+
+
+def _shorten(text: str, room: int) -> str:
+    kept = text[:room]
+    while (size := len(_encode(kept))) > room:
+        kept = kept[: len(kept) * room // size - 1]
+    return text if len(kept) == len(text) else kept[: -len(CUT.encode())] + CUT

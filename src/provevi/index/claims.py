@@ -25,7 +25,7 @@ class Piece(NamedTuple):
     number: int
     field: Field
     length: int
-    checksum: int
+    digest: bytes
     cut: bool = False
 
 
@@ -108,21 +108,23 @@ def is_visible(claims: Sequence[Claim], told: Container[str]) -> bool:
 
 def best_pieces(claims: Sequence[Claim]) -> dict[Field, list[Piece]]:
     """Take each field from the most trusted route, of claims that are in order."""
-    best: dict[Field, list[Piece]] = {}
-    for field in FIELDS:
-        offers = [(c, [piece for piece in c.pieces if piece.field == field]) for c in claims]
-        if not (offers := [(claim, pieces) for claim, pieces in offers if pieces]):
-            continue
-        first, pieces = offers[0]
-        if claims[0].fact.kind != "tool_call":
-            best[field] = sorted(pieces)
-            continue
-        # A tool's texts are versions of one another. If one was cut, another route may have more.
-        versions = [p for claim, pieces in offers if claim.route == first.route for p in pieces]
-        if max(versions, key=_length).cut:
-            versions = [piece for _, pieces in offers for piece in pieces]
-        best[field] = [max(versions, key=_length)]
-    return best
+    offers: dict[Field, list[tuple[Claim, Piece]]] = {}
+    for claim in claims:
+        for piece in claim.pieces:
+            offers.setdefault(piece.field, []).append((claim, piece))
+    return {field: _best(offers[field]) for field in FIELDS if field in offers}
+
+
+def _best(offers: list[tuple[Claim, Piece]]) -> list[Piece]:
+    first, only = offers[0]
+    if len(offers) == 1:
+        return [only]
+    if first.fact.kind != "tool_call":
+        own = sorted(piece for claim, piece in offers if claim is first)
+        return sorted({piece.digest: piece for piece in reversed(own)}.values())
+    # A tool's texts are versions of one another. If one was cut, another route may have more.
+    best = max((piece for claim, piece in offers if claim.route == first.route), key=_length)
+    return [max((piece for _, piece in offers), key=_length) if best.cut else best]
 
 
 def _length(piece: Piece) -> int:

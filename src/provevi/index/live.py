@@ -14,6 +14,7 @@ from provevi.model.views import State
 
 # Without a process to ask, a session is live until it has been silent for this long.
 SILENCE_MS = 5 * 60 * 1000
+UNHOOKED_MS = 60_000  # Work this long after the last hook is that of a process without hooks.
 LONGEST_MS = 30 * 86_400_000
 
 
@@ -23,19 +24,21 @@ class Live(NamedTuple):
 
 
 def live_sessions(db: apsw.Connection, rows: list[SessionRow]) -> Iterator[tuple[SessionRow, Live]]:
-    now_ms = time.time_ns() // 1_000_000
     for row in rows:
-        if row.last_ms < now_ms - LONGEST_MS:
-            continue
-        state = sessions.decode(
-            db.execute("SELECT state FROM sessions WHERE id = ?", (row.id,)).get
-        )
-        if state.process == "ended":
-            continue
-        recent = abs(now_ms - row.last_ms) < SILENCE_MS
-        if _is_alive(state.pid, state.process_ms) if state.pid else recent:
-            since_ms = state.process_started_ms
+        if (since_ms := live_since_ms(db, row, SILENCE_MS)) is not None:
             yield row, Live(_state(db, row, since_ms), since_ms)
+
+
+def live_since_ms(db: apsw.Connection, row: SessionRow, silence_ms: int) -> int | None:
+    now_ms = time.time_ns() // 1_000_000
+    if row.last_ms < now_ms - LONGEST_MS:
+        return None
+    state, is_live = sessions.state_of(db, row.id), abs(now_ms - row.last_ms) < silence_ms
+    if state.process != "ended" and state.pid and _is_alive(state.pid, state.process_ms):
+        is_live = True
+    elif (state.pid or state.process == "ended") and row.last_ms < state.process_ms + UNHOOKED_MS:
+        is_live = False
+    return state.process_started_ms if is_live else None
 
 
 def _is_alive(pid: int, seen_ms: int) -> bool:

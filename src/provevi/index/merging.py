@@ -1,7 +1,6 @@
 """Merge one batch of readings into the index, inside the caller's transaction."""
 
 from collections.abc import Iterable, Sequence
-from zlib import crc32
 
 import apsw
 
@@ -11,7 +10,9 @@ from provevi.index.aliases import load_aliases, resolve
 from provevi.index.claims import Claim, Piece, identify
 from provevi.index.reading import Reading, Source
 from provevi.index.sessions import Sessions, SessionState
+from provevi.model.delivery import Measure
 from provevi.model.facts import OUTPUT_CUT, PROMPT, Fact, SessionFact, Usage
+from provevi.model.runs import RUN
 
 Row = tuple[int | str | bytes | None, ...]
 
@@ -149,6 +150,8 @@ class Merge:
         """Add a fact whose first text has the given number. Return the number after its last."""
         session, state = self._sessions.place(source.agent, fact)
         source.sessions.add(fact.session)
+        if fact.name == RUN and fact.kind == "event":
+            state.runs.add(activity)
         if fact.unless_told:
             state.has_stand_ins = True
         found = self._activities.setdefault(activity, [])
@@ -159,7 +162,7 @@ class Merge:
         pieces = []
         for field, text in fact.texts:
             cut = field == "output" and OUTPUT_CUT in fact.gaps
-            piece = Piece(entry, number, field, len(text), crc32(text.encode()), cut)
+            piece = Piece(entry, number, field, *Measure.of(text), cut)
             if not _has_text(found, fact.session, piece):
                 at_ms = fact.started_ms or fact.ended_ms or 0
                 state.first_text = state.first_text or self._first_text
@@ -232,7 +235,7 @@ class Merge:
 def _has_text(found: list[Claim], session: str, piece: Piece) -> bool:
     for claim in found:
         for other in claim.pieces:
-            if other.checksum == piece.checksum and claim.fact.session == session:
+            if other.digest == piece.digest and claim.fact.session == session:
                 return other[2:5] == piece[2:5]
     return False
 

@@ -11,8 +11,8 @@ from provevi.errors import WrongCall
 from provevi.index import schema, texts, totals
 from provevi.index.aliases import load_aliases, resolve
 from provevi.index.index import Index
+from provevi.index.nodes import Node
 from provevi.index.selection import Selection, to_time
-from provevi.index.tree import Node
 from provevi.model.facts import Field
 from provevi.model.views import Hit, SearchResult
 

@@ -26,6 +26,8 @@ class SessionState(Struct, omit_defaults=True):
     version: Dated | None = None
     branch: Dated | None = None
     title: Dated | None = None
+    provider: Dated | None = None
+    servers: dict[str, Dated] = {}
     copied_from: set[str] = set()
     # The agent's process, as hooks last told of it.
     process: Literal["started", "running", "ended"] | None = None
@@ -35,6 +37,7 @@ class SessionState(Struct, omit_defaults=True):
     rank: Rank = (0, 0, 0)  # Of the sessions that hold an activity, the lowest owns it.
     told: set[str] = set()  # The topics that some route reports in full.
     has_stand_ins: bool = False
+    runs: set[int] = set()  # The events that say that it is part of a run.
     first_text: int = 0  # None of its rows in `texts` has a lower id.
     # Set if the name has turned out to be that of a thread in another session.
     part_of: str | None = None
@@ -50,6 +53,9 @@ class SessionState(Struct, omit_defaults=True):
         self.project = _best(self.project, -(at or UNDATED), fact.project)
         self.version = _best(self.version, at, fact.version)
         self.branch = _best(self.branch, at, fact.branch)
+        self.provider = _best(self.provider, at, fact.provider)
+        for name, server in (fact.servers or {}).items():
+            self.servers[name] = max(self.servers.get(name, (at, server)), (at, server))
         if fact.title and (not self.title or fact.titled_by_user >= self.title[0]):
             self.title = int(fact.titled_by_user), fact.title  # One file has them all, in order.
         self.told.update(fact.tells)
@@ -67,15 +73,22 @@ class SessionState(Struct, omit_defaults=True):
         self.visible, part.visible = self.visible or part.visible, False
         self.saw(part.first_ms)
         self.saw(part.last_ms)
-        for name in ("project", "version", "branch", "title"):
+        for name in ("project", "version", "branch", "title", "provider"):
             offers = filter(None, (getattr(self, name), getattr(part, name)))
             setattr(self, name, max(offers, default=None))
+        for name, server in part.servers.items():
+            self.servers[name] = max(self.servers.get(name, server), server)
         self.told |= part.told
+        self.runs |= part.runs
         self.has_stand_ins |= part.has_stand_ins
         self.first_text = min(filter(None, (self.first_text, part.first_text)), default=0)
 
 
 decode = msgspec.msgpack.Decoder(SessionState).decode
+
+
+def state_of(db: apsw.Connection, session: int) -> SessionState:
+    return decode(db.execute("SELECT state FROM sessions WHERE id = ?", (session,)).get)
 
 
 class Sessions:

@@ -138,7 +138,9 @@ def list_sessions(
     for tally in _tallies(db, Selection(shown), prices, "NULL"):
         sums[tally.session].add(tally)
     states = dict(db.execute(f"SELECT id, state FROM sessions WHERE id {AMONG}", among(shown)))
-    found = [_session(row, sessions.decode(states[row.id]), sums[row.id]) for row in shown.values()]
+    found = [
+        session_view(row, sessions.decode(states[row.id]), sums[row.id]) for row in shown.values()
+    ]
     return SessionList(found, len(rows))
 
 
@@ -204,7 +206,7 @@ def _rows(db: apsw.Connection, chosen: Selection, key: str) -> list[tuple[Any, .
     ).fetchall()
 
 
-def _session(row: SessionRow, state: sessions.SessionState, found: Sum) -> Session:
+def session_view(row: SessionRow, state: sessions.SessionState, found: Sum) -> Session:
     return Session(
         id=row.name,
         agent=row.agent,

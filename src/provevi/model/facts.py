@@ -90,6 +90,8 @@ class SessionFact(Struct, gc=False):
     copied_from: str | None = None  # A session whose history this one repeats.
     pid: int | None = None
     process: Literal["started", "running", "ended"] | None = None  # The one that has it open.
+    provider: str | None = None  # The agent's own name for the service that runs its model.
+    servers: dict[str, str] | None = None  # For such names, the host with any port.
     tells: tuple[Topic, ...] = ()  # What this source reports in full, with ids.
     # Some routes name only a thread. All that is said of `session` then belongs to this one,
     part_of: str | None = None

@@ -1,0 +1,59 @@
+"""Write sessions out as OpenTelemetry spans."""
+
+from collections.abc import Iterator, Mapping
+
+from provevi import config
+from provevi.api.store import EVERYTHING, Store, query
+from provevi.export import spans, wire
+from provevi.export.attributes import Style
+from provevi.export.content import ContentMode, Veil
+from provevi.home import Home
+from provevi.index import live, totals
+from provevi.index.excerpts import Window
+from provevi.index.selection import SessionRow
+from provevi.model.runs import RUN
+from provevi.model.views import Filters
+
+__all__ = ["ContentMode", "trace_request"]
+
+
+def trace_request(
+    store: Store,
+    filters: Filters = EVERYTHING,
+    content: ContentMode = "omit",
+    resource: Mapping[str, str] = {},
+) -> Iterator[bytes]:
+    """Return the pieces of one OTLP/JSON request, with each matching session whole."""
+    style = Style(veil(store.home, content), dict(resource))
+    return wire.to_json("spans", _groups(store, matching(store, filters), style))
+
+
+@query
+def matching(store: Store, filters: Filters) -> list[SessionRow]:
+    """Oldest first."""
+    return totals.matching(store.index.db, store.select(filters))[::-1]
+
+
+def veil(home: Home, content: ContentMode, most_bytes: int | None = None) -> Veil:
+    if content != "redact":
+        return Veil(content, home.key("export"), most_bytes=most_bytes)
+    from provevi.privacy.redactor import Redactor
+
+    redactor = Redactor(home.key("fingerprint"), config.load_privacy(home.config).patterns)
+    return Veil(content, home.key("export"), redactor.redact, most_bytes)
+
+
+def _groups(store: Store, rows: list[SessionRow], style: Style) -> Iterator[wire.Group]:
+    index, prices, seen_runs = store.index, store.prices(), set[bytes]()
+    for row in rows:
+        with index.snapshot():
+            window = Window(index, row)
+            since_ms = live.live_since_ms(index.db, row, live.SILENCE_MS)
+            excerpt = window.excerpt(window.own, prices, style.veil.shows_text, {}, since_ms)
+        found = []
+        for activity, span in spans.spans(excerpt, style):
+            if span.id.span not in seen_runs:  # The sessions of one run share its span.
+                found.append(span)
+            if activity.name == RUN:
+                seen_runs.add(span.id.span)
+        yield spans.resource(excerpt.session, style), found

@@ -1,0 +1,138 @@
+"""Load one session's activities, and link them into a tree."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from typing import get_args
+
+import apsw
+
+from provevi.database import AMONG, among
+from provevi.index import claims
+from provevi.index.aliases import load_aliases, resolve
+from provevi.index.claims import Claim
+from provevi.index.selection import SessionRow
+from provevi.model.facts import DECIDED_MS, PERMISSION_REQUEST, RETRIED_MS, SOME_CALL, Kind, Status
+
+KINDS = get_args(Kind)
+ORPHAN = "unlinked_text"  # The name of a text whose activity is in no record.
+
+_ROWS = """
+    SELECT activities.id, sessions.name, claims
+    FROM activities JOIN sessions ON sessions.id = session WHERE kind IS NOT NULL
+"""
+
+
+class Node:
+    def __init__(self, activity: int, owner: str, saved: bytes) -> None:
+        self.id = activity
+        self.owner = owner
+        self.claims: list[Claim] = claims.in_order(claims.decode(saved), owner)
+        self.fact = fact = claims.derive(self.claims, owner)
+        self.details = dict(fact.details or {})
+        retried_ms = int(self.details.pop(RETRIED_MS, 0))
+        self.at_ms = retried_ms or fact.started_ms or fact.ended_ms or 0
+        self.ended_ms = fact.ended_ms
+        self.status: Status = fact.status or "unfinished"
+        name = fact.name or ("subagent" if fact.kind == "subagent" else "unknown")
+        self.label: tuple[Kind, str] = ("event", ORPHAN) if fact.supporting else (fact.kind, name)
+        self.parent: Node | None = None
+        self.children: list[Node] = []
+        self.depth = 0
+        self.is_adrift = False  # It names a parent that is in no record yet.
+
+    def order(self) -> tuple[int, ...]:
+        """Within a millisecond, and in formats without times, a source's own order decides."""
+        first = self.claims[0]
+        return self.at_ms, first.source, first.entries[0], KINDS.index(self.fact.kind), self.id
+
+    def ancestors(self) -> Iterator["Node"]:
+        node = self.parent
+        while node:
+            yield node
+            node = node.parent
+
+    @property
+    def last_entry(self) -> int:
+        return max(claim.entries[-1] for claim in self.claims)
+
+    @property
+    def parent_keys(self) -> list[str]:
+        return [key for key in (self.fact.parent, self.fact.thread, self.fact.turn) if key]
+
+
+def load(
+    db: apsw.Connection, session: SessionRow, since_ms: int = 0, also: Iterable[int] = ()
+) -> list[Node]:
+    """Return those from the turn around `since_ms` on, with their ancestors, depth first."""
+    turn = "SELECT max(at_ms) FROM activities WHERE session = ? AND at_ms <= ? AND kind = 'turn'"
+    start_ms = since_ms and (db.execute(turn, (session.id, since_ms)).get or since_ms)
+    held = "SELECT activity FROM holders WHERE session = ?1"
+    rows = db.execute(
+        f"""
+        {_ROWS} AND session = ?1 AND at_ms >= ?2
+        UNION ALL {_ROWS} AND session != ?1 AND at_ms >= ?2 AND activities.id IN ({held})
+        """,
+        (session.id, start_ms),
+    )
+    nodes = {row[0]: Node(*row) for row in rows}
+    named: dict[str, int] = {}
+    new, wanted = list(nodes.values()), set(also)
+    while new or wanted:
+        keys = {key for node in new for key in node.parent_keys} - named.keys()
+        ids = {key: claims.identify(session.agent, key) for key in keys}
+        aliases = load_aliases(db, ids.values())
+        named |= {key: resolve(aliases, found) for key, found in ids.items()}
+        missing = (wanted | {named[key] for key in keys}) - nodes.keys() if start_ms else set()
+        query = f"{_ROWS} AND activities.id {AMONG} AND (session = ? OR shared)"
+        new, wanted = (
+            [Node(*row) for row in db.execute(query, (*among(missing), session.id))],
+            set(),
+        )
+        nodes |= {node.id: node for node in new}
+    return list(_depth_first(_link(nodes, named)))
+
+
+def _link(nodes: dict[int, Node], ids: dict[str, int]) -> list[Node]:
+    """Hang each node under the closest parent that exists, and return the roots."""
+    by_time = sorted(nodes.values(), key=Node.order)
+    turns = [node for node in by_time if node.label[0] == "turn"]
+    roots: list[Node] = []
+    last_calls: dict[str | None, Node] = {}  # For each thread, of those that the model issued.
+    for node in by_time:
+        named = [nodes.get(ids[key]) for key in node.parent_keys]
+        if node.fact.parent == SOME_CALL:
+            named[0] = last_calls.get(node.fact.thread)
+        elif node.label[0] == "tool_call" and not node.fact.parent:
+            last_calls[node.fact.thread] = node
+        if not any(named):
+            node.is_adrift = bool(named) and node.fact.parent != SOME_CALL
+        if node.fact.kind not in ("turn", "event") and node.at_ms:
+            # With no parent named, work belongs to the turn in which it began.
+            before = bisect_right(turns, node.at_ms, key=lambda turn: turn.at_ms)
+            named += turns[before - 1 : before]
+        for up in named:
+            if up and up is not node and not (node.children and node in up.ancestors()):
+                node.parent = up
+                break
+        (node.parent.children if node.parent else roots).append(node)
+        if node.label[1] == PERMISSION_REQUEST and node.parent:
+            _end_wait(node, node.parent)
+    return roots
+
+
+def _end_wait(wait: Node, call: Node) -> None:
+    if call.fact.kind != "tool_call":
+        return
+    if isinstance(decided := call.details.get(DECIDED_MS), int):
+        wait.status, wait.ended_ms = "ok", max(decided, wait.at_ms)
+    elif call.status != "unfinished":
+        wait.status = "ok"
+
+
+def _depth_first(roots: list[Node]) -> Iterator[Node]:
+    stack = roots[::-1]
+    while stack:
+        node = stack.pop()
+        node.depth = node.parent.depth + 1 if node.parent else 0
+        yield node
+        stack += node.children[::-1]
