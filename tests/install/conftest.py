@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 
 from provevi.agents.claude_code import settings
+from provevi.agents.codex import settings_files
+from tests.install.codex_user import CodexUser
 from tests.install.machine import Machine
 
 
@@ -20,4 +22,10 @@ def machine(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Machine:
     monkeypatch.setenv("HOME", str(machine.user))
     monkeypatch.setenv("PATH", str(machine.bin))
     monkeypatch.setattr(settings, "MANAGED_FOLDER", machine.managed)
+    monkeypatch.setattr(settings_files, "SYSTEM_FOLDER", tmp_path / "etc/codex")
     return machine
+
+
+@pytest.fixture
+def codex(machine: Machine) -> CodexUser:
+    return CodexUser(machine)

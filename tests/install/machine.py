@@ -11,7 +11,6 @@ from provevi.model.plans import Plan, Scope, Wiring
 
 TOKEN = "5eed" * 12
 COMMAND = "/venv/bin/python -IS hook.py || true # provevi-hook"
-HANDLER = {"type": "command", "command": COMMAND, "timeout": 10}
 THEIRS = {"hooks": [{"type": "command", "command": "say done"}]}
 
 
@@ -34,6 +33,10 @@ class Machine:
             inbox=self.home.inbox("claude-code"),
         )
 
+    @property
+    def handler(self) -> Any:
+        return self.plan().hooks.handler_for("Stop")
+
     def rewire(self, **changes: Any) -> None:
         self.wiring = replace(self.wiring, **changes)
 
@@ -41,17 +44,17 @@ class Machine:
         return settings.plan(self.wiring, scope, self.project, **options)
 
     def setup(self, scope: Scope = "user", **options: Any) -> install.Change:
-        change = install.prepare_setup(self.home, self.plan(scope, **options))
-        install.apply(self.home, change)
-        return change
+        proposal = install.prepare_setup(self.home, [self.plan(scope, **options)])
+        proposal.apply()
+        return proposal.changes[0]
 
     def uninstall(self, scope: Scope = "user") -> install.Change:
-        change = install.prepare_removal(self.home, self.plan(scope))
-        install.apply(self.home, change)
-        return change
+        proposal = install.prepare_removal(self.home, [self.plan(scope)])
+        proposal.apply()
+        return proposal.changes[0]
 
     def inspect(self, scope: Scope = "user") -> install.Registration:
-        return install.inspect(self.home, self.plan(scope))
+        return install.inspect(self.home, [self.plan(scope)])
 
     def write(self, content: bytes | dict[str, Any], path: Path | None = None) -> bytes:
         if isinstance(content, dict):

@@ -27,7 +27,7 @@ def test_the_agent_is_found_by_its_folder(
 
 @pytest.mark.parametrize("event", ["Nope", "WorktreeCreate", "WorktreeRemove"])
 def test_an_event_that_cannot_be_registered_is_refused(machine: Machine, event: str) -> None:
-    with pytest.raises(WrongCall, match=f"{event}.*Choose from: .*PreToolUse"):
+    with pytest.raises(WrongCall, match=f"{event}.*choose from: .*PreToolUse"):
         machine.plan(events=[event])
 
 

@@ -13,7 +13,7 @@ from provevi import install, limits
 from provevi.errors import ProveviError
 from provevi.install import files
 from provevi.model.plans import Review
-from tests.install.machine import HANDLER, THEIRS, TOKEN, Machine
+from tests.install.machine import THEIRS, TOKEN, Machine
 
 OLD = {"type": "command", "command": "/old/python hook.py # provevi-hook", "async": True}
 
@@ -21,7 +21,7 @@ OLD = {"type": "command", "command": "/old/python hook.py # provevi-hook", "asyn
 def test_preparing_writes_nothing(machine: Machine) -> None:
     before = set(machine.root.rglob("*"))
 
-    change = install.prepare_setup(machine.home, machine.plan())
+    (change,) = install.prepare_setup(machine.home, [machine.plan()]).changes
 
     assert change.changed
     assert change.diff.startswith(f"--- /dev/null\n+++ {machine.file}\n")
@@ -97,7 +97,7 @@ def test_an_old_registration_is_updated_in_place(machine: Machine) -> None:
 
     machine.setup(events=["Stop"])
 
-    assert machine.read()["hooks"] == {"Stop": [{"hooks": [HANDLER]}, THEIRS]}
+    assert machine.read()["hooks"] == {"Stop": [{"hooks": [machine.handler]}, THEIRS]}
     found = machine.inspect()
     assert (found.events, found.outdated) == (("Stop",), ())
     assert "PreToolUse" in found.missing
@@ -107,11 +107,11 @@ def test_handlers_need_not_be_in_groups(machine: Machine) -> None:
     original = machine.write({"on": {"stop": [{"command": "say done"}]}})
     plan = machine.plan()
     hooks = replace(plan.hooks, at=("on",), events=("stop",), group=None)
-    plan = replace(plan, hooks=hooks, review=lambda settings, committed: Review())
+    plan = replace(plan, hooks=hooks, review=lambda seen: Review())
 
-    install.apply(machine.home, install.prepare_setup(machine.home, plan))
-    assert machine.read() == {"on": {"stop": [{"command": "say done"}, HANDLER]}}
-    install.apply(machine.home, install.prepare_removal(machine.home, plan))
+    install.prepare_setup(machine.home, [plan]).apply()
+    assert machine.read() == {"on": {"stop": [{"command": "say done"}, hooks.handler]}}
+    install.prepare_removal(machine.home, [plan]).apply()
     assert machine.file.read_bytes() == original
 
 
@@ -213,10 +213,10 @@ def test_a_pipe_is_not_opened(machine: Machine) -> None:
 
 
 def test_an_edit_made_while_the_user_reads_the_diff_is_kept(machine: Machine) -> None:
-    change = install.prepare_setup(machine.home, machine.plan())
+    proposal = install.prepare_setup(machine.home, [machine.plan()])
     machine.write({"model": "opus"})
 
-    install.apply(machine.home, change)
+    proposal.apply()
 
     assert machine.read().keys() == {"model", "hooks", "env"}
 
@@ -251,7 +251,7 @@ def test_setups_at_once_register_once(machine: Machine) -> None:
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(lambda _: machine.setup(events=["Stop"]), range(6)))
 
-    assert machine.read()["hooks"] == {"Stop": [{"hooks": [HANDLER]}]}
+    assert machine.read()["hooks"] == {"Stop": [{"hooks": [machine.handler]}]}
     machine.uninstall()
     assert not machine.file.exists()
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tests.install.machine import HANDLER, THEIRS, Machine
+from tests.install.machine import THEIRS, Machine
 
 BOM = b"\xef\xbb\xbf"
 DOCUMENTS = [
@@ -150,7 +150,7 @@ def test_setup_only_adds_and_needs_no_receipt_to_be_undone(
     machine.uninstall()
     rest = parsed(machine.file.read_bytes())
 
-    added = {event: [*hooks.get(event, []), {"hooks": [HANDLER]}] for event in events}
+    added = {event: [*hooks.get(event, []), {"hooks": [machine.handler]}] for event in events}
     assert result == value | {"hooks": hooks | added, "env": result["env"] | env}
     assert rest.get("env", {}) == env
     assert all(rest.get("hooks", {}).get(event, []) == hooks.get(event, []) for event in events)

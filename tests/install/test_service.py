@@ -28,7 +28,7 @@ def fake(machine: Machine, name: str, ending: str = "") -> Path:
 
 
 def set_up(machine: Machine, argv: list[str] = ARGV) -> list[str]:
-    return install.apply(machine.home, service.prepare_setup(argv, ENVIRONMENT))
+    return service.prepare_setup(machine.home, argv, ENVIRONMENT).apply()
 
 
 def test_a_unit_is_written_started_and_removed(machine: Machine, unit: Path) -> None:
@@ -41,10 +41,10 @@ def test_a_unit_is_written_started_and_removed(machine: Machine, unit: Path) -> 
         "Restart=on-failure",
     } <= set(unit.read_text().splitlines())
     assert service.is_installed()
-    assert not service.prepare_setup(ARGV, ENVIRONMENT).changed
+    assert not service.prepare_setup(machine.home, ARGV, ENVIRONMENT).changes[0].changed
     assert install.registered_files(machine.home) == []
 
-    assert install.apply(machine.home, service.prepare_removal()) == []
+    assert service.prepare_removal(machine.home).apply() == []
     assert list(machine.user.iterdir()) == []
     assert calls.read_text().splitlines() == [
         "--user daemon-reload",
@@ -82,7 +82,7 @@ def test_the_users_own_unit_is_left_alone(machine: Machine, unit: Path) -> None:
 
     with pytest.raises(ProveviError, match="didn't write"):
         set_up(machine)
-    install.apply(machine.home, service.prepare_removal())
+    service.prepare_removal(machine.home).apply()
 
     assert unit.read_bytes() == original
 
@@ -94,7 +94,7 @@ def test_macos_gets_a_launchd_agent(machine: Machine, monkeypatch: pytest.Monkey
 
     set_up(machine)
     job = plistlib.loads(path.read_bytes())
-    install.apply(machine.home, service.prepare_removal())
+    service.prepare_removal(machine.home).apply()
 
     assert (job["ProgramArguments"], job["EnvironmentVariables"]) == (ARGV, ENVIRONMENT)
     assert job["KeepAlive"] == {"SuccessfulExit": False}

@@ -1,19 +1,19 @@
 """Check that recording works, and name the fix for what doesn't."""
 
 import os
+import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import get_args
 
 import provevi
 from provevi import config, install, losses
 from provevi.agents.adapter import Adapter
 from provevi.agents.registry import ADAPTERS
 from provevi.api import evidence, importing, recording
-from provevi.api.setup import Setup, preview_token, usable_port
+from provevi.api.setup import Setup, managed_registration, preview_token, usable_port
 from provevi.api.store import Store, query
 from provevi.capture import address, daemon, discovery, spool
 from provevi.capture.files import FileRecorder
@@ -25,8 +25,8 @@ from provevi.index import health
 from provevi.index.selection import to_time
 from provevi.ledger import checkpoints
 from provevi.limits import MIB
-from provevi.model.health import AgentReport, Check, Diagnosis, RouteReport
-from provevi.model.plans import Scope
+from provevi.model.health import Check, Diagnosis
+from provevi.model.plans import Obstacle, Scope
 from provevi.model.records import Route
 from provevi.model.wording import count
 
@@ -53,31 +53,16 @@ def diagnose(home: Home) -> Diagnosis:
     return Diagnosis(all(check.ok for check in checks), checks)
 
 
-def agents(store: Store) -> list[AgentReport]:
-    last = last_recorded_ms(store)
-    return [
-        AgentReport(
-            agent.id,
-            agent.title,
-            agent.is_present(),
-            [found.path for found in registrations(store.home, agent)],
-            [str(folder) for folder in agent.history_folders()],
-            [
-                RouteReport(
-                    route, text, list(agent.gaps[route]), to_time(last.get((agent.id, route)))
-                )
-                for route, text in agent.reports.items()
-            ],
-        )
-        for agent in ADAPTERS.values()
-    ]
-
-
 def is_registered(home: Home) -> bool:
     """Whether each agent found has a registration, and none is out of date."""
-    found = [registrations(home, agent) for agent in ADAPTERS.values() if _can_register(agent)]
-    stale = any(each.outdated or each.telemetry == "stale" for files in found for each in files)
+    found = [_own_registrations(home, agent) for agent in ADAPTERS.values() if _can_register(agent)]
+    stale = any(_is_stale(each) for files in found for each in files)
     return bool(found) and all(found) and not stale and usable_port(home) == address.kept_port(home)
+
+
+def registrations(home: Home, agent: Adapter) -> list[install.Registration]:
+    managed = managed_registration(home, agent)
+    return [*_own_registrations(home, agent), *([managed] if managed else [])]
 
 
 @query
@@ -162,30 +147,51 @@ def _agent(home: Home, agent: Adapter) -> Checks:
         elif agent.is_present():
             yield Check(agent.id, "ok", "Recorded from its session files.")
         return
+    obstacles = [obstacle for each in found for obstacle in each.obstacles]
     for each in found:
-        again = f"{fix} --scope {each.scope}"
-        if each.outdated:
-            message = f"The hooks in {each.path} run another installation, or use another store."
-            yield Check(agent.id, "problem", message, again)
-        else:
-            yield Check(agent.id, "ok", f"{count(len(each.events), 'hook')} in {each.path}.")
-        if each.telemetry == "stale":
-            message = f"The telemetry settings in {each.path} don't reach this store."
-            yield Check(f"{agent.id} otlp", "problem", message, again)
-        elif each.telemetry in ("foreign", "absent"):
-            where = "goes to your own backend" if each.telemetry == "foreign" else "is off"
-            message = f"Its telemetry {where}, so side calls and timings aren't recorded."
-            yield Check(
-                f"{agent.id} otlp", "warning", message, again if where == "is off" else None
-            )
-    for obstacle in agent.obstacles(Path.cwd()):
-        yield Check(agent.id, "problem", f"{obstacle.path}: {obstacle.problem}", obstacle.fix)
+        yield from _registration(home, agent, each)
+    if all(each.scope == "managed" for each in found):
+        message = "Managed settings hold no token, so side calls and timings aren't recorded."
+        yield Check(f"{agent.id} otlp", "warning", message, fix)
+    for obstacle in dict.fromkeys([*obstacles, *agent.obstacles(Path.cwd())]):
+        yield _obstacle(agent, obstacle)
     with Store(home) as store:
         last = last_recorded_ms(store)
     for route in agent.reports:
         at = to_time(last.get((agent.id, route)))
         when = f"Last recorded at {at.astimezone():%Y-%m-%d %H:%M}." if at else "Nothing yet."
         yield Check(f"{agent.id} {route}", "ok", when)
+
+
+def _registration(home: Home, agent: Adapter, found: install.Registration) -> Checks:
+    again = f"provevi setup --agent {agent.id} --scope {found.scope}"
+    if found.scope == "managed":  # It may well run another installation.
+        mark = re.escape(recording.wiring(home, agent, 1, "").hook_mark)
+        clients = re.findall(rf"(?<= ')/[^']*{mark}|(?<= )/\S*{mark}", " ".join(found.commands))
+        if gone := [path for path in clients if not os.access(path, os.R_OK)]:
+            message = f"The hooks in {found.path} run {gone[0]}, which you can't read."
+            yield Check(agent.id, "problem", message, f"As administrator: {again}")
+            return
+    elif found.outdated:
+        message = f"The hooks in {found.path} run another installation, or use another store."
+        yield Check(agent.id, "problem", message, again)
+    elif found.missing and not found.events:
+        yield Check(agent.id, "problem", "provevi's hooks are no longer registered.", again)
+    if found.events and (found.scope == "managed" or not found.outdated):
+        yield Check(agent.id, "ok", f"{count(len(found.events), 'hook')} in {found.path}.")
+    if found.telemetry == "stale":
+        message = "The telemetry settings that `setup` wrote are out of date."
+        yield Check(f"{agent.id} otlp", "problem", message, again)
+    elif found.telemetry in ("foreign", "absent"):
+        is_off = found.telemetry == "absent"
+        where = "is off" if is_off else "follows your own settings"
+        message = f"Its telemetry {where}, so side calls and timings aren't recorded."
+        yield Check(f"{agent.id} otlp", "warning", message, again if is_off else None)
+
+
+def _obstacle(agent: Adapter, found: Obstacle) -> Check:
+    message = f"{found.path}: {found.problem}"
+    return Check(agent.id, "warning" if found.bypassed else "problem", message, found.fix)
 
 
 def _losses(home: Home) -> Checks:
@@ -209,10 +215,17 @@ def _can_register(agent: Adapter) -> bool:
     return "hook" in agent.reports and agent.is_present()
 
 
-def registrations(home: Home, agent: Adapter) -> list[install.Registration]:
+def _is_stale(found: install.Registration) -> bool:
+    emptied = found.missing and not found.events
+    return bool(found.outdated or emptied or found.telemetry == "stale")
+
+
+def _own_registrations(home: Home, agent: Adapter) -> list[install.Registration]:
     wiring = recording.wiring(home, agent, address.kept_port(home) or 1, preview_token(home))
-    plans = (plan for scope in get_args(Scope) for plan in agent.plans(wiring, scope, Path.cwd()))
-    return [found for plan in plans if (found := install.inspect(home, plan)).events]
+    scopes: list[Scope] = ["user", "project"]
+    # In the home folder, the project's files can be the user's.
+    plans = {p[0].path: p for scope in scopes if (p := agent.plans(wiring, scope, Path.cwd()))}
+    return [found for each in plans.values() if (found := install.inspect(home, each)).present]
 
 
 def _age(path: Path) -> float:

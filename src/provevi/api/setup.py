@@ -1,27 +1,32 @@
 """Register provevi with agents, and undo that. Each is prepared first, so it can be shown."""
 
-from collections.abc import Sequence
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import zip_longest
 from pathlib import Path
-from typing import get_args
 
-import msgspec
+from msgspec.structs import replace
 
 from provevi import install
 from provevi.agents import registry
+from provevi.agents.adapter import Adapter
 from provevi.api import recording
-from provevi.capture import address, daemon
-from provevi.errors import ProveviError
+from provevi.capture import address, daemon, hook_client
+from provevi.errors import ProveviError, WrongCall
 from provevi.home import Home
-from provevi.install import Change, service
-from provevi.model.plans import Plan, Scope
+from provevi.install import Change, Proposal, files, service
+from provevi.model.plans import Plan, Scope, Wiring
 
-__all__ = ["Change", "Removal", "Setup"]
+__all__ = ["Change", "Managed", "Removal", "Setup"]
 
 SOME_TOKEN = "0" * 48
+ROOT = Path("/")
 
 
 class Setup:
-    """With no agents named, it is for each one found."""
+    """For this user. With no agents named, it is for each one found."""
 
     def __init__(
         self,
@@ -32,12 +37,11 @@ class Setup:
         keep_days: int | None = None,
         as_service: bool = False,
     ) -> None:
-        found = [agent for agent in registry.ADAPTERS.values() if agent.is_present()]
-        self.agents = [registry.find(agent) for agent in dict.fromkeys(agents)] or found
+        self.agents = _named(agents) or [agent for agent in _named_or_all() if agent.is_present()]
         self._home, self._as_service = home, as_service
         self._choices = scope, Path.cwd(), events, keep_days
         self._port = usable_port(home)
-        self.changes = self._prepare(preview_token(home))
+        self.changes = _changes(self._prepare(preview_token(home)))
 
     def apply(self) -> list[str]:
         """Make the changes and start the recorder. Return what is left for the user to do."""
@@ -46,24 +50,21 @@ class Setup:
         for agent in (agent for agent in self.agents if "body" in agent.reports):
             home.inbox(agent.id).parent.mkdir(mode=0o700, exist_ok=True)
             home.inbox(agent.id).mkdir(mode=0o700, exist_ok=True)
-        changes = self._prepare(home.otlp_token)
-        notes = [note for change in changes for note in install.apply(home, change)]
+        notes = _apply(self._prepare(home.otlp_token))
         recording.start(home)
         return notes
 
-    def _prepare(self, token: str) -> list[Change]:
+    def _prepare(self, token: str) -> list[Proposal]:
         home = self._home
-        changes = [
-            install.prepare_setup(home, plan)
+        registrations = (
+            agent.plans(recording.wiring(home, agent, self._port, token), *self._choices)
             for agent in self.agents
-            for plan in agent.plans(
-                recording.wiring(home, agent, self._port, token), *self._choices
-            )
-        ]
+        )
+        proposals = [install.prepare_setup(home, plans) for plans in registrations if plans]
         if self._as_service:
             command = daemon.command("serve", "--take-over")
-            changes.append(service.prepare_setup(command, daemon.environment(home)))
-        return changes
+            proposals.append(service.prepare_setup(home, command, daemon.environment(home)))
+        return proposals
 
 
 class Removal:
@@ -72,29 +73,74 @@ class Removal:
     def __init__(self, home: Home, agents: Sequence[str] = (), scope: Scope | None = None) -> None:
         self._home = home
         registered = install.registered_files(home)
-        plans: dict[str, Plan] = {}
-        for agent in [registry.find(name) for name in agents] or registry.ADAPTERS.values():
+        found: dict[str, list[Plan]] = {}
+        for agent in _named_or_all(agents):
             wiring = recording.wiring(home, agent, 1, SOME_TOKEN)
-            for each in [scope] if scope else get_args(Scope):
-                plans |= {str(plan.path): plan for plan in agent.plans(wiring, each, Path.cwd())}
+            scopes: list[Scope] = [scope] if scope else ["project", "user"]
+            for plans in filter(None, (agent.plans(wiring, each, Path.cwd()) for each in scopes)):
+                found[str(plans[0].path)] = plans
             for file in registered if scope is None else ():
-                for plan in agent.plans(wiring, file.scope, Path.cwd()):
-                    if (file.agent, Path(file.path).name) == (agent.id, plan.path.name):
-                        plans[file.path] = msgspec.structs.replace(plan, path=Path(file.path))
-        self.changes = [install.prepare_removal(home, plan) for plan in plans.values()]
+                if file.agent == agent.id:
+                    found[file.path] = _plans_of(file, agent, wiring)
+        # A project's trust is in the user's file, which can go only once it is empty.
+        ordered = sorted(found.values(), key=lambda plans: plans[0].scope == "user")
+        self._proposals = [install.prepare_removal(home, plans) for plans in ordered]
+        self.managed = [
+            each.path for agent in _named_or_all() if (each := managed_registration(home, agent))
+        ]
         # An agent that is recorded from its files alone has no registration to show for it.
-        others = (a for a in registry.ADAPTERS.values() if agents and a.id not in agents)
+        others = (a for a in _named_or_all() if agents and a.id not in agents)
         unregistered = any("hook" not in a.reports and a.is_present() for a in others)
-        self.is_last = not unregistered and all(file.path in plans for file in registered)
-        if self.is_last and service.is_installed():
-            self.changes.append(service.prepare_removal())
+        is_last = not unregistered and all(file.path in found for file in registered)
+        self._stops = is_last and not self.managed
+        if is_last and service.is_installed():
+            self._proposals.append(service.prepare_removal(home))
+        self.changes = _changes(self._proposals)
 
     def apply(self) -> list[str]:
         """The recorder stops with the last registration. The store stays."""
-        notes = [note for change in self.changes for note in install.apply(self._home, change)]
-        if self.is_last and self._home.path.exists():
+        notes = _apply(self._proposals)
+        if self._stops and self._home.path.exists():
             recording.stop(self._home)  # Agents that are open still run the hooks.
-        return notes
+        return notes + [
+            f"Your administrator's hooks in {path} go on recording. "
+            "`provevi uninstall --scope managed` removes them."
+            for path in self.managed
+        ]
+
+
+class Managed:
+    """For every user of the machine, or of the image at `root`. No store is touched.
+
+    With no agents named, it is for all, since users may have their own copies.
+    """
+
+    def __init__(self, agents: Sequence[str], root: Path | None, removing: bool = False) -> None:
+        prepare: Callable[[Home, Sequence[Plan]], Proposal]
+        prepare = install.prepare_removal if removing else install.prepare_setup
+        root = Path(os.path.abspath(root or ROOT))
+        if not root.is_dir():
+            raise WrongCall(f"{root} is not a folder.")
+        registrations = filter(
+            None, (_managed_plans(agent, root) for agent in _named_or_all(agents))
+        )
+        with _as_administrator():
+            self._proposals = [prepare(Home.find(), plans) for plans in registrations]
+        self.changes = _changes(self._proposals)
+        self.warnings = [] if removing else _sharing_faults()
+
+    def apply(self) -> list[str]:
+        with _as_administrator():
+            return _apply(self._proposals)
+
+
+def managed_registration(home: Home, agent: Adapter) -> install.Registration | None:
+    """A file that this user can't read, or that is broken, registers nothing for them."""
+    try:
+        found = install.inspect(home, plans) if (plans := _managed_plans(agent, ROOT)) else None
+    except files.LeftAlone:
+        return None
+    return found if found and found.present else None
 
 
 def preview_token(home: Home) -> str:
@@ -110,3 +156,59 @@ def usable_port(home: Home) -> int:
     if configured := address.configured_port(home):
         raise ProveviError(f"Another program has port {configured}. Change `recorder.port`.")
     return address.free_port()
+
+
+def _named(agents: Sequence[str]) -> list[Adapter]:
+    return [registry.find(agent) for agent in dict.fromkeys(agents)]
+
+
+def _named_or_all(agents: Sequence[str] = ()) -> list[Adapter]:
+    return _named(agents) or list(registry.ADAPTERS.values())
+
+
+def _changes(proposals: Sequence[Proposal]) -> list[Change]:
+    return [change for proposal in proposals for change in proposal.changes]
+
+
+def _apply(proposals: Sequence[Proposal]) -> list[str]:
+    return [note for proposal in proposals for note in proposal.apply()]
+
+
+def _plans_of(file: install.RegisteredFile, agent: Adapter, wiring: Wiring) -> list[Plan]:
+    """Plan for the files that `setup` edited, though the agent's variables may now name others."""
+    plans = agent.plans(wiring, file.scope, Path(file.path).parent.parent)
+    return [
+        replace(plan, path=Path(path or plan.path))
+        for plan, path in zip_longest(plans, (file.path, *file.others)[: len(plans)])
+    ]
+
+
+def _managed_plans(agent: Adapter, root: Path) -> list[Plan]:
+    """The hook client takes an empty store for that of whoever runs it."""
+    nobodys = Home(Path("/nonexistent"))
+    wiring = recording.wiring(nobodys, agent, 1, SOME_TOKEN)
+    command = wiring.hook_command.replace(f" {nobodys.path} ", " '' ")
+    return agent.plans(replace(wiring, hook_command=command), "managed", root)
+
+
+def _sharing_faults() -> list[str]:
+    """Every user's agent will run this installation."""
+    paths = [Path(sys.executable), Path(hook_client.__file__)]
+    paths += [path.resolve() for path in paths]
+    faults = []
+    if closed := next(filter(None, map(files.closed_to_others, paths)), None):
+        faults.append(f"Other users can't read {closed}, so their hooks will record nothing.")
+    if exposed := next(filter(None, map(files.open_to_change, paths)), None):
+        faults.append(f"Not only root can change {exposed}, and every user will run what is there.")
+    return [f"{fault} Install provevi in a place such as /opt, and run that." for fault in faults]
+
+
+@contextmanager
+def _as_administrator() -> Iterator[None]:
+    try:
+        yield
+    except files.ReadOnly as error:
+        raise ProveviError(
+            f"{error.cause}. Managed settings take an administrator's rights: "
+            "run this with sudo, or write them elsewhere with --root."
+        ) from error

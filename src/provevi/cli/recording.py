@@ -98,11 +98,11 @@ def _offer_setup(home: Home, yes: bool) -> bool:
         if doctor.is_registered(home):  # Perhaps with fewer events, by the user's choice.
             return True
         plan = Setup(home)
-        if not plan.changes:
+        if not any(change.changed for change in plan.changes):
             plan.apply()  # It still finds the recorder a port.
             if not plan.agents:
                 output.say("No agent was found. Run `provevi setup` once one is installed.")
-            return False
+            return bool(plan.changes)
         describe(plan.changes, diff=False)
         if not output.confirm("Register, to record hooks and telemetry too?", yes):
             output.say("Not registered, so only session files are recorded. See `provevi setup`.")

@@ -1,13 +1,14 @@
 """Commands that edit agents' settings."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import get_args
 
 import click
 
-from provevi.api.setup import Change, Removal, Setup
+from provevi.api.setup import Change, Managed, Removal, Setup
 from provevi.cli import options, output
-from provevi.errors import ProveviError
+from provevi.errors import ProveviError, WrongCall
 from provevi.home import Home
 from provevi.model.plans import Scope
 
@@ -15,6 +16,12 @@ DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 agents = click.option("--agent", "agents", multiple=True, metavar="AGENT", help="Only this agent.")
 dry_run = click.option("--dry-run", is_flag=True, help="Show the diff, and change nothing.")
+root = click.option(
+    "--root",
+    type=click.Path(path_type=Path),
+    metavar="FOLDER",
+    help="With --scope managed: use this folder in place of /.",
+)
 
 
 @click.command()
@@ -25,6 +32,7 @@ dry_run = click.option("--dry-run", is_flag=True, help="Show the diff, and chang
     "--keep-history", type=int, metavar="DAYS", help="Have the agent keep its own files this long."
 )
 @click.option("--service", is_flag=True, help="Run the recorder as a systemd or launchd user unit.")
+@root
 @dry_run
 @options.yes
 @options.as_json
@@ -34,11 +42,21 @@ def setup(
     events: tuple[str, ...],
     keep_history: int | None,
     service: bool,
+    root: Path | None,
     dry_run: bool,
     yes: bool,
     as_json: bool,
 ) -> None:
     """Register with each agent found, and start the recorder."""
+    if _is_managed(scope, root):
+        if events or service or keep_history is not None:
+            raise WrongCall("--event, --keep-history and --service are each user's own choice.")
+        done = (
+            "Registered. Each user's hooks go to that user's own store. Telemetry needs a user's "
+            "own token, which their `provevi setup` adds."
+        )
+        _carry_out(Managed(agents, root), done, dry_run, yes, as_json)
+        return
     plan = Setup(Home.find(), agents, scope, events, keep_history, service)
     if not plan.agents and not service:
         raise ProveviError("No agent was found. Name one with --agent to register anyway.")
@@ -51,13 +69,23 @@ def setup(
 @click.command()
 @agents
 @click.option("--scope", type=click.Choice(get_args(Scope)), help="Only this scope.")
+@root
 @dry_run
 @options.yes
 @options.as_json
 def uninstall(
-    agents: tuple[str, ...], scope: Scope | None, dry_run: bool, yes: bool, as_json: bool
+    agents: tuple[str, ...],
+    scope: Scope | None,
+    root: Path | None,
+    dry_run: bool,
+    yes: bool,
+    as_json: bool,
 ) -> None:
     """Undo `setup`, and keep the store."""
+    if _is_managed(scope, root):
+        done = "Done. Users' own registrations and stores stay."
+        _carry_out(Managed(agents, root, removing=True), done, dry_run, yes, as_json)
+        return
     home = Home.find()
     plan = Removal(home, agents, scope)
     _carry_out(plan, f"Done. What was recorded stays in {home.path}.", dry_run, yes, as_json)
@@ -72,8 +100,19 @@ def describe(changes: Sequence[Change], *, diff: bool, err: bool = True) -> None
             click.echo(output.safe(f"  • {note}"), err=err)
 
 
-def _carry_out(plan: Setup | Removal, done: str, dry_run: bool, yes: bool, as_json: bool) -> None:
+def _is_managed(scope: Scope | None, root: Path | None) -> bool:
+    if root and scope != "managed":
+        raise WrongCall("--root goes with --scope managed.")
+    return scope == "managed"
+
+
+def _carry_out(
+    plan: Setup | Removal | Managed, done: str, dry_run: bool, yes: bool, as_json: bool
+) -> None:
     describe(plan.changes, diff=dry_run, err=as_json)
+    warnings = plan.warnings if isinstance(plan, Managed) else []
+    for warning in warnings:
+        output.say(warning, fg="yellow")
     notes: list[str] = []
     if not dry_run:
         if any(change.changed for change in plan.changes):
@@ -82,4 +121,5 @@ def _carry_out(plan: Setup | Removal, done: str, dry_run: bool, yes: bool, as_js
         for message in (*notes, done):
             click.echo(output.safe(message), err=as_json)
     if as_json:
+        notes = [*warnings, *notes]
         output.print_json({"applied": not dry_run, "changes": plan.changes, "notes": notes})

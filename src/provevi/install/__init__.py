@@ -1,14 +1,14 @@
-"""Apply and undo an agent's settings plan, without disturbing anything else in the file."""
+"""Apply and undo an agent's settings plans, without disturbing anything else in the files."""
 
-from provevi.install.change import Change, apply
+from provevi.install.change import Change, Proposal
 from provevi.install.receipts import RegisteredFile, registered_files
 from provevi.install.registration import Registration, inspect, prepare_removal, prepare_setup
 
 __all__ = [
     "Change",
+    "Proposal",
     "RegisteredFile",
     "Registration",
-    "apply",
     "inspect",
     "prepare_removal",
     "prepare_setup",

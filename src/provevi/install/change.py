@@ -1,18 +1,14 @@
-"""A change to one file, which is shown first and made afterwards."""
+"""Changes to files, which are shown first and made afterwards."""
 
 import difflib
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import NamedTuple
 
 from msgspec import Struct
 
-from provevi.home import Home
 
-Work = Callable[[Home], list[str]]
-
-
-class Change(Struct, kw_only=True, dict=True):
+class Change(Struct, kw_only=True):
     """Its fields are safe to print and to encode: they hold none of the user's values."""
 
     path: str
@@ -21,21 +17,12 @@ class Change(Struct, kw_only=True, dict=True):
     diff: str
     notes: tuple[str, ...] = ()
 
-    if TYPE_CHECKING:
-        # Not a field, so that it stays out of JSON.
-        work: Work = lambda _: []
 
-    def made_by(self, work: Work) -> Self:
-        self.work = work
-        return self
-
-
-def apply(home: Home, change: Change) -> list[str]:
-    """Make a change to the file as it is now, and return notes on what is left to the user.
-
-    Call it even if `changed` is false: the receipt, or a service's state, may still be behind.
-    """
-    return change.work(home)
+class Proposal(NamedTuple):
+    changes: list[Change]
+    # Makes them to the files as they are by then, and returns notes on what is left to the user.
+    # Call it even if nothing changes: a receipt, or a service's state, may still be behind.
+    apply: Callable[[], list[str]]
 
 
 def unified_diff(path: Path, before: str | None, after: str | None) -> str:

@@ -1,132 +1,124 @@
 """Put a plan into a document and take it out again, noting in a receipt what can't be seen."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 from typing import Any
 
-from provevi.install.json_document import Address, JsonDocument
+from provevi.install.document import Document
 from provevi.install.receipts import Override, Receipt
-from provevi.model.plans import Hooks, Key, Review
+from provevi.model.plans import Handler, Hooks, Key, Review, Settings, table
 
 
 class Editor:
-    def __init__(self, document: JsonDocument, hooks: Hooks, receipt: Receipt) -> None:
+    def __init__(self, document: Document, receipt: Receipt) -> None:
         self._document = document
-        self._hooks = hooks
         self._receipt = receipt
 
-    def handlers(self) -> dict[str, list[Address]]:
-        """Find provevi's handlers, by event."""
-        table = self._document.get(self._hooks.at)
-        events = table if isinstance(table, dict) else {}
-        return {event: found for event in events if (found := list(self._handlers_of(event)))}
-
-    def register(self, review: Review) -> None:
-        if self._document.is_blank:
-            self._document.begin()
-        # Additions come first, so that a table that stays is never seen empty and pruned.
-        present = self.handlers()
-        for event in self._hooks.events:
-            if event in present:
-                self._set(present[event][0], self._hooks.handler)
-            else:
-                self._add_handler(event)
-        for key, value in review.wanted.items():
-            self._set(key, value)
-        for key, value in review.overrides.items():
-            self._override(key, value)
-        for event, addresses in present.items():
-            self._remove_handlers(addresses[1:] if event in self._hooks.events else addresses)
-        for key in review.ours:
-            if key not in review.wanted:
-                self._remove(key)
-
-    def unregister(self, review: Review) -> None:
-        for addresses in self.handlers().values():
-            self._remove_handlers(addresses)
-        for key in review.ours:
-            self._remove(key)
-        for override in self.overrides():
-            if override.displaced is None:
-                self._remove(override.key)
-            else:
-                self._document.respell(override.key, override.displaced)
-        if self._receipt.origin != "document" and self._is_bare(()):
-            self._document.unbegin()
+    def handlers(self, hooks: Hooks) -> list[Handler]:
+        """Find provevi's."""
+        for event in table(self._document.get(hooks.at)):
+            self._document.spelling((*hooks.at, event))  # Refuses an event that is set twice.
+        return [found for found in hooks.find(self._document.value()) if found.ours]
 
     def overrides(self) -> list[Override]:
         """Those that are still in force. A value that was changed since is the user's."""
         return [o for o in self._receipt.overrides if self._document.get(o.key) == o.written]
 
-    def _handlers_of(self, event: str) -> Iterator[Address]:
-        at, group = (*self._hooks.at, event), self._hooks.group
-        for position, entry in enumerate(_listed(self._document.get(at))):
-            if self._is_ours(entry):
-                if group is None:
-                    yield (*at, position)
-            elif group is not None and isinstance(entry, dict):
-                for inner, handler in enumerate(_listed(entry.get(group))):
-                    if self._is_ours(handler):
-                        yield (*at, position, group, inner)
+    def set_handlers(self, hooks: Hooks, wanted: Mapping[str, Settings]) -> None:
+        """Update a handler where it stands, and add one after the user's."""
+        present, before = self.handlers(hooks), self._document.value()
+        first = {found.event: found for found in reversed(present)}
+        # Additions come first, so that a table that stays is never seen empty and pruned.
+        for event, handler in wanted.items():
+            if event not in first:
+                entries = table(before, *hooks.at).get(event)
+                end = len(entries) if isinstance(entries, list) else 0
+                entry = handler if hooks.group is None else {hooks.group: [handler]}
+                self._add((*hooks.at, event, end), entry)
+            elif first[event].fields != handler:
+                self._document.replace(first[event].key, handler)
+        for found in reversed(present):
+            if found.event not in wanted or found is not first[found.event]:
+                second = (*found.key[:-1], 1)
+                alone = hooks.group and self._document.spelling(second) is None
+                self._remove(found.key[:-2] if alone else found.key)
 
-    def _is_ours(self, handler: object) -> bool:
-        command = handler.get("command") if isinstance(handler, dict) else None
-        return isinstance(command, str) and self._hooks.mark in command
-
-    def _add_handler(self, event: str) -> None:
-        at, group, handler = (*self._hooks.at, event), self._hooks.group, self._hooks.handler
-        entry = handler if group is None else {group: [handler]}
-        if self._document.spelling(at) is None:
-            self._set(at, [entry])
-        else:
-            self._add(at, None, entry)
-
-    def _remove_handlers(self, addresses: list[Address]) -> None:
-        for address in reversed(addresses):
-            alone = self._hooks.group and len(self._document.get(address[:-1])) == 1
-            self._remove(address[:-2] if alone else address)
-
-    def _override(self, key: Key, value: Any) -> None:
+    def register(self, review: Review) -> None:
         displaced = {override.key: override.displaced for override in self.overrides()}
-        others = [override for override in self._receipt.overrides if override.key != key]
-        original = displaced.get(key, self._document.spelling(key))
-        self._receipt.overrides = [*others, Override(key, value, original)]
-        self._set(key, value)
+        for key, value in review.wanted.items():
+            self._set(key, value)
+        for key, items in review.leading.items():
+            for position, item in enumerate(items):
+                self._add((*key, position), item)
+        for key, value in review.overrides.items():
+            original = None if key in review.ours else self._document.spelling(key)
+            self._forget(key)
+            self._receipt.overrides.append(Override(key, value, displaced.get(key, original)))
+            self._set(key, value)
+        for key in review.ours:
+            if key not in review.wanted and key not in review.overrides:
+                self._restore(key, displaced.get(key))
+        self._carry(review)
 
-    def _set(self, address: Address, value: Any) -> None:
-        parent, name = address[:-1], str(address[-1])
-        if self._document.spelling(address) is not None:
-            if self._document.get(address) != value:
-                self._document.replace(address, value)
-        elif self._document.spelling(parent) is None:
-            self._set(parent, {name: value})
+    def unregister(self, review: Review) -> None:
+        displaced = {override.key: override.displaced for override in self.overrides()}
+        for key, spelling in (dict.fromkeys(review.ours) | displaced).items():
+            self._restore(key, spelling)
+        self._carry(review)
+
+    def finish(self) -> None:
+        """Leave no empty document in a file that had none."""
+        if self._receipt.origin != "document" and self._is_bare(()):
+            self._document.prune(())
+
+    def _carry(self, review: Review) -> None:
+        for key, value in review.carried.items():
+            if value is not None:
+                self._set(key, value)
+        for key, value in review.carried.items():
+            if value is None and self._document.spelling(key) is not None:
+                self._remove(key)
+
+    def _restore(self, key: Key, spelling: str | None) -> None:
+        self._forget(key)
+        if spelling is None:
+            self._remove(key)
         else:
-            self._add(parent, name, value)
+            self._document.respell(key, spelling)
 
-    def _add(self, container: Address, name: str | None, value: Any) -> None:
-        if (padding := self._document.padding(container)) is not None:
-            self._receipt.paddings[_label(container)] = padding
-        self._document.add(container, name, value)
+    def _forget(self, key: Key) -> None:
+        self._receipt.overrides = [o for o in self._receipt.overrides if o.key != key]
 
-    def _remove(self, address: Address) -> None:
+    def _set(self, key: Key, value: Any) -> None:
+        if self._document.spelling(key) is None:
+            self._add(key, value)
+        elif self._document.get(key) != value:
+            self._document.replace(key, value)
+
+    def _add(self, key: Key, value: Any) -> None:
+        empty = self._empty_above(key)
+        self._document.add(key, value)
+        for container, padding in empty.items():
+            if self._document.padding(container) is None:
+                self._receipt.paddings[_label(container)] = padding
+
+    def _remove(self, key: Key, pruning: bool = False) -> None:
         """Remove a value, and the containers that held nothing else and weren't there before."""
-        self._document.remove(address)
-        parent = address[:-1]
-        if self._document.padding(parent) is None:
-            return
-        padding = self._receipt.paddings.pop(_label(parent), None)
-        if padding is None and parent and self._is_bare(parent):
-            self._remove(parent)
-        else:
-            self._document.pad(parent, padding or "")
+        empty = self._empty_above(key)
+        (self._document.prune if pruning else self._document.remove)(key)
+        for container in self._empty_above(key).keys() - empty.keys():
+            padding = self._receipt.paddings.pop(_label(container), None)
+            if padding is None and container and self._is_bare(container):
+                self._remove(container, pruning=True)
+            else:
+                self._document.pad(container, padding or "")
 
-    def _is_bare(self, address: Address) -> bool:
-        empty = self._document.padding(address) is not None
-        return empty and not self._document.has_comments(address)
+    def _empty_above(self, key: Key) -> dict[Key, str]:
+        paddings = {key[:depth]: self._document.padding(key[:depth]) for depth in range(len(key))}
+        return {above: padding for above, padding in paddings.items() if padding is not None}
 
-
-def _listed(value: object) -> list[Any]:
-    return value if isinstance(value, list) else []
+    def _is_bare(self, key: Key) -> bool:
+        return self._document.padding(key) is not None and not self._document.has_comments(key)
 
 
-def _label(address: Address) -> str:
-    return "/".join(map(str, address))
+def _label(key: Key) -> str:
+    return "/".join(map(str, key))

@@ -18,7 +18,12 @@ LOCK_SECONDS = 10.0
 class LeftAlone(ProveviError):
     def __init__(self, path: Path, cause: str, line: int | None = None) -> None:
         place = f"{path}, line {line}" if line else path
-        super().__init__(f"{place}: {cause}. The file was left alone; fix that and try again.")
+        self.cause = f"{place}: {cause}"
+        super().__init__(f"{self.cause}. The file was left alone; fix that and try again.")
+
+
+class ReadOnly(LeftAlone):
+    pass
 
 
 @contextmanager
@@ -27,7 +32,8 @@ def explained(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         other = f" ({error.filename})" if error.filename not in (None, str(path)) else ""
-        raise LeftAlone(path, f"{error.strerror or error}{other}") from error
+        refusal = ReadOnly if isinstance(error, PermissionError) else LeftAlone
+        raise refusal(path, f"{error.strerror or error}{other}") from error
 
 
 def target(path: Path) -> Path:
@@ -50,10 +56,25 @@ def read(path: Path) -> bytes | None:
 def check_writable(path: Path) -> None:
     # A rename, and root, would both get past the mode, which is still the user's wish.
     if path.exists() and not (path.stat().st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):
-        raise LeftAlone(path, "it is read-only")
+        raise ReadOnly(path, "it is read-only")
     folder = next(parent for parent in path.parents if parent.exists())
     if not os.access(folder, os.W_OK):
-        raise LeftAlone(path, f"the folder {folder} is read-only")
+        raise ReadOnly(path, f"the folder {folder} is read-only")
+
+
+def closed_to_others(path: Path) -> Path | None:
+    """Return the file, or the folder above it, that keeps other users from reading it."""
+    needs = dict.fromkeys(reversed(path.parents), stat.S_IXOTH) | {path: stat.S_IROTH}
+    return next((place for place, right in needs.items() if not place.stat().st_mode & right), None)
+
+
+def open_to_change(path: Path) -> Path | None:
+    """Return the file, or the folder above it, by which a user other than root could replace it."""
+    for place in (*reversed(path.parents), path):
+        status = place.stat()
+        if status.st_uid or (status.st_mode & stat.S_IWOTH and not status.st_mode & stat.S_ISVTX):
+            return place
+    return None
 
 
 def git_would_commit(path: Path) -> bool:
@@ -68,11 +89,13 @@ def git_would_commit(path: Path) -> bool:
         return True
 
 
-def make_folders(path: Path) -> list[str]:
+def make_folders(path: Path, public: bool = False) -> list[str]:
     """Make the folders above a file, and return those that were missing."""
     missing = [folder for folder in reversed(path.parents) if not folder.exists()]
     for folder in missing:
         folder.mkdir(mode=0o700, exist_ok=True)
+        if public:
+            folder.chmod(0o755)
     return [str(folder) for folder in missing]
 
 
@@ -95,7 +118,7 @@ def locked(path: Path) -> Iterator[None]:
         os.close(folder)
 
 
-def swap(path: Path, before: bytes | None, after: bytes | None) -> bool:
+def swap(path: Path, before: bytes | None, after: bytes | None, public: bool = False) -> bool:
     """Replace the content in one step, unless it is no longer `before`. None means no file.
 
     Agents and editors don't take the lock, hence the last look just before the rename.
@@ -104,6 +127,8 @@ def swap(path: Path, before: bytes | None, after: bytes | None) -> bool:
     try:
         if after is not None:
             _write_like(draft, after, None if before is None else path)
+            if public and before is None:
+                draft.chmod(0o644)
         if read(path) != before:
             return False
         if after is None:

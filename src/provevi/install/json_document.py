@@ -9,9 +9,9 @@ from typing import Any, NoReturn
 import tree_sitter_json
 from tree_sitter import Language, Node, Parser
 
+from provevi.install.document import decode, spell
 from provevi.install.files import LeftAlone
-
-Address = tuple[str | int, ...]  # Names in objects, and positions in arrays.
+from provevi.model.plans import Key
 
 GRAMMAR = Language(tree_sitter_json.language())
 TOKEN = re.compile(
@@ -58,28 +58,25 @@ class JsonDocument:
     def is_blank(self) -> bool:
         return not _items(self._tree)
 
-    def has_comments(self, address: Address | None = None) -> bool:
-        text = self._text() if address is None else self.spelling(address) or ""
-        return any(match["comment"] for match in TOKEN.finditer(text))
+    def has_comments(self, key: Key) -> bool:
+        return any(match["comment"] for match in TOKEN.finditer(self.spelling(key) or ""))
 
-    def spelling(self, address: Address) -> str | None:
-        """Return a value as it is written, or None if there is none."""
-        node = self._find(address)
+    def spelling(self, key: Key) -> str | None:
+        node = self._find(key)
         return node and self.content[node.start_byte : node.end_byte].decode()
 
-    def get(self, address: Address) -> Any:
-        spelling = self.spelling(address)
+    def get(self, key: Key) -> Any:
+        spelling = self.spelling(key)
         return spelling and json.loads(TOKEN.sub(_without_comment, spelling))
 
-    def padding(self, address: Address) -> str | None:
+    def padding(self, key: Key) -> str | None:
         """Return the space before the closing bracket of an empty object or array, else None."""
-        node = self._find(address)
+        node = self._find(key)
         if node is None or node.type not in ("object", "array") or _items(node):
             return None
         return self.content[self._space_before(node.end_byte - 1) : node.end_byte - 1].decode()
 
     def masked(self, shown: Callable[[Any], Any]) -> str:
-        """Return the text without its comments, and with `shown(value)` for each value."""
         text = self._text()
         plain = TOKEN.sub(_without_comment, text)
 
@@ -92,22 +89,60 @@ class JsonDocument:
 
         return TOKEN.sub(mask, text)
 
-    def begin(self) -> None:
-        """Give a blank file an empty object, in front so that no comment can swallow it."""
-        start = self._first_byte()
-        self._splice((start, start, b"{}" + self._newline))
+    def add(self, key: Key, value: Any) -> None:
+        if self.is_blank:  # The object goes in front, so that no comment can swallow it.
+            start = self._first_byte()
+            self._splice((start, start, b"{}" + self._newline))
+        parent, step = key[:-1], key[-1]
+        node = self._find(parent)
+        if node is None:
+            self.add(parent, [value] if isinstance(step, int) else {step: value})
+        elif following := self._item(node, key):
+            text = self._render(value, None) + b"," + self._gap()
+            self._splice((following.start_byte, following.start_byte, text))
+        else:
+            self._append(node, step if isinstance(step, str) else None, value)
 
-    def unbegin(self) -> None:
+    def replace(self, key: Key, value: Any) -> None:
+        node = self._node(key)
+        spread = b"\n" in self.content[node.start_byte : node.end_byte]
+        text = self._render(value, self._line_indent(node) if spread else None)
+        self._splice((node.start_byte, node.end_byte, text))
+
+    def respell(self, key: Key, spelling: str) -> None:
+        node = self._node(key)
+        self._splice((node.start_byte, node.end_byte, spelling.encode()))
+
+    def remove(self, key: Key) -> None:
+        container = self._node(key[:-1])
+        item = self._item(container, key)
+        assert item is not None
+        start, end = item.start_byte, item.end_byte
+        commas = [child.start_byte for child in container.children if child.type == ","]
+        if comma := next((comma for comma in commas if comma >= end), None):
+            self._splice((start, end, b""), (comma, self._space_after(comma + 1), b""))
+            return
+        if not self._is_line_comment(item.prev_sibling) or self._line_ends_at(end):
+            start = self._space_before(start)
+        self._splice(*[(comma, comma + 1, b"") for comma in commas[-1:]], (start, end, b""))
+
+    def prune(self, key: Key) -> None:
+        if key:
+            self.remove(key)
+            return
         root = self._node(())
         end = root.end_byte
         if self.content.startswith(self._newline, end):
             end += len(self._newline)
         self._splice((root.start_byte, end, b""))
 
-    def add(self, address: Address, name: str | None, value: Any) -> None:
-        """Append a member to an object or, with no name, an item to an array."""
-        node = self._node(address)
-        self._expect(node, address, "array" if name is None else "object")
+    def pad(self, key: Key, padding: str) -> None:
+        node = self._node(key)
+        if "\n" in padding or not self._is_line_comment(node.children[-2]):
+            close = node.end_byte - 1
+            self._splice((self._space_before(close), close, padding.encode()))
+
+    def _append(self, node: Node, name: str | None, value: Any) -> None:
         items, close = _items(node), node.end_byte - 1
         end = self._space_before(close)
         indent = self._item_indent(node)
@@ -126,36 +161,6 @@ class JsonDocument:
         else:
             self._splice((end, close, text + self._newline + self._line_indent(node)))
 
-    def replace(self, address: Address, value: Any) -> None:
-        node = self._node(address)
-        spread = b"\n" in self.content[node.start_byte : node.end_byte]
-        text = self._render(value, self._line_indent(node) if spread else None)
-        self._splice((node.start_byte, node.end_byte, text))
-
-    def respell(self, address: Address, spelling: str) -> None:
-        node = self._node(address)
-        self._splice((node.start_byte, node.end_byte, spelling.encode()))
-
-    def remove(self, address: Address) -> None:
-        container = self._node(address[:-1])
-        item = self._item(container, address)
-        assert item is not None
-        start, end = item.start_byte, item.end_byte
-        commas = [child.start_byte for child in container.children if child.type == ","]
-        if comma := next((comma for comma in commas if comma >= end), None):
-            self._splice((start, end, b""), (comma, self._space_after(comma + 1), b""))
-            return
-        if not self._is_line_comment(item.prev_sibling) or self._line_ends_at(end):
-            start = self._space_before(start)
-        self._splice(*[(comma, comma + 1, b"") for comma in commas[-1:]], (start, end, b""))
-
-    def pad(self, address: Address, padding: str) -> None:
-        """Put back what `padding` returned."""
-        node = self._node(address)
-        if "\n" in padding or not self._is_line_comment(node.children[-2]):
-            close = node.end_byte - 1
-            self._splice((self._space_before(close), close, padding.encode()))
-
     def _splice(self, *edits: tuple[int, int, bytes]) -> None:
         content = self.content
         for start, end, text in reversed(edits):
@@ -169,40 +174,37 @@ class JsonDocument:
         self._tree = Parser(GRAMMAR).parse(readable).root_node
 
     def _text(self) -> str:
-        try:
-            return self.content.decode().removeprefix("\ufeff")
-        except UnicodeDecodeError as error:
-            raise LeftAlone(self.path, "it is not UTF-8", self._line(error.start)) from None
+        return decode(self.path, self.content)
 
-    def _find(self, address: Address) -> Node | None:
+    def _find(self, key: Key) -> Node | None:
         node = next(iter(_items(self._tree)), None)
-        for depth in range(len(address)):
-            item = node and self._item(node, address[: depth + 1])
+        for depth in range(len(key)):
+            item = node and self._item(node, key[: depth + 1])
             node = item and (item.child_by_field_name("value") or item)
         return node
 
-    def _node(self, address: Address) -> Node:
-        node = self._find(address)
+    def _node(self, key: Key) -> Node:
+        node = self._find(key)
         assert node is not None
         return node
 
-    def _item(self, container: Node, address: Address) -> Node | None:
-        step, items = address[-1], _items(container)
-        self._expect(container, address[:-1], "array" if isinstance(step, int) else "object")
+    def _item(self, container: Node, key: Key) -> Node | None:
+        step, items = key[-1], _items(container)
+        self._expect(container, key[:-1], "array" if isinstance(step, int) else "object")
         if isinstance(step, int):
-            return items[step]
+            return items[step] if step < len(items) else None
         named = [item for item in items if self._name(item) == step]
         if len(named) > 1:
-            self._refuse(named[1], f"{_spell(address)} is set twice")
+            self._refuse(named[1], f"{spell(key)} is set twice")
         return named[0] if named else None
 
     def _name(self, pair: Node) -> Any:
-        key = pair.children[0]
-        return json.loads(self.content[key.start_byte : key.end_byte].decode())
+        name = pair.children[0]
+        return json.loads(self.content[name.start_byte : name.end_byte].decode())
 
-    def _expect(self, node: Node, address: Address, kind: str) -> None:
+    def _expect(self, node: Node, key: Key, kind: str) -> None:
         if node.type != kind:
-            self._refuse(node, f"{_spell(address)} must be an {kind}")
+            self._refuse(node, f"{spell(key)} must be an {kind}")
 
     def _refuse(self, node: Node, cause: str) -> NoReturn:
         raise LeftAlone(self.path, cause, self._line(node.start_byte))
@@ -265,7 +267,3 @@ def _without_comment(match: re.Match[str]) -> str:
 
 def _dump(value: Any, **layout: Any) -> bytes:
     return json.dumps(value, ensure_ascii=False, **layout).encode(errors="backslashreplace")
-
-
-def _spell(address: Address) -> str:
-    return ".".join(map(str, address))

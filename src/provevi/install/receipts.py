@@ -16,6 +16,7 @@ class RegisteredFile(Struct, frozen=True):
     agent: str
     scope: Scope
     path: str
+    others: tuple[str, ...] = ()  # The registration's other files, in the order of its plans.
 
 
 class Override(Struct, frozen=True):
@@ -25,32 +26,34 @@ class Override(Struct, frozen=True):
 
 
 class Receipt(Struct, kw_only=True):
-    file: RegisteredFile | None  # None for the service, which is no agent's.
+    file: RegisteredFile | None  # Set for the first file of a registration.
     origin: Literal["absent", "blank", "document"] = "document"
     folders: list[str] = []  # Those that `setup` made.
     # The white space in each table or list that was there, but empty, by its key joined with "/".
     paddings: dict[str, str] = {}
     overrides: list[Override] = []
+    stale_daemon: str | None = None  # One that was running when its settings were changed.
 
 
 def registered_files(home: Home) -> list[RegisteredFile]:
     """The files that `setup` has edited, `uninstall` hasn't restored, and that still exist."""
     receipts = filter(None, map(_read, _folder(home).glob("*.json")))
-    found = [r.file for r in receipts if r.file and os.path.exists(r.file.path)]
+    found = [r.file for r in receipts if r.file]
+    found = [file for file in found if any(map(os.path.exists, (file.path, *file.others)))]
     return sorted(found, key=lambda file: file.path)
 
 
-def load(home: Home, target: Path) -> Receipt | None:
-    return _read(_place(home, target))
+def load(home: Home, target: Path, owner: Path | None = None) -> Receipt | None:
+    return _read(_place(home, target, owner))
 
 
-def save(home: Home, target: Path, receipt: Receipt | None) -> None:
+def save(home: Home, target: Path, receipt: Receipt | None, owner: Path | None = None) -> None:
     if receipt is None:
-        _place(home, target).unlink(missing_ok=True)
+        _place(home, target, owner).unlink(missing_ok=True)
         return
     home.create()
     _folder(home).mkdir(mode=0o700, exist_ok=True)
-    write_private(_place(home, target), msgspec.json.encode(receipt))
+    write_private(_place(home, target, owner), msgspec.json.encode(receipt))
 
 
 def _read(path: Path) -> Receipt | None:
@@ -64,5 +67,6 @@ def _folder(home: Home) -> Path:
     return home.path / "receipts"
 
 
-def _place(home: Home, target: Path) -> Path:
-    return _folder(home) / f"{hashlib.sha256(os.fsencode(target)).hexdigest()[:32]}.json"
+def _place(home: Home, target: Path, owner: Path | None) -> Path:
+    name = b"\0".join(os.fsencode(path) for path in (target, owner) if path)
+    return _folder(home) / f"{hashlib.sha256(name).hexdigest()[:32]}.json"

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from provevi.home import Home
 from provevi.install import files, receipts
-from provevi.install.change import Change, unified_diff
+from provevi.install.change import Change, Proposal, unified_diff
 from provevi.install.receipts import Receipt
 
 MARK = "Written by `provevi setup`, and removed by `provevi uninstall`."
@@ -91,7 +91,7 @@ class Launchd:
         return []
 
 
-def prepare_setup(argv: Sequence[str], environment: Mapping[str, str]) -> Change:
+def prepare_setup(home: Home, argv: Sequence[str], environment: Mapping[str, str]) -> Proposal:
     """Plan a service that runs `argv`, and runs it again unless it exits with 0.
 
     The environment is written and shown as it is, so it must hold no secret.
@@ -99,7 +99,7 @@ def prepare_setup(argv: Sequence[str], environment: Mapping[str, str]) -> Change
     manager = _manager()
     path, content = manager.path(), manager.render(argv, environment)
 
-    def work(home: Home) -> list[str]:
+    def work() -> list[str]:
         target = files.target(path)
         with files.explained(path):
             made = files.make_folders(target)
@@ -112,14 +112,14 @@ def prepare_setup(argv: Sequence[str], environment: Mapping[str, str]) -> Change
     with files.explained(path):
         before = _read_replaceable(path)
         summary = "Start the recorder at login"
-        return _change(path, before, content, summary).made_by(work)
+        return Proposal([_change(path, before, content, summary)], work)
 
 
-def prepare_removal() -> Change:
+def prepare_removal(home: Home) -> Proposal:
     manager = _manager()
     path = manager.path()
 
-    def work(home: Home) -> list[str]:
+    def work() -> list[str]:
         target = files.target(path)
         with files.explained(path):
             if (before := _read_ours(path)) is None:
@@ -134,7 +134,7 @@ def prepare_removal() -> Change:
         return notes
 
     with files.explained(path):
-        return _change(path, _read_ours(path), None, "Remove the service").made_by(work)
+        return Proposal([_change(path, _read_ours(path), None, "Remove the service")], work)
 
 
 def is_installed() -> bool:

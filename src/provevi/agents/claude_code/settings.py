@@ -8,12 +8,11 @@ import shutil
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
+from provevi.agents import planning
 from provevi.errors import WrongCall
-from provevi.model.plans import Hooks, Key, Obstacle, Plan, Review, Scope, Telemetry, Wiring
-
-Settings = Mapping[str, Any]
+from provevi.model.plans import Hooks, Key, Obstacle, Plan, Review, Scope, Seen, Telemetry, Wiring
+from provevi.model.plans import Settings as Settings
 
 # Before this version, one unknown event made the agent drop the file, permission rules included.
 TOLERANT_VERSION = (2, 1, 101)
@@ -82,6 +81,8 @@ def is_present() -> bool:
 def settings_file(scope: Scope, project: Path) -> Path:
     if scope == "user":
         return config_folder() / "settings.json"
+    if scope == "managed":  # A drop-in, so that the administrator's own file stays as it is.
+        return planning.under(project, MANAGED_FOLDER) / "managed-settings.d/provevi.json"
     return project.absolute() / ".claude/settings.local.json"
 
 
@@ -95,31 +96,40 @@ def plan(
     if keep_days is not None and keep_days < 1:
         raise WrongCall(f"History is kept for 1 day or more, not {keep_days}.")
     chosen, event_notes = _choose_events(events)
-    path = settings_file(scope, project)
+    path, wider = settings_file(scope, project), [] if scope == "managed" else _managed_hooks_file()
 
-    def review(settings: Settings, committed: bool) -> Review:
-        env = _env(settings)
-        ours = _ours(env)
-        wanted, telemetry, env_notes = _choose_env(wiring, scope, settings, committed)
-        overrides, cleanup_notes = _choose_cleanup(scope, settings, keep_days)
+    def review(seen: Seen) -> Review:
+        notes = event_notes + _comment_notes(path)
+        if scope == "managed":
+            return Review(notes=tuple(notes))
+        notes += [planning.STANDING_BY for file in wider if _load(file)]
+        wanted, telemetry, env_notes = _choose_env(wiring, scope, seen.settings, seen.committed)
+        overrides, cleanup_notes = _choose_cleanup(scope, seen.settings, keep_days)
         return Review(
-            ours=tuple(("env", name) for name in ours),
+            ours=tuple(("env", name) for name in _ours(_env(seen.settings))),
             wanted={("env", name): value for name, value in wanted.items()},
             overrides=overrides,
             telemetry=telemetry,
-            notes=(*event_notes, *env_notes, *cleanup_notes),
+            notes=(*notes, *env_notes, *cleanup_notes),
         )
 
     handler = {"type": "command", "command": wiring.hook_command, "timeout": HOOK_TIMEOUT_SECONDS}
+    giving_way = handler | {"command": planning.giving_way(wiring, wider)}
     return Plan(
         agent="claude-code",
         scope=scope,
         path=path,
         hooks=Hooks(
-            at=("hooks",), events=chosen, handler=handler, group="hooks", mark=wiring.hook_mark
+            at=("hooks",),
+            events=chosen,
+            handler=handler,
+            variants=dict.fromkeys(EVENTS, giving_way),
+            group="hooks",
+            mark=wiring.hook_mark,
         ),
         review=review,
         secrets=(wiring.otlp_token,),
+        folders=(path.parent, path.parent.parent) if scope == "managed" else (),
     )
 
 
@@ -140,7 +150,10 @@ def obstacles(project: Path) -> list[Obstacle]:
         if settings is None
     ]
     loaded = {path: settings for path, settings in files.items() if settings}
-    for switch, places in (("disableAllHooks", list(paths)), ("allowManagedHooksOnly", managed)):
+    switches = {"disableAllHooks": list(paths), "allowManagedHooksOnly": managed}
+    if any(map(_load, _managed_hooks_file())):  # Only the administrator can stop those.
+        switches = {"disableAllHooks": managed}
+    for switch, places in switches.items():
         setters = [path for path in places if switch in loaded.get(path, {})]
         if setters and loaded[setters[-1]][switch] is True:
             problem = f"{switch} is true, so provevi's hooks don't run."
@@ -166,13 +179,7 @@ def _telemetry_obstacles(files: Mapping[str, Settings]) -> Iterator[Obstacle]:
 
 
 def _choose_events(events: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:
-    valid = EVENTS + OPTIONAL_EVENTS
-    if unknown := [event for event in events if event not in valid]:
-        raise WrongCall(
-            f"provevi can't register {', '.join(unknown)} with Claude Code. "
-            f"Choose from: {', '.join(sorted(valid))}."
-        )
-    chosen = tuple(dict.fromkeys(events)) or EVENTS
+    chosen = planning.choose_events("Claude Code", events, EVENTS + OPTIONAL_EVENTS) or EVENTS
     version = _installed_version()
     if version is None or version >= TOLERANT_VERSION or set(chosen) <= set(EARLY_EVENTS):
         return chosen, []
@@ -312,6 +319,20 @@ def _choose_cleanup(
         return {}, [f"Claude Code already keeps its session files for {days} days."]
     note = "Sessions in other projects still clean up by your user settings."
     return {(CLEANUP,): keep_days}, [note] if scope == "project" else []
+
+
+def _comment_notes(path: Path) -> list[str]:
+    note = (
+        f"{path} has comments. They are kept, but the agent loads nothing from such a "
+        "file, provevi's entries included, until you remove them."
+    )
+    return [note] if _load(path) is None else []
+
+
+def _managed_hooks_file() -> list[Path]:
+    """None while the organisation's server sends settings, since those replace the files."""
+    remote = _load(config_folder() / "remote-settings.json")
+    return [] if remote else [settings_file("managed", Path("/"))]
 
 
 def _managed_files() -> list[Path]:

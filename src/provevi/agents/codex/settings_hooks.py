@@ -27,6 +27,7 @@ EVENTS = (
 CLOSING_EVENTS = ("Interrupt", "SessionEnd")
 CLOSING_TIMEOUT_SECONDS = 3
 TIMEOUT_SECONDS = 10
+UNMATCHED_EVENTS = ("UserPromptSubmit", "Stop", "Interrupt")  # Codex ignores a matcher on these.
 
 
 def handler(event: str, command: str) -> dict[str, Any]:
@@ -40,10 +41,14 @@ def trust_key(source: Path | str, event: str, group: int, position: int = 0) -> 
     return f"{source}:{_snake_case(event)}:{group}:{position}"
 
 
-def trust_hash(event: str, handler: Mapping[str, Any]) -> str:
-    """The `trusted_hash` of a handler that states its timeout, in a group with no matcher."""
+def trust_hash(event: str, handler: Mapping[str, Any], matcher: object = None) -> str:
+    """The `trusted_hash` of a handler that states its timeout."""
     identity = {"event_name": _snake_case(event), "hooks": [{"async": False, **handler}]}
-    text = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    if isinstance(matcher, str) and event not in UNMATCHED_EVENTS:
+        identity["matcher"] = matcher
+    text = json.dumps(
+        identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False, default=str
+    )
     return f"sha256:{hashlib.sha256(text.encode(errors='replace')).hexdigest()}"
 
 
