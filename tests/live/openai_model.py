@@ -6,7 +6,7 @@ import secrets
 import threading
 from collections import deque
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 TITLE = "Work on the stats module"
@@ -19,6 +19,7 @@ class Reply:
     after: threading.Event | None = None
     status: int = 200
     completes: bool = True
+    asked_for: threading.Event = field(default_factory=threading.Event)
 
 
 @dataclass(frozen=True)
@@ -124,6 +125,7 @@ class OpenAIModel(ThreadingHTTPServer):
             if reply.completes:
                 response |= {"status": "completed", "usage": make_usage()}
             self.calls.append(Call(body, metadata, response))
+        reply.asked_for.set()
         if reply.after:
             reply.after.wait()
         return reply.status, response
@@ -182,7 +184,7 @@ def stream_events(response):
     yield {"type": "response.created", "response": {key: response[key] for key in ("id", "model")}}
     for index, item in enumerate(response["output"]):
         place = {"output_index": index, "item_id": item["id"]}
-        emptied = {field: [] for field in ("content", "summary") if field in item}
+        emptied = {key: [] for key in ("content", "summary") if key in item}
         yield {"type": "response.output_item.added", "item": item | emptied} | place
         for part in item.get("content", []):
             yield {"type": "response.output_text.delta", "delta": part["text"]} | place

@@ -35,6 +35,9 @@ class Provevi:
         states = {live["id"]: live["state"] for live in self.ask("status")["sessions"]}
         return states.get(session)
 
+    def wait_for_state(self, session, state):
+        sandbox.wait_for(lambda: self.state(session) == state, f"the session to be {state}")
+
     def hooks(self):
         """Return the recorded hook payloads."""
         lines = self.run("log", "--raw").splitlines()

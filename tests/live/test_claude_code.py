@@ -12,7 +12,7 @@ import pytest
 import provevi as package
 from tests.live import sandbox
 from tests.live.anthropic_model import say, thinking
-from tests.live.checks import assert_recorded
+from tests.live.checks import assert_recorded, paths
 from tests.live.claude_code import PROJECT, bash, delegate, read
 from tests.live.provevi_command import Provevi
 
@@ -79,15 +79,8 @@ def test_subagents_nest_under_the_calls_that_started_them(provevi, claude, model
     session = claude.run(model.script("Review this project.", both, say("Both are in.")))
 
     assert_recorded(provevi, model, prompts=1)
-    activities = {activity["id"]: activity for activity in provevi.activities(session)}
-
-    def path(activity):
-        above = path(activities[activity["parent"]]) if activity["parent"] else []
-        return [*above, activity["name"] if activity["kind"] == "tool_call" else activity["kind"]]
-
     main, outer, inner = "turn", "turn/Agent/subagent", "turn/Agent/subagent/Agent/subagent"
-    calls = [each for each in activities.values() if each["kind"] in ("model_call", "tool_call")]
-    assert sorted("/".join(path(call)) for call in calls) == sorted(
+    assert paths(provevi.activities(session)) == sorted(
         [f"{main}/model_call", f"{main}/Agent"] * 2
         + [f"{outer}/model_call"] * 4
         + [f"{outer}/Read", f"{outer}/Agent", f"{inner}/Bash"]

@@ -32,10 +32,6 @@ def finish_job():
     (PROJECT / "finish").touch()
 
 
-def wait_for_state(provevi, session, state):
-    wait_for(lambda: provevi.state(session.id) == state, f"the session to be {state}")
-
-
 def prompts(provevi, session):
     turns = provevi.activities(session.id, "turn")
     return [turn["summary"] for turn in turns if turn["name"] == "prompt"]
@@ -43,18 +39,18 @@ def prompts(provevi, session):
 
 def test_a_permission_prompt_shows_as_blocked(provevi, claude, model, job):
     session = claude.open()
-    wait_for_state(provevi, session, "idle")
+    provevi.wait_for_state(session.id, "idle")
 
     # Only `sh` is allowed without asking.
     session.send(model.script("Run the job, please.", say(bash("bash job.sh")), say("It ran.")))
     session.expect("Do you want to proceed?")
-    wait_for_state(provevi, session, "blocked")
+    provevi.wait_for_state(session.id, "blocked")
     session.press("Enter")
     wait_for_job()
-    wait_for_state(provevi, session, "working")
+    provevi.wait_for_state(session.id, "working")
     finish_job()
     session.expect("It ran.")
-    wait_for_state(provevi, session, "idle")
+    provevi.wait_for_state(session.id, "idle")
     session.leave()
 
     assert provevi.state(session.id) is None
@@ -71,7 +67,7 @@ def test_a_killed_session_is_not_working(provevi, claude, model, job):
 
     os.kill(session.pid, signal.SIGKILL)
 
-    wait_for_state(provevi, session, None)
+    provevi.wait_for_state(session.id, None)
     (call,) = provevi.activities(session.id, "tool_call")
     assert (call["status"], call["ended_at"]) == ("unfinished", None)
     assert provevi.ask("verify")["ok"]
@@ -120,7 +116,7 @@ def test_a_prompt_that_another_hook_blocks_is_not_counted(provevi, claude, model
     session = claude.open("--settings", json.dumps(settings))
     session.send("Do the forbidden thing.")
     session.expect("Vetoed")
-    wait_for_state(provevi, session, "idle")
+    provevi.wait_for_state(session.id, "idle")
     session.press("C-u")  # The agent has put the blocked prompt back.
     session.send(allowed)
     session.expect("Hello there.")
