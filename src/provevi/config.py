@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from datetime import tzinfo
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
@@ -13,12 +13,18 @@ from msgspec import Meta, Struct
 from provevi.errors import ProveviError
 
 Dollars = Annotated[float, Meta(ge=0, le=1e9)]
+Protocol = Literal["protobuf", "json"]
+T = TypeVar("T")
+
+TIMEOUT_SECONDS = 10.0
+MOST_TIMEOUT_SECONDS = 600.0
 
 VARIABLES = {
     "recorder.port": "PROVEVI_PORT",
     "recorder.debug": "PROVEVI_DEBUG",
     "usage.timezone": "PROVEVI_TIMEZONE",
 }
+_SENDING = ("export", "destinations", "recorder")
 _PRIVACY_WORDS = re.compile("privacy|exclude|pattern", re.IGNORECASE)
 
 
@@ -74,11 +80,58 @@ class Price(Section, frozen=True):
     web_searches: Dollars | None = None
 
 
+class Export(Section, frozen=True):
+    """What holds for every destination."""
+
+    service_name: str | None = None
+    resource: dict[str, Any] = {}
+
+    def __post_init__(self) -> None:
+        attributes(self.resource)
+
+
+class Link(Section, frozen=True, omit_defaults=True):
+    """How to reach one OTLP endpoint."""
+
+    url: str = ""
+    exact_url: bool = False
+    protocol: Protocol = "protobuf"
+    gzip: bool = True
+    timeout_seconds: Annotated[float, Meta(gt=0, le=MOST_TIMEOUT_SECONDS)] = TIMEOUT_SECONDS
+    headers: dict[str, str] = {}
+    credentials: bool = False  # Whether the private file has the rest.
+    insecure: bool = False
+    proxy: str | None = None
+    certificate: str | None = None
+    client_certificate: str | None = None
+    client_key: str | None = None
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(…)"  # The addresses and headers may hold credentials.
+
+
+class Backend(Link, frozen=True):
+    """A table under `[destinations]`."""
+
+    preset: str | None = None
+    project: str | None = None
+    content: Literal["omit", "mask", "redact", "raw"] = "omit"
+    most_text_bytes: Annotated[int, Meta(ge=256)] | None = None
+    service_name: str | None = None
+    resource: dict[str, Any] = {}
+    logs: bool | Link = False
+
+    def __post_init__(self) -> None:
+        attributes(self.resource)
+
+
 class Config(Section, frozen=True):
     privacy: Privacy = Privacy()
     recorder: Recorder = Recorder()
     usage: Usage = Usage()
     prices: dict[str, Price] = {}
+    export: Export = Export()
+    destinations: dict[str, Any] = {}  # Each is checked alone, so that a fault stops no other.
 
 
 class Setting(Struct, frozen=True):
@@ -107,21 +160,66 @@ def load_privacy(path: Path) -> Privacy:
             raise
         return Privacy()
     rules = {"privacy": values.pop("privacy", {})}
-    if _PRIVACY_WORDS.search(repr(values)):  # Perhaps they are in the wrong section.
-        return _check(values | rules, str(path)).privacy
+    destinations = values.pop("destinations", {})
+    # Perhaps they are in the wrong section.
+    if _PRIVACY_WORDS.search(repr(values)):
+        _check(values, str(path))
+    for name, table in _table(destinations).items():
+        if not isinstance(table, dict):
+            table = {name: table}
+        if _PRIVACY_WORDS.search(" ".join(key for key, _ in _leaves(table))):
+            backend(name, table, path)
     return _check(rules, str(path)).privacy
 
 
+def load_sending(path: Path) -> Config:
+    """Return `export`, `destinations` and `recorder`, whatever is wrong in the other sections."""
+    values = _read(path)
+    return _check({name: values[name] for name in _SENDING if name in values}, str(path))
+
+
+def backend(name: str, table: object, path: Path) -> Backend:
+    return _convert(table, Backend, f"{path} has a wrong setting for the destination {name}")
+
+
+def attributes(table: dict[str, Any]) -> dict[str, str]:
+    """Return resource attributes as text. TOML reads `a.b = 1` as a table in a table."""
+    found = {}
+    for key, value in _leaves(table):
+        if not isinstance(value, str | int | float):
+            raise ValueError(f"the resource attribute {key} must be a text or a number")
+        found[key] = str(value).lower() if isinstance(value, bool) else str(value)
+    return found
+
+
 def explain(path: Path) -> Iterator[Setting]:
-    """Yield each setting with where its value came from."""
-    written = _read(path)
-    for section, values in msgspec.to_builtins(load(path)).items():
+    """Yield each setting with where its value came from. Destinations' may hold credentials."""
+    written, config = _read(path), msgspec.to_builtins(load(path))
+    destinations = config.pop("destinations")
+    for section, values in config.items():
         for key, value in values.items():
             name = f"{section}.{key}"
             source = str(path) if key in written.get(section, {}) else "default"
             if name in VARIABLES and os.environ.get(VARIABLES[name]):
                 source = VARIABLES[name]
             yield Setting(name, value, source)
+    for name, table in destinations.items():
+        found = backend(name, table, path)
+        for key, value in (table | {"content": found.content}).items():
+            source = str(path) if key in table else "default"
+            yield Setting(f"destinations.{name}.{key}", value, source)
+
+
+def _table(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _leaves(table: dict[str, Any], lead: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _leaves(value, f"{lead}{key}.")
+        else:
+            yield lead + key, value
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -136,12 +234,14 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _check(values: dict[str, Any], source: str) -> Config:
-    what, prices = "setting", values.get("prices")
+    for model, price in _table(values.get("prices")).items():
+        # msgspec's own message doesn't name a table's key.
+        _convert(price, Price, f"{source} has a wrong price for {model}")
+    return _convert(values, Config, f"{source} has a wrong setting")
+
+
+def _convert(value: object, kind: type[T], complaint: str) -> T:
     try:
-        for model, price in prices.items() if isinstance(prices, dict) else ():
-            what = f"price for {model}"  # msgspec's own message doesn't name a table's key.
-            msgspec.convert(price, Price, strict=False)
-        what = "setting"
-        return msgspec.convert(values, Config, strict=False)
+        return msgspec.convert(value, kind, strict=False)
     except msgspec.ValidationError as error:
-        raise ConfigError(f"{source} has a wrong {what}: {error}") from error
+        raise ConfigError(f"{complaint}: {error}") from error

@@ -59,9 +59,11 @@ class Refused(NotSent):
 class Unavailable(NotSent):
     """The same request may work later, or once a setting is mended."""
 
-    def __init__(self, message: str, retry_after_seconds: float | None = None) -> None:
+    def __init__(
+        self, message: str, retry_after_seconds: float | None = None, status: int | None = None
+    ) -> None:
         super().__init__(message)
-        self.retry_after_seconds = retry_after_seconds
+        self.retry_after_seconds, self.status = retry_after_seconds, status
 
 
 class Answer(NamedTuple):
@@ -117,7 +119,7 @@ def judge(answer: Answer, endpoint: Endpoint, secrets: Sequence[str]) -> Accepte
         raise Refused(said)
     busy = "The backend is busy or down." if status in (408, 429) or status >= 500 else _ADDRESS
     wait = _retry_after(answer.headers.get("retry-after", ""))
-    raise Unavailable(f"{said} {_FIXES.get(status, busy)}", wait)
+    raise Unavailable(f"{said} {_FIXES.get(status, busy)}", wait, status)
 
 
 def quoted(text: str, secrets: Sequence[str]) -> str:

@@ -8,13 +8,12 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from msgspec import Struct
 
+from provevi.config import TIMEOUT_SECONDS
+from provevi.config import Protocol as Protocol
 from provevi.errors import WrongCall
 from provevi.export import urls
 
 Signal = Literal["spans", "logs"]
-Protocol = Literal["protobuf", "json"]
-
-TIMEOUT_SECONDS = 10.0
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _OWN_HEADERS = {"content-type", "content-encoding", "content-length", "transfer-encoding"}

@@ -51,6 +51,16 @@ def origin(url: str) -> tuple[str, str, int]:
     return parts.scheme, "localhost" if local else host, parts.port or PORTS[parts.scheme]
 
 
+def same_origin(one: str, other: str) -> bool:
+    return HIDDEN not in (shown(one), shown(other)) and origin(one) == origin(other)
+
+
+def place(url: str) -> tuple[str, str, int, str, str]:
+    """Return what two spellings of one address share."""
+    parts = urlsplit(url)
+    return *origin(url), parts.path.rstrip("/"), parts.query
+
+
 def is_loopback(url: str) -> bool:
     host = origin(url)[1]
     with suppress(OSError, ValueError):
@@ -64,12 +74,13 @@ def is_loopback(url: str) -> bool:
 
 
 def with_path(url: str, ending: str) -> str:
-    """Return the address of one signal, from a base address or that of another signal."""
+    """Return the address of one signal, from a base address or that of either signal."""
     parts = urlsplit(url)
-    base = parts.path.rstrip("/").removesuffix(TRACES).removesuffix(LOGS)
-    return parts._replace(path=base + ending).geturl()
-
-
-def below(url: str, ending: str) -> str:
-    parts = urlsplit(url)
-    return parts._replace(path=parts.path.rstrip("/") + ending).geturl()
+    base = parts.path.rstrip("/")
+    if base.endswith((TRACES, LOGS)):
+        base, ending = base.rpartition("/")[0], ending[ending.rindex("/") :]
+    # A base address may hold the first steps of the ending.
+    overlap = max(
+        at for at, sign in enumerate(ending) if sign == "/" and base.endswith(ending[:at])
+    )
+    return parts._replace(path=base + ending[overlap:]).geturl()
