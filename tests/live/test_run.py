@@ -349,6 +349,29 @@ def test_a_policy_against_plugins_doesnt_keep_claude_code_from_starting(bare_pro
     assert routes(bare_provevi) == ALL_ROUTES - {"hook"}
 
 
+def test_a_policy_against_hooks_doesnt_keep_codex_from_starting(bare_provevi, codex):
+    Path("/etc/codex/requirements.toml").write_text("allow_managed_hooks_only = true")
+
+    codex.run("Hello.", under=RUN)
+
+    assert routes(bare_provevi) == ALL_ROUTES - {"hook"}
+    assert turns_under_the_run(bare_provevi) == [True]
+
+
+def test_off_the_record_codexs_terminal_ui_leaves_nothing(provevi, codex):
+    call(codex, "codex", "app-server", "daemon", "start")
+    codex.environment["CODEX_ROLLOUT_TRACE_ROOT"] = str(provevi.store / "inbox/codex")
+    before = provevi.ask("log")["entries"]
+
+    session = codex.open(under=OFF)
+    session.send("A private matter.")
+    session.expect("Work on the stats module")
+    session.leave()
+
+    provevi.run("import")
+    assert provevi.ask("log")["entries"] == before
+
+
 @pytest.mark.parametrize("daemon", ["running", "absent"])
 def test_codexs_terminal_ui_stays_out_of_the_daemon(bare_provevi, codex, codex_model, daemon):
     if daemon == "running":

@@ -22,7 +22,8 @@ VALID = f"00-{TRACE}-{PARENT}-01"
 
 def launch(agent, *command, recorded=True):
     wiring = address.wiring(RunHome(Path("/store"), "r1"), agent, 4000, "TOKEN")
-    run = Run(command=command, wiring=wiring, folder=Path("/store/runs/r1"), recorded=recorded)
+    places = {"store": Path("/store"), "folder": Path("/store/runs/r1")}
+    run = Run(command=command, wiring=wiring, recorded=recorded, **places)
     return registry.find(agent).launch(run)
 
 
@@ -77,7 +78,10 @@ def test_what_is_handed_on_is_always_valid(traceparent, tracestate):
 
 @given(st.dictionaries(st.sampled_from(["A", "B", "LIST"]), st.text("x:", min_size=1)))
 def test_changes_to_the_environment_can_be_undone(before):
-    changes, environment = Changes({"A": "ours"}, [Item("LIST", "/ours", ":")]), dict(before)
+    changes, environment = (
+        Changes({"A": "ours", "B": None}, [Item("LIST", "/ours", ":")]),
+        dict(before),
+    )
 
     changes.apply(environment)
     assert environment["LIST"].split(":")[0] == "/ours"
@@ -142,6 +146,22 @@ def test_codexs_servers_are_no_part_of_a_run(words):
     assert launch("codex").start(words) is None
 
 
+def test_another_programs_arguments_arent_touched():
+    words = ["mcp", "add", "tickets", "sh", "-c", "serve"]
+
+    assert launch("codex").start(words).arguments == words
+
+
+def test_codex_starts_even_if_its_arguments_cant_be_understood(cli, user):
+    (user / "codex").write_text("#!/bin/sh\necho $#")
+    (user / "codex").chmod(0o700)
+
+    done = cli("run", user / "codex", "-c", f"a={'[' * 5000}")
+
+    assert done.stdout == "2\n"
+    assert "starts without this run's settings" in done.stderr
+
+
 @given(st.text(st.characters(codec="utf-8")))
 def test_the_callers_hooks_keep_their_place_and_get_no_trust(command):
     escaped = "".join(f"\\U{ord(character):08x}" for character in command)
@@ -162,6 +182,21 @@ def test_codexs_own_telemetry_in_a_profile_is_left_alone(user):
     start = launch("codex").start(["exec", "--profile", "work"])
     assert "otel" not in str(start.arguments)
     assert start.notes
+
+
+@pytest.mark.parametrize(
+    ("root", "recorded", "expected"),
+    [
+        ("/own", True, []),
+        ("/own", False, []),
+        ("/store/inbox/codex", True, ["/store/inbox/runs/r1/codex"]),
+        ("/store/inbox/codex", False, [None]),
+    ],
+)
+def test_bundles_are_redirected_only_from_the_store(monkeypatch, root, recorded, expected):
+    monkeypatch.setenv("CODEX_ROLLOUT_TRACE_ROOT", root)
+
+    assert list(launch("codex", recorded=recorded).variables.values()) == expected
 
 
 def test_a_script_sees_codex_only_if_it_is_installed(cli, user):

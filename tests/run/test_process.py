@@ -6,12 +6,13 @@ import pty
 import signal
 import sys
 import termios
+import time
 from signal import Signals
 
 import psutil
 import pytest
 
-from provevi import losses
+from provevi import locks, losses
 from tests.processes import eventually
 
 # It prints each signal that it gets, and ends on SIGUSR2.
@@ -150,6 +151,20 @@ def test_the_terminal_is_the_commands(cli):
     process.send_signal(signal.SIGUSR2)
     assert b"SIGINT" not in read_until(b"recorded.\x1b[0m")
     assert process.wait() == 0
+
+
+def test_a_signal_cuts_a_long_ending_short(cli, store):
+    with locks.holding(store.home.lock("spool"), 0):
+        process = started(cli, "print('ready', flush=True); input()")
+        process.stdin.write(b"\n")
+        process.stdin.flush()
+        eventually(lambda: not psutil.Process(process.pid).children())
+        while process.poll() is None:
+            process.terminate()
+            time.sleep(0.05)
+
+    assert process.returncode == 0
+    assert b"cut short" in process.stderr.read()
 
 
 @pytest.mark.parametrize("broken", ["config", "ledger", "folder"])

@@ -9,9 +9,12 @@ import posix
 import sys
 import time
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import ModuleType
+
 PAYLOAD_BYTES = 32 << 20  # The rest of a longer payload is cut.
 ANSWER_SECONDS = 0.3
-EXIT_SECONDS = 0.5  # The rest of a second is for starting and ending on a busy machine.
 
 
 def deliver(home: str, agent: str, pid: str = "", own_run: str = "") -> None:
@@ -40,7 +43,7 @@ def deliver(home: str, agent: str, pid: str = "", own_run: str = "") -> None:
             return
     except OSError:
         pass
-    _spool(home, message, began, role == "named")
+    _detour().spool(home, message, began, role == "named")
 
 
 def _variable(name: bytes) -> str:
@@ -55,8 +58,7 @@ def _default_home() -> str:
     if not named and user[:1] == "/":
         usual = "/Library/Application Support" if sys.platform == "darwin" else "/.local/share"
         return (data if data[:1] == "/" else user + usual) + "/provevi"
-    _open_package()
-    return str(__import__("provevi.home").home.Home.find().path)
+    return str(_detour().default_home())
 
 
 def _if_of_store(run: str, home: str) -> str:
@@ -66,37 +68,11 @@ def _if_of_store(run: str, home: str) -> str:
         return ""
 
 
-def _open_package() -> None:
-    if sys.flags.no_site:
-        __import__("site").main()
-        sys.path.append(__file__.rsplit("/", 3)[0])
+def _detour() -> "ModuleType":
+    sys.path.append(__file__.rsplit("/", 3)[0])
+    from provevi.capture import hook_detour
 
-
-def _spool(home: str, message: bytes, began: float, named: bool) -> None:
-    import fcntl
-    import select
-
-    held = []
-    try:  # Readers wait for this lock, so they see the event even if the agent didn't wait.
-        held.append(posix.open(home + "/spool.lock", posix.O_CREAT | posix.O_RDWR, 0o600))
-        fcntl.flock(held[0], fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError:
-        pass
-    done, working = posix.pipe()
-    if posix.fork():
-        posix.close(working)
-        select.select([done], [], [], max(0, began + EXIT_SECONDS - time.monotonic()))
-        return
-    try:
-        posix.setsid()
-        for stream in range(3):  # An agent waits for these to close.
-            posix.dup2(posix.open("/dev/null", posix.O_RDWR), stream)
-        _open_package()
-        __import__("provevi.capture.hooks").capture.hooks.take_slowly(
-            home, message, [working, *held], named
-        )
-    finally:
-        posix._exit(0)
+    return hook_detour
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 
 from provevi import locks
+from provevi.agents.registry import ADAPTERS
 from provevi.capture import compressed, discovery, intake, run_folders, run_notes
 from provevi.capture.files import FileRecorder
 from provevi.capture.gate import Gate
@@ -13,7 +14,11 @@ from provevi.errors import ProveviError
 from provevi.home import Home, RunHome
 from provevi.ledger.ledger import Ledger
 
-SETTLED_SECONDS = 3600  # Longer than any adapter waits for a file in an inbox to be finished.
+# Adapters take a file in an inbox by its age: a moment after its last write if it looks whole, and
+# much later if not. A run makes files older instead of waiting for that.
+MOMENT_SECONDS = 1
+SETTLED_SECONDS = 3600
+WRITE_SECONDS = 0.05  # For a write that had already begun.
 
 
 def follow(ledger: Ledger, home: RunHome) -> None:
@@ -30,13 +35,18 @@ def finish(ledger: Ledger, home: RunHome, patience: float) -> None:
     sessions, named = run_notes.read(home)
     found = _session_files(home, {(session.agent, session.id) for session in sessions})
     recorded = _record_files(ledger, [*named, *found], patience)
-    for path in home.inboxes.glob("*/*"):
-        with suppress(FileNotFoundError):
-            if path.is_file():
-                os.utime(path, (time.time() - SETTLED_SECONDS,) * 2)
+    _age_inboxes(home, SETTLED_SECONDS)
     intake.drain_inboxes(ledger)
     if not recorded:
         raise ProveviError("Not all session files are recorded yet. Run `provevi import`.")
+
+
+def finish_shared(ledger: Ledger) -> None:
+    """After `setup`, bodies may go to the store's inbox, to which other sessions write too."""
+    if intake.drain_inboxes(ledger):
+        time.sleep(WRITE_SECONDS)
+        _age_inboxes(ledger.home, MOMENT_SECONDS)
+        intake.drain_inboxes(ledger)
 
 
 def finish_abandoned(home: Home) -> None:
@@ -45,6 +55,13 @@ def finish_abandoned(home: Home) -> None:
             # Without its folder, the run has ended, and an agent that it left may still write.
             finish(ledger, run, 0) if run.folder.exists() else follow(ledger, run)
             run_folders.remove(run)
+
+
+def _age_inboxes(home: Home, seconds: float) -> None:
+    for path in (path for agent in ADAPTERS for path in home.inbox(agent).glob("*")):
+        with suppress(FileNotFoundError):
+            if path.is_file():
+                os.utime(path, (path.stat().st_mtime - seconds,) * 2)
 
 
 def _record_files(ledger: Ledger, paths: list[str], patience: float) -> bool:

@@ -14,6 +14,7 @@ TOKEN_HEADER = "x-provevi-token"
 class Run(Struct, frozen=True, kw_only=True):
     command: Sequence[str]
     wiring: Wiring
+    store: Path
     folder: Path  # For the adapter's files. It is deleted after the run.
     recorded: bool  # If not, hooks only tell which sessions to keep out of the store.
 
@@ -36,7 +37,7 @@ class Start(Struct, frozen=True):
 
 class Launch(Struct, frozen=True, kw_only=True):
     program: str | None = None  # The name of the agent's command.
-    variables: Mapping[str, str] = {}
+    variables: Mapping[str, str | None] = {}  # None unsets one.
     items: Sequence[Item] = ()
     files: Mapping[Path, bytes] = {}
     notes: Sequence[str] = ()  # What won't be recorded, and why.

@@ -12,8 +12,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from provevi.agents.codex import settings, settings_hooks, settings_otel
+from msgspec.structs import replace
+
+from provevi.agents.codex import settings_files, settings_hooks, settings_otel
+from provevi.agents.codex.settings_daemon import BUNDLES
+from provevi.agents.codex.settings_files import CONFIG
+from provevi.agents.codex.settings_otel import EXPORTER, OTEL
 from provevi.model.launches import TOKEN_HEADER, Launch, Run, Start
+from provevi.model.plans import Seen, Settings, table
 
 Table = dict[str, Any]
 
@@ -23,6 +29,8 @@ HEADERS = "OTEL_EXPORTER_OTLP_LOGS_HEADERS"
 # These only reach a server, or start one that lasts. It must inherit nothing of the run.
 SERVER_COMMANDS = ("agents", "queue", "remote-control", "app-server daemon", "app-server proxy")
 SERVER_OPTIONS = ("--remote", "--cloud")
+# These run no session, and a `-c` among their words may be another program's.
+CARRYING_COMMANDS = ("mcp", "sandbox", "debug")
 VALUE_OPTIONS = (
     *("-c", "--config", "-p", "--profile", "-m", "--model", "-C", "--cd", "-s", "--sandbox"),
     *("-a", "--ask-for-approval", "--enable", "--disable", "--add-dir", "--local-provider"),
@@ -30,47 +38,59 @@ VALUE_OPTIONS = (
 
 
 def prepare(run: Run) -> Launch:
-    variable = "CODEX_ROLLOUT_TRACE_ROOT"
-    inbox = str(run.wiring.inbox)
-    theirs = run.recorded and os.environ.get(variable, inbox) != inbox
-    return Launch(
-        program=PROGRAM,
-        variables={variable: inbox} if run.recorded and not theirs else {},
-        notes=[f"{variable} is yours, so Codex's bodies aren't recorded."] if theirs else [],
-        start=partial(_start, run),
-    )
+    launch = Launch(program=PROGRAM, start=partial(_start, run))
+    if BUNDLES in os.environ and not Path(os.environ[BUNDLES]).is_relative_to(run.store):
+        note = f"{BUNDLES} is yours, so Codex's bodies aren't recorded."
+        return replace(launch, notes=[note] if run.recorded else [])
+    return replace(launch, variables={BUNDLES: str(run.wiring.inbox) if run.recorded else None})
 
 
 def _start(run: Run, arguments: Sequence[str]) -> Start | None:
     words = arguments[: [*arguments, "--"].index("--")]
-    if _is_for_server(words):
+    names = _names(words)
+    if names.intersection(CARRYING_COMMANDS):
+        return Start(arguments)
+    if names.intersection((*SERVER_COMMANDS, *SERVER_OPTIONS)):
         return None
     given = list(_values(words, "-c", "--config"))
     overrides = _table([text for _, text in given])
     if run.wiring.hook_mark in str(overrides.get("hooks")):
         return Start(arguments)  # One stand-in has led to another.
-    wanted: Table = {"hooks": _hooks(run, _below(overrides, "hooks"))}
-    variables, notes = {}, []
-    layers = [overrides, *_settings(words)]
-    if any(_is_foreign(_below(layer, "otel")) for layer in layers):
-        notes = ["[otel] is yours, so Codex's telemetry isn't recorded."] if run.recorded else []
-    elif run.recorded:
-        otel = settings_otel.values(run.wiring)
-        del otel["exporter"]["otlp-http"]["headers"]  # Other users can read a command line.
-        wanted |= {f"otel.{name}": value for name, value in otel.items()}
-        others = os.environ.get(HEADERS) or os.environ.get("OTEL_EXPORTER_OTLP_HEADERS")
-        token = f"{TOKEN_HEADER}={run.wiring.otlp_token}"
-        variables[HEADERS] = ",".join(filter(None, (others, token)))
-    elif any("exporter" in _below(layer, "otel") for layer in layers):
-        wanted["otel.exporter"] = "none"
+    otel, variables, notes = _telemetry(run, words, overrides)
+    wanted = {"hooks": _hooks(run, table(overrides, "hooks"))} | otel
     flags = [word for key, value in wanted.items() for word in ("-c", f"{key}={_toml(value)}")]
     at = given[-1][0] + 1 if given else 0  # The last override wins, and ours holds the others'.
     return Start([*arguments[:at], *flags, *arguments[at:]], variables, notes)
 
 
-def _hooks(run: Run, given: Table) -> Table:
+def _telemetry(
+    run: Run, words: Sequence[str], overrides: Table
+) -> tuple[Table, dict[str, str], list[str]]:
+    """Ask for what `setup` would write. Return overrides, variables and notes."""
+    home = settings_files.home()
+    profiles = [home / f"{name}.{CONFIG}" for _, name in _values(words, "-p", "--profile")]
+    paths = [settings_files.SYSTEM_FOLDER / CONFIG, settings_files.enforced_config(), *profiles]
+    others = {path: _load(path) for path in paths} | {Path(FLAGS_SOURCE): overrides}
+    seen = Seen(settings=_load(home / CONFIG), committed=False, overridden=(), hook_files={})
+    review = settings_otel.review(run.wiring, seen, others)
+    exporter = review.wanted.get((OTEL, EXPORTER))
+    if not run.recorded:
+        is_setups = exporter and (OTEL, EXPORTER) in review.ours
+        return {f"{OTEL}.{EXPORTER}": "none"} if is_setups else {}, {}, []
+    if not exporter:
+        return {}, {}, ["otel.exporter is yours, so Codex's telemetry isn't recorded."]
+    del exporter["otlp-http"]["headers"]  # Other users can read a command line.
+    theirs = os.environ.get(HEADERS) or os.environ.get("OTEL_EXPORTER_OTLP_HEADERS")
+    headers = ",".join(filter(None, (theirs, f"{TOKEN_HEADER}={run.wiring.otlp_token}")))
+    wanted = {
+        f"{OTEL}.{key[1]}": value for key, value in {**review.wanted, **review.overrides}.items()
+    }
+    return wanted, {HEADERS: headers}, []
+
+
+def _hooks(run: Run, given: Settings) -> Table:
     """Add a group after those that the caller gave, and trust that one alone."""
-    hooks = given | {"state": dict(_below(given, "state"))}
+    hooks = {**given, "state": dict(table(given, "state"))}
     for event in settings_hooks.EVENTS if run.recorded else ("SessionStart", "SubagentStart"):
         handler = settings_hooks.handler(event, run.wiring.hook_command)
         if isinstance(groups := given.get(event, []), list):
@@ -80,16 +100,12 @@ def _hooks(run: Run, given: Table) -> Table:
     return hooks
 
 
-def _is_foreign(otel: Table) -> bool:
-    return "exporter" in otel and "Bearer" not in str(otel)
-
-
-def _is_for_server(words: Sequence[str]) -> bool:
+def _names(words: Sequence[str]) -> set[str]:
+    """Return the options, and the command with and without its subcommand."""
     pairs = zip(("", *words), words, strict=False)
     plain = [word for before, word in pairs if before not in VALUE_OPTIONS and word[:1] != "-"]
-    commands = {" ".join(plain[:1]), " ".join(plain[:2])}
-    options = {word.partition("=")[0] for word in words}
-    return not (commands.isdisjoint(SERVER_COMMANDS) and options.isdisjoint(SERVER_OPTIONS))
+    options = {word.partition("=")[0] for word in words if word[:1] == "-"}
+    return {" ".join(plain[:1]), " ".join(plain[:2]), *options}
 
 
 def _values(words: Sequence[str], short: str, long: str) -> Iterator[tuple[int, str]]:
@@ -109,28 +125,22 @@ def _table(overrides: list[str]) -> Table:
     for override in overrides:
         key, _, text = override.partition("=")
         *path, last = key.strip().split(".")
-        table = top
+        place = top
         for name in path:
-            table[name] = _below(table, name)
-            table = table[name]
+            place[name] = dict(table(place, name))
+            place = place[name]
         try:
-            table[last] = tomllib.loads(f"value = {text}")["value"]
+            place[last] = tomllib.loads(f"value = {text}")["value"]
         except tomllib.TOMLDecodeError:
-            table[last] = text.strip().strip("\"'")
+            place[last] = text.strip().strip("\"'")
     return top
 
 
-def _settings(words: Sequence[str]) -> Iterator[Table]:
-    profiles = [f"{name}.config.toml" for _, name in _values(words, "-p", "--profile")]
-    own = [settings.home() / name for name in ("config.toml", *profiles)]
-    for path in (*own, *map(Path("/etc/codex").joinpath, ("config.toml", "managed_config.toml"))):
-        with suppress(OSError, ValueError):
-            yield tomllib.loads(path.read_text("utf-8-sig"))
-
-
-def _below(table: Table, name: str) -> Table:
-    found = table.get(name)
-    return found if isinstance(found, dict) else {}
+def _load(path: Path) -> Table:
+    """Only to read, and several times faster than the parser that `setup` edits with."""
+    with suppress(OSError, ValueError):
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    return {}
 
 
 def _toml(value: object) -> str:

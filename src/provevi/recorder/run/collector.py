@@ -8,11 +8,9 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 
 import msgspec
 
-from provevi.agents.registry import ADAPTERS
 from provevi.api.store import Store
 from provevi.capture import daemon, intake, run_folders, run_intake, run_notes
 from provevi.capture.gate import Gate
@@ -30,7 +28,6 @@ from provevi.recorder.run.preparation import Doors
 PAUSE_SECONDS = 0.5
 HTTP_AFTER_SECONDS = 0.2  # A command that is over by then is spared the server's start.
 IMPORT_SECONDS = 10
-SETTLE_SECONDS = 1.5
 COMMAND_CHARACTERS = 4096
 
 Session = tuple[str, str | None]  # An agent and its id.
@@ -69,32 +66,21 @@ class Collector:
         intake.drain_inboxes(self._shared)
 
     def _finish(self) -> list[Session]:
-        ended, ledger = time.time(), self._store.ledger
+        ledger = self._store.ledger
         intake.wait_for_hooks(self._home)
         try:
             if self._record:
                 run_intake.finish(ledger, self._home, IMPORT_SECONDS)
                 run_intake.finish_abandoned(self._home)
-            intake.drain_inboxes(self._shared)
+            run_intake.finish_shared(self._shared)
         finally:
             sessions = self._sessions(True)
             self._mark(sessions or [(UNATTRIBUTED, None)])
             self._store.sign()
         run_folders.remove(self._home)
-        self._settle(ended)
         if not daemon.find(self._home):
             packing.pack(ledger)
         return sessions
-
-    def _settle(self, ended: float) -> None:
-        """An adapter leaves a file in the shared inbox for a moment, as others may write to it."""
-        shared = self._shared.home
-        while time.time() < ended + SETTLE_SECONDS and any(
-            ended - SETTLE_SECONDS < changed <= ended for changed in _inbox_times(shared)
-        ):
-            time.sleep(0.05)
-            intake.drain_inboxes(self._shared)
-        self._store.sign()
 
     def _sessions(self, final: bool) -> list[Session]:
         """Telemetry and bodies may name a mere thread, so they count only if nothing else does."""
@@ -129,14 +115,6 @@ class Collector:
 
         port = listener.getsockname()[1]
         http.serve(create_run_app(self._home, port, token, lambda: None), listener)
-
-
-def _inbox_times(home: Home) -> list[float]:
-    times = []
-    for path in (path for agent in ADAPTERS for path in home.inbox(agent).glob("*")):
-        with suppress(FileNotFoundError):
-            times.append(path.stat().st_mtime)
-    return times
 
 
 def _spawn(work: Callable[[], None]) -> None:

@@ -20,13 +20,14 @@ Environment = MutableMapping[str, str]
 
 
 class Changes(Struct):
-    variables: dict[str, str] = {}
+    variables: dict[str, str | None] = {}
     items: list[Item] = []
     displaced: dict[str, str] = {}
 
     def apply(self, environment: Environment) -> None:
         self.displaced = {name: environment[name] for name in self.variables if name in environment}
-        environment.update(self.variables)
+        for name, value in self.variables.items():
+            _put(environment, name, value)
         for item in self.items:
             others = environment.get(item.variable)
             environment[item.variable] = item.separator.join(filter(None, (item.value, others)))
@@ -35,14 +36,19 @@ class Changes(Struct):
         """What has been changed since is someone else's, and stays."""
         for name, value in self.variables.items():
             if environment.get(name) == value:
-                del environment[name]
-                if name in self.displaced:
-                    environment[name] = self.displaced[name]
+                _put(environment, name, self.displaced.get(name))
         for item in self.items:
             name, gap = item.variable, item.separator
             rest = f"{gap}{environment.pop(name, '')}{gap}".replace(gap + item.value + gap, gap, 1)
             if rest[1:-1]:
                 environment[name] = rest[1:-1]
+
+
+def _put(environment: Environment, name: str, value: str | None) -> None:
+    if value is None:
+        environment.pop(name, None)
+    else:
+        environment[name] = value
 
 
 def leave_run(environment: Environment) -> None:

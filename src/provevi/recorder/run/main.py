@@ -16,7 +16,8 @@ from provevi.recorder.run import child, environment, shim
 from provevi.recorder.run.preparation import Doors, Prepared, prepare
 
 FINISH_SECONDS = 30
-HURRY_SECONDS = 3  # What is left of that after a signal to end.
+HURRY_SECONDS = 2  # What is left of that after a signal to end.
+CUT_SHORT = "Recording is cut short. The recorder, or the next run, adds the rest."
 
 Say = Callable[[str], None]
 
@@ -82,7 +83,7 @@ class _Worker(threading.Thread):
         super().__init__(daemon=True)
         self._home, self._doors, self._record = home, doors, record
         self._ended = threading.Event()
-        self._outcome: str | None = "Recording is cut short. `provevi import` adds the rest."
+        self._outcome = CUT_SHORT if record else None
         self.start()
 
     def run(self) -> None:
@@ -92,8 +93,9 @@ class _Worker(threading.Thread):
             sessions = Collector(self._home, self._doors, self._record).collect(self._ended)
             self._outcome = _summary(sessions) if self._record else None
         except Exception as error:
-            self._outcome = f"This run isn't recorded in full. {_cause(error)}"
-            losses.note(self._home.path, "a run wasn't recorded in full")
+            if self._record:
+                self._outcome = f"This run isn't recorded in full. {_cause(error)}"
+                losses.note(self._home.path, "a run wasn't recorded in full")
             for door in filter(None, (self._doors.hooks, self._doors.telemetry)):
                 door.close()  # The agent would wait at one that nobody answers.
 

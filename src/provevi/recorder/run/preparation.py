@@ -49,6 +49,7 @@ def prepare(
         run = Run(
             command=[os.fsencode(word).decode(errors="replace") for word in command],
             wiring=address.wiring(home, agent.id, port, doors.token),
+            store=home.path,
             folder=home.folder / agent.id,
             recorded=recorded,
         )

@@ -21,7 +21,7 @@ from msgspec import Struct
 import provevi
 from provevi.agents.registry import ADAPTERS
 from provevi.home import open_private
-from provevi.model.launches import Item, Launch, Run
+from provevi.model.launches import Item, Launch, Run, Start
 from provevi.recorder.run import child, environment
 from provevi.recorder.run.environment import Environment
 
@@ -66,7 +66,12 @@ def arrange(
     program = shutil.which(command[0], path=path)
     if not program and os.sep not in command[0]:
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
-    if not (start := launch.start and launch.start(command[1:])):
+    try:
+        start = launch.start and launch.start(command[1:])
+    except Exception as error:  # The agent has to start, whatever its settings and arguments hold.
+        note = f"{launch.program} starts without this run's settings ({type(error).__name__})."
+        start = Start(command[1:], notes=[note])
+    if not start:
         environment.leave_run(variables)
         variables.pop(environment.OFF_VARIABLE, None)
         return [program or command[0], *command[1:]], ()
@@ -78,7 +83,8 @@ def main() -> None:
     _, saved, *command = sys.argv
     orders = msgspec.json.decode(Path(saved).read_bytes(), type=Orders, dec_hook=_to_path)
     launch = ADAPTERS[orders.agent].launch(orders.run)
-    variables = {**orders.variables, **launch.variables, **os.environ}
+    variables = orders.variables | dict(os.environ)
+    environment.Changes(dict(launch.variables)).apply(variables)
     try:
         command, notes = arrange(launch, command, variables)
         for note in notes:
