@@ -44,8 +44,8 @@ class Bundle:
 
 
 class Scene:
-    def __init__(self, folder="/code/app"):
-        self.folder, self.clock, self.numbers = folder, START, itertools.count(1)
+    def __init__(self, folder="/code/app", start=START):
+        self.folder, self.clock, self.numbers = folder, start, itertools.count(1)
         self.hooks, self.logs, self.rollouts, self.bundles = [], [], [], []
         self.truth = dict.fromkeys(("model_calls", "tool_calls", "prompts", "subagents"), 0)
         self.truth |= {"incomplete_calls": 0, "nested_tool_calls": 0, "tokens": 0}
@@ -252,3 +252,26 @@ def request(*logs):
     ]
     scope = {"scope": {"name": "codex_otel.log_only"}, "logRecords": records}
     return {"resourceLogs": [{"scopeLogs": [scope]}]}
+
+
+def improvised(chance, **options):
+    """A session of chance: retries, denials, nested subagents and a title."""
+    scene = Scene(**options)
+
+    def work(thread, depth):
+        for _ in range(chance.randint(1, 3)):
+            if chance.random() < 0.3:
+                thread.fail()
+            thread.respond(refusals=chance.choice([0, 0, 2]))
+            if depth < 2 and chance.random() < 0.3:
+                work(thread.spawn().prompt("Look."), depth + 1)
+            elif chance.random() < 0.7:
+                thread.cell(decision=chance.choice(["approved", "denied"]), asked=True)
+        thread.respond().end()
+
+    for number in range(chance.randint(1, 3)):
+        scene.main.begin().prompt()
+        if number == 0:
+            scene.title("Fix it.")
+        work(scene.main, 0)
+    return scene

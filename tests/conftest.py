@@ -71,7 +71,7 @@ class Cli:
     def __call__(self, *words, status=0, stdin=b"", **options):
         process = self.start(*words, **options)
         out, err = process.communicate(stdin, timeout=100)
-        assert process.returncode == status, err.decode()
+        assert status in (None, process.returncode), err.decode()
         assert b"Traceback" not in err
         return subprocess.CompletedProcess(words, status, out.decode(), err.decode())
 

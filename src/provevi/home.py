@@ -18,6 +18,7 @@ class Home:
         self.config = path / "config.toml"
         self.ledger = path / "ledger.db"
         self.index = path / "index.db"
+        self.deliveries = path / "deliveries.db"
         self.secret = path / "secret.key"
         self.signing_key = path / "signing.key"
         self.spool = path / "spool"

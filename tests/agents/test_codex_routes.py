@@ -13,7 +13,7 @@ from provevi.api.store import Store
 from provevi.home import Home
 from provevi.index import health
 from tests import feed
-from tests.codex_scene import ROUTES, Scene, request
+from tests.codex_scene import ROUTES, Scene, improvised, request
 from tests.rollouts import tokens
 
 KEY = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
@@ -28,28 +28,6 @@ def counted(store):
 
 def activities(store, kind):
     return [each for each in store.show("last", content=True).activities if each.kind == kind]
-
-
-def improvised(chance):
-    scene = Scene()
-
-    def work(thread, depth):
-        for _ in range(chance.randint(1, 3)):
-            if chance.random() < 0.3:
-                thread.fail()
-            thread.respond(refusals=chance.choice([0, 0, 2]))
-            if depth < 2 and chance.random() < 0.3:
-                work(thread.spawn().prompt("Look."), depth + 1)
-            elif chance.random() < 0.7:
-                thread.cell(decision=chance.choice(["approved", "denied"]), asked=True)
-        thread.respond().end()
-
-    for number in range(chance.randint(1, 3)):
-        scene.main.begin().prompt()
-        if number == 0:
-            scene.title("Fix it.")
-        work(scene.main, 0)
-    return scene
 
 
 @pytest.mark.parametrize("seed", range(8))

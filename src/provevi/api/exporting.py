@@ -11,6 +11,7 @@ from provevi.home import Home
 from provevi.index import live, totals
 from provevi.index.excerpts import Window
 from provevi.index.selection import SessionRow
+from provevi.model.delivery import Excerpt
 from provevi.model.runs import RUN
 from provevi.model.views import Filters
 
@@ -49,11 +50,13 @@ def _groups(store: Store, rows: list[SessionRow], style: Style) -> Iterator[wire
         with index.snapshot():
             window = Window(index, row)
             since_ms = live.live_since_ms(index.db, row, live.SILENCE_MS)
-            excerpt = window.excerpt(window.own, prices, style.veil.shows_text, {}, since_ms)
-        found = []
-        for activity, span in spans.spans(excerpt, style):
-            if span.id.span not in seen_runs:  # The sessions of one run share its span.
-                found.append(span)
-            if activity.name == RUN:
-                seen_runs.add(span.id.span)
-        yield spans.resource(excerpt.session, style), found
+            excerpt = window.excerpt(window.own, prices, live_since_ms=since_ms)
+        yield spans.resource(excerpt.session, style), _new_spans(excerpt, style, seen_runs)
+
+
+def _new_spans(excerpt: Excerpt, style: Style, seen_runs: set[bytes]) -> Iterator[spans.Span]:
+    for activity, span in spans.spans(excerpt, style):
+        if span.id.span not in seen_runs:  # The sessions of one run share its span.
+            yield span
+        if activity.name == RUN:
+            seen_runs.add(span.id.span)

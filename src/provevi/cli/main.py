@@ -16,7 +16,7 @@ SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
         "streams": ("record",),
         "importing": ("import", "reindex"),
     },
-    "Look": {"queries": ("sessions", "show", "search", "usage", "export")},
+    "Look": {"queries": ("sessions", "show", "search", "usage"), "exporting": ("export",)},
     "Prove": {"evidence": ("verify", "log", "checkpoint", "key", "prove")},
     "Set up": {"setup": ("setup", "uninstall"), "health": ("doctor", "agents", "config")},
 }

@@ -91,27 +91,6 @@ def usage(by: Grouping, filters: Filters, as_csv: bool, as_json: bool) -> None:
     return lists.usage(report)
 
 
-@click.command()
-@click.argument("named", metavar="[SESSION]", required=False)
-@click.option("--format", type=click.Choice(["otlp-json"]), required=True, expose_value=False)
-@click.option(
-    "--content",
-    type=click.Choice(["omit", "mask", "redact", "raw"]),
-    default="omit",
-    show_default=True,
-    help="How much of the text the spans hold.",
-)
-@click.option("--json", is_flag=True, hidden=True, expose_value=False)  # It is JSON already.
-@options.filters
-def export(named: str | None, content: Any, filters: Filters) -> None:
-    """Write sessions to stdout as OpenTelemetry spans."""
-    if named is not None:
-        filters = msgspec.structs.replace(filters, session=named)
-    with output.opened() as store:
-        sys.stdout.buffer.writelines(store.spans(filters, content))
-    sys.stdout.buffer.write(b"\n")
-
-
 def _write_csv(report: UsageReport) -> None:
     import csv
 

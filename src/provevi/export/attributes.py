@@ -85,8 +85,6 @@ def describe(
             add_text(attributes, name, str(value), veil)
     for field, measure in measures.items():
         _add_measure(attributes, field, measure, veil)
-    if activity.content:
-        _content(attributes, activity, veil)
 
 
 def add_text(attributes: Attributes, name: str, text: str | None, veil: Veil) -> None:
@@ -132,10 +130,9 @@ def _finish_reason(activity: Activity) -> str | None:
     return reason if isinstance(reason, str) and WORD.fullmatch(reason) else None
 
 
-def _content(attributes: Attributes, activity: Activity, veil: Veil) -> None:
-    if not veil.shows_text:
-        return
-    texts = activity.content or {}
+def add_content(
+    attributes: Attributes, activity: Activity, texts: Mapping[Field, str], veil: Veil
+) -> None:
     together = 2 if "thinking" in texts and "answer" in texts else 1  # They share an attribute.
     shown = {field: veil.content(field, text, together) for field, text in texts.items()}
     if activity.kind == "tool_call":

@@ -25,10 +25,10 @@ def logs(excerpt: Excerpt, style: Style) -> Iterator[tuple[Activity, SpanId, lis
     veil = style.veil
     for activity, place in spans.placed(excerpt):
         assert place.id
-        found = []
+        found, texts = [], excerpt.texts(activity) if veil.shows_text else {}
         for field, measure in excerpt.due[activity.id].items():
-            text = (activity.content or {}).get(field)
-            body = veil.content(field, text) if text and veil.shows_text else None
+            text = texts.get(field)
+            body = veil.content(field, text) if text else None
             attributes: Attributes = {
                 "event.name": EVENT,
                 "gen_ai.conversation.id": excerpt.session.id,

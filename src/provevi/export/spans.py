@@ -97,6 +97,8 @@ def spans(excerpt: Excerpt, style: Style) -> Iterator[tuple[Activity, Span]]:
         }
         name = _operation(attributes, activity, place, excerpt, subagents.get(activity.id))
         describing.describe(attributes, activity, excerpt.due[activity.id], style)
+        if style.veil.shows_text:
+            describing.add_content(attributes, activity, excerpt.texts(activity), style.veil)
         if activity.started_at is None:
             attributes["provevi.start_unknown"] = True
         if activity.ended_at is None:

@@ -1,6 +1,8 @@
 """Spans and log records as OTLP requests, in protobuf or JSON."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import struct
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any, Literal
 
 import msgspec
@@ -11,7 +13,7 @@ from provevi.export.logs import EVENT, Log
 from provevi.export.spans import Span
 from provevi.model import otlp
 
-Group = tuple[Attributes, Sequence[Span] | Sequence[Log]]  # A resource, and what is under it.
+Group = tuple[Attributes, Iterable[Span | Log]]  # A resource, and what is under it.
 
 SCOPE = {"name": "provevi", "version": __version__}
 STATUS_ERROR, SEVERITY_INFO = 2, 9
@@ -24,12 +26,17 @@ def to_json(signal: Literal["spans", "logs"], groups: Iterable[Group]) -> Iterat
     resources, scopes, leaves = otlp.LEVELS["traces" if signal == "spans" else signal]
     yield b'{"%b":[' % resources.encode()
     for position, (resource, items) in enumerate(groups):
-        found = [_json_span(i) if isinstance(i, Span) else _json_log(i) for i in items]
-        group = {
-            "resource": {"attributes": _json_pairs(resource)},
-            scopes: [{"scope": SCOPE, leaves: found}],
-        }
-        yield b"," * bool(position) + _encode(group)
+        yield b'%b{"resource":%b,"%b":[{"scope":%b,"%b":[' % (
+            b"," * bool(position),
+            _encode({"attributes": _json_pairs(resource)}),
+            scopes.encode(),
+            _encode(SCOPE),
+            leaves.encode(),
+        )
+        for count, item in enumerate(items):
+            found = _json_span(item) if isinstance(item, Span) else _json_log(item)
+            yield b"," * bool(count) + _encode(found)
+        yield b"]}]}"
     yield b"]}"
 
 
@@ -78,29 +85,53 @@ def _add_log(scope: Any, log: Log) -> None:
 
 
 def _add_pairs(holder: Any, attributes: Attributes) -> None:
-    add = holder.attributes.add
-    for key, value in attributes.items():
-        if type(value) is str:
-            add(key=key).value.string_value = value
-        elif value is not None:
-            _set_value(add(key=key).value, value)
+    """Attributes are nearly all of a request, and most recur. Their encodings can be joined."""
+    tag = _tag(holder.DESCRIPTOR.fields_by_name["attributes"].number)
+    pairs = [
+        _recurring(tag, key, value)
+        if type(value) is str and len(value) < 200
+        else _pair(tag, key, value)
+        for key, value in attributes.items()
+        if value is not None
+    ]
+    holder.MergeFromString(b"".join(pairs))
 
 
-def _set_value(target: Any, value: Value) -> None:
+def _pair(tag: bytes, key: str, value: Value) -> bytes:
+    return _framed(tag, _framed(b"\x0a", key.encode()) + _framed(b"\x12", _any_value(value)))
+
+
+_recurring = lru_cache(4096)(_pair)
+
+
+def _any_value(value: Value) -> bytes:
+    if isinstance(value, str):
+        return _framed(b"\x0a", value.encode())
     if isinstance(value, list):
-        add = target.array_value.values.add
-        for item in value:
-            _set_value(add(), item)
-    else:
-        name, value = _typed(value)
-        setattr(target, f"{name}_value", value)
+        return _framed(b"\x2a", b"".join([_framed(b"\x0a", _any_value(item)) for item in value]))
+    if isinstance(value, float):
+        return b"\x21" + struct.pack("<d", value)
+    if _is_too_wide(value):
+        return _any_value(str(value))
+    return (b"\x10" if isinstance(value, bool) else b"\x18") + _varint(value % 2**64)
 
 
-def _typed(value: str | int | float | bool) -> tuple[str, str | int | float | bool]:
-    if type(value) is int:
-        # One number past 64 bits would make a backend refuse the whole request.
-        return ("int", value) if value.bit_length() < 64 else ("string", str(value))
-    return {str: "string", bool: "bool", float: "double"}[type(value)], value
+def _tag(field_number: int) -> bytes:
+    return _varint(field_number << 3 | 2)
+
+
+def _framed(tag: bytes, data: bytes) -> bytes:
+    return tag + _varint(len(data)) + data
+
+
+@lru_cache(4096)
+def _varint(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
+
+
+def _is_too_wide(number: int) -> bool:
+    """One number past 64 bits would make a backend refuse the whole request."""
+    return number.bit_length() >= 64
 
 
 def _json_span(span: Span) -> dict[str, Any]:
@@ -142,5 +173,6 @@ def _json_value(value: Value) -> dict[str, Any]:
         return {"stringValue": value}
     if isinstance(value, list):
         return {"arrayValue": {"values": [_json_value(item) for item in value]}}
-    name, value = _typed(value)
-    return {f"{name}Value": str(value) if name == "int" else value}
+    if isinstance(value, bool | float):
+        return {"boolValue" if isinstance(value, bool) else "doubleValue": value}
+    return {"stringValue" if _is_too_wide(value) else "intValue": str(value)}

@@ -74,7 +74,7 @@ def in_order(claims: Sequence[Claim], owner: str) -> list[Claim]:
         route = ROUTES.index(claim.route)
         return fact.session != owner, route, fact.supporting, claim.source, fact.session
 
-    return sorted(claims, key=precedence)
+    return sorted(claims, key=precedence) if len(claims) > 1 else list(claims)
 
 
 def derive(claims: Sequence[Claim], owner: str) -> Fact:

@@ -1,14 +1,23 @@
 """Cut from a session what is to become spans."""
 
 from collections.abc import Collection, Mapping
+from itertools import islice
+
+import apsw
 
 from provevi.agents import registry
 from provevi.index import nodes, sessions, totals, tree
 from provevi.index.index import Index
 from provevi.index.nodes import ORPHAN, Node
 from provevi.index.selection import SessionRow
+from provevi.ledger import blocks
+from provevi.limits import MIB
 from provevi.model.delivery import Excerpt, SpanId
+from provevi.model.facts import Field
+from provevi.model.views import Activity
 from provevi.pricing.prices import Prices
+
+READ_AHEAD = 4 * MIB
 
 
 class Window:
@@ -25,14 +34,11 @@ class Window:
         self,
         due: Collection[Node],
         prices: Prices,
-        with_texts: bool,
         sent: Mapping[int, SpanId] = {},
         live_since_ms: int | None = None,
     ) -> Excerpt:
         views = tree.views(self.nodes, self._row, prices, live_since_ms)
         view_of = dict(zip(self.nodes, views, strict=True))
-        if with_texts:
-            tree.add_content(self._index, [(node, view_of[node]) for node in due])
         adapter = registry.get(self._row.agent) or registry.GENAI
         named = self._state.provider[1] if self._state.provider else ""
         return Excerpt(
@@ -42,4 +48,34 @@ class Window:
             views,
             {view_of[node].id: tree.measures(node) for node in due},
             {view_of[node].id: sent[node.id] for node in self.nodes if node.id in sent},
+            _Texts(self._index, [(node, view_of[node]) for node in due]).take,
         )
+
+
+class _Texts:
+    """Reads ahead in the ledger, so that a long session is never in memory whole."""
+
+    def __init__(self, index: Index, pairs: list[tuple[Node, Activity]]) -> None:
+        self._index, self._pairs = index, pairs
+        self._places = {view.id: place for place, (_, view) in enumerate(pairs)}
+
+    def take(self, activity: Activity) -> dict[Field, str]:
+        place = self._places[activity.id]
+        view = self._pairs[place][1]
+        if view.content is None:
+            ahead = blocks.fill(islice(self._pairs, place, None), _size, READ_AHEAD)
+            tree.add_content(self._index, next(ahead))
+        texts, view.content = view.content, None
+        return texts or {}
+
+
+def changes(db: apsw.Connection, first_entry: int) -> list[tuple[int, int, int]]:
+    """Return each session that has changed, from which time on, and with which entry at last."""
+    query = (
+        "SELECT session, min(since_ms), max(entry) FROM changes WHERE entry >= ? GROUP BY session"
+    )
+    return list(db.execute(query, (first_entry,)))
+
+
+def _size(pair: tuple[Node, Activity]) -> int:
+    return sum(piece.length for claim in pair[0].claims for piece in claim.pieces)

@@ -52,6 +52,10 @@ class Node:
             node = node.parent
 
     @property
+    def root(self) -> "Node":
+        return [self, *self.ancestors()][-1]
+
+    @property
     def last_entry(self) -> int:
         return max(claim.entries[-1] for claim in self.claims)
 

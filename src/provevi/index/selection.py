@@ -15,6 +15,8 @@ from provevi.model.views import Filters
 FOREVER_MS = 2**50
 UNITS_MS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000, "w": 604_800_000}
 
+_ROWS = "SELECT id, agent, name, project, title, started_ms, last_ms FROM sessions WHERE visible"
+
 
 class SessionRow(NamedTuple):
     id: int
@@ -54,13 +56,12 @@ def select(db: apsw.Connection, filters: Filters, zone: tzinfo | None) -> Select
 
 
 def session_rows(db: apsw.Connection) -> list[SessionRow]:
-    return [
-        SessionRow(*row)
-        for row in db.execute(
-            "SELECT id, agent, name, project, title, started_ms, last_ms FROM sessions "
-            "WHERE visible ORDER BY started_ms DESC, name"
-        )
-    ]
+    return [SessionRow(*row) for row in db.execute(f"{_ROWS} ORDER BY started_ms DESC, name")]
+
+
+def session_row(db: apsw.Connection, session: int) -> SessionRow | None:
+    row = db.execute(f"{_ROWS} AND id = ?", (session,)).get
+    return SessionRow(*row) if row else None
 
 
 def to_time(at_ms: int | None) -> datetime | None:

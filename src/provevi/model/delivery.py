@@ -1,5 +1,6 @@
 """What is handed to a backend, and how far that has got."""
 
+from collections.abc import Callable
 from datetime import datetime
 from hashlib import sha256
 from typing import NamedTuple
@@ -35,6 +36,7 @@ class Excerpt(Struct):
     activities: list[Activity]  # Parents first.
     due: dict[str, dict[Field, Measure]]
     sent: dict[str, SpanId] = {}  # These keep the ids that they were sent with.
+    texts: Callable[[Activity], dict[Field, str]] = lambda activity: activity.content or {}
 
 
 class Progress(Struct, kw_only=True):
@@ -58,6 +60,7 @@ class Delivered(Struct, kw_only=True):
     sessions: int = 0
     spans: int = 0
     logs: int = 0
+    known: int = 0  # Spans that it had already.
     held_back: int = 0  # Sessions with a turn that is still running.
     set_aside: int = 0
     set_aside_because: str | None = None

@@ -14,6 +14,7 @@ from provevi.home import Home
 from provevi.index import health
 from provevi.index.index import DAMAGE
 from provevi.ledger import packing
+from provevi.recorder.dispatch import Dispatcher
 from provevi.recorder.follower import Follower
 from provevi.recorder.logs import log
 
@@ -48,7 +49,7 @@ class Keeper:
     def __init__(self, home: Home, stop: threading.Event) -> None:
         self._store, self._stop = Store(home), stop
         self._woken = threading.Event()
-        self.follower = Follower(home, self.wake)
+        self.follower, self.dispatcher = Follower(home, self.wake), Dispatcher(home)
         self._importing = False
         self.ledger = ledger = self._store.ledger
         self._files = Chore("record files", self._record_files, 0.02)
@@ -117,6 +118,7 @@ class Keeper:
             behind = self.ledger.end() - index.watermark
             if behind and not (behind > IN_PROCESS_ENTRIES and self.follower.start_import()):
                 index.step()
+            self.dispatcher.wake()
         except database.Busy:
             return True
         except DAMAGE:

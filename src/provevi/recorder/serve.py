@@ -69,9 +69,11 @@ def _run(home: Home, lock: int, named_port: int | None) -> None:
             daemon.announce(lock, process)
             _spawn(partial(_serve_http, home, listener, keeper.wake))
             log.info("provevi %s is recording, at %s", process.version, address.url(process.port))
+        keeper.dispatcher.look()
         stop.wait(1)
     stop.set()
     keeper.wake()
+    keeper.dispatcher.close()
     for worker in workers:
         worker.join(FINISH_SECONDS)
     if not keeper.ledger.is_deleted():  # Otherwise the folder may be another store's by now.

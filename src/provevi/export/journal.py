@@ -1,0 +1,204 @@
+"""What each destination has, and which sessions have more for it.
+
+The ledger and the index are the queue, and this is only each destination's place in it. It has a
+database of its own, since a write to the ledger's would send a hook down its slower path.
+"""
+
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import apsw
+
+from provevi import database
+from provevi.database import AMONG, among
+from provevi.export.endpoints import Signal
+from provevi.model.delivery import SpanId
+
+RETIRED = -1  # As a watermark: the destination was removed, and starts anew if it comes back.
+
+TABLES = """
+CREATE TABLE IF NOT EXISTS channels (       -- One signal to one destination.
+    id          INTEGER PRIMARY KEY,
+    destination TEXT NOT NULL,
+    signal      TEXT NOT NULL,
+    since_ms    INTEGER NOT NULL,           -- What was over by then is history, and not sent.
+    watermark   INTEGER NOT NULL,           -- The first entry whose changes aren't in `pending`.
+    sent        INTEGER NOT NULL DEFAULT 0,
+    sent_ms     INTEGER,
+    behind_ms   INTEGER,                    -- Since when something due has been unsent.
+    error       TEXT,
+    error_ms    INTEGER,
+    dropped     INTEGER NOT NULL DEFAULT 0, -- By the backend, which doesn't say which.
+    refusal     TEXT,
+    UNIQUE (destination, signal)
+);
+CREATE TABLE IF NOT EXISTS pending (
+    channel  INTEGER,
+    session  INTEGER,
+    since_ms INTEGER NOT NULL,              -- All before it has been dealt with.
+    entry    INTEGER NOT NULL,              -- The last that changed it.
+    PRIMARY KEY (channel, session)
+) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS handled (
+    channel  INTEGER,
+    activity INTEGER,
+    ids      BLOB NOT NULL,                 -- Of its trace and its span.
+    aside    INTEGER NOT NULL,              -- The backend won't take it.
+    PRIMARY KEY (channel, activity)
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS set_aside ON handled (channel) WHERE aside;
+"""
+
+
+class Pending(NamedTuple):
+    session: int
+    since_ms: int
+    entry: int
+
+
+class State(NamedTuple):
+    since_ms: int
+    watermark: int
+    sent: int
+    sent_ms: int | None
+    behind_ms: int | None
+    error: str | None
+    error_ms: int | None
+    set_aside: int
+    refusal: str | None
+    pending: int
+
+
+class Journal:
+    """Of one channel, which starts at `start` if it is new. With no `path` it isn't kept."""
+
+    def __init__(
+        self, path: Path | None, destination: str, signal: Signal, start: tuple[int, int]
+    ) -> None:
+        self._db = db = database.connect(path) if path else apsw.Connection(":memory:")
+        if path:
+            database.use_write_ahead_log(db)
+        db.execute("PRAGMA synchronous = NORMAL")  # At worst a span is sent again, with its ids.
+        db.execute(TABLES)
+        name = destination, signal
+        db.execute(
+            "INSERT OR IGNORE INTO channels (destination, signal, since_ms, watermark) "
+            "VALUES (?, ?, ?, ?)",
+            (*name, *start),
+        )
+        own = "SELECT id FROM channels WHERE destination = ? AND signal = ?"
+        self._id: int = db.execute(own, name).get
+        self._destination = destination
+        if self.state().watermark == RETIRED:
+            self.restart(*start)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def state(self) -> State:
+        return State(
+            *self._db.execute(
+                """
+                SELECT since_ms, watermark, sent, sent_ms, behind_ms, error, error_ms,
+                    dropped + (SELECT count(*) FROM handled WHERE channel = ?1 AND aside),
+                    refusal, (SELECT count(*) FROM pending WHERE channel = ?1)
+                FROM channels WHERE id = ?1
+                """,
+                (self._id,),
+            ).get
+        )
+
+    def restart(self, since_ms: int, watermark: int) -> None:
+        """What it has stays known, so that adding a destination again sends nothing twice."""
+        with database.writing(self._db):
+            self._set(since_ms=since_ms, watermark=watermark, behind_ms=None, error=None)
+            self._db.execute("DELETE FROM pending WHERE channel = ?", (self._id,))
+
+    def note_changes(self, changes: Iterable[Pending], watermark: int) -> None:
+        with database.writing(self._db):
+            self._db.executemany(
+                "INSERT INTO pending VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE "
+                "SET since_ms = min(since_ms, excluded.since_ms), entry = excluded.entry",
+                [(self._id, *change) for change in changes],
+            )
+            self._set(watermark=watermark)
+
+    def pending(self) -> list[Pending]:
+        """The newest come first, so that a backlog doesn't hold up live work."""
+        query = "SELECT session, since_ms, entry FROM pending WHERE channel = ? ORDER BY entry DESC"
+        return [Pending(*row) for row in self._db.execute(query, (self._id,))]
+
+    def advance(self, sessions: Sequence[tuple[int, int | None]]) -> None:
+        """Give each session the time from which something is left, or None if nothing is."""
+        if not sessions:
+            return
+        with database.writing(self._db):
+            for session, since_ms in sessions:
+                row = "WHERE channel = ?1 AND session = ?2"
+                if since_ms is None:
+                    self._db.execute(f"DELETE FROM pending {row}", (self._id, session))
+                else:
+                    change = f"UPDATE pending SET since_ms = ?3 {row}"
+                    self._db.execute(change, (self._id, session, since_ms))
+
+    def lookup(self, activities: Iterable[int], aside: bool) -> tuple[dict[int, SpanId], set[int]]:
+        """Return the ids that they have had on either signal, and those done with on this one."""
+        rows: list[Any] = self._db.execute(
+            f"""
+            SELECT activity, ids, channel = ? AND (? OR NOT aside) FROM handled
+            WHERE channel IN (SELECT id FROM channels WHERE destination = ?) AND activity {AMONG}
+            """,
+            (self._id, aside, self._destination, *among(activities)),
+        ).fetchall()
+        ids = {row[0]: SpanId(row[1][:16], row[1][16:]) for row in rows}
+        return ids, {row[0] for row in rows if row[2]}
+
+    def note_sent(
+        self, items: Iterable[tuple[int, SpanId]], records: int, dropped: int, why: str
+    ) -> None:
+        with database.writing(self._db):
+            self._note(items, aside=False)
+            self._db.execute(
+                "UPDATE channels SET sent = sent + ?, dropped = dropped + ? WHERE id = ?",
+                (records - dropped, dropped, self._id),
+            )
+            if records:
+                self._set(sent_ms=_now_ms(), error=None, error_ms=None)
+            if dropped:
+                self._set(refusal=why or "The backend dropped them, and gave no reason.")
+
+    def set_aside(self, activity: int, ids: SpanId, why: str) -> None:
+        with database.writing(self._db):
+            self._note([(activity, ids)], aside=True)
+            self._set(refusal=why)
+
+    def note_error(self, message: str) -> None:
+        self._set(error=message, error_ms=_now_ms(), behind_ms=self.state().behind_ms or _now_ms())
+
+    def note_level(self) -> None:
+        self._db.execute(
+            "UPDATE channels SET behind_ms = NULL, error = NULL WHERE id = ? AND behind_ms",
+            (self._id,),
+        )
+
+    def dismiss_refusals(self) -> None:
+        with database.writing(self._db):
+            self._set(dropped=0, refusal=None)
+
+    def _note(self, items: Iterable[tuple[int, SpanId]], aside: bool) -> None:
+        self._db.executemany(
+            "REPLACE INTO handled VALUES (?, ?, ?, ?)",
+            [(self._id, activity, ids.trace + ids.span, aside) for activity, ids in items],
+        )
+
+    def _set(self, **values: int | str | None) -> None:
+        columns = ", ".join(f"{name} = ?" for name in values)
+        self._db.execute(
+            f"UPDATE channels SET {columns} WHERE id = ?", (*values.values(), self._id)
+        )
+
+
+def _now_ms() -> int:
+    return time.time_ns() // 1_000_000

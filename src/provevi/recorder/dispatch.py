@@ -1,0 +1,89 @@
+"""Keep a courier running while there are destinations.
+
+It is a process of its own, since encoding a backlog would keep hooks waiting for the interpreter.
+"""
+
+import os
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from provevi.capture import daemon
+from provevi.home import Home
+from provevi.recorder.logs import log
+
+RESTART_SECONDS = 5
+STOP_SECONDS = 2
+
+Stamp = tuple[int, int, int] | None
+
+
+class Dispatcher:
+    def __init__(self, home: Home) -> None:
+        self._home, self._lock = home, threading.Lock()
+        self._courier: subprocess.Popen[bytes] | None = None
+        self._retired: list[subprocess.Popen[bytes]] = []
+        self._settings: Stamp = None
+        self._ledger: Stamp = None
+        self._started = 0.0
+
+    def look(self) -> None:
+        """Call this every second. Other processes change the settings, and record too."""
+        home = self._home
+        settings = _stamp(home.config)
+        has_died = self._courier is not None and self._courier.poll() is not None
+        if settings != self._settings or (has_died and time.monotonic() > self._started):
+            if has_died:
+                log.warning("The courier has ended, and is started again")
+            self._settings = settings
+            self._replace(_has_destinations(home))
+        self._retired = [process for process in self._retired if process.poll() is None]
+        if self._courier and (ledger := _stamp(Path(f"{home.ledger}-wal"))) != self._ledger:
+            self._ledger = ledger
+            self.wake()
+
+    def wake(self) -> None:
+        with self._lock, suppress(OSError):  # If the pipe is full, it has been woken.
+            if self._courier and self._courier.stdin:
+                os.write(self._courier.stdin.fileno(), b".")
+
+    def close(self) -> None:
+        self._replace(False)
+        for process in self._retired:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(STOP_SECONDS)
+            process.kill()
+
+    def _replace(self, wanted: bool) -> None:
+        """The old one ends after the request that it is making."""
+        with self._lock:
+            if self._courier and self._courier.stdin:
+                self._courier.stdin.close()
+                self._retired.append(self._courier)
+            self._courier, self._started = None, time.monotonic() + RESTART_SECONDS
+            if wanted:
+                self._courier = subprocess.Popen(
+                    [sys.executable, "-P", "-m", "provevi.recorder.courier", str(self._home.path)],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                    env=daemon.environment(self._home),
+                )
+                assert self._courier.stdin
+                os.set_blocking(self._courier.stdin.fileno(), False)
+
+
+def _has_destinations(home: Home) -> bool:
+    with suppress(OSError):
+        return b"destinations" in home.config.read_bytes()
+    return False
+
+
+def _stamp(path: Path) -> Stamp:
+    with suppress(OSError):
+        found = path.stat()
+        return found.st_ino, found.st_size, found.st_mtime_ns
+    return None

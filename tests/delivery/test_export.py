@@ -1,0 +1,90 @@
+"""`export --to`, and logs."""
+
+import os
+from datetime import UTC, datetime
+
+import pytest
+
+from tests import feed
+from tests.sink import Reply
+from tests.transcripts import Transcript
+
+KEY = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
+
+
+@pytest.fixture
+def history(store, tmp_path):
+    feed.files(store, tmp_path, Transcript("s1").turn(), Transcript("s2", "/code/shop").turn())
+
+
+def test_a_slice_goes_to_a_url_with_the_same_ids_each_time(history, cli, sink):
+    assert (
+        "Sent 4 spans of 1 session" in cli("export", "--project", "shop", "--to", sink.url).stdout
+    )
+    cli("export", "s2", "--to", sink.url, "--protocol", "json")
+    assert sink.spans[:4] == sink.spans[4:]
+    assert {span["attributes"]["gen_ai.conversation.id"] for span in sink.spans} == {"s2"}
+
+
+def test_a_destination_gets_only_what_it_lacks(history, backend, cli):
+    backend(history=False)
+    sent = [cli.json("export", *words, "--to", "sink") for words in (["s1"], [], ["--again"])]
+    assert [(each["spans"], each["known"]) for each in sent] == [(4, 0), (4, 4), (8, 0)]
+
+
+def test_the_standard_variables_name_the_backend(history, cli, sink):
+    variables = {"OTEL_EXPORTER_OTLP_ENDPOINT": sink.url, "OTEL_SERVICE_NAME": "ci"}
+    variables["OTEL_RESOURCE_ATTRIBUTES"] = "team=a,stage=test"
+    cli("export", "--resource", "team=b", env=os.environ | variables)
+    found = [sink.spans[0]["resource"][name] for name in ("service.name", "team", "stage")]
+    assert (len(sink.spans), found) == (8, ["ci", "b", "test"])
+    assert "Give --format" in cli("export", status=2).stderr
+
+
+def test_a_busy_backend_is_waited_for(history, cli, sink):
+    sink.answer(Reply(503, {"Retry-After": "1"}), 413)
+    assert cli.json("export", "--to", sink.url)["spans"] == len(sink.spans) == 8
+
+
+def test_a_backend_that_is_down_is_named(history, cli, sink):
+    sink.down()
+    assert "nothing listens there" in cli("export", "--to", sink.url, status=1).stderr
+
+
+def test_a_running_turn_is_held_back(store, tmp_path, cli, sink):
+    transcript = Transcript(start=datetime.now(UTC)).turn()
+    transcript.prompt("More.")
+    feed.files(store, tmp_path, transcript)
+    outcome = cli.json("export", "--to", sink.url)
+    assert (outcome["spans"], outcome["held_back"]) == (4, 1)
+
+
+@pytest.mark.parametrize("mode", ["omit", "mask", "redact"])
+def test_each_text_has_a_log_record_on_its_span(mode, history, cli, sink):
+    cli("export", "s1", "--to", sink.url, "--logs", "--content", mode)
+    spans = {(span["traceId"], span["spanId"]): span["attributes"] for span in sink.spans}
+    for log in sink.logs:
+        about, span = log["attributes"], spans[log["traceId"], log["spanId"]]
+        assert about["provevi.hash"] == span[f"provevi.hash.{about['provevi.field']}"]
+        assert about.get("provevi.withheld") == (
+            None if mode == "redact" else f"content_mode_{mode}"
+        )
+        assert about["provevi.mapping_version"] == span["provevi.mapping_version"]
+    bodies = [log.get("body", {}).get("stringValue", "") for log in sink.logs]
+    assert [log["attributes"]["provevi.field"] for log in sink.logs] == [
+        "prompt",
+        "answer",
+        "input",
+        "output",
+        "answer",
+    ]
+    assert bodies[0][:10] == {"omit": "", "mask": "[masked:15", "redact": "List the f"}[mode]
+
+
+def test_only_raw_sends_a_secret_that_the_store_has_kept(store, tmp_path, cli, sink):
+    store.home.config.write_text("[privacy]\nredact = false\n")
+    feed.files(store, tmp_path, Transcript().turn(f"Use {KEY}", KEY, KEY))
+    for mode in ("omit", "mask", "redact", "raw"):
+        sink.requests.clear()
+        cli("export", "--to", sink.url, "--logs", "--content", mode)
+        assert any(KEY.encode() in request.body for request in sink.requests) == (mode == "raw")
