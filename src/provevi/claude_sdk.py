@@ -6,8 +6,7 @@
 import atexit
 import dataclasses
 import logging
-from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable
-from contextlib import aclosing
+from collections.abc import AsyncIterable, AsyncIterator, Callable
 from typing import Any, Self, get_args
 
 import anyio
@@ -60,17 +59,13 @@ class Recorder:
             await _off_the_loop(lambda: self._recording.sync(HOOK_SECONDS))
         return {}
 
-    async def watch(self, messages: AsyncIterator[Message]) -> AsyncGenerator[Message, None]:
+    async def watch(self, messages: AsyncIterator[Message]) -> AsyncIterator[Message]:
         """Yield the same messages, and record each."""
-        try:
-            async for message in messages:
-                if message is not self._last:  # One of the client's methods may call the other.
-                    self._last = message
-                    self._write(message)
-                yield message
-        finally:
-            if close := getattr(messages, "aclose", None):
-                await close()
+        async for message in messages:
+            if message is not self._last:  # One of the client's methods may call the other.
+                self._last = message
+                self._write(message)
+            yield message
 
     async def aclose(self) -> None:
         """Record what is left, and the session's files. Call it once the agent has exited."""
@@ -97,9 +92,8 @@ async def query(
     """The SDK's `query`, recorded."""
     async with Recorder() as recorder:
         sent = sdk.query(prompt=prompt, options=recorder.hooked(options), transport=transport)
-        async with aclosing(recorder.watch(sent)) as messages:
-            async for message in messages:
-                yield message
+        async for message in recorder.watch(sent):
+            yield message
 
 
 class ClaudeSDKClient(sdk.ClaudeSDKClient):

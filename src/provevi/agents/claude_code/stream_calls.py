@@ -141,7 +141,7 @@ class Calls(Struct):
                 fact = Fact("model_call", key, self.session, model, status="ok")
                 uncached, read, written, output, written_1h = counts
                 fact.usage = Usage(uncached, read, written, output, cache_write_1h=written_1h)
-                fact.details = known(usage_covers="what the stream showed no call for")
+                fact.summary = "(all calls that the stream didn't show)"
                 fact.unless_told, fact.gaps = "model_calls", (FINAL_USAGE,)
                 yield fact
 

@@ -24,6 +24,7 @@ EXEC, SERVER = "exec", "app-server"
 READERS: dict[str, type[Reader]] = {EXEC: ExecReader, SERVER: ServerReader}
 
 MOST_REMEMBERED = 1000
+LIFETIMES = ("turn", "command", "realtime")
 
 # In messages about no thread. Nothing can tell which secrets are in the ones with Base64.
 _PRIVATE = streams.members_named(
@@ -69,7 +70,9 @@ class StreamSplitter(Splitter):
             yield from self._message(line, head)
         elif head.type:
             line.format, line.session = EXEC, text_or_none(head.thread_id)
-            if str(head.type).startswith("turn."):
+            if line.session:
+                yield from self._cut_turn()
+            elif str(head.type).startswith("turn."):
                 self._in_turn = head.type == "turn.started"
             yield line
         else:
@@ -78,8 +81,7 @@ class StreamSplitter(Splitter):
             yield line
 
     def held(self) -> Iterator[Line]:
-        if self._in_turn:
-            yield Line(b"", format=EXEC)  # The reader has to hear that the turn won't go on.
+        yield from self._cut_turn()
         for thread in list(self._strays):
             yield from self._settle(thread, thread)
         yield from self._deltas.close()
@@ -92,6 +94,12 @@ class StreamSplitter(Splitter):
         first = min((path.name for path in own), default="~")
         later = (path for path in rollouts if path.name > first and path not in own)
         return sorted(own) + [path for path in later if _session_of(path) in sessions]
+
+    def _cut_turn(self) -> Iterator[Line]:
+        """An empty record tells the reader that a run was killed in its turn."""
+        if self._in_turn:
+            self._in_turn = False
+            yield Line(b"", format=EXEC)
 
     def _message(self, line: Line, head: Head) -> Iterator[Line]:
         method, body = str(head.method or ""), head.params or head.result
@@ -159,9 +167,6 @@ class StreamSplitter(Splitter):
         if method == "thread/realtime/closed":
             return self._deltas.close(thread, "realtime")
         return [] if method else self._deltas.close(None, "turn", str(head.id))
-
-
-LIFETIMES = ("turn", "command", "realtime")
 
 
 def _lifetime(method: str) -> str:

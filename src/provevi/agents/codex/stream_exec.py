@@ -121,7 +121,7 @@ class ExecReader(Reader):
             # It is the thread's running total, and of those the index keeps the largest.
             call = Fact("model_call", f"total:{self.session}", self.session, None, self.at)
             call.status, call.usage = "ok", event.usage.to_usage()
-            call.details = {"usage_covers": "all calls of its thread"}
+            call.summary = "(all calls of the thread)"
             call.unless_told, call.gaps = "model_calls", (CALL_USAGE,)
             yield call
 

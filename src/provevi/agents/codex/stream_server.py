@@ -50,6 +50,7 @@ class Thread(Struct):
     compactions: int = 0
     calls: int = 0
     is_open: bool = False  # A response has begun.
+    began_ms: int | None = None  # The first sign of a response, which may be its tool call.
     cell: str | None = None  # The last code-mode call.
     total: Tokens | None = None
     has_response: bool = False  # Raw events have told of the call that will move the total.
@@ -130,7 +131,7 @@ class ServerReader(Reader):
     def _start_turn(self, thread: Thread, turn: object) -> Facts:
         thread.turn_id = str(member(turn, "id"))
         thread.prompts = thread.compactions = thread.calls = 0
-        thread.is_open = thread.has_response = False
+        thread.is_open, thread.has_response, thread.began_ms = False, False, None
         if key := self._subagent(thread):
             root = text_or_none(member(turn, "rootTurnId"))
             thread.turn = root and keys.turn(root)
@@ -195,7 +196,9 @@ class ServerReader(Reader):
     def _tool(self, thread: Thread, item: Item, completed: bool) -> Facts:
         call = self._place(thread, item.to_call(self.session, completed))
         call.started_ms, call.parent = self.seen_ms, call.parent and (thread.cell or call.parent)
-        if completed:
+        if not completed:
+            thread.began_ms = thread.began_ms or self.at
+        else:
             call.ended_ms = self.at
             if thread.has_response and not call.parent and call.status and call.status != "ok":
                 self.outcomes[call.key] = call.status
@@ -220,7 +223,7 @@ class ServerReader(Reader):
             yield call
         elif kind.endswith("_call") and (call_id := item.call_id or item.id):
             call = self._place(thread, tools.issued(item, call_id, self.session))
-            call.started_ms = self.seen_ms
+            call.started_ms, thread.began_ms = self.seen_ms, thread.began_ms or self.at
             thread.cell = call.key if item.name == "exec" else thread.cell
             yield call
 
@@ -244,6 +247,7 @@ class ServerReader(Reader):
         thread.is_open = True
         key = f"streamed:{thread.turn_id or thread.id}:{thread.calls}"
         call = self._fact(thread, "model_call", key, thread.model)
+        call.started_ms = thread.began_ms - 1 if thread.began_ms else call.started_ms
         call.unless_told = "model_calls"
         return call
 
@@ -281,6 +285,7 @@ class ServerReader(Reader):
             if not thread.has_response:
                 yield self._response(thread, last, None)
             thread.has_response = False
+        thread.began_ms = None
 
 
 def _tokens(usage: object) -> Tokens | None:
