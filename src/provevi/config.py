@@ -130,7 +130,7 @@ class Config(Section, frozen=True):
     recorder: Recorder = Recorder()
     usage: Usage = Usage()
     prices: dict[str, Price] = {}
-    export: Export = Export()
+    export: Export = msgspec.field(default_factory=Export)
     destinations: dict[str, Any] = {}  # Each is checked alone, so that a fault stops no other.
 
 

@@ -5,8 +5,8 @@ import sys
 import click
 import msgspec
 
-from provevi import config as settings
 from provevi.api import agents as catalogue
+from provevi.api import destinations
 from provevi.api import doctor as checking
 from provevi.cli import options, output
 from provevi.cli.screen import line, table, text
@@ -63,7 +63,7 @@ def agents(as_json: bool) -> None:
 def config(as_json: bool) -> None:
     """Show each setting, and where it came from."""
     home = Home.find()
-    found = list(settings.explain(home.config))
+    found = destinations.settings(home)
     if as_json:
         return output.print_json(
             {"home": str(home.path), "file": str(home.config), "settings": found}

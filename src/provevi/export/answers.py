@@ -76,18 +76,24 @@ class Answer(NamedTuple):
         return "protobuf" in self.headers.get("content-type", "")
 
     @property
+    def is_compressed(self) -> bool:
+        """No backend is asked for that, but a web server may do it anyway."""
+        return self.headers.get("content-encoding", "identity") != "identity"
+
+    @property
     def is_page(self) -> bool:
         if self.is_protobuf:
             return False
         return self.body.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<") or (
-            "html" in self.headers.get("content-type", "") and b"</" in self.body
+            "html" in self.headers.get("content-type", "")
+            and (self.is_compressed or b"</" in self.body)
         )
 
 
 class _Partial(Struct, rename="camel"):
     rejected_spans: int = 0
     rejected_log_records: int = 0
-    error_message: str = ""
+    error_message: str | None = None
 
 
 class _Success(Struct, rename="camel"):
@@ -128,14 +134,19 @@ def quoted(text: str, secrets: Sequence[str]) -> str:
     line = "".join(filter(str.isprintable, words))
     hidden = bytearray(len(line))
     for secret in {*secrets, *(quote(each, safe="", errors="replace") for each in secrets)}:
-        size = min(len(secret), _ECHO_CHARACTERS)
-        pieces = {secret[at : at + size] for at in range(len(secret) - size + 1)}
-        for at in range(len(line) - size + 1):
-            if line[at : at + size] in pieces:
-                hidden[at : at + size] = b"\1" * size
+        for start, end in _echoes(line, secret):
+            hidden[start:end] = b"\1" * (end - start)
     marked = "".join("\0" if hide else each for each, hide in zip(line, hidden, strict=True))
     line = re.sub("\0+", urls.HIDDEN, marked)
     return line if len(line) <= QUOTE_CHARACTERS else line[: QUOTE_CHARACTERS - 1] + "…"
+
+
+def _echoes(line: str, secret: str) -> list[tuple[int, int]]:
+    size = _ECHO_CHARACTERS
+    if len(secret) < size:  # Hiding it inside other words would only give it away.
+        return [found.span() for found in re.finditer(rf"(?<!\w){re.escape(secret)}(?!\w)", line)]
+    pieces = {secret[at : at + size] for at in range(len(secret) - size + 1)}
+    return [(at, at + size) for at in range(len(line)) if line[at : at + size] in pieces]
 
 
 def _partial_success(answer: Answer) -> tuple[int, str]:
@@ -146,12 +157,12 @@ def _partial_success(answer: Answer) -> tuple[int, str]:
             found = ExportTraceServiceResponse.FromString(answer.body).partial_success
             return found.rejected_spans, found.error_message
         partial = msgspec.json.decode(answer.body, type=_Success, strict=False).partial_success
-        return partial.rejected_spans or partial.rejected_log_records, partial.error_message
+        return partial.rejected_spans or partial.rejected_log_records, partial.error_message or ""
     return 0, ""
 
 
 def _reason(answer: Answer) -> str:
-    if answer.is_page or answer.headers.get("content-encoding", "identity") != "identity":
+    if answer.is_page or answer.is_compressed:
         return ""
     with suppress(DecodeError, ValueError, RecursionError):
         if answer.is_protobuf:

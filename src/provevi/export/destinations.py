@@ -84,8 +84,18 @@ def resolve(home: Home, name_or_url: str, options: Options) -> Destination:
     elif name_or_url in PRESETS:
         backend = choice.preset(name_or_url, None, None, unset)
     else:
-        raise unknown(name_or_url, [*tables, *(name for name in PRESETS if name not in tables)])
+        error = unknown(name_or_url, list(tables | PRESETS))
+        raise WrongCall(f"{error} An address starts with http:// or https://.")
     return build(home, name_for(backend), backend, choice.notes)
+
+
+def resource_for(home: Home, options: Options, notes: list[str]) -> dict[str, str]:
+    """Return the user's resource attributes for spans that go to no destination."""
+    return (
+        resources.written(config.load_sending(home.config).export)
+        | resources.from_environment(notes)
+        | resources.checked(options.resource, options.service_name, "the flags")
+    )
 
 
 def build(home: Home, name: str, backend: Backend, notes: list[str]) -> Destination:
@@ -130,15 +140,13 @@ def unset(variable: str) -> NoReturn:
 
 def unknown(name: str, known: list[str]) -> WrongCall:
     what = f"There is no destination {name}." if NAME.fullmatch(name) else "That is no destination."
-    return WrongCall(
-        f"{what} Give an address that starts with http, or one of: {', '.join(known)}."
-    )
+    return WrongCall(f"{what} The names are: {', '.join(known)}." if known else what)
 
 
 def twice(first: str) -> WrongCall:
     return WrongCall(
-        f"The destination {first} already sends to that backend. "
-        "If this one's key leads to another project, give that project's name as `project`."
+        f"The destination {first} already sends to that backend. If this one's key leads to "
+        "another project, name that with --project (in config.toml, `project`)."
     )
 
 
@@ -166,8 +174,7 @@ def _endpoint(home: Home, link: Link, url: str, usual_headers: dict[str, str]) -
     )
     if loops.is_own_receiver(home, url):
         raise WrongCall(f"{endpoint.shown} is this store's own receiver, so it would be a loop.")
-    is_exposed = urls.origin(url)[0] == "http" and not urls.is_loopback(url)
-    if is_exposed and endpoint.secrets() and not link.insecure:
+    if urls.is_exposed(url) and endpoint.secrets() and not link.insecure:
         raise WrongCall(
             f"Credentials for {endpoint.shown} would cross the network unencrypted. "
             "Use https://, or allow it with --insecure (in config.toml, `insecure = true`)."

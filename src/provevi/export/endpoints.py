@@ -15,7 +15,7 @@ from provevi.export import urls
 
 Signal = Literal["spans", "logs"]
 
-_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _OWN_HEADERS = {"content-type", "content-encoding", "content-length", "transfer-encoding"}
 # Headers and query parameters by which backends pick a project. Any other may be a credential.
 _PROJECT_NAME = re.compile(
@@ -93,7 +93,7 @@ def user_secrets(url: str) -> list[str]:
 def checked_headers(headers: dict[str, str], source: str) -> dict[str, str]:
     """Return them under lower-case names. An error repeats no value, nor a name that may be one."""
     for name, value in headers.items():
-        if not _HEADER_NAME.fullmatch(name):
+        if not HEADER_NAME.fullmatch(name):
             raise WrongCall(f"A header in {source} has a name that HTTP doesn't allow.")
         if name.lower() in _OWN_HEADERS:
             raise WrongCall(f"The header {name} in {source} is one that provevi sets itself.")

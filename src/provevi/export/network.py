@@ -4,6 +4,7 @@ import os
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+from provevi.errors import WrongCall
 from provevi.export import urls
 
 if TYPE_CHECKING:
@@ -19,14 +20,16 @@ def proxy_for(url: str, chosen: str | None) -> str | None:
     if urls.is_loopback(url):
         return None
     if chosen is None:
-        from urllib.request import getproxies
+        from urllib.request import getproxies_environment
 
-        proxies = getproxies()
+        proxies = getproxies_environment()
         chosen = proxies.get(urlsplit(url).scheme) or proxies.get("all")
         if chosen and _bypasses(url, proxies.get("no", "")):
             return None
     if not chosen:
         return None
+    if chosen.lower().startswith("socks"):
+        raise WrongCall("A SOCKS proxy can't be used. Set HTTPS_PROXY or HTTP_PROXY, or NO_PROXY.")
     return urls.check(chosen if "://" in chosen else f"http://{chosen}", "The proxy")
 
 

@@ -73,6 +73,11 @@ def is_loopback(url: str) -> bool:
     return address.is_loopback or address.is_unspecified
 
 
+def is_exposed(url: str) -> bool:
+    """Whether others on the network could read what is sent."""
+    return origin(url)[0] == "http" and not is_loopback(url)
+
+
 def with_path(url: str, ending: str) -> str:
     """Return the address of one signal, from a base address or that of either signal."""
     parts = urlsplit(url)
