@@ -95,6 +95,27 @@ def test_doctor_names_what_is_wrong_with_a_registration(cli, user, settings):
     assert settings.read_text() == "{broken"
 
 
+def test_uninstall_finds_codex_registrations_wherever_they_were_made(cli, user, monkeypatch):
+    elsewhere, project, stranger = user / "elsewhere", user / "project", user / "stranger"
+    (stranger / ".codex").mkdir(parents=True)
+    (stranger / ".codex/config.toml").write_text("[broken")
+    project.mkdir()
+    monkeypatch.setenv("CODEX_HOME", str(elsewhere))
+    assert "trusts provevi's 14 hooks" in cli("setup", "--agent", "codex", status=1).stdout
+    assert not elsewhere.exists()
+    cli("setup", "--agent", "codex", "--yes")
+    cli("setup", "--agent", "codex", "--scope", "project", "--yes", cwd=project)
+    assert cli.json("doctor", cwd=stranger)["ok"]
+    (elsewhere / "hooks.json").unlink()
+    assert "no longer registered" in cli("doctor", status=1).stdout
+    monkeypatch.delenv("CODEX_HOME")
+
+    cli("uninstall", "--yes", cwd=stranger)
+
+    assert (elsewhere.exists(), list(project.iterdir())) == (False, [])
+    assert cli.json("status")["running"] is False
+
+
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [

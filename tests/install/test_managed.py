@@ -64,6 +64,13 @@ def test_without_the_rights_nothing_is_written(managed, image, machine):
     assert not (image / DROP_IN).exists()
 
 
+def test_a_link_out_of_the_image_is_not_followed(managed, image, machine):
+    (image / "etc/codex").symlink_to(machine.project)
+
+    assert "out of" in managed("setup", "--yes", status=1).stderr
+    assert list(machine.project.iterdir()) == []
+
+
 def test_options_that_are_one_users_are_refused(cli, managed, image):
     for option in (["--service"], ["--event", "Stop"], ["--keep-history", "90"]):
         assert "own choice" in managed("setup", *option, status=2).stderr
@@ -128,3 +135,12 @@ def test_one_codex_hook_records_however_many_scopes_are_registered(codex, machin
         codex.setup(scope)
         found = [each for source in sources for each in codex.handlers(source)]
         assert firings(*(each[1]["command"] for each in found if each[0] == "Stop")) == 1
+
+
+def test_managed_hooks_that_are_commented_out_silence_nobody(codex, firings):
+    codex.setup()
+    codex.setup("managed")
+    path = codex.system / "requirements.toml"
+    path.write_text("".join(f"# {line}" for line in path.read_text().splitlines(keepends=True)))
+
+    assert firings(next(codex.handlers())[1]["command"]) == 1

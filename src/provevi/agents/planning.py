@@ -33,7 +33,8 @@ def giving_way(wiring: Wiring, wider: Sequence[Path]) -> str:
     """
     if not wider:
         return wiring.hook_command
-    check = shlex.join(["grep", "-qsF", wiring.hook_mark, *map(str, wider)])
+    not_commented_out = f"^[[:blank:]]*[^#[:blank:]].*{wiring.hook_mark}"
+    check = shlex.join(["grep", "-qs", not_commented_out, *map(str, wider)])
     if len(wider) == 1:  # Most machines lack the file, and this starts no process.
         check = f"test -e {shlex.quote(str(wider[0]))} && {check}"
     return f"{check} && exec cat >/dev/null; {wiring.hook_command}"

@@ -173,7 +173,7 @@ def _registration(home: Home, agent: Adapter, found: install.Registration) -> Ch
             yield Check(agent.id, "problem", message, f"As administrator: {again}")
             return
     elif found.outdated:
-        message = f"The hooks in {found.path} run another installation, or use another store."
+        message = f"The hooks in {found.path} are for another version, installation or store."
         yield Check(agent.id, "problem", message, again)
     elif found.missing and not found.events:
         yield Check(agent.id, "problem", "provevi's hooks are no longer registered.", again)
@@ -224,8 +224,12 @@ def _own_registrations(home: Home, agent: Adapter) -> list[install.Registration]
     wiring = recording.wiring(home, agent, address.kept_port(home) or 1, preview_token(home))
     scopes: list[Scope] = ["user", "project"]
     # In the home folder, the project's files can be the user's.
-    plans = {p[0].path: p for scope in scopes if (p := agent.plans(wiring, scope, Path.cwd()))}
-    return [found for each in plans.values() if (found := install.inspect(home, each)).present]
+    by_file = {p[0].path: p for scope in scopes if (p := agent.plans(wiring, scope, Path.cwd()))}
+    found = []
+    for plans in by_file.values():
+        with install.unless_unrelated(plans):
+            found.append(install.inspect(home, plans))
+    return [each for each in found if each.present]
 
 
 def _age(path: Path) -> float:

@@ -83,8 +83,10 @@ class Removal:
                 if file.agent == agent.id:
                     found[file.path] = _plans_of(file, agent, wiring)
         # A project's trust is in the user's file, which can go only once it is empty.
-        ordered = sorted(found.values(), key=lambda plans: plans[0].scope == "user")
-        self._proposals = [install.prepare_removal(home, plans) for plans in ordered]
+        self._proposals = []
+        for plans in sorted(found.values(), key=lambda plans: plans[0].scope == "user"):
+            with install.unless_unrelated(plans):
+                self._proposals.append(install.prepare_removal(home, plans))
         self.managed = [
             each.path for agent in _named_or_all() if (each := managed_registration(home, agent))
         ]
@@ -95,7 +97,7 @@ class Removal:
         self._stops = is_last and not self.managed
         if is_last and service.is_installed():
             self._proposals.append(service.prepare_removal(home))
-        self.changes = _changes(self._proposals)
+        self.changes = [change for change in _changes(self._proposals) if change.changed]
 
     def apply(self) -> list[str]:
         """The recorder stops with the last registration. The store stays."""
@@ -121,9 +123,10 @@ class Managed:
         root = Path(os.path.abspath(root or ROOT))
         if not root.is_dir():
             raise WrongCall(f"{root} is not a folder.")
-        registrations = filter(
-            None, (_managed_plans(agent, root) for agent in _named_or_all(agents))
-        )
+        registrations = [plans for a in _named_or_all(agents) if (plans := _managed_plans(a, root))]
+        for plan in (plan for plans in registrations for plan in plans):
+            if not files.target(plan.path).is_relative_to(files.target(root)):
+                raise files.LeftAlone(plan.path, f"a link leads from it out of {root}")
         with _as_administrator():
             self._proposals = [prepare(Home.find(), plans) for plans in registrations]
         self.changes = _changes(self._proposals)

@@ -88,7 +88,8 @@ def uninstall(
         return
     home = Home.find()
     plan = Removal(home, agents, scope)
-    _carry_out(plan, f"Done. What was recorded stays in {home.path}.", dry_run, yes, as_json)
+    done = "Done." if plan.changes else "No settings needed a change."
+    _carry_out(plan, f"{done} What was recorded stays in {home.path}.", dry_run, yes, as_json)
 
 
 def describe(changes: Sequence[Change], *, diff: bool, err: bool = True) -> None:

@@ -2,7 +2,13 @@
 
 from provevi.install.change import Change, Proposal
 from provevi.install.receipts import RegisteredFile, registered_files
-from provevi.install.registration import Registration, inspect, prepare_removal, prepare_setup
+from provevi.install.registration import (
+    Registration,
+    inspect,
+    prepare_removal,
+    prepare_setup,
+    unless_unrelated,
+)
 
 __all__ = [
     "Change",
@@ -13,4 +19,5 @@ __all__ = [
     "prepare_removal",
     "prepare_setup",
     "registered_files",
+    "unless_unrelated",
 ]

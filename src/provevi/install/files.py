@@ -53,6 +53,15 @@ def read(path: Path) -> bytes | None:
     return path.read_bytes()
 
 
+def may_mention(path: Path, word: bytes) -> bool:
+    try:
+        return word in (read(path) or b"").lower()
+    except NotADirectoryError:
+        return False
+    except (OSError, LeftAlone):
+        return True
+
+
 def check_writable(path: Path) -> None:
     # A rename, and root, would both get past the mode, which is still the user's wish.
     if path.exists() and not (path.stat().st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):

@@ -1,8 +1,8 @@
 """Register with an agent, undo that, and report on it."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,6 +51,16 @@ def prepare_setup(home: Home, plans: Sequence[Plan]) -> Proposal:
 def prepare_removal(home: Home, plans: Sequence[Plan]) -> Proposal:
     """Work out what removal would change, whichever events, port and token `setup` used."""
     return _prepare(home, plans, _unregister)
+
+
+@contextmanager
+def unless_unrelated(plans: Sequence[Plan]) -> Iterator[None]:
+    """Pass over a broken file, such as a stranger's project's, if provevi has no part in it."""
+    try:
+        yield
+    except files.LeftAlone:
+        if any(files.may_mention(plan.path, b"provevi") for plan in plans if plan.holds_hooks):
+            raise
 
 
 def inspect(home: Home, plans: Sequence[Plan]) -> Registration:

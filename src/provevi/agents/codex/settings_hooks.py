@@ -27,7 +27,8 @@ EVENTS = (
 CLOSING_EVENTS = ("Interrupt", "SessionEnd")
 CLOSING_TIMEOUT_SECONDS = 3
 TIMEOUT_SECONDS = 10
-UNMATCHED_EVENTS = ("UserPromptSubmit", "Stop", "Interrupt")  # Codex ignores a matcher on these.
+# Codex ignores a matcher on these.
+UNMATCHED_EVENTS = ("UserPromptSubmit", "PreModelRequest", "PostModelRequest", "Stop", "Interrupt")
 
 
 def handler(event: str, command: str) -> dict[str, Any]:
