@@ -23,8 +23,8 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
-FOREIGN = ("PROVEVI_HOME", "PROVEVI_PORT", "PROVEVI_DEBUG", "PROVEVI_TIMEZONE", "FORCE_COLOR")
-FOREIGN_PREFIXES = ("CLAUDE", "ANTHROPIC", "CODEX", "OPENAI", "OTEL_", "XDG_")
+FOREIGN = ("FORCE_COLOR", "TRACEPARENT", "TRACESTATE")
+FOREIGN_PREFIXES = ("PROVEVI_", "CLAUDE", "ANTHROPIC", "CODEX", "OPENAI", "OTEL_", "XDG_")
 
 
 @pytest.fixture(autouse=True)

@@ -46,6 +46,13 @@ class Home:
         """Where an agent drops raw bodies: the one place here that can hold a plain secret."""
         return self.path / "inbox" / agent
 
+    def may_have_destinations(self) -> bool:
+        """A look that spares most processes the loading of all that sends."""
+        try:
+            return b"destinations" in self.config.read_bytes()
+        except OSError:
+            return False
+
     def lock(self, name: str) -> Path:
         return self.path / f"{name}.lock"
 

@@ -12,7 +12,9 @@ from provevi import losses
 from provevi.api import evidence, importing, recording
 from provevi.capture import daemon
 from provevi.home import Home
+from tests import feed
 from tests.processes import eventually, finish_hook, hook_command, start_hook
+from tests.sink import HANG, Sink, attributes
 from tests.transcripts import Transcript, encode, hook
 
 TRACE, PARENT = "0af7651916cd43dd8448eb211c80319c", "b7ad6b7169203331"
@@ -100,10 +102,8 @@ def test_hooks_are_recorded_once_after_the_run_is_killed(cli, store, agent):
     process.communicate()
 
     assert hooks_in(store) == ["Stop", "Stop"]
-    assert (store.usage().totals.model_calls, daemon.find(store.home)) == (0, None)
-    recording.start(store.home)
-    eventually(lambda: not list(store.home.runs.iterdir()))
-    assert store.usage().totals.model_calls == 1
+    assert (store.usage().totals.model_calls, daemon.find(store.home)) == (1, None)
+    assert not list(store.home.runs.iterdir())
 
 
 def test_another_stores_hook_still_reaches_that_store(cli, store, user, agent):
@@ -233,3 +233,39 @@ def test_a_hook_that_names_no_store_finds_the_users(user, home, monkeypatch, giv
 
     eventually(lambda: list(expected.spool.glob("[0-9]*")))
     assert losses.noted(expected.path) == []
+
+
+def test_a_run_is_delivered_to_the_environments_backend_before_it_ends(cli, store, agent):
+    with Sink() as sink:
+        cli("run", *agent("before"))
+        given = {"OTEL_EXPORTER_OTLP_ENDPOINT": sink.url, "TRACEPARENT": f"00-{TRACE}-{PARENT}-01"}
+        events = ("SessionStart", "UserPromptSubmit", "Stop")
+        cli("run", "--resource", "job=7", *agent(events=events), env=os.environ | given)
+    names = sorted(span["name"].split()[0] for span in sink.spans)
+    assert names == ["chat", "invoke_agent", "run", "session_start"]
+    assert {(span["traceId"], span["resource"]["job"]) for span in sink.spans} == {(TRACE, "7")}
+
+
+@pytest.mark.parametrize("fault", [503, HANG])
+def test_a_backends_fault_costs_a_run_little_and_loses_nothing(fault, cli, store, agent, user):
+    hasty = "from provevi.recorder.run import sending; sending.FINISH_SECONDS = 1"
+    (user / "sitecustomize.py").write_text(hasty)
+    with Sink() as sink:
+        store.home.config.write_text(f'[destinations.sink]\nurl = "{sink.url}"')
+        sink.rule = lambda request: fault
+        done = cli("run", *agent(status=3), status=3, env=os.environ | {"PYTHONPATH": str(user)})
+        assert "sink doesn't have all of this run" in done.stderr
+        sink.rule = lambda request: 200
+        recording.start(store.home)
+        sink.wait_for(lambda: len(sink.spans) == 4)
+
+
+def test_a_model_span_names_the_host_that_the_agent_was_pointed_at(cli, store, user, agent):
+    command, url = agent(), f"https://me:{SECRET[4:]}@gateway.example:8443/v1"
+    plan = json.loads((user / "s1.json").read_text())
+    plan["lines"] += '{"type":"api-request-route","provider":"customEndpoint","sessionId":"s1"}\n'
+    (user / "s1.json").write_text(json.dumps(plan))
+    cli("run", *command, env=os.environ | {"ANTHROPIC_BASE_URL": url})
+    (call,) = [attributes(span) for span in spans(store) if span["name"].startswith("chat")]
+    assert (call["server.address"], call["server.port"]) == ("gateway.example", 8443)
+    assert SECRET[4:].encode() not in feed.everything_stored(store.home)

@@ -49,6 +49,7 @@ class HookContext(Struct, frozen=True):
     files: tuple[Path, ...] = ()  # Files and folders that are about to change.
     foreign: bool = False  # Another program has run this agent's hooks.
     thread: str | None = None  # A subagent, if telemetry names it in place of the session.
+    starts: bool = False  # A process is starting, or resuming, the session.
 
 
 class Parcel(Struct):
@@ -91,6 +92,10 @@ class Adapter(Protocol):
     def hook_context(self, payload: bytes) -> HookContext:
         """Must cope with any bytes, a payload that was cut included."""
         return HookContext(foreign=True)
+
+    def model_urls(self, variables: Mapping[str, str]) -> dict[str, str]:
+        """Where the user has pointed each provider, given a hook's `*_BASE_URL` variables."""
+        return {}
 
     def owns_telemetry(self, resource: Mapping[str, Any], scope: str) -> bool:
         return False

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, closing, suppress
 from hashlib import sha256
 
@@ -15,6 +16,7 @@ from provevi.export.client import Unavailable
 from provevi.export.destinations import Destination, Signal
 from provevi.export.journal import RETIRED, Journal, Pending
 from provevi.home import Home
+from provevi.index import claims
 from provevi.index.selection import SessionRow, to_time
 from provevi.ledger.header import recorded_ms
 from provevi.model.delivery import Delivered, Progress
@@ -84,13 +86,21 @@ def send_history(
     return outcome
 
 
+def session_ids(sessions: Iterable[tuple[str, str]]) -> set[int]:
+    return {claims.identify(agent, name) for agent, name in sessions}
+
+
 def open_journal(
-    store: Store, destination: Destination, signal: Signal, kept: bool = False
+    store: Store,
+    destination: Destination,
+    signal: Signal,
+    kept: bool = False,
+    start: tuple[int, int] | None = None,
 ) -> Journal:
     """What an address that isn't configured has been sent is known only to this process."""
     kept = kept or any(each.id == destination.id for each in destinations.configured(store.home))
     path = store.home.deliveries if kept else None
-    return Journal(path, destination.id, signal, _now(store))
+    return Journal(path, destination.id, signal, start or _now(store))
 
 
 def turn(

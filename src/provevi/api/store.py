@@ -83,11 +83,17 @@ class Store:
         """Move what waits in the spool and the inboxes into the ledger."""
         if not os.access(self.home.path, os.W_OK):
             return  # A copy that is only for reading.
-        intake.wait_for_hooks(self.home)
+        intake.wait_for_hooks(home := self.home)
         changes = self.ledger.db.total_changes()
         intake.drain_spool(self.ledger)
         with suppress(config.ConfigError):  # Bodies wait until the rules for them can be read.
             intake.drain_inboxes(self.ledger)
+            if any(
+                folder.is_dir() and os.listdir(folder) for folder in (home.runs, home.run_inboxes)
+            ):
+                from provevi.capture import run_intake
+
+                run_intake.finish_abandoned(home)
         if self.ledger.db.total_changes() != changes:
             with suppress(ProveviError):  # `doctor` and `verify` tell of that; a query goes on.
                 self.sign()

@@ -29,7 +29,9 @@ def deliver(home: str, agent: str, pid: str = "", own_run: str = "") -> None:
     run = _if_of_store(own_run or _variable(b"PROVEVI_RUN"), home)
     if role == "own" and not run:
         return  # The agent has outlived its run.
-    label = posix.urandom(16).hex() + (f" {run.rpartition('/')[2]} {role}" if run or off else "")
+    label = f"{posix.urandom(16).hex()} {run.rpartition('/')[2]} {role if run or off else ''}"
+    for name in [name for name in posix.environ if name.endswith(b"_BASE_URL")][:10]:
+        label += f" {name[:50].decode('latin-1')}={_variable(name)[:300].strip()}"
     head = label, time.time_ns() // 1000000, pid, size, len(payload), agent
     message = "\0".join(map(str, (*head, __file__, ""))).encode(errors="replace") + payload
     try:

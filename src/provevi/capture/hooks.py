@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from provevi import losses
 from provevi.agents.adapter import HookContext
@@ -30,13 +31,14 @@ class Firing(NamedTuple):
     payload: bytes
     run: str = ""  # The id of the `provevi run` in which it fired.
     role: str = ""  # There, which of provevi's hooks it is; or "off", if off the record.
+    base_urls: tuple[str, ...] = ()  # The agent's variables that name a service, as NAME=URL.
 
     @classmethod
     def from_message(cls, message: bytes) -> "Firing":
         """Raise ValueError if even the head is incomplete."""
         *head, payload = message.split(b"\0", HEAD_FIELDS)
         label, at_ms, pid, full, sent, agent, client = (field.decode() for field in head)
-        delivery, run, role, *_ = *label.split(" "), "", ""
+        delivery, run, role, *base_urls = *label.split(" "), "", ""
         process = int(pid) if pid.isdigit() and len(pid) < 10 else None
         return cls(
             bytes.fromhex(delivery),
@@ -49,6 +51,7 @@ class Firing(NamedTuple):
             payload,
             run,
             role,
+            tuple(filter(None, base_urls)),
         )
 
     def context(self) -> HookContext:
@@ -85,12 +88,25 @@ def admit(gate: Gate, firing: Firing) -> tuple[Delivery | None, HookContext]:
         pid=firing.pid,
         full_bytes=firing.full_bytes if firing.full_bytes > firing.sent_bytes else None,
     )
+    if context.starts:
+        origin.servers = _servers(gate, firing)
     delivery = firing.id
     if isinstance(home := gate.home, RunHome):
         run_notes.note_files(home, context.files)
         hook = f"{firing.role} {firing.client}"
         delivery = run_notes.event_id(home, hook, firing.id, firing.payload)
     return Delivery(delivery, [gate.clean(Record(origin, firing.payload))]), context
+
+
+def _servers(gate: Gate, firing: Firing) -> dict[str, str] | None:
+    """No route says where a model runs. Only hosts are kept, as a URL can hold a credential."""
+    variables = {name: url for name, _, url in (each.partition("=") for each in firing.base_urls)}
+    servers = {}
+    for provider, url in ADAPTERS[firing.agent].model_urls(variables).items():
+        with suppress(ValueError):
+            if (parts := urlsplit(url)).hostname and parts.port != 0:  # A wrong port raises.
+                servers[provider] = gate.clean_name(parts.netloc.rpartition("@")[2])
+    return servers or None
 
 
 def take_slowly(folder: str, message: bytes, waiters: list[int], named: bool) -> None:

@@ -1,62 +1,116 @@
-"""Turn an OTLP request into one record for each session in it, each a valid request itself."""
+"""Turn an OTLP request into records, each a valid request itself and of one session at most."""
 
 import time
-from typing import Any
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
 
 import msgspec
 
 from provevi.agents.adapter import Adapter
+from provevi.agents.genai import conventions, filing
+from provevi.agents.genai.filing import Filing, Item
 from provevi.agents.registry import ADAPTERS
+from provevi.capture import otlp_size
 from provevi.capture.gate import Gate
-from provevi.capture.otlp_codec import Signal
 from provevi.capture.spool import Delivery
 from provevi.model import otlp
-from provevi.model.otlp import Json
-from provevi.model.records import UNATTRIBUTED, Origin, Record
+from provevi.model.otlp import Json, Signal
+from provevi.model.records import Origin, Record
 
-Owner = tuple[str, str | None]  # An agent and a session.
+_encode = msgspec.json.Encoder().encode
+
+
+class _Piece(NamedTuple):
+    """What goes into a record whole: a span, a log record, or a metric with one data point."""
+
+    resource: Json
+    scope: Json
+    leaf: Json
+    point: Json | None
 
 
 def admit(gate: Gate, signal: Signal, request: Json) -> Delivery | None:
-    records, now_ms = [], time.time_ns() // 1_000_000
-    for (agent, session), part in _split(signal, request).items():
-        if agent == UNATTRIBUTED or gate.places.allows(session):
-            origin = Origin(agent, "otlp", "otlp", session or "", session, received_ms=now_ms)
-            records.append(gate.clean(Record(origin, msgspec.json.encode(part))))
+    records, now_ms, size = [], time.time_ns() // 1_000_000, 0
+    for filed, pieces in _split(gate, signal, request).items():
+        data = _encode(_request(signal, pieces))
+        # Each record repeats its resource, so together they can be far larger than the request.
+        otlp_size.check_stored(size := size + len(data))
+        origin = Origin(filed.agent, "otlp", filed.format, filed.source, filed.session)
+        origin.received_ms = now_ms
+        records.append(Record(origin, data))
     # A sender that got no answer sends the same request again.
-    delivery = gate.home.digest("otlp", msgspec.json.encode(request))
-    return Delivery(delivery, records) if records else None
+    delivery = gate.home.digest("otlp", b"".join(record.data for record in records))
+    return Delivery(delivery, [_clean(gate, record) for record in records]) if records else None
 
 
-def _split(signal: Signal, request: Json) -> dict[Owner, Json]:
+def _split(gate: Gate, signal: Signal, request: Json) -> dict[Filing, list[_Piece]]:
+    """Leave out what is from an excluded folder, or off the record."""
+    allows = cache(gate.places.allows)
+    parts: dict[Filing, list[_Piece]] = {}
+    pieces, items = [], []
     resources, scopes, leaves = otlp.LEVELS[signal]
-    parts: dict[Owner, Json] = {}
     for resource in request.get(resources, ()):
-        attributes = otlp.attributes(resource.get("resource", {}))
+        about = otlp.attributes(resource.get("resource", {}))
+        folder = conventions.folder(about)
         for scope in resource.get(scopes, ()):
-            name = str(scope.get("scope", {}).get("name"))
-            adapter = next(
-                (a for a in ADAPTERS.values() if a.owns_telemetry(attributes, name)), None
-            )
-            owned: dict[Owner, list[Json]] = {}
-            for item in scope.get(leaves, ()):
-                owned.setdefault(_owner(adapter, item), []).append(item)
-            for owner, items in owned.items():
-                part = parts.setdefault(owner, {resources: []})
-                part[resources].append(resource | {scopes: [scope | {leaves: items}]})
+            adapter = _owner(about, scope)
+            for piece in _pieces(signal, resource, scope, scope.get(leaves, ())):
+                if adapter:
+                    session = adapter.telemetry_session(otlp.attributes(piece.point or piece.leaf))
+                    if allows(session):
+                        filed = Filing(adapter.id, "otlp", session or "", session)
+                        parts.setdefault(filed, []).append(piece)
+                elif not folder or allows(None, (folder,)):
+                    pieces.append(piece)
+                    items.append(Item(about, piece.point or piece.leaf))
+    # No hook tells where other programs work, so theirs is kept unless it is known to be excluded.
+    may_refuse = gate.home.places.exists()
+    for filed, piece in zip(filing.file(signal, items), pieces, strict=True):
+        if not may_refuse or allows(filed.session) is not False:
+            parts.setdefault(filed, []).append(piece)
     return parts
 
 
-def _owner(adapter: Adapter | None, item: Json) -> Owner:
-    if not adapter:
-        return UNATTRIBUTED, None
-    return adapter.id, adapter.telemetry_session(_attributes(item))
+def _owner(resource: Json, scope: Json) -> Adapter | None:
+    if otlp.is_own(scope):
+        return None  # It has an agent's name, but not its format.
+    name = str(scope.get("scope", {}).get("name"))
+    return next((each for each in ADAPTERS.values() if each.owns_telemetry(resource, name)), None)
 
 
-def _attributes(item: Json) -> dict[str, Any]:
-    """A metric has its attributes on its data points."""
-    try:
-        points = (item[kind]["dataPoints"][0] for kind in otlp.METRIC_TYPES if kind in item)
-        return otlp.attributes(next(points, item))
-    except (LookupError, TypeError, AttributeError):
-        return {}
+def _pieces(signal: Signal, resource: Json, scope: Json, leaves: list[Json]) -> Iterator[_Piece]:
+    for leaf in leaves:
+        points = otlp.points(leaf)[1] if signal == "metrics" else ()
+        for point in points or (None,):
+            yield _Piece(resource, scope, leaf, point)
+
+
+def _request(signal: Signal, pieces: list[_Piece]) -> Json:
+    """Put pieces together again. Those of one resource, scope or metric are next to each other."""
+    resources, scopes, leaves = otlp.LEVELS[signal]
+    request: Json = {resources: []}
+    last: _Piece | None = None
+    for piece in pieces:
+        resource, scope, leaf, point = piece
+        if not last or resource is not last.resource:
+            request[resources].append(resource | {scopes: (scopes_here := list[Json]())})
+        if not last or scope is not last.scope:
+            scopes_here.append(scope | {leaves: (leaves_here := list[Json]())})
+        if point is None:
+            leaves_here.append(leaf)
+        else:
+            if not last or leaf is not last.leaf:
+                kind, points = otlp.points(leaf)[0], list[Json]()
+                leaves_here.append(leaf | {kind: leaf[kind] | {"dataPoints": points}})
+            points.append(point)
+        last = piece
+    return request
+
+
+def _clean(gate: Gate, record: Record) -> Record:
+    sent, origin = record.data, record.origin
+    if gate.clean(record).data is not sent:  # The secret may be in a name that the origin repeats.
+        origin.agent, origin.source = gate.clean_name(origin.agent), gate.clean_name(origin.source)
+        origin.session = origin.session and gate.clean_name(origin.session)
+    return record

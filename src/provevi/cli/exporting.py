@@ -67,7 +67,9 @@ def export(
 
 def _write(filters: Filters, chosen: Options) -> None:
     with output.opened() as store:
-        resource = chosen.resource
+        resource = destinations.resource_for(store.home, chosen, notes := list[str]())
+        for note in notes:
+            output.say(note, fg="yellow")
         request = exporting.trace_request(store, filters, chosen.content or "omit", resource)
         sys.stdout.buffer.writelines(request)
     sys.stdout.buffer.write(b"\n")

@@ -17,6 +17,7 @@ SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
         "importing": ("import", "reindex"),
     },
     "Look": {"queries": ("sessions", "show", "search", "usage"), "exporting": ("export",)},
+    "Send": {"destinations": ("destination",)},
     "Prove": {"evidence": ("verify", "log", "checkpoint", "key", "prove")},
     "Set up": {"setup": ("setup", "uninstall"), "health": ("doctor", "agents", "config")},
 }
@@ -40,7 +41,7 @@ class Commands(click.Group):
             commands = [self.get_command(ctx, name) for names in part.values() for name in names]
             with formatter.section(heading):
                 formatter.write_dl(
-                    [(f"{c.name:10}", c.get_short_help_str(66)) for c in commands if c]
+                    [(f"{c.name:11}", c.get_short_help_str(65)) for c in commands if c]
                 )
 
     def invoke(self, ctx: click.Context) -> object:

@@ -96,7 +96,11 @@ def _row(activity: Activity, branch: str) -> Text:
 
 def _purpose(activity: Activity) -> str:
     stop_reason = activity.details.get("stop_reason")
-    return "" if stop_reason in (None, "tool_use") else str(activity.details.get("purpose", ""))
+    return (
+        ""
+        if stop_reason in (None, "tool_use", "tool_call")
+        else str(activity.details.get("purpose", ""))
+    )
 
 
 def _joined(*parts: str | None) -> str:

@@ -135,7 +135,7 @@ def _operation(
             operation, subject = "invoke_agent", place.agent_name
         case "model_call":
             provider = str(activity.details.get("provider", excerpt.provider))
-            operation = "generate_content" if provider.startswith("gcp.") else "chat"
+            operation = "generate_content" if "gemini" in f"{provider} {activity.name}" else "chat"
             subject, attributes["gen_ai.provider.name"] = activity.name, provider
             if server := activity.details.get("server_address", excerpt.server):
                 host, _, port = str(server).rpartition(":")

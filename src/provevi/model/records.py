@@ -27,6 +27,7 @@ class Origin(Struct, omit_defaults=True, gc=False):
     full_bytes: int | None = None  # Set if the data was cut, or is binary and left out.
     marker: str | None = None  # Set if provevi speaks, not the agent: "rewritten", "run".
     run: str | None = None  # The id of the `provevi run` that it came through.
+    servers: dict[str, str] | None = None  # At a session's start: the host of each model provider.
 
 
 class Record(Struct, gc=False):

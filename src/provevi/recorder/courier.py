@@ -21,19 +21,19 @@ FAULT_SECONDS = 10  # The pause after a fault of provevi's own.
 FINISH_SECONDS = 15
 
 Sessions = Callable[[], Collection[int] | None]  # Those to deliver. None is all.
+Start = tuple[int, int] | None  # The time and entry from which a new channel sends. None is now.
 
 
 class Channel(threading.Thread):
     def __init__(
-        self, home: Home, destination: Destination, signal: Signal, only: Sessions
+        self, home: Home, destination: Destination, signal: Signal, only: Sessions, start: Start
     ) -> None:
         super().__init__(daemon=True)
         self.destination, self.woken = destination, threading.Event()
         self.error: str | None = "It didn't take everything in time."  # None once it is level.
-        self._home, self._signal, self._only = home, signal, only
+        self._home, self._signal, self._only, self._start = home, signal, only, start
         self._stopped = threading.Event()
         self._last_call: float | None = None
-        self._carrier: Carrier | None = None
 
     def stop(self) -> None:
         self._stopped.set()
@@ -48,7 +48,9 @@ class Channel(threading.Thread):
         while True:
             try:
                 with Store(self._home) as store:
-                    journal = delivery.open_journal(store, self.destination, self._signal)
+                    journal = delivery.open_journal(
+                        store, self.destination, self._signal, start=self._start
+                    )
                     with Carrier(store, self.destination, self._signal, journal) as carrier:
                         return self._carry(carrier)
             except Exception:
@@ -73,7 +75,8 @@ class Channel(threading.Thread):
                 failures *= is_last or self._last_call is None  # The last call starts afresh.
                 continue
             if is_last and again_ms != 0:
-                self.error = None
+                refusal = carrier.journal.state().refusal if carrier.outbox.set_aside else None
+                self.error = refusal and f"Some of it was set aside: {refusal}"
                 return
             if not is_last:
                 self.woken.wait(None if again_ms is None else again_ms / 1000 - time.time())
@@ -97,9 +100,15 @@ class Channel(threading.Thread):
 
 class Courier:
     def __init__(
-        self, home: Home, to: Sequence[Destination], only: Sessions = lambda: None
+        self,
+        home: Home,
+        to: Sequence[Destination],
+        only: Sessions = lambda: None,
+        start: Start = None,
     ) -> None:
-        self._channels = [Channel(home, d, signal, only) for d in to for signal in d.endpoints]
+        self._channels = [
+            Channel(home, d, signal, only, start) for d in to for signal in d.endpoints
+        ]
         for channel in self._channels:
             channel.start()
 

@@ -39,7 +39,7 @@ class Dispatcher:
             if has_died:
                 log.warning("The courier has ended, and is started again")
             self._settings = settings
-            self._replace(_has_destinations(home))
+            self._replace(home.may_have_destinations())
         self._retired = [process for process in self._retired if process.poll() is None]
         if self._courier and (ledger := _stamp(Path(f"{home.ledger}-wal"))) != self._ledger:
             self._ledger = ledger
@@ -74,12 +74,6 @@ class Dispatcher:
                 )
                 assert self._courier.stdin
                 os.set_blocking(self._courier.stdin.fileno(), False)
-
-
-def _has_destinations(home: Home) -> bool:
-    with suppress(OSError):
-        return b"destinations" in home.config.read_bytes()
-    return False
 
 
 def _stamp(path: Path) -> Stamp:

@@ -18,17 +18,29 @@ class HookHead(msgspec.Struct):
     session_id: str | None = None
     cwd: str | None = None
     transcript_path: str | None = None
+    hook_event_name: str | None = None
     cursor_version: str | None = None
 
 
+_URLS = {
+    "customEndpoint": "ANTHROPIC_BASE_URL",
+    "bedrock": "ANTHROPIC_BEDROCK_BASE_URL",
+    "vertex": "ANTHROPIC_VERTEX_BASE_URL",
+    "foundry": "ANTHROPIC_FOUNDRY_BASE_URL",
+}
 _HOOK_HEAD = msgspec.json.Decoder(HookHead)
 
 
 class ClaudeCode(Adapter):
     id = keys.AGENT
     title = "Claude Code"
-    version = 2
+    version = 3
     provider = "anthropic"
+    providers = {
+        "bedrock": "aws.bedrock",
+        "vertex": "gcp.vertex_ai",
+        "foundry": "azure.ai.inference",
+    }
     variables = ("CLAUDE_CONFIG_DIR",)
     identity_fields = (
         "user.email",
@@ -69,7 +81,11 @@ class ClaudeCode(Adapter):
         if head.cursor_version:
             return HookContext(session, folder, foreign=True)
         path = common.session_path(head.transcript_path)
-        return HookContext(session, folder, (path, path.with_suffix("")) if path else ())
+        named = (path, path.with_suffix("")) if path else ()
+        return HookContext(session, folder, named, starts=head.hook_event_name == "SessionStart")
+
+    def model_urls(self, variables: Mapping[str, str]) -> dict[str, str]:
+        return {provider: variables[name] for provider, name in _URLS.items() if name in variables}
 
     def owns_telemetry(self, resource: Mapping[str, Any], scope: str) -> bool:
         own_scope = scope.startswith("com.anthropic.claude_code")

@@ -91,6 +91,7 @@ class HookReader(Reader):
         if event == "SessionStart" and hook.source == "compact":
             event = "PostCompact"  # It is a step of compaction, and no new start.
         session = SessionFact(self.session, self.at, hook.cwd, pid=origin.pid, process="running")
+        session.servers = origin.servers
         if event in PROCESS_EDGES:
             session.process = "started" if event == "SessionStart" else "ended"
         return [session, *self._end_waits(event, hook), *self._facts(event, hook)]

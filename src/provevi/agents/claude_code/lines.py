@@ -22,7 +22,6 @@ BOOKKEEPING = frozenset(
         "agent-name",
         "agent-setting",
         "api-request-blob",
-        "api-request-route",
         "api-request-shape",
         "atis-latch",
         "attribution-snapshot",
@@ -141,6 +140,7 @@ class Line(Part):
     data: Raw = NULL
     spawned_by: str | None = msgspec.field(default=None, name="parentToolUseID")
     ai_title: str | None = None
+    provider: Any = None
     custom_title: str | None = None
 
 

@@ -24,6 +24,7 @@ from provevi.model.records import Record, parse
 Facts = Iterator[Fact | SessionFact]
 
 TOLD: tuple[Topic, ...] = ("turns", "model_calls", "tool_calls", "failed_calls")
+OWN_API, API_HOST = ("anthropic", "firstParty"), "api.anthropic.com"
 SIDE_CALLS = "model-calls"  # Stands where a subagent's id does, but is none.
 COMMAND_OUTPUT = ("<local-command-std", "<bash-stdout>", "<bash-stderr>")
 
@@ -299,6 +300,11 @@ class TranscriptReader(Reader):
     def _tool_decided(self, line: Line) -> Facts:
         yield from map(self._place, tool_lines.decided(line, self.session, self.at))
 
+    def _route(self, line: Line) -> Facts:
+        if isinstance(line.provider, str):
+            servers = {line.provider: API_HOST} if line.provider in OWN_API else None
+            yield SessionFact(self.session, provider=line.provider, servers=servers)
+
     def _title(self, line: Line) -> Facts:
         if title := line.custom_title or line.ai_title:
             by_user = bool(line.custom_title)
@@ -312,6 +318,7 @@ HANDLERS: dict[str | None, Callable[[TranscriptReader, Line], Facts]] = {
     "attachment": TranscriptReader._attachment,
     "progress": TranscriptReader._wrapped,
     "api-request": TranscriptReader._request,
+    "api-request-route": TranscriptReader._route,
     "call-started": TranscriptReader._tool_decided,
     "declined-call": TranscriptReader._tool_decided,
     "ai-title": TranscriptReader._title,

@@ -12,11 +12,11 @@ import msgspec
 
 from provevi.agents import common
 from provevi.agents.adapter import Adapter, HookContext, Reader, SessionFile
-from provevi.agents.codex import bundles, gaps, keys, settings
+from provevi.agents.codex import bundles, gaps, keys, settings, settings_files
 from provevi.agents.streams import Splitter
 from provevi.errors import Unreadable
 from provevi.model.launches import Launch, Run
-from provevi.model.plans import Plan, Scope, Wiring
+from provevi.model.plans import Plan, Scope, Wiring, table
 
 LINES_TO_TRY = 200
 ENVELOPES = ("session_meta", "turn_context", "response_item", "event_msg", "token_usage_record")
@@ -29,6 +29,7 @@ _SERVICE = re.compile(r"codex([-_ ](exec|sdk|app|cli|tui|vscode|desktop|mcp)|$)"
 class HookHead(msgspec.Struct):
     session_id: str | None = None
     notified: str | None = msgspec.field(name="thread-id", default=None)
+    hook_event_name: str | None = None
     agent_id: str | None = None
     cwd: str | None = None
     transcript_path: str | None = None
@@ -41,8 +42,9 @@ _HOOK_HEAD = msgspec.json.Decoder(HookHead)
 class Codex(Adapter):
     id = keys.AGENT
     title = "Codex"
-    version = 2
+    version = 3
     provider = "openai"
+    providers = {"azure": "azure.ai.openai", "amazon-bedrock": "aws.bedrock"}
     variables = ("CODEX_HOME",)
     identity_fields = ("user.email", "user.account_id")
     reports = gaps.REPORTS
@@ -106,7 +108,21 @@ class Codex(Adapter):
         head = common.hook_head(_HOOK_HEAD, payload)
         session, thread = head.session_id or head.notified, head.agent_id
         paths = map(common.session_path, (head.transcript_path, head.agent_transcript_path))
-        return HookContext(session, head.cwd, tuple(filter(None, paths)), thread=thread)
+        return HookContext(
+            session,
+            head.cwd,
+            tuple(filter(None, paths)),
+            thread=thread,
+            starts=head.hook_event_name == "SessionStart",
+        )
+
+    def model_urls(self, variables: Mapping[str, str]) -> dict[str, str]:
+        urls: dict[str, Any] = {"openai": variables.get("OPENAI_BASE_URL")}
+        for layer in settings_files.layers().values():
+            urls["openai"] = layer.get("openai_base_url", urls["openai"])
+            for name in table(layer, "model_providers"):
+                urls[name] = table(layer, "model_providers", name).get("base_url", urls.get(name))
+        return {name: url for name, url in urls.items() if isinstance(url, str)}
 
     def owns_telemetry(self, resource: Mapping[str, Any], scope: str) -> bool:
         service = str(resource.get("service.name")).lower()

@@ -115,6 +115,7 @@ class HookReader(Reader):
         if event == "SessionStart" and hook.source == "compact":
             return []  # It is a step of compaction, and no new start.
         session = SessionFact(self.session, self.at, hook.cwd, pid=origin.pid, process="running")
+        session.servers = origin.servers
         if event in PROCESS_EDGES:
             session.process = "started" if event == "SessionStart" else "ended"
         elif event == "UserPromptSubmit":

@@ -57,6 +57,7 @@ class Payload(Struct):
     agent_nickname: str | None = None
     source: Any = None
     cwd: Any = None
+    model_provider: str | None = None
     cli_version: str | None = None
     git: Any = None
     # A turn.

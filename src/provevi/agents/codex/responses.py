@@ -67,4 +67,6 @@ def add_item(call: Fact, item: Payload) -> Fact:
             call.gaps = (ENCRYPTED_REASONING.name,)
     elif item.type == "message" and (text := common.text_of(item.content)):
         call.texts, call.summary = (*call.texts, ("answer", text)), call.summary or summarise(text)
+    if item.type == "message" or item.call_id:  # The API gives no reason, but its last item does.
+        call.details = {"stop_reason": "tool_call" if item.call_id else "stop"}
     return call

@@ -100,7 +100,15 @@ class RolloutReader(Reader):
         self.first_ordinal = meta.subagent_history_start_ordinal or 0
         cwd, branch = meta.cwd, member(meta.git, "branch")
         cwd, branch = (value if isinstance(value, str) else None for value in (cwd, branch))
-        yield SessionFact(thread.session, self.at, cwd, meta.cli_version, branch, tells=TOLD)
+        yield SessionFact(
+            thread.session,
+            self.at,
+            cwd,
+            meta.cli_version,
+            branch,
+            provider=meta.model_provider,
+            tells=TOLD,
+        )
         if thread.id != thread.session:
             yield SessionFact(thread.id, part_of=thread.session, thread=thread.key)
         if thread.key:

@@ -27,6 +27,7 @@ from provevi.model.records import Record, parse
 Facts = Iterator[Fact | SessionFact]
 
 WITHHELD = "[REDACTED]"  # What the agent sends for content that it was told to leave out.
+OWN_HOSTS: dict[str | None, str] = {"ApiKey": "api.openai.com", "Chatgpt": "chatgpt.com"}
 COUNTS = ("input", "cached", "cache_write", "output", "reasoning")
 
 
@@ -67,6 +68,8 @@ class TelemetryReader(Reader):
             case "conversation_starts":
                 self.opening, self.read_only = True, item.text("sandbox_policy") == "read-only"
                 yield SessionFact(self.thread, self.at, version=item.text("app.version"))
+                if host := OWN_HOSTS.get(item.text("auth_mode")):  # Undated, so a hook's word wins.
+                    yield SessionFact(self.thread, servers={"openai": host})
             case "user_prompt":
                 yield from self._prompt(item.text("prompt") or WITHHELD)
             case "api_request" | "websocket_request" if _is_for_a_response(item):

@@ -24,6 +24,7 @@ from provevi.recorder import logs
 from provevi.recorder.hook_server import HookServer
 from provevi.recorder.logs import log
 from provevi.recorder.run.preparation import Doors
+from provevi.recorder.run.sending import Sending
 
 PAUSE_SECONDS = 0.5
 HTTP_AFTER_SECONDS = 0.2  # A command that is over by then is spared the server's start.
@@ -36,17 +37,22 @@ Session = tuple[str, str | None]  # An agent and its id.
 class Collector:
     """For one thread. Whoever sets `ended` first puts the outcome into the record."""
 
-    def __init__(self, home: RunHome, doors: Doors, record: RunRecord | None) -> None:
+    def __init__(
+        self, home: RunHome, doors: Doors, record: RunRecord | None, sending: Sending
+    ) -> None:
         """With no `record`, the run is off the record."""
         logs.configure(home, debug=False, to_stderr=False)
         sys.setswitchinterval(0.0005)  # A hook needs the interpreter a dozen times, each briefly.
-        self._home, self._record = home, record
+        self._home, self._record, self._sending = home, record, sending
         self._store = Store(home)
         self._shared = Ledger(Home(home.path))  # For the inbox to which `setup` sends bodies.
         self._joined_ms: dict[Session, int] = {}
+        first_entry = self._store.ledger.end()
         _spawn(HookServer(home, doors.hooks, lambda files: None).run)
         if listener := doors.telemetry:
             _spawn(lambda: self._serve_http(listener, doors.token))
+        if record:
+            sending.start(self._shared.home, (record.started_ms, first_entry))
 
     def collect(self, ended: threading.Event) -> list[Session]:
         """Return the run's sessions."""
@@ -63,6 +69,7 @@ class Collector:
             run_intake.follow(self._store.ledger, self._home)
             self._mark([new for new in self._sessions(False) if new not in self._joined_ms])
             self._store.sign()
+            self._sending.update(list(self._joined_ms))
         intake.drain_inboxes(self._shared)
 
     def _finish(self) -> list[Session]:
@@ -78,6 +85,8 @@ class Collector:
             self._mark(sessions or [(UNATTRIBUTED, None)])
             self._store.sign()
         run_folders.remove(self._home)
+        self._sending.update(sessions)
+        self._sending.finish()
         if not daemon.find(self._home):
             packing.pack(ledger)
         return sessions

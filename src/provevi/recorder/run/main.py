@@ -14,6 +14,7 @@ from provevi.home import Home, RunHome
 from provevi.model.runs import RunRecord, TraceContext
 from provevi.recorder.run import child, environment, shim
 from provevi.recorder.run.preparation import Doors, Prepared, prepare
+from provevi.recorder.run.sending import Sending
 
 FINISH_SECONDS = 30
 HURRY_SECONDS = 2  # What is left of that after a signal to end.
@@ -22,7 +23,9 @@ CUT_SHORT = "Recording is cut short. The recorder, or the next run, adds the res
 Say = Callable[[str], None]
 
 
-def run(store: Home, command: Sequence[str], recorded: bool, say: Say) -> NoReturn:
+def run(
+    store: Home, command: Sequence[str], recorded: bool, sending: Sending, say: Say
+) -> NoReturn:
     """End this process as the command has ended."""
     environment.leave_run(os.environ)  # In a run within a run, the inner one takes over.
     if recorded and os.environ.get(environment.OFF_VARIABLE):
@@ -39,11 +42,13 @@ def run(store: Home, command: Sequence[str], recorded: bool, say: Say) -> NoRetu
         say(f"{command[0]}: {error.strerror}.")
         run_folders.remove(home)
         child.end_with(child.status_of(error))
-    worker = prepared and _Worker(home, prepared.doors, record if recorded else None)
+    worker = prepared and _Worker(home, prepared.doors, record if recorded else None, sending)
     status = started.wait()
     record.exit_status, record.ended_ms = 128 - status if status < 0 else status, _now_ms()
     if worker and (outcome := worker.finish()):
         say(outcome)
+    for note in sending.notes:
+        say(note)
     child.end_with(status)
 
 
@@ -79,9 +84,11 @@ def _start(command: Sequence[str], prepared: Prepared | None, say: Say) -> child
 class _Worker(threading.Thread):
     """It loads and runs the collector while the command starts, so that needn't wait."""
 
-    def __init__(self, home: RunHome, doors: Doors, record: RunRecord | None) -> None:
+    def __init__(
+        self, home: RunHome, doors: Doors, record: RunRecord | None, sending: Sending
+    ) -> None:
         super().__init__(daemon=True)
-        self._home, self._doors, self._record = home, doors, record
+        self._home, self._doors, self._record, self._sending = home, doors, record, sending
         self._ended = threading.Event()
         self._outcome = CUT_SHORT if record else None
         self.start()
@@ -90,7 +97,8 @@ class _Worker(threading.Thread):
         try:
             from provevi.recorder.run.collector import Collector
 
-            sessions = Collector(self._home, self._doors, self._record).collect(self._ended)
+            collector = Collector(self._home, self._doors, self._record, self._sending)
+            sessions = collector.collect(self._ended)
             self._outcome = _summary(sessions) if self._record else None
         except Exception as error:
             if self._record:
