@@ -155,3 +155,13 @@ def test_the_typescript_codex_example(bare_provevi, codex, codex_model, way):
 
     assert_recorded(bare_provevi, codex_model, prompts=2, nested_tool_calls=2)
     assert bare_provevi.run("log", "--raw").count(b'"turn.completed"') == 2
+
+
+def test_the_helper_honours_no_trace(bare_provevi, claude, model):
+    program = CHECKOUT / "examples/claude_agent.py"
+    prompt = model.script("Keep this.", say("It is zanzibar."))
+
+    printed = run(claude, "provevi", "run", "--no-trace", "--", sys.executable, program, prompt)
+
+    assert printed == "It is zanzibar.\n"
+    assert not bare_provevi.holders_of("zanzibar")

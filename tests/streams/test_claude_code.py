@@ -101,7 +101,7 @@ def test_a_response_that_was_cut_short_is_incomplete_and_keeps_its_words(store):
 
     assert counts(store) == (1, 0, 0, 1, 0, 0)
     call = store.show("s1", content=True).activities[-1]
-    assert (call.status, call.content) == ("unfinished", {"answer": "Half a thought"})
+    assert (call.ended_at, call.content) == (None, {"answer": "Half a thought"})
 
 
 def test_a_retry_is_the_next_calls_failure_and_not_the_last_ones(store, transcript):

@@ -146,3 +146,14 @@ def test_a_stream_that_nothing_places_is_left_out_with_a_warning(store):
 
     assert "--folder" in warning
     assert not stored(store)
+
+
+def test_a_run_off_the_record_stays_out_when_its_stream_comes_again(store, user, monkeypatch):
+    Rollout().begin(10).write(user / ".codex/sessions")
+    with monkeypatch.context() as run:
+        run.setenv("PROVEVI_NO_TRACE", "1")
+        assert record("codex", b"Starting.\n", exec_run("ls")) == []
+
+    assert record("codex", exec_run("ls")) == []
+
+    assert store.ledger.end() == 0

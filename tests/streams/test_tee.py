@@ -143,6 +143,21 @@ def test_recording_goes_on_when_nobody_reads_any_more(cli, store):
     assert [each.data for each in stored(store)] == STREAM.splitlines()
 
 
+def test_a_stdout_that_was_never_open_is_no_obstacle(cli, store):
+    assert pipe(cli, STREAM, preexec_fn=lambda: os.close(1)) == (0, b"", "")
+
+    assert [each.data for each in stored(store)] == STREAM.splitlines()
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="only Linux has it")
+def test_a_stdout_that_is_full_is_an_error_but_loses_nothing(cli, store):
+    with open("/dev/full", "wb") as full:
+        status, _, err = pipe(cli, STREAM, stdout=full)
+
+    assert (status, "No space left" in err) == (1, True)
+    assert [each.data for each in stored(store)] == STREAM.splitlines()
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_loses_nothing_and_lets_the_agent_finish(cli, store, number):
     process = cli.start("record", "claude-code")

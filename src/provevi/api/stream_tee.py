@@ -6,10 +6,11 @@ import signal
 import stat
 import sys
 import threading
+from collections.abc import Callable
 
 from provevi.api.streaming import Recording
 
-STDIN, STDOUT = 0, 1
+STDIN, STDOUT, STDERR = 0, 1, 2
 CHUNK_BYTES = 1 << 16
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 GRACE_SECONDS = 2  # The agent gets the same signal, and has last words.
@@ -17,8 +18,12 @@ SWITCH_SECONDS = 0.0005  # How long recording may keep the interpreter from copy
 
 
 class Tee:
-    def __init__(self, recording: Recording) -> None:
-        self._recording = recording
+    def __init__(self, agent: str, warn: Callable[[str], None], folder: str | None) -> None:
+        # A standard stream that is closed would pass its number on to one of the store's files.
+        while (spare := os.open(os.devnull, os.O_RDWR)) <= STDERR:
+            pass
+        os.close(spare)
+        self._recording = Recording(agent, warn, folder)
         self._reading = threading.Lock()  # Held while bytes are read, but not yet handed over.
         self._signal: int | None = None
         self._fault: OSError | None = None

@@ -15,14 +15,15 @@ from provevi.capture.spool import Delivery
 from provevi.config import ConfigError
 from provevi.errors import ProveviError
 from provevi.home import Home
-from provevi.ledger.header import recorded_ms
 from provevi.ledger.ledger import Ledger
 from provevi.model.records import Origin, Record
+from provevi.privacy.places import Places
 
 PATIENCE_MS = 100  # For the ledger. The spool takes what can't wait.
 FILES_SECONDS = 30  # How long the end of a stream waits for another import.
 LOOK_SECONDS = 1  # How often files are asked where a session works.
 
+OFF_VARIABLE = "PROVEVI_NO_TRACE"  # Set by `run --no-trace`.
 UNPLACED = "the stream names no folder, and some are excluded; pass --folder"
 STORE_FAULTS = (OSError, ProveviError, database.DatabaseError)
 
@@ -51,6 +52,7 @@ class StreamRecorder:
         self._hooked: set[str | None] = set()
         self._told: set[str] = set()
         self._looked = 0.0
+        self._off_the_record = bool(os.environ.get(OFF_VARIABLE))
         self._gate: Gate | None = None
         self._ledger: Ledger | None = None
 
@@ -66,6 +68,8 @@ class StreamRecorder:
     def commit(self, last: bool = False) -> None:
         self._sessions.update(session for session, _ in self._waiting if session)
         try:
+            if self._off_the_record:
+                self._keep_out()
             self._deliver_all(last)
             cause = UNPLACED
         except STORE_FAULTS as error:
@@ -78,7 +82,7 @@ class StreamRecorder:
     def finish(self) -> None:
         self.commit(last=True)
         try:
-            if self._sessions:
+            if self._sessions and not self._off_the_record:
                 self._join_files(self._open_gate(), FILES_SECONDS)
         except STORE_FAULTS as error:
             self._tell(f"The session's files weren't recorded ({cause_of(error)}).")
@@ -93,6 +97,11 @@ class StreamRecorder:
         if message not in self._told:
             self._told.add(message)
             self._warn(message)
+
+    def _keep_out(self) -> None:
+        sources, self._waiting, self._waiting_bytes = self._waiting, {}, 0
+        for session in filter(None, (session for session, _ in sources)):
+            Places(self._home, ()).keep_out(session)
 
     def _deliver_all(self, last: bool) -> None:
         if not self._waiting:
@@ -113,8 +122,6 @@ class StreamRecorder:
                 self._waiting_bytes -= sum(line.size for line, _ in self._waiting.pop(source))
 
     def _allows(self, gate: Gate, session: str | None, lines: list[Line]) -> bool | None:
-        if not gate.places:
-            return True
         for earlier in {line.continues for line in lines}:
             if session and earlier:
                 gate.places.inherit(session, earlier)
@@ -144,10 +151,11 @@ class StreamRecorder:
         """Whether registered hooks have fired in this run, as they do before its first prompt."""
         if ledger and session and session not in self._hooked:
             key = intake.source_key(self._home, Origin(self._agent, "hook", "hook", session))
-            sources = [id for (id,) in ledger.db.execute(_SOURCES, (ledger.log, key))]
+            query = "SELECT id FROM sources WHERE log = ? AND key = ?"
+            sources = [source for (source,) in ledger.db.execute(query, (ledger.log, key))]
             for entry in ledger.entries_of(sources, last=1):
-                origin = Record.from_body(entry.body).origin if entry.body else None
-                if ((origin and origin.received_ms) or recorded_ms(entry.header)) >= self._began_ms:
+                fired_ms = Record.from_body(entry.body).origin.received_ms if entry.body else None
+                if fired_ms and fired_ms >= self._began_ms:
                     self._hooked.add(session)
         return session in self._hooked
 
@@ -183,9 +191,6 @@ class StreamRecorder:
         if self._ledger:
             self._ledger.close()
         self._ledger = None
-
-
-_SOURCES = "SELECT id FROM sources WHERE log = ? AND key = ?"
 
 
 def cause_of(error: Exception) -> str:

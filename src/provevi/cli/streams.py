@@ -29,9 +29,8 @@ def record(agent: str, folder: str | None) -> None:
     stderr, and changes neither stdout nor the exit status.
     """
     from provevi.api.stream_tee import Tee
-    from provevi.api.streaming import Recording
 
-    Tee(Recording(agent, _warn, folder and os.path.abspath(folder))).run()
+    Tee(agent, _warn, folder and os.path.abspath(folder)).run()
 
 
 def _warn(message: str) -> None:
