@@ -44,6 +44,7 @@ def test_an_approval_shows_as_blocked_and_the_title_call_counts(provevi, codex, 
     decision = command["details"]["decision"], command["details"]["decision_source"]
     assert (command["status"], decision) == ("ok", ("approved", "User"))
     calls = provevi.activities(session, "model_call")
+    assert provevi.ask("show")["session"]["title"] == TITLE
     titling = [call["routes"] for call in calls if call["details"].get("purpose") == "title"]
     assert titling == [["otlp"]]
 

@@ -90,6 +90,18 @@ def test_changes_to_the_environment_can_be_undone(before):
     assert environment == before
 
 
+def test_an_endpoint_that_claude_code_wouldnt_use_costs_no_route(monkeypatch):
+    own = {"ENDPOINT": "http://own.invalid", "TRACES_HEADERS": "key=own"}
+    for name, value in own.items():
+        monkeypatch.setenv(f"OTEL_EXPORTER_OTLP_{name}", value)
+
+    found = launch("claude-code", "claude").variables
+
+    assert found["OTEL_EXPORTER_OTLP_ENDPOINT"].startswith("http://127.0.0.1")
+    assert found["OTEL_EXPORTER_OTLP_TRACES_HEADERS"] is None
+    assert "OTEL_EXPORTER_OTLP_ENDPOINT" not in launch("claude-code", "./script").variables
+
+
 @pytest.mark.parametrize("place", ["environment", "user", "project", "flag", "flag's file"])
 def test_claude_codes_own_telemetry_is_left_alone(user, monkeypatch, place):
     own, flags = {"env": {"OTEL_EXPORTER_OTLP_ENDPOINT": "http://own.invalid"}}, []
@@ -99,6 +111,7 @@ def test_claude_codes_own_telemetry_is_left_alone(user, monkeypatch, place):
     monkeypatch.chdir(user / "app")
     if place == "environment":
         monkeypatch.setenv(*own["env"].popitem())
+        monkeypatch.setenv("CLAUDE_CODE_ENABLE_TELEMETRY", "1")
     elif place == "flag":
         flags = ["--settings", json.dumps(own)]
     else:

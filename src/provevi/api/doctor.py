@@ -15,7 +15,7 @@ from provevi.agents.registry import ADAPTERS
 from provevi.api import evidence, importing, recording
 from provevi.api.setup import Setup, managed_registration, preview_token, usable_port
 from provevi.api.store import Store, query
-from provevi.capture import address, daemon, discovery, spool
+from provevi.capture import address, daemon, discovery, open_folders, spool
 from provevi.capture.files import FileRecorder
 from provevi.capture.gate import Gate
 from provevi.database import DatabaseError
@@ -42,6 +42,7 @@ def diagnose(home: Home) -> Diagnosis:
         ("store", _store),
         ("recorder", _recorder),
         *((agent.id, partial(_agent, agent=agent)) for agent in ADAPTERS.values()),
+        ("destinations", _destinations),
         ("losses", _losses),
     ]
     checks: list[Check] = []
@@ -111,8 +112,9 @@ def _store(home: Home) -> Checks:
     if waiting := [path for path in spool.waiting(home) if _age(path) > 60]:
         message = f"{len(waiting):,} events can't leave the spool."
         yield Check("spool", "problem", message, f"See {home.log}.")
-    inboxes = (home.inbox(agent).glob("*") for agent in ADAPTERS)
-    if stale := [path for inbox in inboxes for path in inbox if _age(path) > STALE_INBOX_SECONDS]:
+    left = [path for agent in ADAPTERS for path in home.inbox(agent).glob("*")]
+    left += home.run_inboxes.glob("*/*/*")
+    if stale := [p for p in left if _age(p) > STALE_INBOX_SECONDS and not open_folders.is_open(p)]:
         message = f"{len(stale):,} raw bodies, with their secrets, lie in {stale[0].parent}."
         yield Check("inbox", "problem", message, "Mend the other problems, or delete them.")
 
@@ -194,6 +196,13 @@ def _obstacle(agent: Adapter, found: Obstacle) -> Check:
     return Check(agent.id, "warning" if found.bypassed else "problem", message, found.fix)
 
 
+def _destinations(home: Home) -> Checks:
+    if home.may_have_destinations():
+        from provevi.api import delivery_checks
+
+        yield from delivery_checks.checks(home)
+
+
 def _losses(home: Home) -> Checks:
     found = recording.recent_losses(home)
     for what, number in Counter(loss.what for loss in found).items():
@@ -209,6 +218,10 @@ def _losses(home: Home) -> Checks:
 def dismiss_losses(home: Home) -> None:
     for loss in losses.noted(home.path):
         loss.path.unlink(missing_ok=True)
+    if home.may_have_destinations():
+        from provevi.api import delivery
+
+        delivery.dismiss_refusals(home)
 
 
 def _can_register(agent: Adapter) -> bool:

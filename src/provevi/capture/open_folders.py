@@ -35,6 +35,10 @@ def record(ledger: Ledger, agents: list[str]) -> None:
                 shutil.rmtree(folder, ignore_errors=True)
 
 
+def is_open(path: Path) -> bool:
+    return path.is_dir() and not _is_closed(path, list(discovery.walk(str(path), [])), False)
+
+
 def _is_closed(folder: Path, paths: list[str], finished: bool) -> bool:
     with suppress(OSError):
         found = [os.stat(path) for path in paths]

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from provevi.agents.claude_code import settings
-from provevi.agents.claude_code.settings import BODIES, Settings
+from provevi.agents.claude_code.settings import BODIES, ENABLE, Settings
 from provevi.model.launches import TOKEN_HEADER, Item, Launch, Run
 
 PROGRAM = "claude"
@@ -16,10 +16,11 @@ SIGNALS = ("logs", "traces", "metrics")
 
 
 def prepare(run: Run) -> Launch:
-    flags = run.command[1:] if run.command and Path(run.command[0]).name == PROGRAM else ()
-    managed = [settings._load(path) or {} for path in settings._managed_files()]
+    is_command = bool(run.command) and Path(run.command[0]).name == PROGRAM
+    flags = run.command[1:] if is_command else ()
+    managed = [settings.load(path) or {} for path in settings.managed_files()]
     files = [*managed, *_own_settings(flags)]
-    variables, notes = _telemetry(run, files) if run.recorded else ({}, [])
+    variables, notes = _telemetry(run, files, is_command) if run.recorded else ({}, [])
     # With this policy, Claude Code refuses to start if it is given a plugin.
     refused = any(found.get("disableSideloadFlags") is True for found in managed)
     if silencer := "disableSideloadFlags" if refused else _silencer(flags, files):
@@ -44,38 +45,58 @@ def _plugin(run: Run) -> dict[Path, bytes]:
     return {run.folder / name: json.dumps(content).encode() for name, content in contents.items()}
 
 
-def _telemetry(run: Run, files: list[Settings]) -> tuple[dict[str, str], list[str]]:
+def _telemetry(
+    run: Run, files: list[Settings], is_command: bool
+) -> tuple[dict[str, str | None], list[str]]:
     # Bodies go to files, and an exporter learns only their paths.
-    bodies = {} if BODIES in os.environ else {BODIES: f"file:{run.wiring.inbox}"}
-    if conflict := next(filter(None, map(settings._own_telemetry, files)), None):
+    bodies: dict[str, str | None] = (
+        {} if BODIES in os.environ else {BODIES: f"file:{run.wiring.inbox}"}
+    )
+    environment, unused = dict(os.environ), _meant_for_the_run(files) if is_command else []
+    for name in unused:
+        del environment[name]
+    if conflict := next(
+        filter(None, (settings.own_telemetry(f, environment) for f in files)), None
+    ):
         name = conflict.split()[0]
         return bodies, [f"{name} is yours, so Claude Code's telemetry isn't recorded."]
     endpoint, header = run.wiring.otlp_endpoint, f"{TOKEN_HEADER}={run.wiring.otlp_token}"
-    written = (settings._ours(settings._env(found)) for found in (*files, {"env": os.environ}))
+    written = (settings.written(settings.env_of(found)) for found in (*files, {"env": environment}))
     if any("OTEL_EXPORTER_OTLP_ENDPOINT" in names for names in written):
         # What `setup` wrote beats the environment, but one signal's address beats the general one.
         for signal in SIGNALS:
             bodies[f"OTEL_EXPORTER_OTLP_{signal.upper()}_ENDPOINT"] = f"{endpoint}/v1/{signal}"
             bodies[f"OTEL_EXPORTER_OTLP_{signal.upper()}_HEADERS"] = header
     # No content is switched on: a script may yet name an endpoint of its own, which then wins.
-    general = settings._telemetry(run.wiring) | {"OTEL_EXPORTER_OTLP_HEADERS": header}
-    return bodies | {
+    general = settings.telemetry_variables(run.wiring) | {"OTEL_EXPORTER_OTLP_HEADERS": header}
+    return dict.fromkeys(unused) | bodies | {
         name: value
         for name, value in general.items()
-        if not name.startswith("OTEL_LOG_") and name not in os.environ
+        if not name.startswith("OTEL_LOG_") and name not in environment
     }, []
+
+
+def _meant_for_the_run(files: list[Settings]) -> list[str]:
+    """If the user hasn't turned the agent's telemetry on, an endpoint is where the run is to go."""
+    envs = [settings.env_of(found) for found in (*files, {"env": os.environ})]
+    if any(ENABLE in env and ENABLE not in settings.written(env) for env in envs):
+        return []
+    ours = settings.written(os.environ)
+    return [
+        name for name in os.environ if settings.DESTINATION.fullmatch(name) and name not in ours
+    ]
 
 
 def _own_settings(flags: Sequence[str]) -> Iterator[Settings]:
     local = settings.settings_file("project", Path())
     for path in (settings.settings_file("user", Path()), local.with_name("settings.json"), local):
-        yield settings._load(path) or {}
+        yield settings.load(path) or {}
     for before, word in zip(("", *flags), flags, strict=False):
         if before == "--settings" or word.startswith("--settings="):
             value = word.removeprefix("--settings=")
             with suppress(ValueError, TypeError):
                 inline = value.lstrip().startswith("{")
-                yield dict(json.loads(value)) if inline else settings._load(Path(value)) or {}
+                yield dict(json.loads(value)) if inline else settings.load(Path(value)) or {}
 
 
 def _silencer(flags: Sequence[str], files: list[Settings]) -> str | None:

@@ -102,11 +102,11 @@ def plan(
         notes = event_notes + _comment_notes(path)
         if scope == "managed":
             return Review(notes=tuple(notes))
-        notes += [planning.STANDING_BY for file in wider if _load(file)]
+        notes += [planning.STANDING_BY for file in wider if load(file)]
         wanted, telemetry, env_notes = _choose_env(wiring, scope, seen.settings, seen.committed)
         overrides, cleanup_notes = _choose_cleanup(scope, seen.settings, keep_days)
         return Review(
-            ours=tuple(("env", name) for name in _ours(_env(seen.settings))),
+            ours=tuple(("env", name) for name in written(env_of(seen.settings))),
             wanted={("env", name): value for name, value in wanted.items()},
             overrides=overrides,
             telemetry=telemetry,
@@ -135,11 +135,11 @@ def plan(
 
 def obstacles(project: Path) -> list[Obstacle]:
     """What silences or misdirects a route for a session started in `project`."""
-    user, managed = settings_file("user", project), _managed_files()
+    user, managed = settings_file("user", project), managed_files()
     local = settings_file("project", project)
     # Lowest precedence first. In the home folder, the project's file is the user's.
     paths = dict.fromkeys([user, local.with_name("settings.json"), local, *managed])
-    files = {path: _load(path) for path in paths}
+    files = {path: load(path) for path in paths}
     found = [
         Obstacle(
             str(path),
@@ -151,14 +151,14 @@ def obstacles(project: Path) -> list[Obstacle]:
     ]
     loaded = {path: settings for path, settings in files.items() if settings}
     switches = {"disableAllHooks": list(paths), "allowManagedHooksOnly": managed}
-    if any(map(_load, _managed_hooks_file())):  # Only the administrator can stop those.
+    if any(map(load, _managed_hooks_file())):  # Only the administrator can stop those.
         switches = {"disableAllHooks": managed}
     for switch, places in switches.items():
         setters = [path for path in places if switch in loaded.get(path, {})]
         if setters and loaded[setters[-1]][switch] is True:
             problem = f"{switch} is true, so provevi's hooks don't run."
             found.append(Obstacle(str(setters[-1]), problem, f"Remove {switch}."))
-    if set(_ours(_env(loaded.get(user, {})))) - {BODIES, DIGESTS}:
+    if set(written(env_of(loaded.get(user, {})))) - {BODIES, DIGESTS}:
         found += _telemetry_obstacles({str(path): loaded[path] for path in loaded})
     return found
 
@@ -166,7 +166,7 @@ def obstacles(project: Path) -> list[Obstacle]:
 def _telemetry_obstacles(files: Mapping[str, Settings]) -> Iterator[Obstacle]:
     for place, settings in {**files, "the environment": {"env": os.environ}}.items():
         for name in _destinations(settings):
-            if _env(settings).get(name) == "none":
+            if env_of(settings).get(name) == "none":
                 problem = f"{name} is none, so that telemetry isn't recorded."
                 fix = f"Remove {name}."
             else:
@@ -201,7 +201,7 @@ def _installed_version() -> tuple[int, ...] | None:
     program = Path(found).resolve()
     names = [program.name, program.parent.name]  # The native installer; Homebrew.
     for folder in program.parents[:2]:
-        package = _load(folder / "package.json") or {}
+        package = load(folder / "package.json") or {}
         if str(package.get("name")).startswith("@anthropic-ai/claude-code"):
             names.append(str(package.get("version")))
     versions = (name for name in names if re.fullmatch(r"\d+\.\d+\.\d+", name))
@@ -218,12 +218,12 @@ def _choose_env(
         )
         return {}, "unavailable", [note]
 
-    env = _env(settings)
-    ours = _ours(env)
+    env = env_of(settings)
+    ours = written(env)
     notes = []
     state: Telemetry
     offer = {BODIES: f"file:{wiring.inbox}"}
-    if conflict := _own_telemetry(settings):
+    if conflict := own_telemetry(settings):
         state, offer = "foreign", {}
         notes.append(
             f"Your own telemetry settings stay as they are ({conflict}). provevi's telemetry, "
@@ -237,9 +237,9 @@ def _choose_env(
             "To record it, have git ignore the file and run `provevi setup` again."
         )
     else:
-        state, offer = "absent", _telemetry(wiring) | offer
+        state, offer = "absent", telemetry_variables(wiring) | offer
 
-    inherited = _ours(os.environ)
+    inherited = written(os.environ)
     theirs = {name for name in env if name not in ours}
     theirs |= {name for name in os.environ if name.startswith("OTEL_LOG_")} - {*inherited}
     wanted = {name: value for name, value in offer.items() if name not in theirs}
@@ -254,7 +254,7 @@ def _choose_env(
     return wanted, state, notes
 
 
-def _telemetry(wiring: Wiring) -> dict[str, str]:
+def telemetry_variables(wiring: Wiring) -> dict[str, str]:
     return {
         ENABLE: "1",
         "CLAUDE_CODE_ENHANCED_TELEMETRY_BETA": "1",
@@ -272,26 +272,26 @@ def _telemetry(wiring: Wiring) -> dict[str, str]:
     }
 
 
-def _own_telemetry(settings: Settings) -> str | None:
+def own_telemetry(settings: Settings, environment: Settings = os.environ) -> str | None:
     """Name a setting by which the user, or their administrator, has decided about telemetry."""
-    places = {"this file": settings, "the environment": {"env": os.environ}}
-    places |= {str(path): _load(path) or {} for path in _managed_files()}
+    places = {"this file": settings, "the environment": {"env": environment}}
+    places |= {str(path): load(path) or {} for path in managed_files()}
     for place, found in places.items():
         if names := _destinations(found):
             return f"{names[0]} in {place}"
-        if str(_env(found).get(ENABLE, "1")).lower() not in ("1", "true", "yes", "on"):
+        if str(env_of(found).get(ENABLE, "1")).lower() not in ("1", "true", "yes", "on"):
             return f"{ENABLE} in {place}"
     return None
 
 
 def _destinations(settings: Settings) -> list[str]:
-    env = _env(settings)
-    ours = _ours(env)
+    env = env_of(settings)
+    ours = written(env)
     names = [name for name in env if DESTINATION.fullmatch(name) and name not in ours]
     return names + [name for name in ["otelHeadersHelper"] if settings.get(name)]
 
 
-def _ours(env: Settings) -> list[str]:
+def written(env: Settings) -> list[str]:
     if DIGESTS not in env:
         return []
     digests = str(env[DIGESTS]).split()
@@ -305,7 +305,7 @@ def _digest(name: str, value: object) -> str:
 def _choose_cleanup(
     scope: Scope, settings: Settings, keep_days: int | None
 ) -> tuple[dict[Key, int], list[str]]:
-    inherited = {} if scope == "user" else _load(config_folder() / "settings.json") or {}
+    inherited = {} if scope == "user" else load(config_folder() / "settings.json") or {}
     days = settings.get(CLEANUP, inherited.get(CLEANUP, DEFAULT_CLEANUP_DAYS))
     if not isinstance(days, int | float):
         return {}, [f"{CLEANUP} is not a number, so it is left as it is."]
@@ -326,16 +326,16 @@ def _comment_notes(path: Path) -> list[str]:
         f"{path} has comments. They are kept, but the agent loads nothing from such a "
         "file, provevi's entries included, until you remove them."
     )
-    return [note] if _load(path) is None else []
+    return [note] if load(path) is None else []
 
 
 def _managed_hooks_file() -> list[Path]:
     """None while the organisation's server sends settings, since those replace the files."""
-    remote = _load(config_folder() / "remote-settings.json")
+    remote = load(config_folder() / "remote-settings.json")
     return [] if remote else [settings_file("managed", Path("/"))]
 
 
-def _managed_files() -> list[Path]:
+def managed_files() -> list[Path]:
     return [
         MANAGED_FOLDER / "managed-settings.json",
         *sorted(MANAGED_FOLDER.glob("managed-settings.d/*.json")),
@@ -343,7 +343,7 @@ def _managed_files() -> list[Path]:
     ]
 
 
-def _load(path: Path) -> Settings | None:
+def load(path: Path) -> Settings | None:
     """Read a file as strictly as the agent does. None means that the agent would refuse it."""
     if not os.path.isfile(path):
         return {}
@@ -354,6 +354,6 @@ def _load(path: Path) -> Settings | None:
     return settings if isinstance(settings, dict) else None
 
 
-def _env(settings: Settings) -> Settings:
+def env_of(settings: Settings) -> Settings:
     env = settings.get("env")
     return env if isinstance(env, Mapping) else {}

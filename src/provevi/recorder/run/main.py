@@ -18,7 +18,7 @@ from provevi.recorder.run.sending import Sending
 
 FINISH_SECONDS = 30
 HURRY_SECONDS = 2  # What is left of that after a signal to end.
-CUT_SHORT = "Recording is cut short. The recorder, or the next run, adds the rest."
+CUT_SHORT = "Recording is cut short. The recorder, or the next command, adds the rest."
 
 Say = Callable[[str], None]
 
