@@ -121,6 +121,9 @@ class OpenAIModel(ThreadingHTTPServer):
         request = json.loads(body)
         with self._lock:
             reply = self._next_reply(request, metadata)
+            for item in reply.items:
+                if item["type"] == "message":
+                    item["phase"] = "final_answer" if item is reply.items[-1] else "commentary"
             response = {"id": new_id("resp"), "model": request["model"], "output": reply.items}
             if reply.completes:
                 response |= {"status": "completed", "usage": make_usage()}
