@@ -31,6 +31,9 @@ class Tee:
 
     def run(self) -> None:
         """Copy until the input ends. After a signal, record what was read and die of it."""
+        # Any thread may get a signal, and a handler runs only once this one is awake.
+        os.set_blocking(self._wake, False)
+        signal.set_wakeup_fd(self._wake)
         for number in SIGNALS:
             if signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, self._note_signal)
@@ -48,13 +51,11 @@ class Tee:
             raise self._fault
 
     def _note_signal(self, number: int, frame: object) -> None:
-        if self._signal:  # A second one is meant at once.
+        if self._signal:  # After a second, the next one kills at once.
             signal.signal(number, signal.SIG_DFL)
         self._signal = number
-        os.write(self._wake, b"!")
 
     def _copy(self) -> None:
-        signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)
         try:
             found = os.fstat(STDIN)
             # A stream that was saved is from when its file was written.
