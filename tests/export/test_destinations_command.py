@@ -17,7 +17,9 @@ from provevi.errors import ProveviError
 from provevi.export import credentials
 from provevi.export.config_edits import edited
 from provevi.export.destinations import Options, configured, faults
+from provevi.export.endpoints import basic
 from tests.sink import Reply, Sink
+from tests.transcripts import Transcript, encode
 
 KEY = "Zq8vN2xKp4Lw7RtY"
 BASE = "https://otel.invalid"
@@ -73,6 +75,23 @@ def test_add_list_and_remove(cli, home, sink, monkeypatch):
     assert holders(home, KEY) == []
     assert "The names are: jaeger." in cli("destination", "remove", "own", status=2).stderr
     assert "0 sent" in cli("destination", "list").stdout
+
+
+def test_the_recorder_delivers_what_waited_once_the_key_is_mended(cli, home, sink, user):
+    def add_with(key, *flags):
+        variables = {"WANDB_API_KEY": key, "WEAVE_PROJECT": "team/shop", "WANDB_BASE_URL": sink.url}
+        return cli.json("destination", "add", "weave", *flags, env=os.environ | variables)
+
+    right = basic("api", KEY)
+    sink.rule = lambda request: 200 if request.headers["authorization"] == right else 401
+    (user / "a.jsonl").write_bytes(encode(Transcript("abc123").turn("Find app.py").lines))
+    cli("import", "a.jsonl")
+    assert "Check the credentials" in add_with("wrong-key", "--history")["warnings"][0]
+    sink.wait_for(lambda: any(request.records for request in sink.requests))
+    assert add_with(KEY, "--replace")["reached"]
+    sink.wait_for(lambda: len(sink.spans) == 4)
+    assert {span["resource"]["wandb.project"] for span in sink.spans} == {"shop"}
+    assert (holders(home, KEY), holders(home, right)) == ([], ["credentials.json"])
 
 
 def test_a_backend_that_is_down_is_added_with_a_warning(cli, home, sink):

@@ -16,6 +16,7 @@ from provevi.config import Backend, Link, Setting
 from provevi.errors import ProveviError, WrongCall
 from provevi.export import credentials, destinations, network, resources, urls
 from provevi.export.choices import Choice, Options
+from provevi.export.credentials import Credentials
 from provevi.export.destinations import Destination, Signal
 from provevi.export.endpoints import HEADER_NAME, Endpoint, is_plain
 from provevi.export.presets import PRESETS, Ask
@@ -84,15 +85,21 @@ def add(
     if not destinations.NAME.fullmatch(name):
         raise WrongCall("A destination's name has letters, digits, dots, dashes and underscores.")
     new = destinations.build(home, name, backend, choice.notes)
-    old, is_private = _save(home, new, backend, addition.replace)
-    if old and old.id != new.id:
-        delivery.forget(home, old)
+    public, private = credentials.split(backend)
+    with _editing(home):
+        is_new, old = _make_way(home, new, _table(public), private, addition.replace)
+        if is_new:  # It may have been here before, and been taken out of the file by hand.
+            delivery.forget(home, new)
+        _save(home, name, _table(public), private)
+    if old:
+        ended = {s: e for s, e in old.endpoints.items() if is_new or s not in new.endpoints}
+        delivery.forget(home, replace(old, endpoints=ended))
     delivery.register(home, new, addition.history)
     problems = _check(new) if check else []
     return Added(
         destination=_view(new),
-        is_new=not old or old.id != new.id,
-        credentials_file=str(credentials.path(home)) if is_private else None,
+        is_new=is_new,
+        credentials_file=str(credentials.path(home)) if private else None,
         recorder_running=daemon.find(home) is not None,
         warnings=[*new.notes, *_cautions(home, new), *problems],
         reached=not problems if check else None,
@@ -184,33 +191,37 @@ def _for_the_recorder(backend: Backend, addition: Addition) -> Backend:
     return replace(pinned(backend), logs=logs)
 
 
-def _save(
-    home: Home, new: Destination, backend: Backend, may_replace: bool
-) -> tuple[Destination | None, bool]:
-    """Return the destination that had its name, and whether it has credentials."""
-    public, private = credentials.split(backend)
-    table = {key: value for key, value in msgspec.to_builtins(public).items() if value != {}}
-    table["content"] = backend.content  # Even the default: it is what a reader looks for.
-    with _editing(home):
-        before = config.load_sending(home.config).destinations.get(new.name)
-        kept = credentials.read(home)
-        is_same = before == table and kept.get(new.name, {}) == private
-        if before is not None and not is_same and not may_replace:
-            raise WrongCall(
-                f"There is a destination {new.name} already. Pass --replace, or another --name."
-            )
-        others = {each.name: each for each in destinations.configured(home)}
-        old = others.pop(new.name, None)
-        if twin := next((each for each in others.values() if each.id == new.id), None):
-            raise destinations.twice(twin.name)
-        # The recorder looks again when the settings change, so they are written last.
-        credentials.write(home, kept | {new.name: private})
-        try:
-            _write(home, new.name, table)
-        except BaseException:
-            credentials.write(home, kept)
-            raise
-    return old, bool(private)
+def _table(backend: Backend) -> dict[str, Any]:
+    table = {key: value for key, value in msgspec.to_builtins(backend).items() if value != {}}
+    return table | {"content": backend.content}  # Even the default: it is what a reader looks for.
+
+
+def _make_way(
+    home: Home, new: Destination, table: dict[str, Any], private: Credentials, may_replace: bool
+) -> tuple[bool, Destination | None]:
+    """Return whether its progress starts anew, and the working destination that has its name."""
+    before = config.load_sending(home.config).destinations.get(new.name)
+    is_same = before == table and credentials.read(home).get(new.name, {}) == private
+    if before is not None and not is_same and not may_replace:
+        raise WrongCall(
+            f"There is a destination {new.name} already. Pass --replace, or another --name."
+        )
+    others = {each.name: each for each in destinations.configured(home)}
+    old = others.pop(new.name, None)
+    if twin := next((each for each in others.values() if each.id == new.id), None):
+        raise destinations.twice(twin.name)
+    return (old.id != new.id if old else before is None), old
+
+
+def _save(home: Home, name: str, table: dict[str, Any], private: Credentials) -> None:
+    """The recorder looks again when the settings change, so they are written last."""
+    kept = credentials.read(home)
+    credentials.write(home, kept | {name: private})
+    try:
+        _write(home, name, table)
+    except BaseException:
+        credentials.write(home, kept)
+        raise
 
 
 @contextmanager
