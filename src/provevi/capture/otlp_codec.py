@@ -1,32 +1,32 @@
 """OTLP over HTTP: turn a request in any encoding into OTLP JSON, and write the answer to it."""
 
 import binascii
-import gzip
-import io
 import math
 import zlib
 from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from provevi import limits
+from provevi.capture import otlp_size
 from provevi.errors import TooLarge, Unreadable, WrongCall
 from provevi.model.otlp import METRIC_TYPES
+from provevi.model.otlp import Signal as Signal
 from provevi.model.records import parse
 
 if TYPE_CHECKING:
     from google.protobuf.descriptor import FieldDescriptor
     from google.protobuf.message import Message
 
-Signal = Literal["logs", "traces", "metrics"]
-
 JSON = "application/json"
 PROTOBUF = "application/x-protobuf"
 
 _PROTOBUF_TYPES = (PROTOBUF, "application/protobuf")
 _IDS = frozenset(("traceId", "spanId", "parentSpanId"))
+_SCALARS = frozenset(("stringValue", "boolValue", "intValue", "doubleValue"))
+_MOST_GZIP_MEMBERS = 16  # Each costs a copy of the rest of the body.
 _MAX_DEPTH = 100  # Protobuf's own limit. It keeps later walks clear of the recursion limit.
 
 # For each message, the messages that it holds: one by name, or a list of them.
@@ -71,10 +71,16 @@ def decode(signal: Signal, body: bytes, content_type: str, content_encoding: str
     media_type = _media_type(content_type)
     if media_type != JSON and media_type not in _PROTOBUF_TYPES:
         raise Unsupported(f"Content-Type {media_type[:80]!r} isn't OTLP. Use {PROTOBUF} or {JSON}.")
-    data = _decompress(body, content_encoding.strip().lower())
-    request = _from_json(signal, data) if media_type == JSON else _from_protobuf(signal, data)
-    _tidy(request, signal, "the request", 0)
-    return request
+    limit = limits.OTLP_BYTES
+    if len(data := _decompress(body, content_encoding, limit + 1)) > limit:
+        raise TooLarge(f"The body is over {limit:,} bytes uncompressed. Send smaller batches.")
+    return _from_json(signal, data) if media_type == JSON else _from_protobuf(signal, data)
+
+
+def is_large(body: bytes, content_encoding: str) -> bool:
+    """Tell in a few milliseconds whether a request could take long to decode. Raises likewise."""
+    most = otlp_size.SMALL_BYTES
+    return len(body) > most or len(_decompress(body, content_encoding, most + 1)) > most
 
 
 def success(content_type: str) -> tuple[bytes, str]:
@@ -100,37 +106,38 @@ def _media_type(content_type: str) -> str:
     return content_type.partition(";")[0].strip().lower()
 
 
-def _decompress(body: bytes, encoding: str) -> bytes:
-    limit = limits.OTLP_BYTES
+def _decompress(body: bytes, content_encoding: str, most: int) -> bytes:
+    """Stop after `most` bytes."""
+    encoding = content_encoding.strip().lower()
     try:
         if encoding in ("", "identity"):
-            data = body
-        elif encoding in ("gzip", "x-gzip"):
-            data = gzip.GzipFile(fileobj=io.BytesIO(body)).read(limit + 1)
-        elif encoding == "deflate":
-            data = _inflate(body, limit + 1)
-        else:
-            raise Unsupported(f"Content-Encoding {encoding[:80]!r} isn't supported. Use gzip.")
-    except (OSError, EOFError, zlib.error) as error:
+            return body
+        if encoding in ("gzip", "x-gzip"):
+            return _inflate(body, most, 16 + zlib.MAX_WBITS, _MOST_GZIP_MEMBERS)
+        if encoding == "deflate":
+            # HTTP's "deflate" has a zlib header (RFC 1950), but some clients leave it out.
+            wrapped = len(body) > 1 and body[0] & 0x0F == 8 and int.from_bytes(body[:2]) % 31 == 0
+            return _inflate(body, most, zlib.MAX_WBITS if wrapped else -zlib.MAX_WBITS, 1)
+    except zlib.error as error:
         raise WrongCall(f"The body isn't valid {encoding}: {error}") from error
-    if len(data) > limit:
-        raise TooLarge(f"The body is over {limit:,} bytes uncompressed. Send smaller batches.")
-    return data
+    raise Unsupported(f"Content-Encoding {encoding[:80]!r} isn't supported. Use gzip.")
 
 
-def _inflate(body: bytes, most: int) -> bytes:
-    # HTTP's "deflate" has a zlib header (RFC 1950), but some clients leave it out.
-    wrapped = len(body) > 1 and body[0] & 0x0F == 8 and int.from_bytes(body[:2]) % 31 == 0
-    stream = zlib.decompressobj(zlib.MAX_WBITS if wrapped else -zlib.MAX_WBITS)
-    data = stream.decompress(body, most)
-    if len(data) < most and not stream.eof:
-        raise EOFError("it ends early")
-    if stream.unused_data:
-        raise zlib.error("more data follows its end")
-    return data
+def _inflate(body: bytes, most: int, window: int, members: int) -> bytes:
+    parts: list[bytes] = []
+    while body and most:
+        if len(parts) == members:
+            raise zlib.error("more data follows its end")
+        stream = zlib.decompressobj(window)
+        parts.append(stream.decompress(body, most))
+        body, most = stream.unused_data, most - len(parts[-1])
+        if most and not stream.eof:
+            raise zlib.error("it ends early")
+    return b"".join(parts)
 
 
 def _from_json(signal: Signal, data: bytes) -> dict[str, Any]:
+    otlp_size.check_json(data)
     try:
         request = parse(_any_json, data or b"{}")
     except Unreadable as error:
@@ -141,6 +148,8 @@ def _from_json(signal: Signal, data: bytes) -> dict[str, Any]:
     (root,) = _SHAPES[signal]
     if root not in request and (found := [key for key in request if key.startswith("resource")]):
         raise WrongCall(f"A request for {signal} holds {root}, not {found[0][:80]!r}.")
+    otlp_size.check_json_items(request, signal)
+    _tidy(request, signal, "the request", 0)
     return request
 
 
@@ -152,10 +161,12 @@ def _from_protobuf(signal: Signal, data: bytes) -> dict[str, Any]:
 
     # On the wire, these are the same as the collector's Export…ServiceRequest messages.
     message = {"logs": LogsData, "traces": TracesData, "metrics": MetricsData}[signal]()
+    otlp_size.check_protobuf(data, message.DESCRIPTOR)
     try:
         message.ParseFromString(data)
     except (DecodeError, UnicodeDecodeError) as error:
         raise WrongCall(f"The body isn't valid protobuf for {signal}: {error}") from error
+    otlp_size.check_protobuf_items(message)
     return _builtins(message)
 
 
@@ -167,9 +178,17 @@ def _builtins(message: "Message") -> dict[str, Any]:
     return result
 
 
+def _pairs(pairs: Any) -> list[dict[str, Any]]:
+    return [{"key": pair.key, "value": _builtins(pair.value)} for pair in pairs]
+
+
 @cache
 def _converter(field: "FieldDescriptor") -> tuple[str, Callable[[Any], Any] | None]:
     """Return a field's name in JSON, and what turns its value into JSON if it isn't already."""
+    if field.message_type and field.message_type.name == "KeyValue":
+        return field.json_name, _pairs
+    if field.json_name == "bytesValue":
+        return "stringValue", _as_text
     converters: dict[int, Callable[[Any], Any]] = {
         field.CPPTYPE_MESSAGE: _builtins,
         field.CPPTYPE_INT64: str,
@@ -218,8 +237,20 @@ def _tidy(message: object, shape: str, where: str, depth: int) -> None:
         message.setdefault("value", {})
         if not isinstance(message.setdefault("key", ""), str):
             raise WrongCall("In OTLP, an attribute's key must be a string.")
-    elif shape == "Value" and "bytesValue" in message:
-        message["stringValue"] = _as_text(message.pop("bytesValue"))
+    elif shape == "Value":
+        _tidy_value(message)
+
+
+def _tidy_value(value: dict[str, Any]) -> None:
+    """Readers take a value's one member for what it is, whatever its name."""
+    for kind, member in list(value.items()):
+        if kind == "bytesValue":
+            value["stringValue"] = _as_text(value.pop(kind))
+        elif kind in _SCALARS:
+            if isinstance(member, (dict, list)):
+                raise WrongCall(f"In OTLP, {kind} can't be an object or a list.")
+        elif kind not in _SHAPES["Value"]:
+            del value[kind]
 
 
 def _check_depth(value: dict[str, Any] | list[Any], depth: int) -> None:

@@ -8,19 +8,22 @@ from provevi.model.facts import Gap
 from provevi.model.records import Route
 
 PREFIX = "otel:"
+TRACE = "trace"  # The format of what has a trace id.
 
 
 class GenAi(Adapter):
     id = "otel"
     title = "Any program that sends GenAI spans"
-    version = 1
+    version = 2
     provider = "unknown"
     variables = ()
     reports: Mapping[Route, str] = {"otlp": "what its spans hold"}
     gaps: Mapping[Route, tuple[Gap, ...]] = {"otlp": ()}
 
     def reader(self, format: str) -> type[Reader]:
-        return Reader
+        from provevi.agents.genai.reader import KeptReader, TraceReader
+
+        return TraceReader if format == TRACE else KeptReader
 
     def history_folders(self) -> list[Path]:
         return []
