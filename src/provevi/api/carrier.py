@@ -112,7 +112,7 @@ class Carrier:
         for item in self._items(excerpt, due) if excerpt else ():
             self.outbox.add(item)
         # A run's event is in every window, so it needn't keep this one open.
-        left = (row.last_ms if _is_run(node) else node.at_ms for node in waiting)
+        left = (row.last_ms if node.is_run else node.at_ms for node in waiting)
         self.outbox.finish_session(row.id, min(left, default=None))
         return _Wait(pending.entry, min(map(times.due_ms, waiting)), is_live) if waiting else None
 
@@ -146,7 +146,7 @@ class Carrier:
             for node in window.nodes
             if max(node.at_ms, node.ended_ms or 0) >= self._since_ms
         }
-        return [node for node in due if node.root in recent or _is_run(node)]
+        return [node for node in due if node.root in recent or node.is_run]
 
     def _unsent(self, window: Window, terms: Terms) -> tuple[dict[int, SpanId], list[Node]]:
         """An activity may have been sent under an id that has since become an alias."""
@@ -163,7 +163,7 @@ class Carrier:
         style = self._style
         resource = spans.resource(excerpt.session, style)
         names = {f"{node.id:016x}": _names(node)[-1] for node in due}
-        self._gathered_runs |= {_names(node)[-1] for node in due if _is_run(node)}
+        self._gathered_runs |= {_names(node)[-1] for node in due if node.is_run}
         found = (
             logs.logs(excerpt, style)
             if self._signal == "logs"
@@ -175,12 +175,8 @@ class Carrier:
             yield Item(names[activity.id], ids, resource, records, text_bytes)
 
 
-def _is_run(node: Node) -> bool:
-    return node.label == ("event", RUN) and RUN in node.details
-
-
 def _names(node: Node) -> list[int]:
     """The last is the present one. The sessions of a run share its span, which goes by its id."""
-    if _is_run(node):
+    if node.is_run:
         return [int(str(node.details[RUN]), 16) >> 1]
     return [*(former for claim in node.claims for former in claim.former), node.id]

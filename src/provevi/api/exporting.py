@@ -12,7 +12,7 @@ from provevi.index import live, totals
 from provevi.index.excerpts import Window
 from provevi.index.selection import SessionRow
 from provevi.model.delivery import Excerpt
-from provevi.model.runs import RUN
+from provevi.model.runs import RUN_STARTED_MS
 from provevi.model.views import Filters
 
 __all__ = ["ContentMode", "trace_request"]
@@ -58,5 +58,5 @@ def _new_spans(excerpt: Excerpt, style: Style, seen_runs: set[bytes]) -> Iterato
     for activity, span in spans.spans(excerpt, style):
         if span.id.span not in seen_runs:  # The sessions of one run share its span.
             yield span
-        if activity.name == RUN:
+        if RUN_STARTED_MS in activity.details:
             seen_runs.add(span.id.span)

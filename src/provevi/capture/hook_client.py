@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 PAYLOAD_BYTES = 32 << 20  # The rest of a longer payload is cut.
 ANSWER_SECONDS = 0.3
+TELLING = (b"_BASE_URL", b"TRACEPARENT", b"TRACESTATE")  # Variables that no payload repeats.
 
 
 def deliver(home: str, agent: str, pid: str = "", own_run: str = "") -> None:
@@ -30,8 +31,8 @@ def deliver(home: str, agent: str, pid: str = "", own_run: str = "") -> None:
     if role == "own" and not run:
         return  # The agent has outlived its run.
     label = f"{posix.urandom(16).hex()} {run.rpartition('/')[2]} {role if run or off else ''}"
-    for name in [name for name in posix.environ if name.endswith(b"_BASE_URL")][:10]:
-        label += f" {name[:50].decode('latin-1')}={_variable(name)[:300].strip()}"
+    for name in [name for name in posix.environ if name.endswith(TELLING)][:10]:
+        label += f" {name[:50].decode('latin-1')}={_variable(name)[:600].replace(' ', '')}"
     head = label, time.time_ns() // 1000000, pid, size, len(payload), agent
     message = "\0".join(map(str, (*head, __file__, ""))).encode(errors="replace") + payload
     try:

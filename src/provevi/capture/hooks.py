@@ -1,6 +1,7 @@
 """Turn what the hook client sends into a delivery, in the recorder or on the client's slow path."""
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +15,8 @@ from provevi.capture.gate import Gate
 from provevi.capture.spool import Delivery
 from provevi.config import ConfigError
 from provevi.home import Home, RunHome
-from provevi.model.records import UNATTRIBUTED, Origin, Record
+from provevi.model.records import UNATTRIBUTED, Caller, Origin, Record
+from provevi.model.runs import TraceContext
 from provevi.privacy.places import Places
 
 HEAD_FIELDS = 7
@@ -31,14 +33,14 @@ class Firing(NamedTuple):
     payload: bytes
     run: str = ""  # The id of the `provevi run` in which it fired.
     role: str = ""  # There, which of provevi's hooks it is; or "off", if off the record.
-    base_urls: tuple[str, ...] = ()  # The agent's variables that name a service, as NAME=URL.
+    variables: Mapping[str, str] = {}  # Those of the agent's that name its model's host or a trace.
 
     @classmethod
     def from_message(cls, message: bytes) -> "Firing":
         """Raise ValueError if even the head is incomplete."""
         *head, payload = message.split(b"\0", HEAD_FIELDS)
         label, at_ms, pid, full, sent, agent, client = (field.decode() for field in head)
-        delivery, run, role, *base_urls = *label.split(" "), "", ""
+        delivery, run, role, *pairs = *label.split(" "), "", ""
         process = int(pid) if pid.isdigit() and len(pid) < 10 else None
         return cls(
             bytes.fromhex(delivery),
@@ -51,7 +53,7 @@ class Firing(NamedTuple):
             payload,
             run,
             role,
-            tuple(filter(None, base_urls)),
+            {name: value for name, _, value in (pair.partition("=") for pair in pairs) if value},
         )
 
     def context(self) -> HookContext:
@@ -88,6 +90,13 @@ def admit(gate: Gate, firing: Firing) -> tuple[Delivery | None, HookContext]:
         pid=firing.pid,
         full_bytes=firing.full_bytes if firing.full_bytes > firing.sent_bytes else None,
     )
+    if not firing.run and (parent := firing.variables.get("TRACEPARENT")):
+        trace = TraceContext.below(parent, gate.clean_name(firing.variables.get("TRACESTATE", "")))
+        origin.caller = (
+            Caller(trace.trace_id, trace.parent_span_id, trace.state)
+            if trace.parent_span_id
+            else None
+        )
     if context.starts:
         origin.servers = _servers(gate, firing)
     delivery = firing.id
@@ -100,9 +109,8 @@ def admit(gate: Gate, firing: Firing) -> tuple[Delivery | None, HookContext]:
 
 def _servers(gate: Gate, firing: Firing) -> dict[str, str] | None:
     """No route says where a model runs. Only hosts are kept, as a URL can hold a credential."""
-    variables = {name: url for name, _, url in (each.partition("=") for each in firing.base_urls)}
     servers = {}
-    for provider, url in ADAPTERS[firing.agent].model_urls(variables).items():
+    for provider, url in ADAPTERS[firing.agent].model_urls(firing.variables).items():
         with suppress(ValueError):
             if (parts := urlsplit(url)).hostname and parts.port != 0:  # A wrong port raises.
                 servers[provider] = gate.clean_name(parts.netloc.rpartition("@")[2])

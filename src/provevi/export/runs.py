@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from provevi.model.facts import PROMPT, Detail
-from provevi.model.runs import RUN
+from provevi.model.runs import RUN, RUN_ENDED_MS, RUN_STARTED_MS
 from provevi.model.views import Activity
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -22,7 +22,7 @@ class Run(NamedTuple):
 
 class Runs:
     def __init__(self, activities: list[Activity]) -> None:
-        self.found = [_run(a) for a in activities if a.name == RUN and "trace_id" in a.details]
+        self.found = [_run(a) for a in activities if a.name == RUN and RUN_STARTED_MS in a.details]
         self._by_id: dict[Detail | None, Run] = {run.id: run for run in self.found}
         self._naming_turns = {a.details.get(RUN) for a in activities if a.kind == "turn"}
 
@@ -41,7 +41,7 @@ class Runs:
 
 def _run(event: Activity) -> Run:
     details = event.details
-    started, ended = (_time(details.get(name)) for name in ("run_started_ms", "run_ended_ms"))
+    started, ended = (_time(details.get(name)) for name in (RUN_STARTED_MS, RUN_ENDED_MS))
     status = event.status if ended else "unfinished"
     parent, state = (str(details.get(n, "")) or None for n in ("parent_span_id", "tracestate"))
     whole = replace(event, started_at=started, ended_at=ended, status=status)

@@ -70,6 +70,9 @@ def placed(excerpt: Excerpt) -> Iterator[tuple[Activity, Place]]:
         above = places.get(activity.parent, top)
         if not above.id and runs.found and (around := runs.around(activity)):
             above = places[around.event.id]._replace(agent_name=above.agent_name)
+        elif not above.id and "trace_id" in (told := activity.details):
+            caller = SpanId(*(bytes.fromhex(str(told[n])) for n in ("trace_id", "parent_span_id")))
+            above = above._replace(id=caller, trace_state=str(told.get("tracestate", "")) or None)
         name = activity.name if activity.kind == "subagent" else above.agent_name
         start = activity.started_at or _stand_in(above.started_at, activity.ended_at)
         if activity.inherited_from:

@@ -12,7 +12,7 @@ from provevi.index.reading import Reading, Source
 from provevi.index.sessions import Sessions, SessionState
 from provevi.model.delivery import Measure
 from provevi.model.facts import OUTPUT_CUT, PROMPT, Fact, SessionFact, Usage
-from provevi.model.runs import RUN
+from provevi.model.runs import RUN, RUN_STARTED_MS
 
 Row = tuple[int | str | bytes | None, ...]
 
@@ -150,7 +150,7 @@ class Merge:
         """Add a fact whose first text has the given number. Return the number after its last."""
         session, state = self._sessions.place(source.agent, fact)
         source.sessions.add(fact.session)
-        if fact.name == RUN and fact.kind == "event":
+        if fact.name == RUN and RUN_STARTED_MS in (fact.details or ()):
             state.runs.add(activity)
         if fact.unless_told:
             state.has_stand_ins = True

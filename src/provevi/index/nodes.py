@@ -12,6 +12,7 @@ from provevi.index.aliases import load_aliases, resolve
 from provevi.index.claims import Claim
 from provevi.index.selection import SessionRow
 from provevi.model.facts import DECIDED_MS, PERMISSION_REQUEST, RETRIED_MS, SOME_CALL, Kind, Status
+from provevi.model.runs import RUN_STARTED_MS
 
 KINDS = get_args(Kind)
 ORPHAN = "unlinked_text"  # The name of a text whose activity is in no record.
@@ -50,6 +51,10 @@ class Node:
         while node:
             yield node
             node = node.parent
+
+    @property
+    def is_run(self) -> bool:
+        return RUN_STARTED_MS in self.details
 
     @property
     def root(self) -> "Node":

@@ -11,7 +11,7 @@ from provevi.errors import UnknownRecord, Unreadable
 from provevi.index import claims
 from provevi.ledger.header import recorded_ms
 from provevi.ledger.ledger import Entry
-from provevi.model.facts import Fact, SessionFact, known, summarise
+from provevi.model.facts import Detail, Fact, SessionFact, known, summarise
 from provevi.model.records import Origin, Record, Route, parse
 from provevi.model.runs import RUN, RunRecord
 
@@ -61,7 +61,10 @@ class Readers:
                 return Reading(entry.id, source, _event(origin, "record_cut"))
             facts = source.reader.read(record) if source.reader else []
             if origin.run:
-                _name_run(facts, origin.run)
+                _add_details(facts, {RUN: origin.run})
+            elif caller := origin.caller:
+                where = {"trace_id": caller.trace_id, "parent_span_id": caller.span_id}
+                _add_details(facts, known(**where, tracestate=caller.state))
             return Reading(entry.id, source, facts)
         except Unreadable as error:
             self.report(entry, origin, str(error), isinstance(error, UnknownRecord))
@@ -139,7 +142,7 @@ def _run_event(origin: Origin, run: RunRecord) -> list[Fact | SessionFact]:
     return [event]
 
 
-def _name_run(facts: list[Fact | SessionFact], run: str) -> None:
+def _add_details(facts: list[Fact | SessionFact], details: dict[str, Detail]) -> None:
     for fact in facts:
         if isinstance(fact, Fact) and fact.kind in ("turn", "event"):
-            fact.details = (fact.details or {}) | {RUN: run}
+            fact.details = (fact.details or {}) | details

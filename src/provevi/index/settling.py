@@ -9,7 +9,7 @@ from provevi.index.nodes import Node
 from provevi.index.selection import SessionRow
 from provevi.ledger.header import recorded_ms
 from provevi.model.facts import PROMPT
-from provevi.model.runs import RUN
+from provevi.model.runs import RUN_ENDED_MS
 
 GRACE_MS = 1500  # For the other routes to report an end. Telemetry comes once a second.
 STRAGGLER_MS = 60_000  # For a call that has outlived its turn.
@@ -66,7 +66,7 @@ class Settling:
         is_history = clock.live_since_ms is None and clock.recorded_ms + grace_ms <= self.now_ms
         for node in nodes:
             above = self._due_ms[node.parent.id] if node.parent else 0
-            own = 0 if is_history and node.label[1] != RUN else self._own_ms(node)
+            own = 0 if is_history and not node.is_run else self._own_ms(node)
             self._due_ms[node.id] = max(above, own)
 
     def due_ms(self, node: Node) -> int:
@@ -74,9 +74,9 @@ class Settling:
         return self._due_ms[node.id]
 
     def _own_ms(self, node: Node) -> int:
-        clock, (kind, name) = self._clock, node.label
-        if name == RUN and kind == "event":
-            return 0 if "run_ended_ms" in node.details else clock.recorded_ms + RUN_MS
+        clock, kind = self._clock, node.label[0]
+        if node.is_run:
+            return 0 if RUN_ENDED_MS in node.details else clock.recorded_ms + RUN_MS
         if node.is_adrift and kind != "turn" and self._grace_ms and clock.routes == {"otlp"}:
             return clock.recorded_ms + PARENT_MS
         if node.status == "unfinished":

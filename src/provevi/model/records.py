@@ -14,6 +14,14 @@ T = TypeVar("T")
 UNATTRIBUTED = "unattributed"  # The agent of a record that no adapter recognises.
 
 
+class Caller(Struct, omit_defaults=True, gc=False):
+    """The span that an agent's `TRACEPARENT` names."""
+
+    trace_id: str
+    span_id: str
+    state: str | None = None
+
+
 class Origin(Struct, omit_defaults=True, gc=False):
     agent: str
     route: Route
@@ -27,6 +35,7 @@ class Origin(Struct, omit_defaults=True, gc=False):
     full_bytes: int | None = None  # Set if the data was cut, or is binary and left out.
     marker: str | None = None  # Set if provevi speaks, not the agent: "rewritten", "run".
     run: str | None = None  # The id of the `provevi run` that it came through.
+    caller: Caller | None = None  # Outside a run.
     servers: dict[str, str] | None = None  # At a session's start: the host of each model provider.
 
 

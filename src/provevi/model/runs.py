@@ -6,6 +6,7 @@ import re
 from msgspec import Struct
 
 RUN = "run"  # The name of its marker, its event, and the detail that holds its id.
+RUN_STARTED_MS, RUN_ENDED_MS = "run_started_ms", "run_ended_ms"  # Details of that event.
 
 _SAMPLED, _RANDOM = 1, 2
 _MOST_MEMBERS = 32
