@@ -78,7 +78,6 @@ def test_partial_messages_give_each_call_its_own_count(store, transcript):
     assert [call.tokens.output for call in calls(store)] == [300, 400]
 
 
-@pytest.mark.xfail(strict=True, reason="the telemetry's reader doesn't say what it tells")
 def test_without_a_transcript_telemetry_takes_the_place_of_the_sums(store, transcript):
     record(AGENT, stream_of(transcript))
     request = {"event.name": "api_request", "prompt.id": "p1", "model": MODEL}

@@ -6,6 +6,7 @@ from contextlib import suppress
 from provevi import config, limits
 from provevi.agents.registry import ADAPTERS
 from provevi.capture import run_notes
+from provevi.errors import ProveviError
 from provevi.home import Home, RunHome
 from provevi.model.records import Record
 from provevi.privacy.places import Places
@@ -53,3 +54,12 @@ class Gate:
             found = self.home.config.stat()
             return found.st_ino, found.st_size, found.st_mtime_ns
         return None
+
+
+def cause_of(error: Exception) -> str:
+    """Only provevi's own messages are sure to quote nothing of what was to be recorded."""
+    if isinstance(error, config.ConfigError):
+        return "config.toml is broken"
+    if isinstance(error, ProveviError):
+        return str(error).rstrip(".")
+    return getattr(error, "strerror", None) or type(error).__name__

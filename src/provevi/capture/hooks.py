@@ -11,9 +11,8 @@ from provevi import losses
 from provevi.agents.adapter import HookContext
 from provevi.agents.registry import ADAPTERS
 from provevi.capture import daemon, run_notes, spool
-from provevi.capture.gate import Gate
+from provevi.capture.gate import Gate, cause_of
 from provevi.capture.spool import Delivery
-from provevi.config import ConfigError
 from provevi.home import Home, RunHome
 from provevi.model.records import UNATTRIBUTED, Caller, Origin, Record
 from provevi.model.runs import TraceContext
@@ -135,7 +134,7 @@ def take_slowly(folder: str, message: bytes, waiters: list[int], named: bool) ->
         if delivery := admit(Gate(home), firing)[0]:
             spool.put(home, delivery)
     except Exception as error:
-        losses.note(home.path, f"a hook event was lost ({_cause(error)})")
+        losses.note(home.path, f"a hook event was lost ({cause_of(error)})")
         return
     finally:
         for descriptor in waiters:
@@ -143,10 +142,3 @@ def take_slowly(folder: str, message: bytes, waiters: list[int], named: bool) ->
     if not firing.run and not home.stopped.exists():
         with suppress(Exception):
             daemon.start(home, patient=False)
-
-
-def _cause(error: Exception) -> str:
-    """Name an error without its message, which could quote what was to be recorded."""
-    if isinstance(error, ConfigError):
-        return "config.toml is broken"
-    return getattr(error, "strerror", None) or type(error).__name__

@@ -10,20 +10,19 @@ from provevi import database, limits, locks, losses
 from provevi.agents.streams import Line, Splitter
 from provevi.capture import intake, spool
 from provevi.capture.files import FileRecorder
-from provevi.capture.gate import Gate
+from provevi.capture.gate import Gate, cause_of
 from provevi.capture.spool import Delivery
-from provevi.config import ConfigError
 from provevi.errors import ProveviError
 from provevi.home import Home
 from provevi.ledger.ledger import Ledger
 from provevi.model.records import Origin, Record
+from provevi.model.runs import OFF_VARIABLE
 from provevi.privacy.places import Places
 
 PATIENCE_MS = 100  # For the ledger. The spool takes what can't wait.
 FILES_SECONDS = 30  # How long the end of a stream waits for another import.
 LOOK_SECONDS = 1  # How often files are asked where a session works.
 
-OFF_VARIABLE = "PROVEVI_NO_TRACE"  # Set by `run --no-trace`.
 UNPLACED = "the stream names no folder, and some are excluded; pass --folder"
 STORE_FAULTS = (OSError, ProveviError, database.DatabaseError)
 
@@ -191,12 +190,3 @@ class StreamRecorder:
         if self._ledger:
             self._ledger.close()
         self._ledger = None
-
-
-def cause_of(error: Exception) -> str:
-    """Only provevi's own messages are sure to quote nothing of what was to be recorded."""
-    if isinstance(error, ConfigError):
-        return "config.toml is broken"
-    if isinstance(error, ProveviError):
-        return str(error).rstrip(".")
-    return getattr(error, "strerror", None) or type(error).__name__

@@ -16,7 +16,11 @@ SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
         "streams": ("record",),
         "importing": ("import", "reindex"),
     },
-    "Look": {"queries": ("sessions", "show", "search", "usage"), "exporting": ("export",)},
+    "Look": {
+        "queries": ("sessions", "show", "search", "usage"),
+        "telemetry": ("telemetry",),
+        "exporting": ("export",),
+    },
     "Send": {"destinations": ("destination",)},
     "Prove": {"evidence": ("verify", "log", "checkpoint", "key", "prove")},
     "Set up": {"setup": ("setup", "uninstall"), "health": ("doctor", "agents", "config")},

@@ -8,7 +8,7 @@ from msgspec import Struct
 Kind = Literal["turn", "model_call", "tool_call", "subagent", "event"]
 Status = Literal["ok", "error", "denied", "interrupted", "unfinished"]
 Field = Literal["prompt", "answer", "input", "thinking", "output"]
-Topic = Literal["turns", "model_calls", "tool_calls", "failed_calls"]
+Topic = Literal["turns", "turn_ids", "model_calls", "response_ids", "tool_calls", "failed_calls"]
 Detail = str | int | float | bool
 
 PROMPT = "prompt"  # The name of a turn that a person or a calling program started.
@@ -92,7 +92,7 @@ class SessionFact(Struct, gc=False):
     process: Literal["started", "running", "ended"] | None = None  # The one that has it open.
     provider: str | None = None  # The agent's own name for the service that runs its model.
     servers: dict[str, str] | None = None  # For such names, the host with any port.
-    tells: tuple[Topic, ...] = ()  # What this source reports in full, with ids.
+    tells: tuple[Topic, ...] = ()  # What this source reports in full.
     # Some routes name only a thread. All that is said of `session` then belongs to this one,
     part_of: str | None = None
     thread: str | None = None  # and was done by the subagent with this key.

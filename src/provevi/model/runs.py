@@ -7,6 +7,8 @@ from msgspec import Struct
 
 RUN = "run"  # The name of its marker, its event, and the detail that holds its id.
 RUN_STARTED_MS, RUN_ENDED_MS = "run_started_ms", "run_ended_ms"  # Details of that event.
+# The hook client reads these two.
+RUN_VARIABLE, OFF_VARIABLE = "PROVEVI_RUN", "PROVEVI_NO_TRACE"
 
 _SAMPLED, _RANDOM = 1, 2
 _MOST_MEMBERS = 32

@@ -82,7 +82,8 @@ class BodyReader(Reader):
         if name.endswith(".response.json"):
             message = parse(_RESPONSE, record.data)
             key = keys.message(message.id) if message.id else f"body:{name}"
-            return list(messages.model_calls(message, key, session, None))
+            told = SessionFact(session, tells=("model_calls",))
+            return [told, *messages.model_calls(message, key, session, None)]
         # A request that failed is never linked, and the transcript has it already.
         return [Fact("model_call", f"body:{name}", session, supporting=True)]
 

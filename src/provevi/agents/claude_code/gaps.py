@@ -16,7 +16,7 @@ REPORTS: Mapping[Route, str] = {
     "hook": "session events, permission prompts, and each tool call before it runs",
     "otlp": "timings, permission decisions, and the title and web search calls",
     "body": "each request and response as it went over the wire",
-    "stream": "what `stream-json` or an SDK shows its caller",
+    "stream": "calls, tools, permission decisions, subagents and the total, from a pipe or an SDK",
 }
 GAPS: Mapping[Route, tuple[Gap, ...]] = {
     "file": (
@@ -40,7 +40,7 @@ GAPS: Mapping[Route, tuple[Gap, ...]] = {
     "body": (_THINKING, Gap("failed_responses", "the response of a failed attempt")),
     "stream": (
         _REQUEST,
-        _APPROVER,
+        Gap("prompt_text", "a prompt's text, without a callback or `--replay-user-messages`"),
         Gap("final_usage", "a call's final output count, without partial messages"),
         Gap("side_calls", "side calls, and a subagent's last answer"),
     ),

@@ -92,6 +92,7 @@ class HookReader(Reader):
             event = "PostCompact"  # It is a step of compaction, and no new start.
         session = SessionFact(self.session, self.at, hook.cwd, pid=origin.pid, process="running")
         session.servers = origin.servers
+        session.tells = ("turns",) if event == "UserPromptSubmit" else ()
         if event in PROCESS_EDGES:
             session.process = "started" if event == "SessionStart" else "ended"
         return [session, *self._end_waits(event, hook), *self._facts(event, hook)]

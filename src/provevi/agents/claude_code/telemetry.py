@@ -9,12 +9,23 @@ from provevi.agents import common
 from provevi.agents.adapter import Reader
 from provevi.agents.claude_code import keys, messages
 from provevi.model import otlp
-from provevi.model.facts import DECIDED_MS, Fact, SessionFact, Status, Usage, known, summarise
+from provevi.model.facts import (
+    DECIDED_MS,
+    Fact,
+    Kind,
+    SessionFact,
+    Status,
+    Topic,
+    Usage,
+    known,
+    summarise,
+)
 from provevi.model.otlp import Item
 from provevi.model.records import Record, parse
 
 Facts = Iterator[Fact]
 
+TOPICS: dict[Kind, Topic] = {"turn": "turns", "model_call": "model_calls"}
 WITHHELD = "<REDACTED>"  # What the agent sends for content that it was told to leave out.
 
 _REQUEST = msgspec.json.Decoder(dict[str, Any])
@@ -35,7 +46,8 @@ class TelemetryReader(Reader):
                     by = item.text("parent_agent_id" if fact.kind == "subagent" else "agent_id")
                     fact.thread = keys.subagent(session, by) if by else None
                 facts.append(fact)
-        return facts
+        kinds = {fact.kind for fact in facts if isinstance(fact, Fact) and not fact.supporting}
+        return [*facts, SessionFact(session, tells=tuple(TOPICS[k] for k in TOPICS if k in kinds))]
 
     def _facts(self, item: Item, session: str) -> Facts:
         name = (item.text("event.name") or item.name).removeprefix("claude_code.")

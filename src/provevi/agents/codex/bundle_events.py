@@ -12,11 +12,12 @@ from provevi.agents.adapter import Reader
 from provevi.agents.codex import bundles, keys, tools
 from provevi.agents.codex.attempts import Attempts
 from provevi.agents.codex.lines import member
-from provevi.model.facts import Fact, SessionFact, Status, known
+from provevi.model.facts import Fact, SessionFact, Status, Topic, known
 from provevi.model.records import Origin, Record, parse
 
 Facts = Iterator[Fact | SessionFact]
 
+TOLD: tuple[Topic, ...] = ("model_calls", "response_ids", "failed_calls", "tool_calls")
 ENDS: dict[str | None, Status] = {"completed": "ok", "failed": "error"}
 
 
@@ -90,9 +91,8 @@ class EventReader(Reader):
                 yield call
             case "tool_call_ended" if what.tool_call_id:
                 call = Fact("tool_call", keys.tool(what.tool_call_id), thread, ended_ms=at)
-                call.status = (
-                    None if what.status in ENDS else "interrupted"
-                )  # Its result tells more.
+                if what.status not in ENDS:  # Otherwise its result tells more.
+                    call.status = "interrupted"
                 call.aliases = _payloads(origin, what.result_payload, with_parts=True)
                 yield call
             case "tool_call_runtime_ended" if what.tool_call_id:
@@ -114,7 +114,7 @@ class EventReader(Reader):
         own_key = f"inference:{what.inference_call_id}"
         if what.type == "inference_started":
             sent = self.sent[thread] = Fact("model_call", own_key, thread, what.model, at)
-            yield SessionFact(thread, tells=("model_calls", "failed_calls", "tool_calls"))
+            yield SessionFact(thread, tells=TOLD)
             yield replace(sent, supporting=True, aliases=_payloads(origin, what.request_payload))
             return
         attempts = self.attempts.setdefault(thread, Attempts())

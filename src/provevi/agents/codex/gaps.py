@@ -19,7 +19,7 @@ REPORTS: Mapping[Route, str] = {
     "hook": "session events, permission prompts, each model request, each tool call before it runs",
     "otlp": "who approved, timings, HTTP retries, and the title call",
     "body": "trace bundles: each request as it was sent, each response, output up to 1 MiB",
-    "stream": "what `exec --json`, the SDK or the app-server shows its caller",
+    "stream": "all that the app-server shows; from `exec --json`, tools, answers and a total",
 }
 GAPS: Mapping[Route, tuple[Gap, ...]] = {
     "file": (
@@ -59,5 +59,9 @@ GAPS: Mapping[Route, tuple[Gap, ...]] = {
         _APPROVER,
         Gap(OUTPUT_CUT, "output past 1 MiB"),
         Gap("call_usage", "in `exec --json`: ids, models, times, and the usage of each call"),
+        Gap(
+            "side_calls",
+            "reviewer calls; in `exec --json`, also the prompt, cells and subagents' usage",
+        ),
     ),
 }

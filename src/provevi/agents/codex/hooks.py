@@ -119,9 +119,9 @@ class HookReader(Reader):
         if event in PROCESS_EDGES:
             session.process = "started" if event == "SessionStart" else "ended"
         elif event == "UserPromptSubmit":
-            session.tells = ("turns",)
+            session.tells = ("turns", "turn_ids")
         elif event in MODEL_REQUESTS:
-            session.tells = ("model_calls", "failed_calls")
+            session.tells = ("model_calls", "response_ids", "failed_calls")
         elif event == "PreToolUse":
             session.tells = ("tool_calls",)
         return [session, *self._facts(event, hook)]
@@ -285,9 +285,9 @@ class HookReader(Reader):
         if side := side_threads.recognise(self.session, prompt, self.at or 0):
             yield side[1]
             return
-        yield SessionFact(self.session, self.at, notice.cwd)
+        yield SessionFact(self.session, self.at, notice.cwd, tells=("turns",))
         turn = Fact("turn", keys.turn(notice.turn_id), self.session, PROMPT, None, self.at, "ok")
-        turn.summary, turn.unless_told = summarise(prompt), "turns"
+        turn.summary, turn.unless_told = summarise(prompt), "turn_ids"
         turn.texts = (("prompt", prompt), ("answer", notice.last_assistant_message or ""))
         yield turn
 

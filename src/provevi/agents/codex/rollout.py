@@ -32,7 +32,7 @@ from provevi.model.records import Record
 
 Facts = Iterator[Fact | SessionFact]
 
-TOLD: tuple[Topic, ...] = ("turns", "model_calls", "tool_calls")
+TOLD: tuple[Topic, ...] = ("turns", "turn_ids", "model_calls", "response_ids", "tool_calls")
 BOOKKEEPING = ("state", "world_state", "inter_agent_communication_metadata")
 CONTEXT = ("<environment_context>", "<user_instructions>")
 NOT_TOOLS = ("Reasoning", "AgentMessage", "ContextCompaction", "HookPrompt", "Plan")

@@ -189,7 +189,7 @@ class ServerReader(Reader):
             thread.turn = keys.turn(thread.turn_id or f"{thread.id}:unknown", thread.prompts)
             thread.prompts += 1
             fact = Fact("turn", thread.turn, self.session, PROMPT, self.seen_ms)
-            yield SessionFact(self.session, tells=("turns",))
+            yield SessionFact(self.session, tells=("turns", "turn_ids"))
         fact.summary, fact.texts = summarise(text), (("prompt", text),)
         yield fact
 

@@ -79,6 +79,7 @@ class TelemetryReader(Reader):
             case "tool_decision" if call_id:
                 yield self._decision(item, call_id)
             case "tool_result" if call_id:
+                yield SessionFact(self.thread, tells=("tool_calls",))
                 yield self._result(item, call_id)
             case "sandbox_outcome" if call_id:
                 details = known(sandbox=item.text("outcome"))
@@ -100,10 +101,10 @@ class TelemetryReader(Reader):
         elif self.opening and text != WITHHELD:
             yield from side_threads.invite(self.thread, text, self.at or 0)
         self.opening, self.prompt = False, f"prompt:{self.thread}:{self.at}"
-        turn = Fact("turn", self.prompt, self.thread, PROMPT, self.at, unless_told="turns")
+        turn = Fact("turn", self.prompt, self.thread, PROMPT, self.at, unless_told="turn_ids")
         if text != WITHHELD and not side:
             turn.summary, turn.texts = summarise(text), (("prompt", text),)
-        yield turn
+        yield from (SessionFact(self.thread, tells=("turns",)), turn)
 
     def _request(self, item: Item) -> Facts:
         refused, self.refused = self.refused, None
@@ -128,7 +129,7 @@ class TelemetryReader(Reader):
         call = self._call(self.spending.key(self.thread), item)
         call.status, call.usage = "ok", tokens.to_usage()
         if self.spending.repeats:  # Another route may have begun to count at another call.
-            call.unless_told = "model_calls"
+            call.unless_told = "response_ids"
         first_ms = item.count("ttft_ms")  # It runs from the response's headers.
         if first_ms is not None and self.sent_ms and self.answered_ms:
             first_ms += self.answered_ms - self.sent_ms
@@ -136,7 +137,7 @@ class TelemetryReader(Reader):
         call.details = known(purpose=self.purpose, first_token_ms=first_ms, reasoning_effort=effort)
         call.details |= known(**{RETRIED_MS: self.sent_ms if self.retried else None})
         self.sent_ms = None
-        yield call
+        yield from (SessionFact(self.thread, tells=("model_calls",)), call)
 
     def _failure(self, item: Item) -> Fact:
         call = self._call(f"failure:{self.thread}:{self.at}", item)

@@ -10,10 +10,9 @@ from msgspec import Struct
 
 from provevi.capture.address import HOST
 from provevi.model.launches import Item
+from provevi.model.runs import OFF_VARIABLE as OFF_VARIABLE
+from provevi.model.runs import RUN_VARIABLE as RUN_VARIABLE
 
-# The hook client reads these two.
-RUN_VARIABLE = "PROVEVI_RUN"
-OFF_VARIABLE = "PROVEVI_NO_TRACE"
 FILE = "environment.json"
 
 Environment = MutableMapping[str, str]
