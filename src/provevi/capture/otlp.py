@@ -3,9 +3,9 @@
 import time
 from collections.abc import Iterator
 from functools import cache
-from typing import NamedTuple
 
 import msgspec
+from msgspec import Struct
 
 from provevi.agents.adapter import Adapter
 from provevi.agents.genai import conventions, filing
@@ -21,7 +21,7 @@ from provevi.model.records import Origin, Record
 _encode = msgspec.json.Encoder().encode
 
 
-class _Piece(NamedTuple):
+class _Piece(Struct, gc=False):
     """What goes into a record whole: a span, a log record, or a metric with one data point."""
 
     resource: Json
@@ -92,7 +92,7 @@ def _request(signal: Signal, pieces: list[_Piece]) -> Json:
     request: Json = {resources: []}
     last: _Piece | None = None
     for piece in pieces:
-        resource, scope, leaf, point = piece
+        resource, scope, leaf, point = piece.resource, piece.scope, piece.leaf, piece.point
         if not last or resource is not last.resource:
             request[resources].append(resource | {scopes: (scopes_here := list[Json]())})
         if not last or scope is not last.scope:

@@ -139,8 +139,10 @@ def _inflate(body: bytes, most: int, window: int, members: int) -> bytes:
 def _from_json(signal: Signal, data: bytes) -> dict[str, Any]:
     otlp_size.check_json(data)
     try:
-        request = parse(_any_json, data or b"{}")
-    except Unreadable as error:
+        # Mending half a character takes memory for each escape in the body.
+        mend = data.count(b"\\") < otlp_size.MOST_VALUES
+        request = parse(_any_json, data or b"{}") if mend else _any_json.decode(data)
+    except (Unreadable, ValueError, msgspec.DecodeError, RecursionError) as error:
         raise WrongCall(f"The body isn't valid JSON: {error}") from error
     if not isinstance(request, dict):
         raise WrongCall("In OTLP, the request must be an object.")

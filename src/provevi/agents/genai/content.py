@@ -19,11 +19,14 @@ from provevi.model.records import parse
 
 Texts = dict[Field, str]
 
-MOST_MARKS = 500_000  # JSON with more commas and brackets stays text, to bound its memory.
+MOST_MARKS = 1_000_000  # JSON with more values and escapes stays text, to bound its memory.
 
 _INPUTS = ("gen_ai.input.messages", "gen_ai.prompt")
 _OUTPUTS = ("gen_ai.output.messages", "gen_ai.completion")
 _INDEXED = re.compile(r"gen_ai\.(prompt|completion)\.([0-9]{1,6})\.(role|content)")
+_FIRST_INDEXED = [
+    f"gen_ai.{side}.0.{last}" for side in ("prompt", "completion") for last in ("role", "content")
+]
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
 _PREAMBLE = re.compile(r"\s*<([\w-]{1,40})>.{0,2000}?</\1>(?=\s*\S)", re.DOTALL)
 _PART_FIELDS: dict[str, Field] = {"text": "answer", "reasoning": "thinking", "thinking": "thinking"}
@@ -44,7 +47,7 @@ class Messages:
                 if name in attributes:
                     messages += _messages(attributes[name])
                     break
-        if any(f"gen_ai.{side}.0.{last}" in attributes for side, last in _FIRST_INDEXED):
+        if not attributes.keys().isdisjoint(_FIRST_INDEXED):
             self._add_indexed(attributes)
 
     def add_event(self, name: str, attributes: Json, body: object = None) -> None:
@@ -86,9 +89,6 @@ class Messages:
             (self._inputs if side == "prompt" else self._outputs).append(message)
 
 
-_FIRST_INDEXED = [(side, last) for side in ("prompt", "completion") for last in ("role", "content")]
-
-
 def arguments(value: object) -> object:
     return _opened(value, ("[", "{", '"'))
 
@@ -108,10 +108,7 @@ def headline(prompt: str) -> str:
 def _opened(value: Any, starts: tuple[str, ...] = ("[", "{")) -> Any:
     """Return an attribute's value as ordinary JSON, whether it is structured or JSON in a text."""
     if isinstance(value, str):
-        if (
-            value.lstrip().startswith(starts)
-            and otlp.json_marks(data := value.encode()) < MOST_MARKS
-        ):
+        if value.lstrip().startswith(starts) and _is_bounded(data := value.encode()):
             with suppress(Unreadable):
                 return parse(_any_json, data)
     elif isinstance(value, dict) and value.keys() <= {"values"}:
@@ -119,6 +116,10 @@ def _opened(value: Any, starts: tuple[str, ...] = ("[", "{")) -> Any:
         is_map = any("key" in item for item in values)
         return otlp.plain({"kvlistValue" if is_map else "arrayValue": value})
     return value
+
+
+def _is_bounded(data: bytes) -> bool:
+    return len(data) < MOST_MARKS or otlp.json_marks(data) + data.count(b"\\") < MOST_MARKS
 
 
 def _messages(value: Any) -> list[Any]:

@@ -4,7 +4,7 @@ A trace is one source, so that one reader sees all its spans. A record holds one
 spans whose session isn't known yet stay apart unless they have an ancestor in common.
 """
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from provevi.agents.genai import conventions
 from provevi.agents.genai.adapter import PREFIX, TRACE
@@ -12,7 +12,7 @@ from provevi.model import otlp
 from provevi.model.otlp import Json, Signal
 
 
-class Filing(NamedTuple):
+class Filing(Struct, frozen=True, gc=False):
     """Items with the same one share a record."""
 
     agent: str
@@ -22,14 +22,14 @@ class Filing(NamedTuple):
     branch: str | None = None  # The highest span that is known to be above them.
 
 
-class Item(NamedTuple):
+class Item(Struct, gc=False):
     """A span, a log record or a data point."""
 
     resource: Json  # Its attributes.
     found: Json
 
 
-class _Link(NamedTuple):
+class _Link(Struct, gc=False):
     parent: str | None
     session: str | None
 
@@ -40,7 +40,8 @@ _Links = dict[tuple[str, str, str | None], _Link]  # By agent, trace and span.
 def file(signal: Signal, items: list[Item]) -> list[Filing]:
     links: _Links = {}
     filings, generative = [], []
-    for resource, found in items:
+    for item in items:
+        resource, found = item.resource, item.found
         agent, attributes = PREFIX + otlp.service(resource), otlp.attributes(found)
         session, span = conventions.session(attributes), otlp.identifier(found.get("spanId"))
         if not (trace := otlp.identifier(found.get("traceId"))):
@@ -55,7 +56,7 @@ def file(signal: Signal, items: list[Item]) -> list[Filing]:
     filings = [_climbed(links, filing) if filing.branch else filing for filing in filings]
     # GenAI work with nothing above it to name a session is in that of its trace's id.
     whole = {
-        filing: filing._replace(session=filing.source, branch=None)
+        filing: Filing(filing.agent, TRACE, filing.source, filing.source)
         for filing in map(filings.__getitem__, generative)
         if (filing.agent, filing.source, filing.branch) in links
     }

@@ -54,7 +54,7 @@ class TraceReader(Reader, array_like=True):
         self.sessions.trace = record.origin.source
         self.sessions.trace_is_used |= record.origin.session == record.origin.source
         arrivals = list(_arrivals(request))
-        said = list(_log_arrivals(request))
+        said = [] if arrivals else list(_log_arrivals(request))  # A record is of one signal.
         before, moves = self._add(_parents_first([*arrivals, *said]))
         if arrivals:
             self._adopt_process_session(arrivals[-1].resource, before)

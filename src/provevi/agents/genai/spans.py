@@ -28,10 +28,12 @@ def describe(span: Json, attributes: Json, role: Role, is_own: bool) -> Fact:
     fact = Fact("event", "", "", status=conventions.status(span, attributes))
     fact.started_ms = otlp.time_ms(span.get("startTimeUnixNano"))
     fact.ended_ms = otlp.time_ms(span.get("endTimeUnixNano"))
-    name, texts = summarise(str(span.get("name") or "")), Texts()
+    texts: Texts = {}
     details: dict[str, Detail] = {}
     if role == "tool":
-        fact.name = label(attributes, "gen_ai.tool.name") or name.removeprefix("execute_tool ")
+        fact.name = label(attributes, "gen_ai.tool.name") or _name(span).removeprefix(
+            "execute_tool "
+        )
         call_id = label(attributes, "gen_ai.tool.call.id")
         arguments = content.arguments(attributes.get("gen_ai.tool.call.arguments"))
         call = common.tool_call("", "", fact.name, arguments)
@@ -40,7 +42,7 @@ def describe(span: Json, attributes: Json, role: Role, is_own: bool) -> Fact:
         if result := content.result(attributes.get("gen_ai.tool.call.result")):
             texts["output"] = result
     elif role == "other":
-        fact.name, fact.incidental = name or "span", True
+        fact.name, fact.incidental = _name(span) or "span", True
     else:
         texts = _messages(span, attributes)
     if role == "agent":
@@ -62,6 +64,10 @@ def describe(span: Json, attributes: Json, role: Role, is_own: bool) -> Fact:
 def as_text(field: Field, body: str) -> str:
     """A tool's input is always JSON."""
     return msgspec.json.encode(content.arguments(body)).decode() if field == "input" else body
+
+
+def _name(span: Json) -> str:
+    return summarise(str(span.get("name") or ""))
 
 
 def _messages(span: Json, attributes: Json) -> Texts:

@@ -5,7 +5,6 @@ and the outcome is the same whatever the order.
 """
 
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import islice
 
 from msgspec import Struct
@@ -71,12 +70,10 @@ class Span(Struct, array_like=True, omit_defaults=True, gc=False):
 class Tree(Struct, array_like=True, dict=True):
     spans: dict[str, Span] = {}
 
-    @cached_property
-    def children(self) -> dict[str | None, list[str]]:
-        found: dict[str | None, list[str]] = {}
+    def __post_init__(self) -> None:
+        self.children: dict[str | None, list[str]] = {}  # This isn't saved.
         for name, span in self.spans.items():
-            found.setdefault(span.parent, []).append(name)
-        return found
+            self.children.setdefault(span.parent, []).append(name)
 
     def add(self, name: str, span: Span, before: dict[str, Standing]) -> None:
         """Note in `before` how each span stood that this may change."""
@@ -105,7 +102,7 @@ class Tree(Struct, array_like=True, dict=True):
             oldest = sorted(self.spans, key=lambda name: self.spans[name].role == "agent")
             for name in islice(oldest, len(oldest) - MOST_SPANS * 3 // 4):
                 del self.spans[name]
-            vars(self).pop("children", None)
+            self.__post_init__()
 
     def _inherit(self, span: Span) -> bool:
         if not span.parent or not (parent := self.spans.get(span.parent)):
