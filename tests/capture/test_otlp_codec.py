@@ -21,6 +21,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 )
 
 from provevi import limits
+from provevi.capture import otlp_size
 from provevi.capture.otlp_codec import JSON, PROTOBUF, Unsupported, decode, failure, success
 from provevi.errors import TooLarge, WrongCall
 
@@ -177,6 +178,7 @@ def test_bytes_never_stay_base64(data: bytes, text: str) -> None:
         (logs({"attributes": [{"key": "a", "value": "b"}]}), "value must be an object"),
         (logs({"body": {"bytesValue": "not base64!"}}), "must be base64"),
         (logs({"body": {"bytesValue": 5}}), "must be base64"),
+        (logs({"body": {"stringValue": {"values": 1}}}), "can't be an object"),
         (logs({"new": json.loads("[" * 200 + "]" * 200)}), "nested more than 100 deep"),
     ],
 )
@@ -195,8 +197,9 @@ def test_a_wrong_shape_is_named(sent: Any, cause: str) -> None:
         (gzip.compress(PLAIN, mtime=0)[:-3], JSON, "gzip", "valid gzip"),
         (zlib.compress(PLAIN)[:-3], JSON, "deflate", "ends early"),
         (zlib.compress(PLAIN) * 2, JSON, "deflate", "more data follows"),
+        (gzip.compress(b"") * 1000, JSON, "gzip", "more data follows"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_broken_body_is_named(body: bytes, content_type: str, encoding: str, cause: str) -> None:
     with pytest.raises(WrongCall, match=cause) as caught:
@@ -223,6 +226,78 @@ def test_the_limit_counts_decompressed_bytes_in_bounded_memory(
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert peak < limits.MIB
+
+
+def field(number: int, content: bytes) -> bytes:
+    length, size = bytearray(), len(content)
+    while size > 127:
+        length.append(size & 127 | 128)
+        size >>= 7
+    return bytes([number << 3 | 2, *length, size]) + content
+
+
+MANY = 300_000
+CROWDS = {
+    "records": (field(1, field(2, b"\x12\0" * MANY)), PROTOBUF),
+    "attributes": (field(1, field(2, field(2, b"\x32\0" * MANY))), PROTOBUF),
+    "JSON attributes": (json.dumps(logs({"attributes": [{}] * MANY})).encode(), JSON),
+    "unknown JSON": (json.dumps(logs({"new": [[]] * MANY})).encode(), JSON),
+}
+
+
+@pytest.mark.parametrize("crowd", CROWDS)
+def test_too_many_values_are_refused_before_they_take_memory(
+    monkeypatch: pytest.MonkeyPatch, crowd: str
+) -> None:
+    monkeypatch.setattr(otlp_size, "MOST_VALUES", 1000)
+    decode("logs", b"", PROTOBUF, "")  # Its imports take memory too.
+    tracemalloc.start()
+    with pytest.raises(TooLarge, match="1,000 values"):
+        decode("logs", *CROWDS[crowd], "")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 5 * limits.MIB
+
+
+def test_too_many_records_are_refused(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(otlp_size, "MOST_ITEMS", 3)
+    scopes = [{"logRecords": [{}, {}]}] * 2
+    with pytest.raises(TooLarge, match="3 logRecords"):
+        from_json({"resourceLogs": [{"scopeLogs": scopes}]})
+    with pytest.raises(TooLarge, match="3 logRecords"):
+        decode("logs", field(1, field(2, b"\x12\0" * 2) * 2), PROTOBUF, "")
+
+
+@quick
+@given(st.text('\\",{[a', min_size=1, max_size=40), st.integers(1, 9))
+def test_what_is_in_a_text_is_no_value(text: str, part_bytes: int) -> None:
+    data = json.dumps([text, [text + "," * 9]]).encode()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(otlp_size, "MIB", part_bytes)
+        patch.setattr(otlp_size, "MOST_VALUES", 3)
+        otlp_size.check_json(data)
+        patch.setattr(otlp_size, "MOST_VALUES", 2)
+        with pytest.raises(TooLarge):
+            otlp_size.check_json(data)
+
+
+@quick
+@given(st.integers(0, 90), st.binary(max_size=3))
+def test_measuring_refuses_no_protobuf_that_can_be_parsed(position: int, noise: bytes) -> None:
+    attribute = {"key": "a" * 130, "value": {"array_value": {"values": [{"int_value": -1}]}}}
+    record = {"time_unix_nano": 1, "flags": 1, "severity_number": 9, "attributes": [attribute]}
+    body = bytearray(protobuf_logs(record))
+    body[position : position + len(noise)] = noise
+
+    def outcome() -> object:
+        with suppress(WrongCall):
+            return decode("logs", bytes(body), PROTOBUF, "")
+        return None
+
+    unmeasured = outcome()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(otlp_size, "SMALL_BYTES", 0)
+        assert outcome() == unmeasured
 
 
 def test_answers_are_in_the_type_of_the_request() -> None:

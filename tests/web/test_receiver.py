@@ -3,7 +3,7 @@ import json
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager
 from http.client import HTTPConnection
 
 import pytest
@@ -13,6 +13,7 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from provevi import limits
 from provevi.api import receiving
 from provevi.web import receiver
+from tests.genai import program
 from tests.transcripts import MODEL, otlp_logs, usage
 
 JSON, PROTOBUF = "application/json", "application/x-protobuf"
@@ -21,6 +22,7 @@ BODIES = {
     JSON: json.dumps(otlp_logs(CALL)).encode(),
     PROTOBUF: ParseDict(otlp_logs(CALL), ExportLogsServiceRequest()).SerializeToString(),
 }
+LARGE = BODIES[JSON].ljust(2 * receiving.SMALL_BYTES)
 
 
 def export(client, body=BODIES[JSON], content_type=JSON, encoding="identity"):
@@ -110,26 +112,82 @@ def test_what_cannot_be_stored_is_asked_for_again(owner, store, received, monkey
 
     with monkeypatch.context() as patch:
         patch.setattr(receiving, "receive", fail)
-        responses = [export(owner) for _ in range(receiver.AT_ONCE + 1)]
+        responses = [export(owner) for _ in range(3)]
 
     assert {(r.status_code, r.headers["Retry-After"]) for r in responses} == {(503, "1")}
     assert not received
     assert export(owner).status_code == 200 and store.ledger.end() == 1
 
 
-def test_overload_is_turned_away_while_pages_still_work(owner, monkeypatch):
-    inside, leave = threading.Barrier(receiver.AT_ONCE + 1), threading.Event()
-    monkeypatch.setattr(receiving, "receive", lambda *_: (inside.wait(10), leave.wait(10)))
+@contextmanager
+def stuck(client, monkeypatch, body):
+    """Keep one request inside the store for as long as this lasts."""
+    inside, leave, receive = threading.Event(), threading.Event(), receiving.receive
 
-    with ThreadPoolExecutor(receiver.AT_ONCE) as pool:
-        admitted = [pool.submit(export, owner) for _ in range(receiver.AT_ONCE)]
+    def wait_then_receive(*arguments):
+        if not inside.is_set():
+            inside.set()
+            leave.wait(10)
+        receive(*arguments)
+
+    monkeypatch.setattr(receiving, "receive", wait_then_receive)
+    monkeypatch.setattr(receiver, "QUEUE_SECONDS", 0.01)
+    with ThreadPoolExecutor(1) as pool:
+        admitted = pool.submit(export, client, body)
         inside.wait(10)
-        monkeypatch.setattr(receiver, "QUEUE_SECONDS", 0.01)
-        statuses = export(owner).status_code, owner.get("/").status_code
+        yield
         leave.set()
+    assert admitted.result().status_code == 200
 
-    assert statuses == (503, 200)
-    assert {future.result().status_code for future in admitted} == {200}
+
+def test_overload_is_turned_away_while_pages_still_work(owner, monkeypatch):
+    with stuck(owner, monkeypatch, BODIES[JSON]):
+        refused, page = export(owner), owner.get("/")
+
+    assert (refused.status_code, refused.headers["Retry-After"]) == (503, "1")
+    assert (page.status_code, export(owner).status_code) == (200, 200)
+
+
+def test_a_large_request_holds_up_only_other_large_ones(owner, monkeypatch):
+    with stuck(owner, monkeypatch, LARGE):
+        bomb = export(owner, gzip.compress(LARGE), encoding="gzip")
+        statuses = export(owner, LARGE).status_code, bomb.status_code, export(owner).status_code
+
+    assert statuses == (503, 503, 200)
+
+
+def test_bodies_in_memory_are_bounded_and_leave_room_for_small_ones(owner, monkeypatch):
+    monkeypatch.setattr(receiver, "HELD_LARGE_BYTES", len(LARGE) - 1)
+    assert (export(owner, LARGE).status_code, export(owner).status_code) == (503, 200)
+
+    monkeypatch.setattr(receiver, "HELD_BYTES", receiver.CONNECTION_BYTES + len(BODIES[JSON]))
+    assert [export(owner).status_code for _ in range(3)] == [200] * 3
+    assert export(owner, BODIES[JSON] + b" ").status_code == 503
+
+
+def test_slow_senders_hold_up_no_other(port, home, store):
+    with ExitStack() as stack:
+        for _ in range(50):
+            stack.enter_context(start_upload(port, home.otlp_token))
+
+        assert export_in_chunks(port, home.otlp_token, BODIES[JSON]) == 200
+
+
+def test_a_length_over_the_limit_is_refused_before_any_of_the_body(port, home):
+    with closing(HTTPConnection("127.0.0.1", port, timeout=5)) as connection:
+        headers = {"Authorization": f"Bearer {home.otlp_token}", "Content-Length": 10**12}
+        connection.request("POST", "/v1/logs", headers=headers)
+
+        assert connection.getresponse().status == 413
+
+
+def test_a_resource_that_each_record_would_repeat_counts_each_time(owner, store, monkeypatch):
+    monkeypatch.setattr(limits, "RECORD_BYTES", 100_000)
+    spans = [program.span("x", traceId=f"{number + 1:032x}") for number in range(20)]
+    request = program.request("traces", spans, resource={"note": "n" * 10_000})
+
+    assert owner.post("/v1/traces", json=request).status_code == 413
+    assert not store.ledger.end()
 
 
 def test_a_chunked_body_is_stored(port, home, store):
@@ -149,9 +207,12 @@ def test_a_refusal_does_not_wait_for_the_body_to_end(port, home, monkeypatch, se
         assert connection.recv(12) == f"HTTP/1.1 {status}".encode()
 
 
-def test_senders_that_hang_up_give_their_places_back(port, home, store):
-    for _ in range(2 * receiver.AT_ONCE):
-        start_upload(port, home.otlp_token).close()
+def test_senders_that_hang_up_give_their_room_back(port, home, store, monkeypatch):
+    monkeypatch.setattr(receiver, "HELD_BYTES", 3 * receiver.CONNECTION_BYTES)
+    for _ in range(8):
+        with start_upload(port, home.otlp_token) as connection:
+            connection.shutdown(socket.SHUT_WR)
+            connection.recv(1)
 
     assert export_in_chunks(port, home.otlp_token, BODIES[JSON]) == 200
     assert store.ledger.end() == 1

@@ -3,9 +3,10 @@
 from provevi.api.store import Store
 from provevi.capture import intake, otlp, otlp_codec
 from provevi.capture.gate import Gate
-from provevi.capture.otlp_codec import Signal, Unsupported, failure, success
+from provevi.capture.otlp_codec import Signal, Unsupported, failure, is_large, success
+from provevi.capture.otlp_size import SMALL_BYTES
 
-__all__ = ["Signal", "Unsupported", "failure", "receive", "success"]
+__all__ = ["SMALL_BYTES", "Signal", "Unsupported", "failure", "is_large", "receive", "success"]
 
 PATIENCE_MS = 200
 

@@ -1,7 +1,9 @@
 """OTLP over HTTP."""
 
 import asyncio
-from collections.abc import Callable
+import io
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 from typing import get_args
 
@@ -14,22 +16,36 @@ from starlette.routing import Route
 
 from provevi import limits
 from provevi.api import receiving
-from provevi.api.receiving import Signal
+from provevi.api.receiving import SMALL_BYTES, Signal
 from provevi.api.store import Store
-from provevi.errors import TooLarge
+from provevi.errors import TooLarge, WrongCall
 from provevi.home import Home
+from provevi.limits import MIB
 from provevi.web import refusals
 from provevi.web.guard import Guard
 
-AT_ONCE = 4  # Requests whose bodies are in memory.
-QUEUE_SECONDS = 1.0  # An agent that is exiting won't retry, so a burst waits a little.
+# Of the bodies in memory. Large ones leave room, so that an agent's small batch still gets in.
+HELD_BYTES = 128 * MIB
+HELD_LARGE_BYTES = 96 * MIB
+CONNECTION_BYTES = MIB // 8  # What a request is taken to hold before any of its body has come.
+QUEUE_SECONDS = 2.0  # An agent that is exiting won't retry, so a burst waits a little.
 UPLOAD_SECONDS = 10.0
 
 
+class _Busy(Exception):
+    pass
+
+
 class Receiver:
+    """One small request and one large one are stored at a time.
+
+    More would be no faster, and would each take memory, and the interpreter from hooks.
+    """
+
     def __init__(self, home: Home, received: Callable[[], None]) -> None:
         self._home, self._received = home, received
-        self._places = asyncio.Semaphore(AT_ONCE)
+        self._small_lane, self._large_lane = asyncio.Lock(), asyncio.Lock()
+        self._held_bytes = 0
 
     def routes(self) -> list[Route]:
         return [
@@ -39,19 +55,42 @@ class Receiver:
 
     async def _export(self, signal: Signal, request: Request) -> Response:
         try:
-            await asyncio.wait_for(self._places.acquire(), QUEUE_SECONDS)
-        except TimeoutError:
+            with self._room() as hold:
+                async with asyncio.timeout(UPLOAD_SECONDS):
+                    body = await _read(request, hold)
+                large = receiving.is_large(body, request.headers.get("content-encoding", ""))
+                async with _turn(self._large_lane if large else self._small_lane):
+                    # These threads don't serve pages, so slow queries can't use them up.
+                    await asyncio.to_thread(self._store, signal, body, request.headers)
+        except _Busy:
             return refusals.refuse(request, 503, "The recorder is busy. Try again.")
-        try:
-            body = await asyncio.wait_for(_read(request), UPLOAD_SECONDS)
-            # These threads aren't the ones that serve pages, so slow queries can't use them up.
-            await asyncio.to_thread(self._store, signal, body, request.headers)
         except (TimeoutError, ClientDisconnect):
-            return refusals.refuse(request, 503, "The body didn't arrive whole. Try again.")
-        finally:
-            self._places.release()
+            response = refusals.refuse(request, 503, "The body didn't arrive whole. Try again.")
+            response.headers["Connection"] = "close"
+            return response
+        except (TooLarge, WrongCall) as error:
+            # Its traceback holds the request, in a cycle that would last until the next collection.
+            return refusals.explain(request, error.with_traceback(None))
         answer, media_type = receiving.success(request.headers.get("content-type", ""))
         return Response(answer, media_type=media_type)
+
+    @contextmanager
+    def _room(self) -> Iterator[Callable[[int], None]]:
+        """Yield a function that takes room for more of one request's bytes."""
+        own = 0
+
+        def hold(size: int) -> None:
+            nonlocal own
+            most = HELD_LARGE_BYTES if own + size > CONNECTION_BYTES + SMALL_BYTES else HELD_BYTES
+            if self._held_bytes + size > most:
+                raise _Busy
+            own, self._held_bytes = own + size, self._held_bytes + size
+
+        try:
+            hold(CONNECTION_BYTES)
+            yield hold
+        finally:
+            self._held_bytes -= own
 
     def _store(self, signal: Signal, body: bytes, headers: Headers) -> None:
         content_type, encoding = headers.get("content-type"), headers.get("content-encoding")
@@ -66,11 +105,29 @@ def create_run_app(home: Home, port: int, token: str, received: Callable[[], Non
     return Starlette(routes=Receiver(home, received).routes(), middleware=[guard])
 
 
-async def _read(request: Request) -> bytes:
-    body = bytearray()
+@asynccontextmanager
+async def _turn(lane: asyncio.Lock) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(QUEUE_SECONDS):
+            await lane.acquire()
+    except TimeoutError:
+        raise _Busy from None
+    try:
+        yield
+    finally:
+        lane.release()
+
+
+async def _read(request: Request, hold: Callable[[int], None]) -> bytes:
+    _check_size(int(request.headers.get("content-length", 0)))
+    body = io.BytesIO()
     async for chunk in request.stream():
-        if len(body) + len(chunk) > limits.OTLP_BYTES:
-            most = limits.OTLP_BYTES // limits.MIB
-            raise TooLarge(f"The request is over {most} MiB. Send smaller batches.")
-        body += chunk
-    return bytes(body)
+        _check_size(body.tell() + len(chunk))
+        hold(len(chunk))
+        body.write(chunk)
+    return body.getvalue()
+
+
+def _check_size(size: int) -> None:
+    if size > limits.OTLP_BYTES:
+        raise TooLarge(f"The request is over {limits.OTLP_BYTES // MIB} MiB. Send smaller batches.")
