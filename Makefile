@@ -51,6 +51,7 @@ $(AGENTS): tests/live/package.json
 	set -- $(@D)/node_modules/@anthropic-ai/claude-agent-sdk-linux-*; \
 		ln -sf "../../$$1/claude" .cache/bin/claude
 	ln -sf ../../$(@D)/node_modules/.bin/codex .cache/bin/codex
+	ln -sf ../../$(@D)/node_modules/.bin/copilot .cache/bin/copilot
 	ln -sf "$$(node -p process.execPath)" .cache/bin/node
 	@touch $@
 
