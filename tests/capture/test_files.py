@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from provevi import limits
-from provevi.api import evidence, importing
+from provevi.api import evidence, importing, verifying
 from provevi.api.store import Store
 from provevi.capture import chunks
 from provevi.home import Home
@@ -97,7 +97,7 @@ def test_a_file_as_people_save_it_gives_the_same(store, load, save):
     assert (feed.totals(store).prompts, feed.totals(store).model_calls) == (2, 4)
     assert len(store.search("Second").hits) == 1
     assert json.loads(b"".join(store.spans(content="redact")))
-    assert evidence.verify(store).ok
+    assert verifying.verify(store).ok
 
 
 @pytest.mark.parametrize("at", [0, 5])

@@ -1,41 +1,20 @@
 import base64
 import hashlib
 import random
-import shutil
+from pathlib import Path
 
 import pytest
+import zstandard
 
+from provevi.api.store import Store
 from provevi.errors import ProveviError
 from provevi.home import Home
-from provevi.ledger import blocks, checkpoints, merkle, packing
+from provevi.ledger import blocks, checkpoints, merkle, packing, proofs
 from provevi.ledger.header import Header
 from provevi.ledger.ledger import Ledger
-from provevi.ledger.note import Verifier
-from provevi.ledger.verify import verify
-
-SOURCES = b"a" * 16, b"b" * 16
-
-
-def append(ledger, *bodies, source=SOURCES[0], **options):
-    with ledger.writing():
-        ledger.append(source, blocks.seal(bodies), **options)
-
-
-@pytest.fixture
-def ledger(home):
-    """Eight signed entries, alternating between two sources, each in a block of its own."""
-    opened = Ledger(home)
-    for number in range(8):
-        append(opened, b"body %d" % number, source=SOURCES[number % 2])
-    checkpoints.sign(opened)
-    yield opened
-    opened.close()
-
-
-def named(ledger, **options):
-    result = verify(ledger, **options)
-    assert not result.ok
-    return {problem.seq for problem in result.problems}
+from provevi.ledger.note import Verifier, claimed_checkpoint
+from provevi.ledger.schema import FORMAT_VERSION
+from tests.ledger.rig import SOURCES, append, copied, named, verify
 
 
 def test_a_header_is_laid_out_as_documented(ledger):
@@ -51,7 +30,10 @@ def test_a_header_is_laid_out_as_documented(ledger):
 
 def test_equal_bodies_get_different_commitments(ledger):
     append(ledger, b"same", b"same")
-    assert Header.from_bytes(ledger.header(8))[-1] != Header.from_bytes(ledger.header(9))[-1]
+    assert (
+        Header.from_bytes(ledger.header(8)).commitment
+        != Header.from_bytes(ledger.header(9)).commitment
+    )
 
 
 def test_an_honest_ledger_verifies_and_says_how_much_is_signed(ledger):
@@ -74,7 +56,9 @@ def test_an_edited_header_is_named(ledger, seq, offset):
     header = bytearray(ledger.header(seq))
     header[offset] ^= 1
     ledger.db.execute("UPDATE entries SET header = ? WHERE id = ?", (bytes(header), seq))
-    assert seq in named(ledger)
+    result = verify(ledger)
+    assert result.verdict == "altered"
+    assert seq in {each.seq for each in result.problems + result.unchecked}
 
 
 @pytest.mark.parametrize(
@@ -94,6 +78,9 @@ def test_an_edited_header_is_named(ledger, seq, offset):
         ("UPDATE entries SET block = NULL WHERE id = 2", 2),
         ("UPDATE entries SET header = 'short' WHERE id = 2", 2),
         ("UPDATE entries SET source = 2 WHERE id = 2", 2),
+        ("UPDATE entries SET size = 1 WHERE id = 2", 2),
+        ("UPDATE entries SET block = NULL, erased_by = 4 WHERE id = 2", 2),
+        ("UPDATE entries SET replaced_by = 4 WHERE id = 2", 2),
         ("UPDATE entries SET id = 99 WHERE id = 2", 2),
         (
             "UPDATE logs SET checkpoint = replace(checkpoint, char(10, 56, 10), char(10, 55, 10))",
@@ -107,8 +94,7 @@ def test_tampering_is_found(ledger, change, seq):
 
 
 def test_a_rollback_shows_only_against_a_checkpoint_kept_elsewhere(ledger, tmp_path):
-    ledger.db.wal_checkpoint(mode=3)
-    old = Ledger(Home(shutil.copytree(ledger.home.path, tmp_path / "old")))
+    old = copied(ledger, tmp_path / "old", disguised=True)
     append(ledger, b"what happened")
     kept = checkpoints.sign(ledger)
     assert verify(ledger, kept=kept).ok
@@ -117,11 +103,11 @@ def test_a_rollback_shows_only_against_a_checkpoint_kept_elsewhere(ledger, tmp_p
 
     append(old, b"another story")
     checkpoints.sign(old)
-    assert "don't match the checkpoint that you kept" in verify(old, kept=kept).problems[0].what
+    assert "don't match yours" in verify(old, kept=kept).problems[0].what
 
 
 def test_another_store_fails_against_a_pinned_key_or_a_kept_checkpoint(ledger, tmp_path):
-    other, key = Ledger(Home(tmp_path / "other")), checkpoints.verifier_key(ledger)
+    other, key = Ledger(Home(tmp_path / "other")), ledger.log().verifier_key
     assert verify(ledger, Verifier.from_text(key)).ok
     assert not verify(other, Verifier.from_text(key)).ok
     assert not verify(other, kept=checkpoints.sign(ledger)).ok
@@ -142,9 +128,9 @@ def test_signing_needs_the_logs_own_key(ledger):
 
 
 def test_a_proof_holds_the_path_to_the_signed_root(ledger):
-    head, _, note = checkpoints.prove(ledger, 5).partition("\n\n")
+    head, _, note = proofs.Prover(ledger, ledger.log()).inclusion(5).text.partition("\n\n")
     name, index, *path = head.split("\n")
-    checkpoint = Verifier.from_text(checkpoints.verifier_key(ledger)).open(note)
+    checkpoint = Verifier.from_text(ledger.log().verifier_key).open(note)
     assert (name, index) == ("c2sp.org/tlog-proof@v1", "index 5")
     leaf, proof = merkle.leaf_hash(ledger.header(5)), list(map(base64.b64decode, path))
     assert merkle.check_inclusion(leaf, 5, 8, proof, checkpoint.root)
@@ -174,6 +160,74 @@ def test_requests_that_repeat_the_conversation_shrink_a_hundredfold(ledger):
 
 
 def test_a_store_of_a_later_format_is_refused(ledger):
-    ledger.db.pragma("user_version", 2)
-    with pytest.raises(ProveviError, match=r"store format 2.*Upgrade"):
+    ledger.db.pragma("user_version", FORMAT_VERSION + 1)
+    with pytest.raises(ProveviError, match=r"store format .*Upgrade"):
         Ledger(ledger.home)
+
+
+def test_a_store_of_format_1_opens_whole(home):
+    home.create()
+    packed = Path(__file__).with_name("format-1.db.zst").read_bytes()
+    home.ledger.write_bytes(zstandard.decompress(packed))
+    with Store(home) as store:
+        totals, result = store.usage().totals, verify(store.ledger)
+        assert (totals.prompts, totals.model_calls, totals.tokens.total) == (2, 4, 60)
+        assert (result.ok, result.signed) == (True, 10)
+        append(store.ledger, b"later")
+        assert [log.size for log in store.ledger.logs()] == [11]
+
+
+def test_an_entry_of_a_later_version_is_unchecked_and_not_altered(ledger, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("provevi.ledger.header.VERSION", 2)
+        append(ledger, b"from the future")
+    append(ledger, b"later")
+    result = verify(ledger)
+    assert (result.ok, result.verdict, result.problems) == (False, "unchecked", [])
+    assert [each.seq for each in result.unchecked] == [8]
+
+
+def test_proofs_over_cached_subtrees_hold_even_if_the_cache_is_spoiled(ledger):
+    rng, notes = random.Random(2), []
+    for size in (248, 1, 255, 300, 468):
+        append(ledger, *[b"x"] * size)
+        notes.append(claimed_checkpoint(checkpoints.sign(ledger)))
+    leaves = [merkle.leaf_hash(entry.header) for entry in ledger.entries_from(0)]
+    for _ in range(2):
+        prover = proofs.Prover(ledger, ledger.log())
+        for seq in (0, 255, 256, 1279, *rng.sample(range(1280), 10)):
+            proof = prover.inclusion(seq).hashes
+            assert merkle.check_inclusion(leaves[seq], seq, 1280, proof, notes[-1].root)
+        for old in notes:
+            proof = prover.consistency(old)
+            assert merkle.check_consistency(old.size, 1280, proof, old.root, notes[-1].root)
+        ledger.db.execute("UPDATE subtrees SET root = zeroblob(32)")
+        assert ledger.db.changes() == 5
+    with pytest.raises(proofs.Mismatch):
+        prover.consistency(notes[0]._replace(root=bytes(32)))
+
+
+def test_a_copy_goes_on_in_a_log_of_its_own_that_fixes_the_first(ledger, tmp_path):
+    key, before = Verifier.from_text(ledger.log().verifier_key), checkpoints.sign(ledger)
+    append(ledger, b"unsigned when copied")
+    copy = copied(ledger, tmp_path / "copy")
+    assert len(copy.logs()) == 1
+    append(copy, b"on the copy")
+    append(ledger, b"on the original")
+    first, second = copy.logs()
+    assert (first.size, second.first_entry, second.size) == (9, 9, 2)
+    assert first.origin != second.origin
+    assert verify(ledger, kept=first.checkpoint).ok
+    assert verify(copy, key, before).ok
+    assert verify(copy, key, after := checkpoints.sign(copy)).anchors[0].entries == 11
+    assert Header.from_bytes(copy.header(10)).position == 5
+    assert proofs.Prover(copy, proofs.log_of(copy, 10)).inclusion(10).leaf_index == 1
+    assert "doesn't hold" in verify(ledger, kept=after).problems[0].what
+    assert "rolled back" in verify(copy, kept=checkpoints.sign(ledger)).problems[0].what
+
+
+def test_a_copy_without_the_key_still_records(ledger, tmp_path):
+    copy = copied(ledger, tmp_path / "copy")
+    copy.home.signing_key.unlink()
+    append(copy, b"kept")
+    assert (verify(copy).ok, copy.end()) == (True, 9)

@@ -18,6 +18,10 @@ VECTORS = os.environ.get("MERKLE_VECTORS")
 needs_vectors = pytest.mark.skipif(not VECTORS, reason="MERKLE_VECTORS names no folder")
 
 
+def roots(leaves):
+    return lambda start, stop: merkle.root_of(leaves[start:stop])
+
+
 def spoiled(proof):
     yield [*proof, LEAVES[0]]
     for at in range(len(proof)):
@@ -36,12 +40,12 @@ def test_every_proof_holds_and_no_spoiled_one_does(size):
     leaves = LEAVES[:size]
     root = merkle.root_of(leaves)
     for at, leaf in enumerate(leaves):
-        proof = merkle.prove_inclusion(at, leaves)
+        proof = merkle.prove_inclusion(at, len(leaves), roots(leaves))
         assert merkle.check_inclusion(leaf, at, size, proof, root)
         assert not any(merkle.check_inclusion(leaf, at, size, bad, root) for bad in spoiled(proof))
 
         old_size, old = at + 1, merkle.root_of(leaves[: at + 1])
-        proof = merkle.prove_consistency(old_size, leaves)
+        proof = merkle.prove_consistency(old_size, len(leaves), roots(leaves))
         assert merkle.check_consistency(old_size, size, proof, old, root)
         for bad in spoiled(proof):
             assert not merkle.check_consistency(old_size, size, bad, old, root)

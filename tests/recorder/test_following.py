@@ -7,7 +7,7 @@ import time
 import httpx
 import pytest
 
-from provevi.api import doctor, evidence, recording
+from provevi.api import doctor, evidence, recording, verifying
 from provevi.capture import address, daemon
 from provevi.ledger.note import claimed_checkpoint
 from tests import feed
@@ -105,10 +105,10 @@ def test_an_import_that_is_killed_again_and_again_loses_and_doubles_nothing(cli,
         if process.poll() is None:
             os.killpg(process.pid, signal.SIGKILL)
         process.communicate()
-        assert evidence.verify(store).ok
+        assert verifying.verify(store).ok
     cli("import")
     assert (store.ledger.end(), feed.totals(store).model_calls) == (lines, 48 * 100)
-    assert evidence.verify(store).signed == lines
+    assert verifying.verify(store).signed == lines
 
 
 def test_imports_at_once_record_each_line_once(cli, store, project):

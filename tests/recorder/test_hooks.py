@@ -11,7 +11,7 @@ import pytest
 
 import provevi
 from provevi import losses
-from provevi.api import doctor, evidence, recording
+from provevi.api import doctor, evidence, recording, verifying
 from provevi.api.store import Store
 from provevi.capture import daemon, hook_client, spool
 from provevi.home import Home
@@ -104,7 +104,7 @@ def test_thirty_hooks_at_once_are_each_recorded_once(store, recorder_is):
     for process in processes:
         finish_hook(process)
     assert (feed.totals(store).tool_calls, store.ledger.end()) == (30, 30)
-    assert evidence.verify(store).ok
+    assert verifying.verify(store).ok
 
 
 def test_a_payload_past_the_limit_is_recorded_as_cut(store, running):

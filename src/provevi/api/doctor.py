@@ -12,7 +12,7 @@ import provevi
 from provevi import config, install, losses
 from provevi.agents.adapter import Adapter
 from provevi.agents.registry import ADAPTERS
-from provevi.api import evidence, importing, recording
+from provevi.api import importing, recording, verifying
 from provevi.api.setup import Setup, managed_registration, preview_token, usable_port
 from provevi.api.store import Store, query
 from provevi.capture import address, daemon, discovery, open_folders, spool
@@ -83,7 +83,7 @@ def _config(home: Home) -> Checks:
 
 def _store(home: Home) -> Checks:
     with Store(home) as store:
-        if problems := evidence.verify(store).problems:
+        if problems := verifying.verify(store).problems:
             message = f"The ledger isn't intact: {problems[0].what}."
             yield Check("store", "problem", message, "`provevi verify` names the entries.")
             return

@@ -103,9 +103,10 @@ class FileRecorder:
         if steps:
             with self._ledger.writing():
                 for key, cursor, prints, sealed, kind, *_, repetitive in steps:
-                    self.report.entries += self._ledger.append(
+                    added = self._ledger.append(
                         cursor.source, sealed, kind=kind, repetitive=repetitive
                     )
+                    self.report.entries += len(added)
                     cursors.save(self._ledger.db, key, cursor, prints)
 
     def fail(self, path: str, why: str | None) -> None:

@@ -150,9 +150,7 @@ class StreamRecorder:
         """Whether registered hooks have fired in this run, as they do before its first prompt."""
         if ledger and session and session not in self._hooked:
             key = intake.source_key(self._home, Origin(self._agent, "hook", "hook", session))
-            query = "SELECT id FROM sources WHERE log = ? AND key = ?"
-            sources = [source for (source,) in ledger.db.execute(query, (ledger.log, key))]
-            for entry in ledger.entries_of(sources, last=1):
+            for entry in ledger.entries_of(filter(None, [ledger.source(key)]), last=1):
                 fired_ms = Record.from_body(entry.body).origin.received_ms if entry.body else None
                 if fired_ms and fired_ms >= self._began_ms:
                     self._hooked.add(session)

@@ -1,31 +1,13 @@
-"""Commands that read, sign and check the ledger."""
+"""Commands that read the ledger, sign it and prove its entries."""
 
 import sys
-from pathlib import Path
 
 import click
 
 from provevi.api import evidence
 from provevi.cli import options, output
-from provevi.model.evidence import LogEntry, Verification
-from provevi.model.wording import count, short_id
-
-PROBLEMS_ON_SCREEN = 20
-
-
-@click.command()
-@click.option("--key", metavar="KEY", help="The verifier key to trust, or a file that holds it.")
-@click.option("--against", type=Path, metavar="FILE", help="A checkpoint that was kept elsewhere.")
-@options.as_json
-def verify(key: str | None, against: Path | None, as_json: bool) -> None:
-    """Check every header, body, link and signature."""
-    with output.opened() as store:
-        result = evidence.verify(store, key, against)
-    if as_json:
-        output.print_json(result)
-    else:
-        _tell(result, store.home.path)
-    sys.exit(0 if result.ok else 1)
+from provevi.model.evidence import LogEntry
+from provevi.model.wording import short_id
 
 
 @click.command()
@@ -63,11 +45,12 @@ def checkpoint(as_json: bool) -> None:
 
 
 @click.command()
+@click.option("--entry", type=int, metavar="SEQ", help="That of the log which holds this entry.")
 @options.as_json
-def key(as_json: bool) -> None:
+def key(entry: int | None, as_json: bool) -> None:
     """Print the key that verifies checkpoints."""
     with output.opened() as store:
-        _print("key", evidence.verifier_key(store), as_json)
+        _print("key", evidence.verifier_key(store, entry), as_json)
 
 
 @click.command()
@@ -89,34 +72,21 @@ def _print(name: str, value: str, as_json: bool) -> None:
 def _describe(entry: LogEntry) -> str:
     at = f"{entry.recorded_at.astimezone():%Y-%m-%d %H:%M:%S}" if entry.recorded_at else ""
     if entry.size is None:
-        return f"{entry.seq:>7}  {at}  (no body)"
+        return f"{entry.seq:>7}  {at}  {_without_record(entry)}"
     name = (entry.name or "").rpartition("/")[2]
     place = f"{name}:{entry.line}" if entry.line else name
     session = short_id(entry.session or "")
-    what = f"{place} ({entry.marker})" if entry.marker else place
+    note = "replacement" if entry.kind == "replacement" else entry.marker
+    what = f"{place} ({note})" if note else place
     return (
         f"{entry.seq:>7}  {at}  {entry.route:4}  {session:8}  {entry.size:>9,} B  {what}".rstrip()
     )
 
 
-def _tell(result: Verification, folder: Path) -> None:
-    from provevi.cli.screen import line, text
-
-    entries = count(result.entries, "entry", "entries")
-    if not result.ok:
-        line(
-            text(
-                f"✗ The record isn't intact: {count(len(result.problems), 'problem')}.", "bold red"
-            )
-        )
-        for problem in result.problems[:PROBLEMS_ON_SCREEN]:
-            line("  " if problem.seq is None else f"  entry {problem.seq}: ", problem.what)
-        if len(result.problems) > PROBLEMS_ON_SCREEN:
-            line(text("  --json lists more.", "dim"))
-        return
-    line(text(f"✓ {entries} verified", "bold green"), text(f" in {folder}", "dim"))
-    for sentence in result.established:
-        line(f"  {sentence}")
-    line(text("\nNot shown by this check:", "dim"))
-    for sentence in result.not_established:
-        line(text(f"  {sentence}", "dim"))
+def _without_record(entry: LogEntry) -> str:
+    if entry.erased_by is not None:
+        replaced = "" if entry.replaced_by is None else f", replaced by {entry.replaced_by}"
+        return f"(erased by {entry.erased_by}{replaced})"
+    if entry.kind == "succession":
+        return "(a new log: the store was copied or restored)"
+    return "(no body)" if entry.reason is None else f"erasure: {entry.reason}"

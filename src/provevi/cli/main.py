@@ -22,7 +22,10 @@ SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
         "exporting": ("export",),
     },
     "Send": {"destinations": ("destination",)},
-    "Prove": {"evidence": ("verify", "log", "checkpoint", "key", "prove")},
+    "Prove": {
+        "verifying": ("verify",),
+        "evidence": ("log", "checkpoint", "key", "prove"),
+    },
     "Set up": {"setup": ("setup", "uninstall"), "health": ("doctor", "agents", "config")},
 }
 MODULES = {

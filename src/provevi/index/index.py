@@ -44,7 +44,7 @@ class Index:
             ).get
         except (apsw.SQLError, TypeError):
             return -1
-        current = version == VERSION and last_header == self.ledger.header(watermark - 1)
+        current = version == self._version() and last_header == self.ledger.header(watermark - 1)
         return int(watermark) if current else -1
 
     def is_level(self) -> bool:
@@ -89,6 +89,10 @@ class Index:
             self.db.config(apsw.SQLITE_DBCONFIG_RESET_DATABASE, 0)
         self._configure()
 
+    def _version(self) -> str:
+        """An erasure changes what earlier entries say, so all is read again."""
+        return f"{VERSION} erased={self.ledger.last_erasure()}"
+
     def _configure(self) -> None:
         database.use_write_ahead_log(self.db)
         self.db.execute("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32000")
@@ -99,7 +103,7 @@ class Index:
         for (table,) in list(self.db.execute(query)):
             self.db.execute(f'DROP TABLE IF EXISTS "{table}"')
         self.db.execute(schema.TABLES)
-        self.db.execute("INSERT INTO progress VALUES (?, 0, NULL)", (VERSION,))
+        self.db.execute("INSERT INTO progress VALUES (?, 0, NULL)", (self._version(),))
 
     def _add(self, entries: Sequence[Entry]) -> None:
         """An entry that can't be merged is singled out and reported, and costs no other."""

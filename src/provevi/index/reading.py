@@ -44,8 +44,10 @@ class Readers:
     def read(self, entry: Entry) -> Reading | None:
         origin = source = None
         try:
-            if entry.body is None:
+            if entry.is_damaged:
                 raise Unreadable("the body is missing or damaged")
+            if entry.body is None:
+                return None
             record = Record.from_body(entry.body)
             origin = record.origin
             source = self._sources.get(entry.source) or self._open(entry.source, origin)

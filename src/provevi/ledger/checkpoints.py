@@ -1,20 +1,16 @@
-"""Sign the log, and prove that an entry is in it."""
+"""Start a log, and sign it."""
 
-from collections.abc import Iterator
+import os
+from contextlib import suppress
 
-from provevi.errors import NotFound, ProveviError
+from provevi import losses
+from provevi.errors import ProveviError
 from provevi.home import random_key
-from provevi.ledger import merkle
-from provevi.ledger.ledger import Ledger
+from provevi.ledger import blocks, header, merkle
+from provevi.ledger.header import EntryKind
+from provevi.ledger.ledger import Ledger, Log
 from provevi.ledger.merkle import Tree
-from provevi.ledger.note import (
-    Checkpoint,
-    InvalidNote,
-    Signer,
-    Verifier,
-    claimed_checkpoint,
-    proof_text,
-)
+from provevi.ledger.note import Checkpoint, InvalidNote, Signer, Verifier, claimed_checkpoint
 
 
 class CannotSign(ProveviError):
@@ -22,72 +18,93 @@ class CannotSign(ProveviError):
         super().__init__(f"The log can't be signed: {reason}. {fix}.")
 
 
-def verifier_key(ledger: Ledger) -> str:
-    return ledger.head().verifier_key
+def start_first_log(ledger: Ledger) -> None:
+    home = ledger.home
+    if home.signing_key.exists():
+        losses.note(home.path, "ledger.db was deleted or emptied, and was started anew")
+    random_key(home.secret)  # So that its absence later means a loss.
+    _start_log(ledger)
+
+
+def start_next_log(ledger: Ledger) -> Log:
+    """A copy of a store must not add to the original's log, or the two would be a fork."""
+    with suppress(CannotSign):  # What can't be signed can't fork, and nothing may be lost.
+        check_signing_key(ledger)
+        last = claimed_checkpoint(sign_now(ledger))
+        _start_log(ledger)
+        ledger.append(
+            os.urandom(header.SOURCE_BYTES),
+            blocks.seal([last.text.encode()]),
+            kind=EntryKind.SUCCESSION,
+            tails=[header.TREE.pack(last.size, last.root)],
+        )
+    return ledger.log()
 
 
 def check_signing_key(ledger: Ledger) -> None:
-    _signer(ledger, Verifier.from_text(verifier_key(ledger)))
+    _signer(ledger, ledger.log())
 
 
 def sign(ledger: Ledger) -> str:
-    """Return a signed checkpoint of all that is committed.
-
-    The tree grows from the last checkpoint and not from the stored rows, so an edit below that
-    checkpoint never gets a fresh signature.
-    """
+    """Return a signed checkpoint of all that is committed. The hashing holds no lock."""
     while True:
-        key, size, note, peaks = ledger.head()
-        try:
-            verifier = Verifier.from_text(key)
-            last = verifier.open(note)
-        except InvalidNote as error:
-            raise CannotSign(f"its last checkpoint is damaged, as {error}") from error
-        if last.size == size:
+        log = ledger.log()
+        note, tree = _grown(ledger, log, may_amend=False)
+        if note == log.checkpoint:
             return note
-        tree = Tree.from_bytes(last.size, peaks)
-        if not tree.has_root(last.root):
-            raise CannotSign("its tree doesn't match its last checkpoint")
-        for leaf in _leaves(ledger, last.size, size):
-            tree.append(leaf)
-        if tree.size != size:
-            raise CannotSign("entries are missing")
-        signed = _signer(ledger, verifier).sign(Checkpoint(last.origin, size, tree.root))
         with ledger.writing():
-            ledger.db.execute(
-                "UPDATE logs SET checkpoint = ?, peaks = ? WHERE id = ? AND checkpoint = ?",
-                (signed, b"".join(tree.peaks), ledger.log, note),
-            )
-            if ledger.db.changes():  # If not, another process has signed meanwhile.
-                return signed
+            if _save(ledger, log, note, tree):  # If not, another process has signed meanwhile.
+                return note
 
 
-def prove(ledger: Ledger, seq: int) -> str:
-    """Return a tlog-proof whose leaf is the entry's header."""
-    note = sign(ledger)
-    checkpoint = claimed_checkpoint(note)
-    if not 0 <= seq < checkpoint.size:
-        raise NotFound(f"There is no entry {seq}: the log holds {checkpoint.size}, from 0.")
-    leaves = list(_leaves(ledger, 0, checkpoint.size))
-    if len(leaves) == checkpoint.size:
-        proof = merkle.prove_inclusion(seq, leaves)
-        if merkle.check_inclusion(leaves[seq], seq, checkpoint.size, proof, checkpoint.root):
-            return proof_text(seq, proof, note)
-    raise ProveviError("The entries don't match the log's checkpoint. Run `provevi verify`.")
+def sign_now(ledger: Ledger, *, may_amend: bool = False) -> str:
+    """Sign inside the caller's transaction, so that its entries never exist unsigned."""
+    log = ledger.log()
+    note, tree = _grown(ledger, log, may_amend)
+    _save(ledger, log, note, tree)
+    return note
 
 
-def _signer(ledger: Ledger, verifier: Verifier) -> Signer:
+def _start_log(ledger: Ledger) -> None:
+    origin = f"provevi.invalid/{os.urandom(12).hex()}"  # It names no person or machine.
+    signer = Signer(origin, random_key(ledger.home.signing_key))
+    ledger.db.execute(
+        "INSERT INTO logs (verifier_key, size, checkpoint, peaks, inode) VALUES (?, 0, ?, ?, ?)",
+        (signer.verifier.text, signer.sign(Checkpoint(origin, 0, Tree().root)), b"", ledger.inode),
+    )
+
+
+def _grown(ledger: Ledger, log: Log, may_amend: bool) -> tuple[str, Tree]:
+    """The tree grows from the last checkpoint, so an edit below that gets no fresh signature."""
+    try:
+        last = Verifier.from_text(log.verifier_key).open(log.checkpoint)
+    except InvalidNote as error:
+        raise CannotSign(f"its last checkpoint is damaged, as {error}") from error
+    tree = Tree.from_bytes(last.size, log.peaks)
+    if last.size == log.size:
+        return log.checkpoint, tree
+    if not tree.has_root(last.root):
+        raise CannotSign("its tree doesn't match its last checkpoint")
+    for encoded in ledger.headers(log, last.size, log.size):
+        if header.kind(encoded) in header.AMENDMENTS and not may_amend:
+            raise CannotSign("it holds an erasure that provevi didn't make")
+        tree.append(merkle.leaf_hash(encoded))
+    if tree.size != log.size:
+        raise CannotSign("entries are missing")
+    return _signer(ledger, log).sign(Checkpoint(last.origin, log.size, tree.root)), tree
+
+
+def _save(ledger: Ledger, log: Log, note: str, tree: Tree) -> bool:
+    ledger.db.execute(
+        "UPDATE logs SET checkpoint = ?, peaks = ? WHERE id = ? AND checkpoint = ?",
+        (note, b"".join(tree.peaks), log.id, log.checkpoint),
+    )
+    return bool(ledger.db.changes())
+
+
+def _signer(ledger: Ledger, log: Log) -> Signer:
     path = ledger.home.signing_key
-    signer = Signer(verifier.name, random_key(path)) if path.exists() else None
-    if not signer or signer.verifier != verifier:
+    signer = Signer(log.origin, random_key(path)) if path.exists() else None
+    if not signer or signer.verifier.text != log.verifier_key:
         raise CannotSign(f"{path} is missing, or is another log's key", "Restore it from a backup")
     return signer
-
-
-def _leaves(ledger: Ledger, start: int, stop: int) -> Iterator[bytes]:
-    for (header,) in ledger.db.execute(
-        "SELECT CAST(header AS BLOB) FROM entries "
-        "WHERE log = ? AND seq >= ? AND seq < ? ORDER BY seq",
-        (ledger.log, start, stop),
-    ):
-        yield merkle.leaf_hash(header)

@@ -8,33 +8,73 @@ from itertools import chain, groupby
 from operator import itemgetter
 from typing import NamedTuple
 
-from provevi import database, losses
+from provevi import database
 from provevi.database import AMONG, among
 from provevi.errors import ProveviError
-from provevi.home import Home, random_key
+from provevi.home import Home
 from provevi.ledger import blocks, header, schema
 from provevi.ledger.blocks import Block, DamagedBlock, Sealed, Slot
 from provevi.ledger.header import EntryKind
-from provevi.ledger.merkle import Tree, leaf_hash
+from provevi.ledger.merkle import leaf_hash
 from provevi.limits import MIB
 
 PAGE_BYTES = 16 * MIB
 ENTRY_BYTES = 1000  # What an entry costs in memory besides its body.
 
 
+_AS_STORED = """
+    SELECT e.id, e.source, CAST(e.header AS BLOB), e.erased_by, e.replaced_by,
+        e.block, e.slot, e.size
+    FROM entries e
+"""
+_AS_READ = """
+    SELECT e.id, e.source, CAST(e.header AS BLOB), e.erased_by, e.replaced_by,
+        coalesce(r.block, e.block), coalesce(r.slot, e.slot), coalesce(r.size, e.size)
+    FROM entries e LEFT JOIN entries r ON r.id = e.replaced_by
+"""
+_LOGS = """
+    SELECT id, (SELECT CAST(total(size) AS INTEGER) FROM logs old WHERE old.id < logs.id),
+        CAST(verifier_key AS TEXT), CAST(size AS INTEGER), CAST(checkpoint AS TEXT),
+        CAST(peaks AS BLOB), inode
+    FROM logs ORDER BY id DESC
+"""
+
+
 class Entry(NamedTuple):
-    id: int
-    seq: int
+    """As read, an entry has the body of its replacement, and only records and markers have one."""
+
+    id: int  # What users know as its `seq`.
     source: int
     header: bytes
-    body: bytes | None  # None if it is gone or damaged; `verify` says which.
+    erased_by: int | None
+    replaced_by: int | None
+    body: bytes | None
+    salt: bytes | None = None  # Only as stored.
+
+    @property
+    def is_damaged(self) -> bool:
+        is_due = self.erased_by is None and header.kind(self.header) in header.READABLE
+        return is_due and self.body is None
 
 
-class Head(NamedTuple):
+class Log(NamedTuple):
+    """One signed tree. A store has a further one for each time that it was copied or restored."""
+
+    id: int
+    first_entry: int
     verifier_key: str
     size: int
     checkpoint: str
     peaks: bytes
+    inode: str | None
+
+    @property
+    def origin(self) -> str:
+        return self.verifier_key.partition("+")[0]
+
+    @property
+    def end(self) -> int:
+        return self.first_entry + self.size
 
 
 class MissingLog(ProveviError):
@@ -51,14 +91,15 @@ class Ledger:
         self._file = home.ledger.stat()
         database.use_write_ahead_log(self.db)
         self.db.execute("PRAGMA synchronous = FULL; PRAGMA checkpoint_fullfsync = ON")
-        if self.db.pragma("user_version") == 0:
-            self._create()
+        self.inode = str(self._file.st_ino)
+        if self.db.pragma("user_version") < schema.FORMAT_VERSION:
+            self._migrate()
         if (found := self.db.pragma("user_version")) != schema.FORMAT_VERSION:
             raise ProveviError(
                 f"{home.ledger} has store format {found}, and this provevi reads format "
                 f"{schema.FORMAT_VERSION}. Upgrade provevi."
             )
-        self.log: int = self.db.execute("SELECT max(id) FROM logs").get  # The one it appends to.
+        self._first_log: int = self.db.execute("SELECT min(id) FROM logs").get
 
     def close(self) -> None:
         self.db.close()
@@ -81,21 +122,27 @@ class Ledger:
         sealed: Sequence[Sealed],
         *,
         kind: EntryKind = EntryKind.RECORD,
+        tails: Sequence[bytes] = (),
         repetitive: bool = False,
-    ) -> int:
-        """Chain sealed bodies onto a source. Return how many there were."""
+    ) -> range:
+        """Chain sealed bodies onto a source, and return their ids."""
         if not sealed:
-            return 0
+            return range(0)
+        log = self.log()
+        if log.inode != self.inode:
+            from provevi.ledger import checkpoints
+
+            log = checkpoints.start_next_log(self)
         source, position, previous, repetitive = self.db.execute(
             """
             INSERT INTO sources (log, key, repetitive, length, head) VALUES (?, ?, ?, 0, ?)
             ON CONFLICT (log, key) DO UPDATE SET length = length
             RETURNING id, length, head, repetitive
             """,
-            (self.log, source_key, repetitive, header.NO_PREVIOUS),
+            (self._first_log, source_key, repetitive, header.NO_PREVIOUS),
         ).get
-        size, now_ms = self.head().size, time.time_ns() // 1_000_000
-        first_id = max(self.end(), size)  # The ids of entries that are missing aren't used again.
+        size, now_ms = log.size, time.time_ns() // 1_000_000
+        first_id = max(self.end(), log.end)  # The ids of missing entries aren't used again.
         rows: list[tuple[int | bytes, ...]] = []
         for block, commitments, sizes in sealed:
             # A repetitive block has to pass through the packer to get its long window.
@@ -112,9 +159,11 @@ class Ledger:
                     previous,
                     commitment,
                 )
+                if tails:
+                    encoded += tails[count]
                 previous = leaf_hash(encoded)
                 place = block_id, slot, sizes[slot]
-                rows.append((first_id + count, self.log, size + count, source, encoded, *place))
+                rows.append((first_id + count, log.id, size + count, source, encoded, *place))
         self.db.executemany(
             "INSERT INTO entries (id, log, seq, source, header, block, slot, size) "
             "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
@@ -124,8 +173,8 @@ class Ledger:
             "UPDATE sources SET length = ?, head = ? WHERE id = ?",
             (position + len(rows), previous, source),
         )
-        self.db.execute("UPDATE logs SET size = ? WHERE id = ?", (size + len(rows), self.log))
-        return len(rows)
+        self.db.execute("UPDATE logs SET size = ? WHERE id = ?", (size + len(rows), log.id))
+        return range(first_id, first_id + len(rows))
 
     def put_block(self, source: int, first_entry: int, block: Block, *, loose: bool) -> int:
         self.db.execute(
@@ -139,7 +188,7 @@ class Ledger:
         """Tell whether this is the first time that a delivery arrives."""
         self.db.execute(
             "INSERT INTO deliveries (log, id, recorded_ms) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
-            (self.log, delivery, time.time_ns() // 1_000_000),
+            (self._first_log, delivery, time.time_ns() // 1_000_000),
         )
         return self.db.changes() == 1
 
@@ -147,23 +196,31 @@ class Ledger:
         """Return the id that the next entry will get."""
         return int(self.db.execute("SELECT coalesce(max(id) + 1, 0) FROM entries").get)
 
-    def head(self) -> Head:
-        row = self.db.execute(
-            """
-            SELECT CAST(verifier_key AS TEXT), CAST(size AS INTEGER), CAST(checkpoint AS TEXT),
-                CAST(peaks AS BLOB)
-            FROM logs WHERE id = ?
-            """,
-            (self.log,),
-        ).get
+    def log(self) -> Log:
+        """Return the latest log, the only one that can grow."""
+        row = self.db.execute(f"{_LOGS} LIMIT 1").get
         if row is None:
             raise MissingLog(f"The key and checkpoint are missing from {self.home.ledger}.")
-        return Head(*row)
+        return Log(*row)
+
+    def logs(self) -> list[Log]:
+        """Oldest first."""
+        return [Log(*row) for row in self.db.execute(_LOGS)][::-1] or [self.log()]
+
+    def last_erasure(self) -> int | None:
+        query = "SELECT max(erased_by) FROM entries WHERE erased_by IS NOT NULL"
+        found: int | None = self.db.execute(query).get
+        return found
+
+    def source(self, key: bytes) -> int | None:
+        query = "SELECT id FROM sources WHERE log = ? AND key = ?"
+        found: int | None = self.db.execute(query, (self._first_log, key)).get
+        return found
 
     def is_signed(self) -> bool:
         """Whether the latest checkpoint claims every entry. This loads no cryptography."""
-        head = self.head()
-        return f"\n{head.size}\n" in head.checkpoint
+        log = self.log()
+        return f"\n{log.size}\n" in log.checkpoint
 
     def header(self, entry: int) -> bytes | None:
         found: bytes | None = self.db.execute(
@@ -171,21 +228,31 @@ class Ledger:
         ).get
         return found
 
+    def headers(self, log: Log, start: int, stop: int) -> Iterator[bytes]:
+        """`start` and `stop` are indexes in the log."""
+        rows = self.db.execute(
+            "SELECT CAST(header AS BLOB) FROM entries "
+            "WHERE log = ? AND seq >= ? AND seq < ? ORDER BY seq",
+            (log.id, start, stop),
+        )
+        return map(itemgetter(0), rows)
+
     def page_from(self, first: int) -> list[Entry]:
         """Return the next entries, as many as are good to hold at once."""
-        return next(self._pages("id >= ?", (first,)), [])
+        return next(self._pages("e.id >= ?", (first,)), [])
 
-    def entries_from(self, first: int) -> Iterator[Entry]:
-        return chain.from_iterable(self._pages("id >= ?", (first,)))
+    def entries_from(self, first: int, *, as_stored: bool = False) -> Iterator[Entry]:
+        return chain.from_iterable(self._pages("e.id >= ?", (first,), as_stored))
 
-    def entries_of(self, sources: Iterable[int], last: int | None = None) -> Iterator[Entry]:
+    def entries_of(
+        self, sources: Iterable[int], last: int | None = None, *, as_stored: bool = False
+    ) -> Iterator[Entry]:
         query = f"SELECT id FROM entries WHERE source {AMONG} ORDER BY id DESC LIMIT ?"
-        return self.entries_at(
-            row[0] for row in self.db.execute(query, (*among(sources), last or -1))
-        )
+        rows = self.db.execute(query, (*among(sources), last or -1))
+        return self.entries_at((row[0] for row in rows), as_stored=as_stored)
 
-    def entries_at(self, ids: Iterable[int]) -> Iterator[Entry]:
-        return chain.from_iterable(self._pages(f"id {AMONG}", among(ids)))
+    def entries_at(self, ids: Iterable[int], *, as_stored: bool = False) -> Iterator[Entry]:
+        return chain.from_iterable(self._pages(f"e.id {AMONG}", among(ids), as_stored))
 
     def slots(self, block: int | None) -> list[Slot]:
         data = self.db.execute("SELECT data FROM blocks WHERE id = ?", (block,)).get
@@ -193,40 +260,35 @@ class Ledger:
             raise DamagedBlock("its body is missing")
         return blocks.unpack(data)
 
-    def _pages(self, condition: str, values: tuple[int | str]) -> Iterator[list[Entry]]:
+    def _pages(
+        self, condition: str, values: tuple[int | str], as_stored: bool = False
+    ) -> Iterator[list[Entry]]:
         """Unpack each block once for a page, however its source alternates with others."""
-        columns = "id, seq, source, CAST(header AS BLOB), block, slot, size"
-        query = f"SELECT {columns} FROM entries WHERE {condition} ORDER BY id"
+        query = f"{_AS_STORED if as_stored else _AS_READ} WHERE {condition} ORDER BY e.id"
         # Statements that are open share a snapshot, so the packer can't take a block away.
         with (
             closing(self.db.execute("SELECT 1 FROM logs")),
             closing(self.db.execute(query, values)) as rows,
         ):
-            for page in blocks.fill(rows, lambda row: (row[6] or 0) + ENTRY_BYTES, PAGE_BYTES):
-                bodies: dict[int, bytes] = {}
-                for block, held in groupby(
-                    sorted(page, key=lambda row: row[4] or 0), itemgetter(4)
-                ):
+            for page in blocks.fill(rows, lambda row: (row[7] or 0) + ENTRY_BYTES, PAGE_BYTES):
+                wanted = (r for r in page if as_stored or header.kind(r[2]) in header.READABLE)
+                bodies: dict[int, tuple[bytes, bytes | None]] = {}
+                for block, held in groupby(sorted(wanted, key=lambda r: r[5] or 0), itemgetter(5)):
                     with suppress(DamagedBlock):
                         slots = dict(enumerate(self.slots(block)))
-                        bodies |= {r[0]: bytes(slots[r[5]][1]) for r in held if r[5] in slots}
-                yield [Entry._make((*row[:4], bodies.get(row[0]))) for row in page]
+                        for row in held:
+                            if slot := slots.get(row[6]):
+                                bodies[row[0]] = bytes(slot[1]), slot[0] if as_stored else None
+                yield [Entry._make(row[:5] + bodies.get(row[0], (None, None))) for row in page]
 
-    def _create(self) -> None:
-        from provevi.ledger.note import Checkpoint, Signer
-
-        origin = f"provevi.invalid/{os.urandom(12).hex()}"  # It names no person or machine.
+    def _migrate(self) -> None:
         with self.writing():
-            if self.db.pragma("user_version") == 0:
-                if self.home.signing_key.exists():
-                    losses.note(
-                        self.home.path, "ledger.db was deleted or emptied, and was started anew"
-                    )
-                random_key(self.home.secret)  # So that its absence later means a loss.
-                signer = Signer(origin, random_key(self.home.signing_key))
-                self.db.execute(schema.TABLES)
-                self.db.execute(
-                    "INSERT INTO logs (verifier_key, size, checkpoint, peaks) VALUES (?, 0, ?, ?)",
-                    (signer.verifier.text, signer.sign(Checkpoint(origin, 0, Tree().root)), b""),
-                )
-                self.db.pragma("user_version", schema.FORMAT_VERSION)
+            found = self.db.pragma("user_version")
+            for step in schema.STEPS[found:]:
+                self.db.execute(step)
+            if found == 0:
+                from provevi.ledger import checkpoints
+
+                checkpoints.start_first_log(self)
+            self.db.execute("UPDATE logs SET inode = ? WHERE inode IS NULL", (self.inode,))
+            self.db.pragma("user_version", max(found, schema.FORMAT_VERSION))

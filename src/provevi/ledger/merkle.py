@@ -1,9 +1,11 @@
 """The Merkle tree of RFC 6962, section 2.1. Proofs run from the bottom up."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from hashlib import sha256
 
 HASH_BYTES = 32
+
+Root = Callable[[int, int], bytes]  # Gives the root of the leaves from one index up to another.
 
 
 def leaf_hash(entry: bytes) -> bytes:
@@ -46,30 +48,31 @@ class Tree:
         return root
 
 
-def root_of(leaves: Sequence[bytes]) -> bytes:
+def root_of(leaves: Iterable[bytes]) -> bytes:
     tree = Tree()
     for leaf in leaves:
         tree.append(leaf)
     return tree.root
 
 
-def prove_inclusion(index: int, leaves: Sequence[bytes]) -> list[bytes]:
-    if len(leaves) == 1:
-        return []
-    left, right = _halves(leaves)
-    if index < len(left):
-        return [*prove_inclusion(index, left), root_of(right)]
-    return [*prove_inclusion(index - len(left), right), root_of(left)]
+def prove_inclusion(index: int, size: int, root: Root) -> list[bytes]:
+    proof, start, stop = [], 0, size
+    while stop - start > 1:
+        middle = _middle(start, stop)
+        proof.append(root(middle, stop) if index < middle else root(start, middle))
+        start, stop = (start, middle) if index < middle else (middle, stop)
+    return proof[::-1]
 
 
-def prove_consistency(old_size: int, leaves: Sequence[bytes], known: bool = True) -> list[bytes]:
-    """`known` says that the first `old_size` of these leaves are the whole old tree."""
-    if old_size == len(leaves):
-        return [] if known else [root_of(leaves)]
-    left, right = _halves(leaves)
-    if old_size <= len(left):
-        return [*prove_consistency(old_size, left, known), root_of(right)]
-    return [*prove_consistency(old_size - len(left), right, False), root_of(left)]
+def prove_consistency(old_size: int, size: int, root: Root) -> list[bytes]:
+    proof, start, stop = [], 0, size
+    while 0 < old_size < stop:
+        middle = _middle(start, stop)
+        proof.append(root(middle, stop) if old_size <= middle else root(start, middle))
+        start, stop = (start, middle) if old_size <= middle else (middle, stop)
+    if start:  # Otherwise this is the whole old tree, whose root the verifier has.
+        proof.append(root(start, stop))
+    return proof[::-1]
 
 
 def check_inclusion(
@@ -106,9 +109,8 @@ def check_consistency(
     return (old, new) == (old_root, root)
 
 
-def _halves(leaves: Sequence[bytes]) -> tuple[Sequence[bytes], Sequence[bytes]]:
-    split = 1 << (len(leaves) - 1).bit_length() - 1
-    return leaves[:split], leaves[split:]
+def _middle(start: int, stop: int) -> int:
+    return start + (1 << (stop - start - 1).bit_length() - 1)
 
 
 def _on_the_left(index: int, last: int) -> Iterator[bool]:

@@ -84,8 +84,17 @@ def claimed_checkpoint(note: str) -> Checkpoint:
     return Checkpoint(match[1], int(match[2]), root)
 
 
-def proof_text(index: int, proof: Sequence[bytes], note: str) -> str:
-    return "\n".join(["c2sp.org/tlog-proof@v1", f"index {index}", *map(_encode, proof), "", note])
+class Proof(NamedTuple):
+    """That a leaf is in the tree of a checkpoint."""
+
+    leaf_index: int
+    hashes: Sequence[bytes]
+    note: str
+
+    @property
+    def text(self) -> str:
+        lines = ["c2sp.org/tlog-proof@v1", f"index {self.leaf_index}", *map(_encode, self.hashes)]
+        return "\n".join([*lines, "", self.note])
 
 
 def _split(note: str) -> tuple[str, list[tuple[str, bytes]]]:

@@ -1,8 +1,6 @@
-"""The ledger's tables. A change here needs a new format version and a tested migration."""
+"""The ledger's tables. A store of format N has had the first N steps, so only add steps."""
 
-FORMAT_VERSION = 1
-
-TABLES = """
+_FIRST = """
 CREATE TABLE logs (
     id           INTEGER PRIMARY KEY,
     verifier_key TEXT NOT NULL,
@@ -13,7 +11,7 @@ CREATE TABLE logs (
 
 CREATE TABLE sources (
     id         INTEGER PRIMARY KEY,
-    log        INTEGER NOT NULL,
+    log        INTEGER NOT NULL,   -- The first of its store. Its chain goes on in the later ones.
     key        BLOB NOT NULL,      -- The opaque id in its headers.
     repetitive INTEGER NOT NULL,
     length     INTEGER NOT NULL,
@@ -22,7 +20,7 @@ CREATE TABLE sources (
 );
 
 CREATE TABLE entries (
-    id     INTEGER PRIMARY KEY,    -- The order of arrival in this store, from 0.
+    id     INTEGER PRIMARY KEY,    -- From 0, through one log after another.
     log    INTEGER NOT NULL,
     seq    INTEGER NOT NULL,       -- The leaf's index in its log.
     source INTEGER NOT NULL,
@@ -68,3 +66,22 @@ CREATE TABLE deliveries (
     PRIMARY KEY (log, id)
 ) WITHOUT ROWID;
 """
+
+_ERASURES_AND_COPIES = """
+ALTER TABLE logs ADD COLUMN inode TEXT;  -- Of the file in which it may grow.
+
+-- Both repeat what the headers of later entries say.
+ALTER TABLE entries ADD COLUMN erased_by INTEGER;
+ALTER TABLE entries ADD COLUMN replaced_by INTEGER;
+CREATE INDEX erased_entries ON entries (erased_by) WHERE erased_by IS NOT NULL;
+
+CREATE TABLE subtrees (            -- A cache, so that a proof needn't read every header.
+    log    INTEGER,
+    number INTEGER,
+    root   BLOB NOT NULL,
+    PRIMARY KEY (log, number)
+) WITHOUT ROWID;
+"""
+
+STEPS = (_FIRST, _ERASURES_AND_COPIES)
+FORMAT_VERSION = len(STEPS)

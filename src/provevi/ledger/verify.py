@@ -1,158 +1,182 @@
 """Check every header, link, body and signature of a ledger."""
 
-import struct
-from collections.abc import Iterator
-from itertools import groupby, islice
+from collections.abc import Sequence
+from itertools import groupby
 from operator import itemgetter
+
+import apsw
 
 from provevi.database import DatabaseError, reading
 from provevi.ledger import header
 from provevi.ledger.blocks import DamagedBlock
-from provevi.ledger.header import Header
-from provevi.ledger.ledger import Ledger, MissingLog
+from provevi.ledger.chains import Chains
+from provevi.ledger.header import EntryKind, Header
+from provevi.ledger.ledger import Ledger, Log, MissingLog
 from provevi.ledger.merkle import Tree, leaf_hash
-from provevi.ledger.note import Checkpoint, InvalidNote, Signer, Verifier
-from provevi.model.evidence import Problem, Verification
+from provevi.ledger.note import Checkpoint, InvalidNote, Signer, Verifier, claimed_checkpoint
+from provevi.ledger.verdict import Attestation, Verdict
 
-MOST_PROBLEMS = 1000
+OWN = "the log's own checkpoint"
 
-
-def verify(ledger: Ledger, pinned: Verifier | None = None, kept: str | None = None) -> Verification:
-    """`pinned` is a key, and `kept` a checkpoint, that the caller has from outside the store."""
-    check = _Check(ledger, pinned, kept)
-    with reading(ledger.db):
-        problems = list(islice(check.problems(), MOST_PROBLEMS))
-    shown, open_points = check.conclusions() if not problems else ([], [])
-    return Verification(not problems, check.entries, check.signed, problems, shown, open_points)
+# These say nothing about the bytes on disk.
+UNAVAILABLE = (apsw.BusyError, apsw.CantOpenError, apsw.IOError, apsw.NoMemError, apsw.FullError)
 
 
-class _Check:
-    def __init__(self, ledger: Ledger, pinned: Verifier | None, kept: str | None) -> None:
-        self.ledger, self.pinned, self.kept = ledger, pinned, kept
-        self.entries = self.signed = self.anchored = 0
+def verify(ledger: Ledger, verdict: Verdict, attestations: Sequence[Attestation] = ()) -> None:
+    try:
+        with reading(ledger.db):
+            verdict.entries = ledger.db.execute("SELECT count(*) FROM entries").get
+            _check_bodies(ledger, verdict)
+            _Logs(ledger, verdict).check(attestations)
+    except MissingLog:
+        verdict.altered("the log's key and checkpoint are missing")
+    except UNAVAILABLE as error:
+        verdict.cannot_check(f"the ledger's database can't be read: {error}")
+    except DatabaseError as error:
+        verdict.altered(f"the ledger's database is damaged: {error}")
 
-    def problems(self) -> Iterator[Problem]:
+
+def _check_bodies(ledger: Ledger, verdict: Verdict) -> None:
+    rows = ledger.db.execute(
+        "SELECT block, id, slot, CAST(header AS BLOB), size FROM entries "
+        "WHERE erased_by IS NULL OR block IS NOT NULL ORDER BY block, id"
+    )
+    for block, entries in groupby(rows, itemgetter(0)):
         try:
-            self.entries = self.ledger.db.execute("SELECT count(*) FROM entries").get
-            yield from self._bodies()
-            yield from self._log()
-        except MissingLog:
-            yield Problem(None, "the log's key and checkpoint are missing")
-        except DatabaseError as error:
-            yield Problem(None, f"the ledger's database is damaged: {error}")
+            slots = dict(enumerate(ledger.slots(block)))
+        except DamagedBlock as error:
+            for row in entries:
+                verdict.altered(str(error), row[1])
+            continue
+        for _, seq, slot, encoded, size in entries:
+            if slot not in slots:
+                verdict.altered("its body is missing", seq)
+            elif header.commit(*slots[slot]) != encoded[header.COMMITMENT]:
+                verdict.altered("its body doesn't match its header", seq)
+            elif len(slots[slot][1]) != size:
+                verdict.altered("its body is filed with the wrong size", seq)
 
-    def conclusions(self) -> tuple[list[str], list[str]]:
-        shown = [
-            "Every body matches its header, and every hash chain is whole.",
-            f"The log's key has signed {self.signed:,} of {self.entries:,} entries.",
-        ]
-        open_points = []
-        if self.pinned:
-            shown.append("That key is the one that you gave.")
-        else:
-            open_points.append("Whose key it is: it came from the store. Pass --key to pin it.")
-        if self.kept:
-            shown.append(f"The first {self.anchored:,} entries match the checkpoint that you kept.")
-        if not self.kept or self.anchored < self.entries:
-            part = "the later entries" if self.kept else "the log"
-            open_points.append(
-                f"That someone with the key didn't rewrite or shorten {part}. Keep the output of "
-                "`provevi checkpoint` elsewhere, and pass it to --against."
+
+class _Logs:
+    def __init__(self, ledger: Ledger, verdict: Verdict) -> None:
+        self._ledger, self._verdict = ledger, verdict
+        longer = "SELECT id, CAST(header AS BLOB) FROM entries WHERE length(header) > ? ORDER BY id"
+        self._chains = Chains(verdict, ledger.db.execute(longer, (header.LAYOUT.size,)))
+
+    def check(self, attestations: Sequence[Attestation]) -> None:
+        verdict, logs = self._verdict, self._ledger.logs()
+        verdict.key = logs[-1].verifier_key
+        by_origin: dict[str, list[Attestation]] = {}
+        for each in attestations:
+            by_origin.setdefault(claimed_checkpoint(each.note).origin, []).append(each)
+        key, before = self._key(logs), None
+        for log in logs:
+            before = self._check_log(log, key, before, by_origin.pop(log.origin, []))
+        for origin, (stray, *_) in by_origin.items():
+            verdict.altered(f"{stray.by} is of the log {origin}, which this store doesn't hold")
+        if logs[-1].end != verdict.entries:
+            verdict.altered(
+                f"the log counts {logs[-1].end} entries, but the store has {verdict.entries}"
             )
-        open_points.append("That imported history was unedited before it was imported.")
-        return shown, open_points
+        self._check_ends()
+        if len(logs) > 1:
+            verdict.established.append(
+                f"It was copied or restored, and goes on in a new log from entry "
+                f"{', and again from '.join(f'{log.first_entry:,}' for log in logs[1:])}."
+            )
 
-    def _bodies(self) -> Iterator[Problem]:
-        rows = self.ledger.db.execute(
-            "SELECT block, seq, slot, CAST(header AS BLOB) FROM entries ORDER BY block, id"
-        )
-        for block, entries in groupby(rows, itemgetter(0)):
-            try:
-                slots = dict(enumerate(self.ledger.slots(block)))
-            except DamagedBlock as error:
-                yield from (Problem(seq, str(error)) for _, seq, _, _ in entries)
-                continue
-            for _, seq, slot, encoded in entries:
-                if slot not in slots:
-                    yield Problem(seq, "its body is missing")
-                elif header.commit(*slots[slot]) != encoded[-32:]:
-                    yield Problem(seq, "its body doesn't match its header")
-
-    def _log(self) -> Iterator[Problem]:
-        key, size, note, peaks = self.ledger.head()
-        checkpoints: dict[str, Checkpoint] = {}
-        own, kept = "the log's own checkpoint", "the checkpoint that you kept"
-        for name, text in ((own, note), (kept, self.kept)):
-            try:
-                if text is not None:
-                    checkpoints[name] = (self.pinned or self._own_key(key)).open(text)
-            except InvalidNote as error:
-                yield Problem(None, f"{name} can't be trusted: {error}")
-        if signed := checkpoints.get(own):
-            self.signed = signed.size
-            if not Tree.from_bytes(signed.size, peaks).has_root(signed.root):
-                yield Problem(None, f"the saved tree doesn't match {own}, so none can follow it")
-        self.anchored = checkpoints[kept].size if kept in checkpoints else 0
-
-        tree = Tree()
-        roots = {checkpoint.size: tree.root for checkpoint in checkpoints.values()}
-        yield from self._headers(tree, roots)
-        for name, checkpoint in checkpoints.items():
-            if checkpoint.size > tree.size:
-                what = f"{name} covers {checkpoint.size:,} entries, but {tree.size:,} are left"
-                yield Problem(None, what)
-            elif roots[checkpoint.size] != checkpoint.root:
-                yield Problem(None, f"the first {checkpoint.size:,} entries don't match {name}")
-        if not size == tree.size == self.entries:
-            yield Problem(None, f"the log counts {size} entries, but the store has {self.entries}")
-
-    def _own_key(self, text: str) -> Verifier:
-        verifier, path = Verifier.from_text(text), self.ledger.home.signing_key
+    def _key(self, logs: list[Log]) -> Verifier | None:
+        path = self._ledger.home.signing_key
         seed = path.read_bytes() if path.exists() else b""
-        if len(seed) == 32 and Signer(verifier.name, seed).verifier != verifier:
-            raise InvalidNote("the log's key isn't this store's signing key")
-        return verifier
+        try:
+            keys = [Verifier.from_text(log.verifier_key) for log in logs]
+        except InvalidNote as error:
+            self._verdict.altered(f"the log's key is damaged: {error}")
+            return self._verdict.pinned
+        own = Signer("own", seed).verifier if len(seed) == 32 else keys[0]
+        if any(key.public_key != own.public_key for key in keys):
+            self._verdict.altered("the log's key isn't this store's signing key")
+        return keys[0]
 
-    def _headers(self, tree: Tree, roots: dict[int, bytes]) -> Iterator[Problem]:
+    def _check_log(
+        self, log: Log, key: Verifier | None, before: Tree | None, attested: list[Attestation]
+    ) -> Tree:
+        verdict = self._verdict
+        signed = key and verdict.open(log.checkpoint, key, OWN)
+        claims: list[tuple[Checkpoint, str, Attestation | None]] = []
+        for each in attested:
+            if checkpoint := key and verdict.open(each.note, key, each.by):
+                claims.append((checkpoint, each.by, each))
+        if signed:
+            claims.insert(0, (signed, OWN, None))
+            verdict.signed += signed.size
+            if signed.origin != log.origin:
+                verdict.altered(f"{OWN} is another log's")
+            if not Tree.from_bytes(signed.size, log.peaks).has_root(signed.root):
+                verdict.altered(f"the saved tree doesn't match {OWN}, so none can follow it")
+        tree = Tree()
+        roots = {checkpoint.size: tree.root for checkpoint, _, _ in claims}
+        self._check_headers(log, signed.size if signed else log.size, before, tree, roots)
+        for checkpoint, name, attestation in claims:
+            size, end = checkpoint.size, log.first_entry + checkpoint.size
+            if size > tree.size:
+                left, cause = log.first_entry + tree.size, "rolled back or cut short"
+                verdict.altered(f"{name} covers {end:,} entries, but {left:,} are left: {cause}")
+            elif roots[size] != checkpoint.root:
+                verdict.altered(f"the first {end:,} entries don't match {name}: forked or edited")
+            elif attestation:  # A log's first entry fixes all the logs before it.
+                verdict.anchored(attestation, end if size else 0)
+        return tree
+
+    def _check_headers(
+        self, log: Log, signed: int, before: Tree | None, tree: Tree, roots: dict[int, bytes]
+    ) -> None:
         """Grow `tree` from the headers, and fill in its root at each size in `roots`."""
-        chains: dict[bytes, tuple[int, bytes, int | None]] = {}  # Length, head and last entry.
-        expected = 0
-        for entry, seq, encoded, source in self.ledger.db.execute(
+        verdict, chains, expected = self._verdict, self._chains, 0
+        for seq, index, encoded, source, erased_by, replaced_by, block in self._ledger.db.execute(
             """
-            SELECT entries.id, CAST(seq AS INTEGER), CAST(header AS BLOB), sources.key
+            SELECT entries.id, CAST(seq AS INTEGER), CAST(header AS BLOB), sources.key,
+                erased_by, replaced_by, block
             FROM entries LEFT JOIN sources ON sources.id = source
             WHERE entries.log = ? ORDER BY entries.log, seq
             """,
-            (self.ledger.log,),
+            (log.id,),
         ):
-            if seq != expected:
-                more = f", as are the next {seq - expected - 1:,}" if seq > expected + 1 else ""
-                yield Problem(expected, f"the entry is missing{more}")
-            expected, leaf = seq + 1, leaf_hash(encoded)
+            if index != expected:
+                more = f", as are the next {index - expected - 1:,}" * (index > expected + 1)
+                verdict.altered(f"the entry is missing{more}", log.first_entry + expected)
+            expected, leaf, place = index + 1, leaf_hash(encoded), log.first_entry + index
             tree.append(leaf)
             if tree.size in roots:
                 roots[tree.size] = tree.root
-            try:
-                found = Header.from_bytes(encoded)
-            except struct.error:
-                yield Problem(seq, "its header has the wrong length")
+            if not (found := chains.link(place, encoded, leaf)):
                 continue
-            length, head, before = chains.get(found.source, (0, header.NO_PREVIOUS, None))
-            if found.version != header.VERSION:
-                yield Problem(seq, f"its header has the unknown version {found.version}")
-            elif found.source != source or entry != seq:
-                yield Problem(seq, "it is filed in the wrong place")
-            elif found.position != length:
-                yield Problem(seq, f"it is number {found.position} of its source, not {length}")
-            elif found.previous != head:
-                culprit = seq if before is None else before
-                yield Problem(culprit, f"its header isn't the one that entry {seq} links to")
-            chains[found.source] = found.position + 1, leaf, seq
-        for key, length, head in self.ledger.db.execute(
-            "SELECT key, length, head FROM sources WHERE log = ?", (self.ledger.log,)
-        ):
-            found_length, found_head, last = chains.get(key, (0, header.NO_PREVIOUS, None))
-            if found_length != length:
-                yield Problem(last, f"a source has {found_length} of its {length} entries")
-            elif found_head != head:
-                yield Problem(last, "its header isn't the one that its source ends with")
+            if found.source != source or seq != place:
+                verdict.altered("it is filed in the wrong place", place)
+            if found.kind or not index:
+                self._check_kind(place, found, index < signed, None if index else before)
+            if (erased_by, replaced_by) != chains.fate(found, leaf):
+                what = "its body is missing" if block is None else "its body isn't the one read"
+                verdict.altered(f"{what}, and no erasure accounts for that", place)
+            elif erased_by is not None:
+                verdict.erased += 1
+                verdict.replaced += replaced_by is not None
+                if block is not None:
+                    verdict.altered("it was erased, but has a body again", place)
+        if before and not tree.size:
+            verdict.altered("the entry is missing", log.first_entry)
+
+    def _check_kind(self, seq: int, found: Header, is_signed: bool, before: Tree | None) -> None:
+        if found.kind in header.AMENDMENTS and not is_signed:
+            self._verdict.altered("it erases or replaces an entry, and isn't signed", seq)
+        follows = found.tail if found.kind == EntryKind.SUCCESSION else None
+        if follows != (before and header.TREE.pack(before.size, before.root)):
+            self._verdict.altered("its log doesn't follow the one before it", seq)
+
+    def _check_ends(self) -> None:
+        for key, length, head in self._ledger.db.execute("SELECT key, length, head FROM sources"):
+            found, leaf, last = self._chains.ends.get(key) or (0, header.NO_PREVIOUS, None)
+            if found != length:
+                self._verdict.altered(f"a source has {found} of its {length} entries", last)
+            elif leaf != head:
+                self._verdict.altered("its header isn't the one that its source ends with", last)

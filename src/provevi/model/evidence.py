@@ -1,10 +1,13 @@
 """Answers about the record itself: what was taken in, what it holds and what it proves."""
 
 from datetime import datetime
+from typing import Literal
 
 from msgspec import Struct
 
 from provevi.model.records import Route
+
+AnchorKind = Literal["kept", "witnessed", "timestamped"]
 
 
 class Problem(Struct):
@@ -12,11 +15,26 @@ class Problem(Struct):
     what: str
 
 
-class Verification(Struct):
+class Anchoring(Struct):
+    kind: AnchorKind
+    by: str
+    entries: int  # How many of those checked it covers, from the first.
+    at: datetime | None  # By when they existed.
+
+
+class Verification(Struct, kw_only=True):
     ok: bool
+    verdict: Literal["intact", "altered", "unchecked"]
     entries: int
     signed: int  # How many of them a checkpoint covers.
-    problems: list[Problem]  # The first thousand.
+    erased: int
+    replaced: int  # Of the erased ones.
+    withheld: int  # From a bundle.
+    key: str | None
+    pinned: bool
+    anchors: list[Anchoring]
+    problems: list[Problem]  # What was altered. The first thousand.
+    unchecked: list[Problem]  # What couldn't be checked, and may be either.
     established: list[str]  # What the check shows, in sentences.
     not_established: list[str]
 
@@ -25,6 +43,9 @@ class LogEntry(Struct):
     seq: int
     header: bytes
     recorded_at: datetime | None
+    kind: str
+    erased_by: int | None
+    replaced_by: int | None
     # From the body, and None if that is gone.
     route: Route | None = None
     agent: str | None = None
@@ -33,6 +54,14 @@ class LogEntry(Struct):
     line: int | None = None
     size: int | None = None
     marker: str | None = None
+    reason: str | None = None  # Of an erasure.
+
+
+class Erasure(Struct, omit_defaults=True):
+    """The body of an entry that erases others."""
+
+    of: Literal["session", "secret", "age"]
+    reason: str
 
 
 class Notice(Struct):
