@@ -7,8 +7,9 @@ import pytest
 
 from provevi.api.store import Store
 from provevi.home import Home
+from provevi.model.views import Filters
 from tests import codex_scene, feed
-from tests.genai.program import agent, chat, saying, send, span, tool
+from tests.genai.program import agent, chat, log, request, saying, send, span, tool
 from tests.transcripts import Transcript, tool_use, usage
 
 KEPT = ("depth", "kind", "name", "status", "started_at", "ended_at", "tokens", "cost_usd")
@@ -61,3 +62,22 @@ def test_another_program(store, tmp_path):
     send(store, turn, outer, chat(outer), task, helper, chat(helper), span("GET /a b", task))
 
     assert_round_trip(store, tmp_path, "redact", "otel:shop")
+
+
+def test_own_spans_get_their_content_from_own_logs_and_can_say_what_changes_a_price(store):
+    call = chat(
+        None,
+        (10**6, 0),
+        {"gen_ai.usage.cache_write.input_tokens": 10**6, "provevi.usage.cache_write_1h": 10**6},
+        model="claude-sonnet-4-5",
+        session="s1",
+    )
+    about = {"gen_ai.conversation.id": "s1", "provevi.field": "answer"}
+    for signal, item in (("traces", call), ("logs", log(call, "provevi.content", "Yes.", about))):
+        own = json.dumps(request(signal, [item], "claude-code")).replace("a.library", "provevi")
+        feed.otlp(store, json.loads(own), signal)
+    send(store, call | {"attributes": call["attributes"][:-1]})
+
+    own, other = (store.sessions(Filters(agent=f"otel:{name}")) for name in ("claude-code", "shop"))
+    assert own.sessions[0].cost_usd > other.sessions[0].cost_usd
+    assert [hit.field for hit in store.search("Yes").hits] == ["answer"]
