@@ -29,23 +29,27 @@ class Bundle:
             name = f"raw_payload:{number}".encode()
             yield struct.pack("<HQ", len(name), len(body)) + name + body
 
-    def make_folder(self, parent):
+    def make_folder(self, parent, version=3):
         folder = parent / f"trace-t{self.root}-{self.root}"
         (folder / "payloads").mkdir(parents=True, exist_ok=True)
         manifest = {"trace_id": f"t{self.root}", "root_thread_id": self.root}
-        (folder / "manifest.json").write_text(json.dumps(manifest))
+        (folder / "manifest.json").write_text(json.dumps(manifest | {"schema_version": version}))
         return folder
 
-    def write(self, parent):
+    def write(self, parent, sharded=True):
         folder = self.make_folder(parent)
         (folder / "trace.jsonl").write_text("".join(json.dumps(e) + "\n" for e in self.events))
-        (folder / "payloads/000001.zst").write_bytes(zstandard.compress(b"".join(self.frames())))
+        if sharded:
+            packed = zstandard.compress(b"".join(self.frames()))
+            (folder / "payloads/000001.zst").write_bytes(packed)
+        for number, body in enumerate(() if sharded else self.payloads, 1):
+            (folder / f"payloads/{number}.json").write_text(json.dumps(json.loads(body), indent=2))
         return folder
 
 
 class Scene:
-    def __init__(self, folder="/code/app", start=START):
-        self.folder, self.clock, self.numbers = folder, start, itertools.count(1)
+    def __init__(self, folder="/code/app", start=START, first_id=1):
+        self.folder, self.clock, self.numbers = folder, start, itertools.count(first_id)
         self.hooks, self.logs, self.rollouts, self.bundles = [], [], [], []
         self.truth = dict.fromkeys(("model_calls", "tool_calls", "prompts", "subagents"), 0)
         self.truth |= {"incomplete_calls": 0, "nested_tool_calls": 0, "tokens": 0}
@@ -91,7 +95,7 @@ class Thread:
         self.log("conversation_starts", sandbox_policy="read-only" if hidden else "workspace-write")
         about = {"thread_id": self.id, "session_source": meta.get("source", "exec"), **meta}
         self.trace("thread_started", metadata_payload=self.bundle.payload(about))
-        self.hook("SubagentStart" if parent else "SessionStart", source="startup")
+        self.starting = "startup"  # The hook that says so fires from inside the first turn.
 
     @property
     def file(self):
@@ -118,7 +122,22 @@ class Thread:
     def begin(self):
         self.turn = uuid7(next(self.scene.numbers))
         self.file.event("task_started", turn_id=self.turn)
+        if source := self.starting:
+            event, turn = ("SubagentStart", self.turn) if self.parent else ("SessionStart", None)
+            self.hook(event, source=source, turn_id=turn)
+        self.starting = None
         self.file.add("turn_context", model=MODEL)
+        return self
+
+    def resume(self):
+        self.starting = "resume"
+        return self
+
+    def warm_up(self):
+        """Over a WebSocket, Codex first sends its instructions and asks for no output."""
+        self.log("websocket_request", duration_ms="3")
+        counts = {"input_token_count": 9000, "cached_token_count": 0, "output_token_count": 0}
+        self.log("sse_event", **{"event.kind": "response.completed", **counts})
         return self
 
     def prompt(self, text="Fix it.", blocked=False):
@@ -129,7 +148,7 @@ class Thread:
             self.scene.truth["prompts"] += not self.parent
         return self
 
-    def request(self, refusals=0, prompt="Fix it.", source="user"):
+    def request(self, refusals=0, prompt="Fix it.", source="user", over="api"):
         self.hook("PreModelRequest", model=MODEL, kind="sampling")
         about = {"thread_source": source, "turn_started_at_unix_ms": self.scene.tick()}
         metadata = {"thread_id": self.id, "x-codex-turn-metadata": json.dumps(about)}
@@ -139,7 +158,7 @@ class Thread:
         self.trace("inference_started", model=MODEL, request_payload=sent, **self.inference)
         for attempt in range(refusals):
             self.log("api_request", attempt=attempt, **{"error.message": "http 500"})
-        self.log("api_request", attempt=refusals, duration_ms="20")
+        self.log(f"{over}_request", attempt=refusals, duration_ms="20")
         self.scene.truth["incomplete_calls"] += refusals
         return self
 
@@ -201,15 +220,19 @@ class Thread:
         self.scene.truth["nested_tool_calls"] += 1
         return self
 
-    def spawn(self):
+    def spawn(self, fails=False):
         call = f"call_{next(self.scene.numbers)}"
         self._issue("function_call", call_id=call, name="spawn_agent", arguments="{}")
         self._start(call, "spawn_agent")
-        self.hook("PreToolUse", tool_use_id=call, tool_name="collaborationspawn_agent")
+        use = {"tool_use_id": call, "tool_name": "collaborationspawn_agent"}
+        self.hook("PreToolUse", **use)
+        self.scene.truth["tool_calls"] += 1
+        if fails:
+            return self
+        self.hook("PostToolUse", tool_response="{}", **use)
         child = Thread(self.scene, self)
         self.file.completed("SubAgentActivity", id=call, kind="started", agent_thread_id=child.id)
         self.log("tool_result", call_id=call, tool_name="spawn_agent", output="{}")
-        self.scene.truth["tool_calls"] += 1
         self.scene.truth["subagents"] += 1
         return child.begin()
 

@@ -9,7 +9,8 @@ import apsw
 from provevi.index import claims, sessions
 from provevi.index.aliases import load_aliases, resolve
 from provevi.index.selection import SessionRow
-from provevi.model.facts import DECIDED_MS, PERMISSION_REQUEST, Fact
+from provevi.index.sessions import SessionState
+from provevi.model.facts import DECIDED_MS, PERMISSION_REQUEST, PROMPT, Fact
 from provevi.model.views import State
 
 # Without a process to ask, a session is live until it has been silent for this long.
@@ -21,6 +22,15 @@ LONGEST_MS = 30 * 86_400_000
 class Live(NamedTuple):
     state: State
     since_ms: int  # When its process opened it; what is unfinished from before stays so.
+
+
+class _Turn(NamedTuple):
+    at_ms: int
+    hooked_ms: int  # When a hook said that it began, or 0.
+    is_blank: bool  # It is open, and has no prompt.
+
+    def awaits_hooks(self, now_ms: int) -> bool:
+        return self.is_blank and not self.hooked_ms and now_ms - self.at_ms < UNHOOKED_MS
 
 
 def live_sessions(db: apsw.Connection, rows: list[SessionRow]) -> Iterator[tuple[SessionRow, Live]]:
@@ -37,8 +47,34 @@ def live_since_ms(db: apsw.Connection, row: SessionRow, silence_ms: int) -> int 
     if state.process != "ended" and state.pid and _is_alive(state.pid, state.process_ms):
         is_live = True
     elif (state.pid or state.process == "ended") and row.last_ms < state.process_ms + UNHOOKED_MS:
-        is_live = False
-    return state.process_started_ms if is_live else None
+        turn = _turn_before(db, row, row.last_ms + 1)  # The next process may be about to report.
+        is_next = turn and turn.at_ms > state.process_ms and turn.awaits_hooks(now_ms)
+        return turn.at_ms if turn and is_next else None
+    return _start_ms(db, row, state) if is_live else None
+
+
+def _start_ms(db: apsw.Connection, row: SessionRow, state: SessionState) -> int:
+    """An agent may report its start only from inside its first turn, which then is the start."""
+    start_ms = state.process_started_ms
+    if not (turn := _turn_before(db, row, start_ms)):
+        return start_ms
+    is_own = turn.hooked_ms >= start_ms or (
+        state.process == "started" and turn.awaits_hooks(start_ms)
+    )
+    return turn.at_ms if is_own else start_ms
+
+
+def _turn_before(db: apsw.Connection, row: SessionRow, end_ms: int) -> _Turn | None:
+    query = """
+        SELECT at_ms, open, claims FROM activities
+        WHERE session = ? AND at_ms < ? AND kind = 'turn' ORDER BY at_ms DESC LIMIT 1
+    """
+    if not (saved := db.execute(query, (row.id, end_ms)).get):
+        return None
+    found = claims.decode(saved[2])
+    hooked = filter(None, (claim.fact.started_ms for claim in found if claim.route == "hook"))
+    is_blank = saved[1] and claims.derive(found, row.name).name != PROMPT
+    return _Turn(saved[0], min(hooked, default=0), bool(is_blank))
 
 
 def _is_alive(pid: int, seen_ms: int) -> bool:
