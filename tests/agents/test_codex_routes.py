@@ -2,12 +2,14 @@
 
 import json
 import random
+from datetime import timedelta
 
 import pytest
 import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from provevi import losses
 from provevi.api import evidence, importing
 from provevi.api.store import Store
 from provevi.home import Home
@@ -15,6 +17,7 @@ from provevi.index import health
 from tests import feed
 from tests.codex_scene import ROUTES, Scene, improvised, request
 from tests.rollouts import tokens
+from tests.transcripts import START
 
 KEY = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
 
@@ -93,6 +96,88 @@ def test_the_title_call_is_paid_by_its_session_and_names_it(store, tmp_path):
     assert activities(store, "model_call")[0].details["purpose"] == "title"
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_sessions_with_one_prompt_each_get_their_own_title_in_any_order(seed, store, tmp_path):
+    chance = random.Random(seed)
+    scenes = [Scene(start=START + timedelta(seconds=9 * n), first_id=100 * n + 1) for n in range(3)]
+    queues = []
+    for number, scene in enumerate(scenes):
+        scene.main.begin().prompt()
+        scene.title("Fix it.", f"Title {number}")
+        scene.main.respond().end()
+        queues += [scene.steps(store, tmp_path, route) for route in ("hook", "otlp")]
+        queues += [[step] for step in scene.steps(store, tmp_path, "body")]
+    while queues := [queue for queue in queues if queue]:
+        queue = chance.choice(queues)
+        for _ in range(min(len(queue), chance.randint(1, 12))):
+            queue.pop(0)()
+        if chance.random() < 0.7:
+            store.refresh()
+
+    def record():
+        logs = [list(evidence.log(store, scene.main.id)) for scene in scenes]
+        shown = [store.show(scene.main.id) for scene in scenes]
+        return store.sessions(), shown, logs, store.search("Done")
+
+    assert {each.id: (each.title, each.model_calls) for each in store.sessions().sessions} == {
+        scene.main.id: (f"Title {number}", 2) for number, scene in enumerate(scenes)
+    }
+    live = record()
+    assert sum(map(len, live[2])) == store.ledger.end()
+    importing.reindex(store)
+    assert record() == live
+
+
+def test_a_title_call_moves_to_a_nearer_session_with_all_that_it_brought(store, tmp_path):
+    early, late = Scene(), Scene(start=START + timedelta(seconds=5), first_id=100)
+    early.main.begin().prompt().respond("Zebra.").end()
+    late.main.begin().prompt()
+    late.title("Fix it.")
+
+    def record():
+        session = early.main.id
+        return store.show(session), list(evidence.log(store, session)), store.search("Zebra")
+
+    early.feed(store, tmp_path)
+    alone = record()
+    late.steps(store, tmp_path, "body")[1]()
+    assert feed.totals(store, session=early.main.id).model_calls == 2
+    late.feed(store, tmp_path, "hook")
+    assert record() == alone
+    assert [hit.session for hit in store.search("Done").hits] == [late.main.id]
+
+
+def test_a_title_call_without_its_session_is_still_counted(store, tmp_path):
+    scene = Scene()
+    scene.title("Fix it.")
+    scene.feed(store, tmp_path, "otlp")
+    assert [(each.title, each.model_calls) for each in store.sessions().sessions] == [
+        ("Fix the build", 1)
+    ]
+
+
+@pytest.mark.parametrize("routes", [("otlp",), ROUTES])
+def test_a_warm_up_is_no_model_call(routes, store, tmp_path):
+    scene = Scene()
+    scene.main.warm_up().begin().prompt().respond(over="websocket").warm_up()
+    scene.main.respond(used=tokens(9000, 0, 0)).end()
+    scene.feed(store, tmp_path, *routes)
+    assert counted(store) == scene.truth
+    assert [call.routes for call in activities(store, "model_call")] == [sorted(routes)] * 2
+
+
+@pytest.mark.parametrize("answered", [True, False])
+def test_no_subagent_nests_under_a_spawn_that_failed(answered, store, tmp_path):
+    scene = Scene()
+    scene.main.begin().prompt().respond().spawn(fails=True)
+    if answered:  # Even a subagent that is quicker than its call's result finds that call.
+        scene.main.respond()
+    scene.main.spawn().respond().end()
+    scene.hooks = [hook for hook in scene.hooks if not answered or b"PostToolUse" not in hook[0]]
+    scene.feed(store, tmp_path, "hook")
+    assert activities(store, "subagent")[0].parent == activities(store, "tool_call")[1].id
+
+
 def test_a_reviewer_without_a_file_joins_the_session_that_it_reviews(store, tmp_path):
     scene = Scene()
     scene.main.begin().prompt().respond().end()
@@ -146,6 +231,17 @@ def test_calls_with_equal_counts_are_neither_merged_nor_doubled(unlogged, store,
     assert feed.totals(store).model_calls == 4 - unlogged
     scene.feed(store, tmp_path, "file")
     assert feed.totals(store).model_calls == 4
+
+
+@pytest.mark.parametrize("other", [None, "file", "hook", "body"])
+def test_counts_that_come_again_later_or_in_another_thread_are_other_calls(other, store, tmp_path):
+    scene, same = Scene(), tokens(100, 0, 5)
+    scene.main.begin().prompt().respond(used=same).respond().respond(used=same)
+    scene.main.spawn().respond(used=same).end()
+    routes = sorted(filter(None, ("otlp", other)))
+    scene.feed(store, tmp_path, *routes)
+    assert counted(store) == scene.truth
+    assert [call.routes for call in activities(store, "model_call")] == [routes] * 4
 
 
 def test_a_prompt_that_only_stood_in_is_no_longer_found(store, tmp_path):
@@ -229,12 +325,13 @@ def test_secrets_and_accounts_reach_the_store_on_no_route(store, home, tmp_path)
     assert not [text for text in (KEY, "dev@example.com", "acct-77") if text.encode() in stored]
 
 
+@pytest.mark.parametrize("sharded", [True, False])
 @pytest.mark.parametrize("folder", ["/code/private/app", "/code/app"])
-def test_an_excluded_folder_is_recorded_on_no_route(folder, store, home, tmp_path):
+def test_an_excluded_folder_is_recorded_on_no_route(folder, sharded, store, home, tmp_path):
     home.config.write_text('[privacy]\nexclude = ["/code/private"]\n')
     scene = Scene(folder)
     scene.main.begin().prompt().respond().spawn().respond().cell().end()
-    scene.bundles[0].write(home.inbox("codex"))
+    scene.bundles[0].write(home.inbox("codex"), sharded)
     scene.feed(store, tmp_path, "hook", "otlp", "file")
     assert not list(home.inbox("codex").iterdir())
     if "private" in folder:
@@ -280,7 +377,64 @@ def test_a_damaged_bundle_stays_and_gives_what_it_can(store, home, tmp_path):
     with open(folder / "payloads/000001.zst", "ab") as shard:
         shard.write(b"no frame")
     assert feed.totals(store).tokens.total == scene.truth["tokens"]
+    store.refresh()
     assert folder.exists()
+    assert len(losses.noted(home.path)) == 1
+
+
+def test_a_bundle_with_a_file_for_each_payload_is_recorded_and_read(store, home, tmp_path):
+    scene = Scene()
+    scene.main.begin().prompt().respond(prompt=KEY).cell().cell().respond("Zebra.").end()
+    scene.title("Fix it.")
+    folder, _ = (bundle.write(home.inbox("codex"), sharded=False) for bundle in scene.bundles)
+    last = folder / f"payloads/{len(scene.bundles[0].payloads)}.json"
+    whole = last.read_bytes()
+    with open(folder / "trace.jsonl", "a"):
+        last.write_bytes(whole[:20])
+        store.refresh()
+        last.write_bytes(whole)
+    scene.feed(store, tmp_path, "otlp")
+    assert (counted(store), feed.totals(store).sessions) == (scene.truth, 1)
+    assert activities(store, "model_call")[1].content["answer"] == "Zebra."
+    kept = [entry for entry, _ in evidence.log(store) if "raw_payload" in str(entry.name)]
+    assert len(kept) == sum(len(bundle.payloads) for bundle in scene.bundles)
+    assert KEY.encode() not in feed.everything_stored(home)
+    assert health.problems(store.index.db) == (0, 0, [])
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("payloads/000002.zst", zstandard.compress(b'{"framed": "by lines"}\n' * 2000)),
+        ("payloads/000002.zst", zstandard.compress(bytes(100))),
+        ("payloads/9.json", b'{"cut'),
+        ("payloads/9.bin", b"new"),
+        ("more/notes.jsonl", b"{}\n"),
+    ],
+    ids=["lines", "zeros", "cut", "unknown", "nested"],
+)
+def test_a_bundle_with_anything_unrecorded_stays_and_is_reported_once(name, data, store, home):
+    scene = Scene()
+    scene.main.begin().prompt().respond()
+    folder = scene.bundles[0].write(home.inbox("codex"))
+    (folder / name).parent.mkdir(exist_ok=True)
+    (folder / name).write_bytes(data)
+    assert feed.totals(store).tokens.total == scene.truth["tokens"]
+    (loss,) = losses.noted(home.path)
+    assert (folder / name).name in loss.what
+    loss.path.unlink()
+    store.refresh()
+    assert ((folder / name).read_bytes(), losses.noted(home.path)) == (data, [])
+
+
+def test_a_bundle_of_a_newer_version_is_recorded_and_reported(store, home):
+    scene = Scene()
+    scene.main.begin().prompt().respond()
+    scene.bundles[0].write(home.inbox("codex"))
+    folder = scene.bundles[0].make_folder(home.inbox("codex"), version=4)
+    assert feed.totals(store).tokens.total == scene.truth["tokens"]
+    (problem,) = health.problems(store.index.db)[2]
+    assert (problem.what, folder.exists()) == ("unknown version of trace bundle: 4", False)
 
 
 VALUES = st.sampled_from([None, "", "x", -1, 2**70, 1.5, True, [], ["x"], {}, {"type": 1}])

@@ -66,7 +66,7 @@ class FileRecorder:
         except OSError as error:
             self.fail(path, error.strerror)
             return None
-        key = self._ledger.home.digest("path", os.fsencode(path))
+        key = self._key(path)
         cursor = cursors.load(self._ledger.db, key)
         if cursor and cursor.stamp == stamp_of(found):
             self._finish(path, cursor, found.st_size)
@@ -109,6 +109,13 @@ class FileRecorder:
                     self.report.entries += len(added)
                     cursors.save(self._ledger.db, key, cursor, prints)
 
+    def has_consumed(self, path: str) -> bool:
+        """Tell whether all of a file, to its last byte, has been committed."""
+        cursor = cursors.load(self._ledger.db, self._key(path))
+        with compressed.open_plain(path) as file:
+            file.seek(cursor.consumed if cursor else 0)
+            return not file.read(1) and not compressed.damage(file, grows=True)
+
     def fail(self, path: str, why: str | None) -> None:
         self.report.failed += 1
         self.notice(path, why or "it can't be read")
@@ -116,6 +123,9 @@ class FileRecorder:
     def notice(self, path: str, what: str, line: int | None = None) -> None:
         if len(self.report.notices) < MOST_NOTICES:
             self.report.notices.append(Notice(what, discovery.text_of(path), line))
+
+    def _key(self, path: str) -> bytes:
+        return self._ledger.home.digest("path", os.fsencode(path))
 
     def _record(self, path: str, file: FilePass) -> None:
         if file.cursor.source in self._sources:

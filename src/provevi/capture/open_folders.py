@@ -9,12 +9,15 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from provevi import losses
 from provevi.agents.registry import ADAPTERS
 from provevi.capture import discovery
 from provevi.capture.files import FileRecorder
 from provevi.capture.gate import Gate
+from provevi.home import Home
 from provevi.ledger.ledger import Ledger
 
+KEPT = ".kept"  # Marks a folder that has been reported, and is left to the user.
 SILENCE_SECONDS = 86_400  # Where nothing tells who has a file open, this long a silence does.
 
 
@@ -22,24 +25,39 @@ def record(ledger: Ledger, agents: list[str]) -> None:
     home, gate = ledger.home, None
     for agent in agents:
         for folder, finished in ADAPTERS[agent].inbox_folders(home.inbox(agent)):
+            closed = _is_closed(folder, finished)  # Asked first, so nothing can follow.
             # The deepest files come first, since they say where the session works.
-            paths = list(discovery.walk(str(folder), []))[::-1]
-            closed = _is_closed(folder, paths, finished)  # Asked first, so nothing can follow.
-            recorder = FileRecorder(ledger)
-            understood = True
+            paths = sorted(discovery.walk(str(folder), []), key=lambda path: -path.count("/"))
+            recorder, excluded = FileRecorder(ledger), set[str]()
             for change in filter(None, map(recorder.change, paths)):
                 gate = gate or Gate(home)
-                understood &= recorder.record(gate, change) or not change.unread_bytes
+                recorder.record(gate, change)
+                if recorder.report.excluded > len(excluded):
+                    excluded.add(change.path)
             recorder.commit()
-            if closed and understood and not recorder.report.failed:
-                shutil.rmtree(folder, ignore_errors=True)
+            if closed and not (folder / KEPT).exists():
+                with suppress(OSError):  # It is tried again.
+                    _dispose(folder, recorder, excluded, home)
+
+
+def _dispose(folder: Path, recorder: FileRecorder, excluded: set[str], home: Home) -> None:
+    """Delete a folder if each of its files, of whatever name, is in the ledger or must not be."""
+    files = (os.path.realpath(path) for path in folder.rglob("*") if path.is_file())
+    left = [path for path in files if path not in excluded and not recorder.has_consumed(path)]
+    if not left:
+        shutil.rmtree(folder, ignore_errors=True)
+    elif not recorder.report.failed:  # What failed may pass, so the next look decides.
+        (folder / KEPT).touch()
+        name = os.path.basename(min(left))
+        losses.note(home.path, f"{name} can't be read to its end, so the inbox keeps {folder.name}")
 
 
 def is_open(path: Path) -> bool:
-    return path.is_dir() and not _is_closed(path, list(discovery.walk(str(path), [])), False)
+    return path.is_dir() and not _is_closed(path, False)
 
 
-def _is_closed(folder: Path, paths: list[str], finished: bool) -> bool:
+def _is_closed(folder: Path, finished: bool) -> bool:
+    paths = list(discovery.walk(str(folder), []))
     with suppress(OSError):
         found = [os.stat(path) for path in paths]
         if sys.platform == "linux" and any(each.st_size for each in found):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import apsw
 
 from provevi.database import AMONG, among
-from provevi.index import claims, schema, texts
+from provevi.index import claims, schema, signs, texts
 from provevi.index.aliases import load_aliases, resolve
 from provevi.index.claims import Claim, Piece, identify
 from provevi.index.reading import Reading, Source
@@ -34,6 +34,7 @@ class Merge:
         self._changed: dict[
             int, int
         ] = {}  # And the time of its earliest activity that has changed.
+        self._taken_from: set[str] = set()  # The sessions that the taken claims name.
         self._moved = False
         self._first_text: int = db.execute("SELECT coalesce(max(id), 0) + 1 FROM texts").get
 
@@ -50,8 +51,9 @@ class Merge:
         self._take({resolve(self._aliases, activity) for activity in ids.values()})
         for _, source, facts in readings:
             for fact in facts:
-                if isinstance(fact, SessionFact):
+                if isinstance(fact, SessionFact) and fact.session:
                     self._learn(source, fact)
+        signs.save(self._db, readings)
         if self._moved:
             self._place_moved()
         for entry, source, facts in readings:
@@ -90,12 +92,43 @@ class Merge:
             self._move(*own, session)
         else:
             session, state = own
-        state.add(fact)
+        self._sessions.keeper(source.agent, fact.session).add(fact)
         if state.has_stand_ins and len(state.told) != told:
             self._take_all(session)
+        for name, former in self._sessions.meet(source.agent, fact):
+            self._move_guest(source.agent, name, former)
+
+    def _move_guest(self, agent: str, name: str, former: str | None) -> None:
+        guest, state = self._sessions.get(agent, name)
+        if former:
+            self._take_back(guest, state, *self._sessions.whole(agent, former))
+        host, host_state = self._sessions.whole(agent, name)
+        host_state.take_activities_of(state)
+        self._move(guest, state, host)
+
+    def _take_back(self, guest: int, state: SessionState, host: int, former: SessionState) -> None:
+        self._take_all(host)
+        entries: list[int] = []
+        for found in self._activities.values():
+            for claim in found:
+                if state.name in (claim.fact.guest, claim.fact.session):
+                    claim.fact.session, self._moved = state.name, True
+                    entries += claim.entries
+        state.take_activities_of(former)
+        self._db.execute(
+            "DELETE FROM session_sources WHERE session = ? "
+            "AND source IN (SELECT source FROM session_sources WHERE session = ?)",
+            (host, guest),
+        )
+        if state.first_text:
+            self._db.execute(
+                f"UPDATE texts SET session = ? WHERE id >= ? AND session = ? AND entry {AMONG}",
+                (guest, state.first_text, host, *among(entries)),
+            )
 
     def _move(self, part: int, state: SessionState, whole: int) -> None:
-        self._moved |= self._take_all(part)
+        self._take_all(part)
+        self._moved |= state.name in self._taken_from  # Now, or earlier in this batch.
         self._db.execute(
             "INSERT OR IGNORE INTO session_sources "
             "SELECT ?, source FROM session_sources WHERE session = ?",
@@ -114,14 +147,12 @@ class Merge:
                 self._sessions.place(claim.agent, claim.fact)
                 claims.add(self._activities[activity], claim)
 
-    def _take_all(self, session: int) -> bool:
-        """Return whether any activity, its own or another's, is out of the database now."""
+    def _take_all(self, session: int) -> None:
         query = """
             SELECT id FROM activities WHERE session = ?1
             UNION SELECT activity FROM holders WHERE session = ?1
         """
         self._take(activity for (activity,) in self._db.execute(query, (session,)))
-        return bool(self._activities)
 
     def _take(self, ids: Iterable[int]) -> None:
         """Move activities out of the database, until `_put` writes them back."""
@@ -129,6 +160,7 @@ class Merge:
         query = f"DELETE FROM activities WHERE id {AMONG} RETURNING {columns}"
         for activity, session, at_ms, shared, saved in list(self._db.execute(query, among(ids))):
             found = self._activities[activity] = claims.decode(saved)
+            self._taken_from.update(claim.fact.session for claim in found)
             self._stale.setdefault(session, set()).add(at_ms // schema.SLOT_MS)
             for name in claims.holders(found):
                 holder = self._sessions.get(found[0].agent, name)[0]
@@ -155,10 +187,11 @@ class Merge:
         if fact.unless_told:
             state.has_stand_ins = True
         found = self._activities.setdefault(activity, [])
+        keeper = self._sessions.keeper(source.agent, fact.guest) if fact.guest else state
         if (fact.texts or not fact.supporting) and not fact.incidental:
-            state.visible = True
-        state.saw(fact.started_ms)
-        state.saw(fact.ended_ms)
+            keeper.visible = True
+        keeper.saw(fact.started_ms)
+        keeper.saw(fact.ended_ms)
         pieces = []
         for field, text in fact.texts:
             cut = field == "output" and OUTPUT_CUT in fact.gaps

@@ -1,6 +1,6 @@
 """What is known of each session, and which of several sessions owns what they share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 import apsw
@@ -42,6 +42,12 @@ class SessionState(Struct, omit_defaults=True):
     # Set if the name has turned out to be that of a thread in another session.
     part_of: str | None = None
     thread: str | None = None
+    # A guest may yet move to another host, so what is known of it is kept apart.
+    visits: set[tuple[str, int]] = set()  # Its meeting places, each with a time.
+    guests: set[str] = set()
+    # Of a meeting place.
+    invitations: set[tuple[str, int]] = set()
+    visitors: set[str] = set()
 
     def saw(self, at_ms: int | None) -> None:
         if at_ms:
@@ -80,6 +86,10 @@ class SessionState(Struct, omit_defaults=True):
             self.servers[name] = max(self.servers.get(name, server), server)
         self.told |= part.told
         self.runs |= part.runs
+        self.guests |= part.guests
+        self.take_activities_of(part)
+
+    def take_activities_of(self, part: "SessionState") -> None:
         self.has_stand_ins |= part.has_stand_ins
         self.first_text = min(filter(None, (self.first_text, part.first_text)), default=0)
 
@@ -120,13 +130,44 @@ class Sessions:
         if part.part_of or whole is part:
             return False
         part.part_of, part.thread = fact.part_of, fact.thread
+        part.visits.clear()
         whole.absorb(part)
         return True
+
+    def meet(self, agent: str, fact: SessionFact) -> Iterator[tuple[str, str | None]]:
+        """Give each guest its nearest host. Yield those that move, each with its former host."""
+        visitors, at_ms = set[str](), fact.at_ms or 0
+        for name in fact.invites:
+            place = self.get(agent, name)[1]
+            place.invitations.add((fact.session, at_ms))
+            visitors |= place.visitors
+        guest = self.get(agent, fact.session)[1]
+        if fact.visits and (guest.visits or not guest.part_of):
+            guest.visits.add((fact.visits, at_ms))
+            self.get(agent, fact.visits)[1].visitors.add(guest.name)
+            visitors.add(guest.name)
+        for name in sorted(visitors):
+            guest = self.get(agent, name)[1]
+            former, host = guest.part_of, self._nearest_host(guest)
+            if host and host != former:
+                self.whole(agent, name)[1].guests.discard(name)
+                guest.part_of = host
+                self.whole(agent, name)[1].guests.add(name)
+                yield name, former
+
+    def keeper(self, agent: str, name: str) -> SessionState:
+        """Return the state that takes what is learnt under a name: a guest's, or the whole's."""
+        state = self.get(agent, name)[1]
+        while state.part_of and not state.visits:
+            state = self.get(agent, state.part_of)[1]
+        return state
 
     def place(self, agent: str, fact: Fact) -> tuple[int, SessionState]:
         """Move a fact about a thread into its session, and return that."""
         found = self.get(agent, fact.session)
         while part_of := found[1].part_of:
+            if found[1].visits:
+                fact.guest = found[1].name
             if fact.key != found[1].thread:
                 fact.thread = fact.thread or found[1].thread
             if fact.kind == "turn" and fact.name == PROMPT:
@@ -154,7 +195,9 @@ class Sessions:
         return changed
 
     def save(self) -> None:
-        for session, state in self._found.values():
+        for session, state in list(self._found.values()):
+            party = [state, *(self.get(state.agent, name)[1] for name in state.guests)]
+            title = max(filter(None, (each.title for each in party)), default=None)
             self._db.execute(
                 """
                 REPLACE INTO sessions
@@ -165,14 +208,23 @@ class Sessions:
                     session,
                     state.agent,
                     state.name,
-                    state.visible,
+                    not state.part_of and any(each.visible for each in party),
                     state.project and state.project[1],
-                    state.title[1] if state.title else self._first_words(session, state.name),
+                    title[1] if title else self._first_words(session, state.name),
                     self._first_ms(session, "TRUE") or state.first_ms,
-                    state.last_ms,
+                    max(each.last_ms for each in party),
                     claims.encode(state),
                 ),
             )
+
+    def _nearest_host(self, guest: SessionState) -> str | None:
+        offers = (
+            (abs(invited_ms - at_ms), host)
+            for place, at_ms in guest.visits
+            for host, invited_ms in self.get(guest.agent, place)[1].invitations
+            if not self.keeper(guest.agent, host).visits  # Or two might be each other's guests.
+        )
+        return min(offers, default=(0, None))[1]
 
     def _first_ms(self, session: int, condition: str) -> int:
         query = f"""

@@ -5,6 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from provevi.model.signs import Sign
+
 Kind = Literal["turn", "model_call", "tool_call", "subagent", "event"]
 Status = Literal["ok", "error", "denied", "interrupted", "unfinished"]
 Field = Literal["prompt", "answer", "input", "thinking", "output"]
@@ -77,6 +79,7 @@ class Fact(Struct, array_like=True, omit_defaults=True, gc=False):
     # For a route without ids: it stands in until a better route tells of this in its session.
     unless_told: Topic | None = None
     incidental: bool = False  # Shown in its session, but no sign that there is one.
+    guest: str | None = None  # Set by the index: the visiting thread that it has moved from.
 
 
 class SessionFact(Struct, gc=False):
@@ -96,6 +99,11 @@ class SessionFact(Struct, gc=False):
     # Some routes name only a thread. All that is said of `session` then belongs to this one,
     part_of: str | None = None
     thread: str | None = None  # and was done by the subagent with this key.
+    sign: Sign | None = None  # For the audit. With this, `session` may be empty.
+    # A thread may name no session, but only a meeting place that both can work out. It is then a
+    # guest of the session whose invitation to that place is nearest to its visit, by `at_ms`.
+    invites: tuple[str, ...] = ()
+    visits: str | None = None
 
 
 def summarise(text: str) -> str:

@@ -42,12 +42,13 @@ _HOOK_HEAD = msgspec.json.Decoder(HookHead)
 class Codex(Adapter):
     id = keys.AGENT
     title = "Codex"
-    version = 3
+    version = 5
     provider = "openai"
     providers = {"azure": "azure.ai.openai", "amazon-bedrock": "aws.bedrock"}
     variables = ("CODEX_HOME",)
     identity_fields = ("user.email", "user.account_id")
     reports = gaps.REPORTS
+    promises = gaps.PROMISES
     gaps = gaps.GAPS
 
     def working_folders(self, lines: bytes) -> set[str]:
@@ -72,6 +73,7 @@ class Codex(Adapter):
             "rollout": rollout.RolloutReader,
             "hook": hooks.HookReader,
             "otlp": telemetry.TelemetryReader,
+            "bundle-manifest": bundles.ManifestReader,
             "bundle-events": bundle_events.EventReader,
             "bundle-payloads": bundle_payloads.PayloadReader,
         }

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Struct
 
 from provevi.agents import common
 from provevi.agents.adapter import Reader
@@ -46,8 +46,8 @@ _GLUE = msgspec.json.Decoder(list[str])
 
 
 class PayloadReader(Reader):
-    spending: keys.Spending = field(default_factory=keys.Spending)
-    threads: list[str] = []  # Those that sent the last requests. A response doesn't name its own.
+    # Those that sent the last requests. A response doesn't name its own, so it may be anyone's.
+    threads: dict[str, keys.Spending] = {}
     session: str = ""
 
     def read(self, record: Record) -> list[Fact | SessionFact]:
@@ -76,7 +76,8 @@ class PayloadReader(Reader):
     def _sender(self, request: Shape) -> Facts:
         metadata, is_first = request.client_metadata or {}, not self.threads
         thread = common.text_of(metadata.get("thread_id")) or self.session
-        self.threads = list(dict.fromkeys([thread, *self.threads]))[:RECENT_THREADS]
+        self.threads[thread] = self.threads.pop(thread, keys.Spending())
+        self.threads = dict(list(self.threads.items())[-RECENT_THREADS:])
         if not is_first or thread != self.session:
             return
         if (whole := common.text_of(metadata.get("session_id"))) not in ("", thread):
@@ -87,8 +88,8 @@ class PayloadReader(Reader):
             [item and item.content for item in parse(_ITEMS, request.input)[-1:]]
         )
         at_ms = turn.turn_started_at_unix_ms or 0
-        if turn.thread_source != "thread_title":
-            yield from side_threads.invite(thread, prompt, at_ms)
+        if turn.thread_source != "thread_title" and prompt:
+            yield side_threads.invite(thread, prompt, at_ms)
         elif side := side_threads.recognise(thread, prompt, at_ms):
             yield side[1]
 
@@ -101,9 +102,10 @@ class PayloadReader(Reader):
         for item in filter(None, response.output_items or ()):
             responses.add_item(call, item)
         if response.token_usage:
-            self.spending.advance(response.token_usage.counts)
             call.usage = response.token_usage.to_usage()
-            call.aliases = tuple(map(self.spending.key, self.threads))
+            for thread, spending in (self.threads or {self.session: keys.Spending()}).items():
+                spending.advance(response.token_usage.counts)
+                call.aliases += (spending.key(thread),)
         yield call
 
     def _thread(self, found: Shape, thread_id: str) -> Facts:

@@ -1,33 +1,50 @@
-"""The files of a trace bundle: a log of events, and shards with the payloads that those name."""
+"""The files of a trace bundle: a manifest, a log of events, and the payloads that those name.
+
+Payloads lie in compressed shards or, in other versions, each in a file of its own.
+"""
 
 import os
 import re
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
 
 from provevi import limits
-from provevi.agents.adapter import Frame, SessionFile
-from provevi.errors import Unreadable
-from provevi.model.records import Origin, parse
+from provevi.agents.adapter import Frame, Reader, SessionFile
+from provevi.errors import UnknownRecord, Unreadable
+from provevi.model.facts import Fact, SessionFact
+from provevi.model.records import Origin, Record, parse
 
 EVENTS = "trace.jsonl"
+MANIFEST = "manifest.json"
+NEWEST_SCHEMA = 3
 LAST_EVENT = b'"type":"recording_completed"'
 
-_OWN_NAME = re.compile(rf"/({EVENTS}|payloads/\d+\.zst)$")
+_OWN_NAME = re.compile(rf"/({EVENTS}|trace-[^/]+/{MANIFEST}|payloads/\d+\.(zst|json))$")
+_PAYLOAD_ID = re.compile(rb"[\w:.-]+")
 _LENGTHS = struct.Struct("<HQ")  # Of a payload's id, and of its body.
 
 
 class Manifest(msgspec.Struct):
     trace_id: str
     root_thread_id: str
+    schema_version: int = 0
 
 
 _MANIFEST = msgspec.json.Decoder(Manifest)
+_ANY = msgspec.json.Decoder(msgspec.Raw)
+
+
+class ManifestReader(Reader):
+    def read(self, record: Record) -> list[Fact | SessionFact]:
+        if (version := parse(_MANIFEST, record.data).schema_version) > NEWEST_SCHEMA:
+            raise UnknownRecord(f"unknown version of trace bundle: {version}")
+        return []
 
 
 def may_own(path: str) -> bool:
@@ -35,15 +52,18 @@ def may_own(path: str) -> bool:
 
 
 def identify(path: Path) -> SessionFile | None:
-    is_shard = path.name != EVENTS
+    is_payload = path.name not in (EVENTS, MANIFEST)
     with (
         suppress(OSError, Unreadable),
-        open(path.parents[is_shard] / "manifest.json", "rb") as file,
+        open(path.parents[is_payload] / MANIFEST, "rb") as file,
     ):
         manifest = parse(_MANIFEST, file.read(limits.MIB))
         name, session = f"{manifest.trace_id}/{path.name}", manifest.root_thread_id
-        if is_shard:
-            return SessionFile("bundle-payloads", name, session, route="body", frames=_frames)
+        if is_payload:
+            frames = _frames if path.suffix == ".zst" else partial(_single, path.stem)
+            return SessionFile("bundle-payloads", name, session, route="body", frames=frames)
+        if path.name == MANIFEST:
+            return SessionFile("bundle-manifest", name, session, whole=True, route="body")
         return SessionFile("bundle-events", name, session, route="body")
     return None
 
@@ -64,8 +84,21 @@ def folders(inbox: Path) -> Iterator[tuple[Path, bool]]:
 def _frames(file: BinaryIO) -> Iterator[Frame]:
     while len(head := file.read(_LENGTHS.size)) == _LENGTHS.size:
         id_bytes, body_bytes = _LENGTHS.unpack(head)
-        name, end = file.read(id_bytes).decode(errors="replace"), file.tell() + body_bytes
+        name, end = file.read(id_bytes), file.tell() + body_bytes
+        if not _PAYLOAD_ID.fullmatch(name):
+            return  # It is framed in some other way.
         data = file.read(min(body_bytes, limits.RECORD_BYTES))
         if file.seek(min(end, 2**62)) < end:
             return
-        yield Frame(name, data, body_bytes if body_bytes > len(data) else None)
+        yield Frame(name.decode(), data, body_bytes if body_bytes > len(data) else None)
+
+
+def _single(number: str, file: BinaryIO) -> Iterator[Frame]:
+    """Yield the payload that fills a file, once it is all there."""
+    data = file.read(limits.RECORD_BYTES)
+    if len(data) == limits.RECORD_BYTES and (size := file.seek(0, os.SEEK_END)) > len(data):
+        yield Frame(f"raw_payload:{number}", data, size)
+        return
+    with suppress(Unreadable):
+        parse(_ANY, data)
+        yield Frame(f"raw_payload:{number}", data)

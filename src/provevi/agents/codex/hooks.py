@@ -98,7 +98,8 @@ class Thread(Struct):
 class HookReader(Reader):
     seen: int = 0
     threads: dict[str, Thread] = {}
-    spawns: list[str] = []  # Calls whose subagents haven't started yet.
+    # Calls whose subagents haven't started yet. Each has its thread, until it is known to succeed.
+    spawns: dict[str, str | None] = {}
     opening: bool = True  # No prompt has come since the process started.
     start: str | None = None  # The key of that start, until a turn follows.
     session: str = ""
@@ -173,6 +174,7 @@ class HookReader(Reader):
             turn.ended_ms, turn.details = failure.ended_ms, failure.details
             yield turn
         yield from self._end_waits(thread)
+        self._drop_failed_spawns(thread)
         thread.prompts, thread.unheard, thread.compactions, thread.calls = 0, False, 0, {}
         thread.attempts = Attempts()
 
@@ -187,7 +189,7 @@ class HookReader(Reader):
             fact = Fact("subagent", thread.key, self.session)
         elif self.opening:
             self.opening = False
-            yield from side_threads.invite(self.session, text, self.at or 0)
+            yield side_threads.invite(self.session, text, self.at or 0)
         fact.summary, fact.texts = summarise(text), (("prompt", text),)
         yield fact
 
@@ -196,6 +198,8 @@ class HookReader(Reader):
         key = attempts.key(thread.turn_id)
         if kind not in ("sampling", "foreground_compaction"):  # It runs beside the turn's own.
             attempts, key = Attempts(), f"request:{hook.request_id}"
+        elif event == "PreModelRequest":
+            self._drop_failed_spawns(thread)
         call = self._place(Fact("model_call", key, self.session, hook.model, self.at), thread)
         if event == "PreModelRequest":
             yield from self._end_waits(thread)
@@ -222,13 +226,20 @@ class HookReader(Reader):
         call.started_ms = self.at
         if event == "PreToolUse":
             thread.calls[call.key] = hook.signature
-            self.spawns += [call.key] if name == "spawn_agent" else []
+            if name == "spawn_agent":
+                self.spawns[call.key] = thread.id
         else:
+            if call.key in self.spawns:
+                self.spawns[call.key] = None
             thread.calls.pop(call.key, None)
             call.ended_ms, call.status = self.at, "ok"
             tools.add_output(call, hook.tool_response)
             yield from self._end_waits(thread, call.key)
         yield self._place(call, thread)
+
+    def _drop_failed_spawns(self, thread: Thread) -> None:
+        """No hook reports a failed call, but its thread goes on without its result."""
+        self.spawns = {call: by for call, by in self.spawns.items() if by != thread.id}
 
     def _wait(self, hook: Payload, thread: Thread) -> Fact:
         """A request names no call, so take the latest like it that nobody was asked about."""
@@ -260,7 +271,8 @@ class HookReader(Reader):
 
     def _subagent(self, hook: Payload, key: str) -> Fact:
         fact = Fact("subagent", key, self.session, hook.agent_type, self.at)
-        fact.parent, self.spawns = next(iter(self.spawns), None), self.spawns[1:]
+        fact.parent = min(self.spawns, key=lambda call: bool(self.spawns[call]), default=None)
+        self.spawns.pop(fact.parent or "", None)
         fact.details = known(agent_id=hook.agent_id)
         return fact
 
@@ -275,7 +287,7 @@ class HookReader(Reader):
         if thread.key:
             del self.threads[thread.id]
         else:
-            self.spawns = []
+            self.spawns = {}
         yield ended
 
     def _notice(self, notice: Notice) -> Facts:

@@ -9,6 +9,7 @@ from provevi.agents import common
 AGENT = "codex"
 INNER = "exec-"  # How the id of a call from inside a code-mode cell starts.
 OPENING_MS = 20_000
+RECENT_COUNTS = 256  # A reader's state is saved with each batch, so it can't hold them all.
 
 tool = common.tool_key
 
@@ -36,7 +37,7 @@ def subagent(thread_id: str) -> str:
 
 
 def openings(prompt: str, at_ms: int) -> tuple[str, str, str]:
-    """Names for a thread that began with this prompt: just before this time, at it, and after."""
+    """Meeting places for threads with this first prompt: before this time, at it, and after."""
     words, now = crc32("".join(prompt.split())[:64].encode()), at_ms // OPENING_MS
     before, at, after = (f"title-{words:08x}-{span}" for span in (now - 1, now, now + 1))
     return before, at, after
@@ -46,13 +47,19 @@ class Spending(Struct):
     """Telemetry has no response ids, so a thread's calls are also known by their token counts."""
 
     last: str = ""
-    repeats: int = 0
+    recent: dict[str, int] = {}  # How often each has come before.
+
+    @property
+    def repeats(self) -> int:
+        return self.recent.get(self.last, 0)
 
     def advance(self, counts: tuple[int, ...]) -> None:
         """Take the next call's `Tokens.counts`. Not every version reports the other classes."""
         whole, cached, _, output, _ = counts
-        name = f"{whole},{cached},{output}"
-        self.last, self.repeats = name, self.repeats + 1 if name == self.last else 0
+        self.last = f"{whole},{cached},{output}"
+        self.recent[self.last] = self.recent.pop(self.last, -1) + 1
+        if len(self.recent) > RECENT_COUNTS:
+            del self.recent[next(iter(self.recent))]
 
     def key(self, thread_id: str) -> str:
         return f"spent:{thread_id}:{self.last}:{self.repeats}"

@@ -13,12 +13,13 @@ _REVIEWED = re.compile(r"^Reviewed Codex session id: ([\w-]+)$", re.M)
 def recognise(thread: str, prompt: str, at_ms: int) -> tuple[str, SessionFact] | None:
     """Return a side thread's purpose, and its place."""
     if title := _TITLE.match(prompt):
-        return "title", SessionFact(thread, part_of=keys.openings(prompt[title.end() :], at_ms)[1])
+        place = keys.openings(prompt[title.end() :], at_ms)[1]
+        return "title", SessionFact(thread, at_ms, visits=place)
     if prompt.startswith(_REVIEW) and (reviewed := _REVIEWED.findall(prompt)):
         return "guardian", SessionFact(thread, part_of=reviewed[-1])
     return None
 
 
-def invite(thread: str, first_prompt: str, at_ms: int) -> list[SessionFact]:
-    """Claim the title thread that quotes this prompt at about this time."""
-    return [SessionFact(name, part_of=thread) for name in keys.openings(first_prompt, at_ms)]
+def invite(thread: str, first_prompt: str, at_ms: int) -> SessionFact:
+    """Ask for the title thread that quotes this prompt at about this time."""
+    return SessionFact(thread, at_ms, invites=keys.openings(first_prompt, at_ms))

@@ -46,6 +46,7 @@ class TelemetryReader(Reader):
     answered_ms: int | None = None
     refused: Fact | None = None  # The last request, if it got no stream.
     retried: bool = False
+    websocket: bool = False  # That request went over one.
     prompt: str | None = None  # The key of the last one, until its turn's id is known.
     opening: bool = True
     read_only: bool = True
@@ -73,6 +74,7 @@ class TelemetryReader(Reader):
             case "user_prompt":
                 yield from self._prompt(item.text("prompt") or WITHHELD)
             case "api_request" | "websocket_request" if _is_for_a_response(item):
+                self.websocket = name == "websocket_request"
                 yield from self._request(item)
             case "sse_event" if item.text("event.kind") == "response.completed":
                 yield from self._response(item)
@@ -99,7 +101,7 @@ class TelemetryReader(Reader):
                 yield side[1]
                 return
         elif self.opening and text != WITHHELD:
-            yield from side_threads.invite(self.thread, text, self.at or 0)
+            yield side_threads.invite(self.thread, text, self.at or 0)
         self.opening, self.prompt = False, f"prompt:{self.thread}:{self.at}"
         turn = Fact("turn", self.prompt, self.thread, PROMPT, self.at, unless_told="turn_ids")
         if text != WITHHELD and not side:
@@ -125,6 +127,9 @@ class TelemetryReader(Reader):
                 yield self._failure(item)
             return
         tokens = Tokens(*(item.count(f"{name}_token_count") for name in COUNTS))
+        if self.websocket and not item.count("output_token_count"):
+            self.sent_ms = None  # A warm-up, which asks for no output. Only that marks it.
+            return
         self.spending.advance(tokens.counts)
         call = self._call(self.spending.key(self.thread), item)
         call.status, call.usage = "ok", tokens.to_usage()
