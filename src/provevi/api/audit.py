@@ -1,0 +1,35 @@
+"""Tell whether the record is whole."""
+
+import os
+
+from provevi.api import coverage, setup
+from provevi.api.store import EVERYTHING, Store, query
+from provevi.capture import daemon, markers
+from provevi.index.audit import survey
+from provevi.index.audit.timeline import Timeline
+from provevi.index.selection import SessionRow
+from provevi.model.audit import Audit
+from provevi.model.views import Filters
+
+
+def audit(store: Store, filters: Filters = EVERYTHING) -> Audit:
+    """What only the disk knows so far goes into the ledger first, so a later audit finds it too."""
+    if os.access(store.home.path, os.W_OK):
+        store.refresh()
+        coverage.note_unannounced(store, setup.in_force(store.home))
+        coverage.note_obstacles(store, _since_setup(store, filters))
+        markers.write_losses(store.ledger)
+    return _survey(store, filters)
+
+
+@query
+def _since_setup(store: Store, filters: Filters) -> list[SessionRow]:
+    timeline = Timeline(store.index.db, None)
+    return [row for row in store.select(filters).sessions.values() if timeline.covers(row)]
+
+
+@query
+def _survey(store: Store, filters: Filters) -> Audit:
+    down_since_ms = None if daemon.find(store.home) else daemon.last_alive_ms(store.home)
+    timeline = Timeline(store.index.db, down_since_ms)
+    return survey.survey(store.index, store.select(filters), timeline, filters)

@@ -1,0 +1,50 @@
+"""Put what only provevi knows about its recording into the ledger, for the audit."""
+
+import os
+import time
+from contextlib import closing, suppress
+
+from provevi import database, losses
+from provevi.capture import intake
+from provevi.capture.spool import Delivery
+from provevi.errors import ProveviError
+from provevi.home import Home
+from provevi.ledger.ledger import Ledger
+from provevi.model import signs
+from provevi.model.records import Origin, Record
+
+PATIENCE_MS = 200
+FAULTS = (ProveviError, OSError, database.DatabaseError)
+
+
+def now_ms() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def write(
+    ledger: Ledger,
+    sign: signs.Sign,
+    agent: str = signs.OWN,
+    session: str | None = None,
+    once: bytes | None = None,
+) -> None:
+    """Of the markers with the same `once`, only the first is recorded.
+
+    A store that can't be written is reported elsewhere, and stops no one who has a marker for it.
+    """
+    origin = Origin(agent, "marker", signs.SIGN, session or "", session, received_ms=sign.at_ms)
+    origin.marker = type(sign).__name__.lower()
+    with suppress(*FAULTS):
+        name = ledger.home.digest("marker", once) if once else os.urandom(16)
+        intake.deliver(ledger, Delivery(name, [Record(origin, signs.encode(sign))]), PATIENCE_MS)
+
+
+def write_started(home: Home, alive_ms: int | None) -> None:
+    with suppress(*FAULTS), closing(Ledger(home)) as ledger:
+        write(ledger, signs.Started(now_ms(), alive_ms))
+
+
+def write_losses(ledger: Ledger) -> None:
+    """Their notes can be dismissed, and those in the temporary folder don't outlast a restart."""
+    for loss in losses.noted(ledger.home.path):
+        write(ledger, signs.Lost(loss.at_ms, loss.what), once=os.fsencode(loss.path.name))

@@ -1,0 +1,1 @@
+"""Compare the routes with one another, with the agent's own counts, and with what was set up."""

@@ -1,0 +1,51 @@
+"""Keep the signs that entries hold, for the audit."""
+
+from collections.abc import Sequence
+from typing import Generic, NamedTuple, TypeVar
+
+import apsw
+
+from provevi.index.claims import identify
+from provevi.index.reading import Reading
+from provevi.model import signs
+from provevi.model.facts import SessionFact
+
+S = TypeVar("S", bound=signs.Sign)
+
+
+class Found(NamedTuple, Generic[S]):
+    entry: int
+    session: int  # 0 if it is about none.
+    sign: S
+
+
+def save(db: apsw.Connection, readings: Sequence[Reading]) -> None:
+    db.executemany(
+        "INSERT INTO signs (kind, session, at_ms, entry, sign) VALUES (?, ?, ?, ?, ?)",
+        [
+            (
+                type(fact.sign).__name__,
+                identify(source.agent, fact.session) if fact.session else 0,
+                fact.sign.at_ms,
+                entry,
+                signs.encode(fact.sign),
+            )
+            for entry, source, facts in readings
+            for fact in facts
+            if isinstance(fact, SessionFact) and fact.sign
+        ],
+    )
+
+
+def load(db: apsw.Connection, kind: type[S], session: int | None = None) -> list[Found[S]]:
+    """Return one session's, or everyone's, oldest first."""
+    whose, values = ("", ()) if session is None else ("AND session = ?", (session,))
+    rows = db.execute(
+        f"SELECT entry, session, sign FROM signs WHERE kind = ? {whose} ORDER BY at_ms, entry",
+        (kind.__name__, *values),
+    )
+    return [
+        Found(entry, owner, sign)
+        for entry, owner, saved in rows
+        if isinstance(sign := signs.DECODER.decode(saved), kind)
+    ]
