@@ -1,10 +1,11 @@
+import os
 import time
 from contextlib import ExitStack
 
 import pytest
 
 from provevi.api import delivery
-from provevi.api.carrier import Carrier, Terms
+from provevi.api.carrier import AT_ONCE, Carrier, Terms
 from provevi.export import destinations
 from tests.sink import Sink
 
@@ -28,6 +29,21 @@ def later(monkeypatch):
     return move
 
 
+def genai_span(name, service="app", **attributes):
+    """A request from another program. Underscores in pairs stand for dots."""
+
+    def listed(found):
+        return [
+            {"key": k.replace("__", "."), "value": {"stringValue": v}} for k, v in found.items()
+        ]
+
+    ids = {"traceId": os.urandom(16).hex(), "spanId": os.urandom(8).hex()}
+    times = dict.fromkeys(("startTimeUnixNano", "endTimeUnixNano"), str(time.time_ns()))
+    span = {**ids, **times, "name": name, "attributes": listed(attributes)}
+    resource = {"attributes": listed({"service.name": service})}
+    return {"resourceSpans": [{"resource": resource, "scopeSpans": [{"spans": [span]}]}]}
+
+
 class Backend:
     """A configured destination, and a way to look once for what is due, as the courier does."""
 
@@ -45,7 +61,7 @@ class Backend:
             carrier = Carrier(self._store, self.destination, signal, journal)
             self._carriers[signal] = self._stack.enter_context(carrier)
         before = len(self.sink.spans)
-        while self._carriers[signal].catch_up(Terms(), None, lambda: False) == 0:
+        while self._carriers[signal].catch_up(Terms(), None, lambda: False) == AT_ONCE:
             pass
         return [span["name"].split()[0] for span in self.sink.spans[before:]]
 

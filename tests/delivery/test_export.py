@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests import feed
+from tests.delivery.conftest import genai_span
 from tests.sink import Reply
 from tests.transcripts import Transcript
 
@@ -79,6 +80,49 @@ def test_each_text_has_a_log_record_on_its_span(mode, history, cli, sink):
         "answer",
     ]
     assert bodies[0][:10] == {"omit": "", "mask": "[masked:15", "redact": "List the f"}[mode]
+
+
+@pytest.mark.parametrize("mode", ["omit", "mask"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "/home/alice/models/q.gguf",
+        "~/alice",
+        "C:\\Users\\alice",
+        "alice/plan.txt",
+        "cat /home/alice/plan.txt",
+        "alice@example.com",
+        "ft:gpt-4o:alice::x1",
+        "accounts/alice/deployedModels/x/y",
+        "arn:aws:bedrock:us-east-1:123456789012:application-inference-profile/alice",
+    ],
+)
+def test_a_name_that_holds_a_path_or_an_account_stays_here(name, mode, backend, store, later):
+    to = backend(f'content = "{mode}"')
+    for operation in ("chat", "execute_tool", "invoke_agent"):
+        fields = ("request__model", "agent__name", "provider__name", "conversation__id")
+        told = {f"gen_ai__{field}": name for field in fields}
+        span = genai_span(f"{operation} {name}", name, gen_ai__operation__name=operation, **told)
+        feed.otlp(store, span, "traces")
+    later(4000)
+    assert {"chat", "execute_tool", "invoke_agent"} <= set(to.look())
+    assert not any(b"alice" in request.body for request in to.sink.requests)
+
+
+def test_ordinary_names_are_sent(backend, store, later):
+    to = backend()
+    models = ["openai/gpt-4o", "us.anthropic.claude-opus-4-v1:0", "claude-opus-4[1m]", "qwen3:8b"]
+    models += ["claude-opus-4@20250514", "@cf/meta/llama-3.1-8b", "Qwen/Qwen2.5", "<synthetic>"]
+    for model in models:
+        told = {"gen_ai__operation__name": "chat", "gen_ai__request__model": model}
+        feed.otlp(store, genai_span("chat", server__address="h:²", **told), "traces")
+    tool = genai_span("execute_tool mcp__x__y", "My App", gen_ai__operation__name="execute_tool")
+    feed.otlp(store, tool, "traces")
+    later(4000)
+    to.look()
+    names = {f"chat {model}" for model in models} | {"execute_tool mcp__x__y"}
+    assert names <= {span["name"] for span in to.sink.spans}
+    assert {span["resource"]["service.name"] for span in to.sink.spans} == {"app", "My App"}
 
 
 def test_only_raw_sends_a_secret_that_the_store_has_kept(store, tmp_path, cli, sink):

@@ -2,11 +2,13 @@
 
 import os
 import signal
+from contextlib import suppress
 
 import psutil
 import pytest
 
 from provevi.api import recording
+from provevi.export import spans, wire
 from provevi.export.client import Unavailable
 from tests import feed
 from tests.processes import eventually, fire, recorder
@@ -77,7 +79,91 @@ def test_a_backend_that_refuses_everything_gets_nothing_set_aside(backend, histo
     to.sink.rule = lambda request: 400
     with pytest.raises(Unavailable, match="refuses every request"):
         to.look()
-    assert (len(to.sink.requests), to.progress().set_aside) == (2, 0)
+    assert len(to.sink.requests) < 40
+    assert to.progress().set_aside == 0
+
+
+def test_a_backend_that_begins_to_refuse_everything_has_an_outage(
+    backend, history, store, tmp_path
+):
+    to = backend()
+    to.look()
+    to.sink.rule = lambda request: 400
+    feed.files(store, tmp_path, Transcript("s2").turn().turn())
+    with pytest.raises(Unavailable):
+        to.look()
+    to.sink.rule = lambda request: 200
+    assert (len(to.look()), to.progress().set_aside) == (8, 0)
+
+
+def test_a_backend_that_dislikes_empty_requests_still_has_a_span_set_aside(backend, history):
+    to = backend()
+    to.sink.rule = lambda request: 400 if is_poisoned(request) or not request.records else 200
+    assert (len(to.look()), to.progress().set_aside) == (39, 1)
+
+
+def test_an_outage_sets_no_log_aside(backend, history, store):
+    feed.hook(store, hook("SessionStart", "s2"), feed.now_ms() - 9_000_000)  # It has no text.
+    to = backend("logs = true")
+    to.sink.rule = lambda request: 500
+    for _ in range(5):
+        with pytest.raises(Unavailable):
+            to.look("logs")
+    to.sink.rule = lambda request: 200
+    to.look("logs")
+    assert len(to.sink.logs) == 50
+
+
+def sessions_of(records):
+    return {span["attributes"]["gen_ai.conversation.id"] for span in records}
+
+
+@pytest.mark.parametrize(("bad", "turns"), [(1, 1), (1, 10), (1, 260), (5, 1)])
+def test_sessions_that_always_get_500_hold_up_no_other(bad, turns, backend, store, tmp_path):
+    to = backend()
+    feed.files(store, tmp_path, Transcript("good").turn())
+    for number in range(bad):
+        transcript = Transcript(f"bad{number}")
+        for _ in range(turns):
+            transcript.turn()
+        store.refresh()
+        feed.files(store, tmp_path, transcript)
+    to.sink.rule = lambda request: 500 if sessions_of(request.records) - {"good"} else 200
+    for _ in range(5):
+        with suppress(Unavailable):
+            to.look()
+    assert (len(to.sink.spans), sessions_of(to.sink.spans)) == (4, {"good"})
+    assert to.progress().set_aside >= min(4 * turns, 900)
+
+
+def test_a_session_that_provevi_fails_on_is_reported_and_kept(
+    backend, history, store, tmp_path, monkeypatch, later, cli
+):
+    to, real, broken = backend(), spans.spans, {"s2"}
+    feed.files(store, tmp_path, Transcript("s2").turn())
+    monkeypatch.setattr(
+        spans,
+        "spans",
+        lambda part, style: 1 / 0 if part.session.id in broken else real(part, style),
+    )
+    assert (len(to.look()), to.look()) == (40, [])
+    assert "ZeroDivisionError on the session s2" in cli("doctor", status=1).stdout
+    broken.clear()
+    later(61)
+    assert (len(to.look()), to.progress().error) == (4, None)
+
+
+def test_a_span_that_can_t_be_encoded_is_set_aside(backend, history, monkeypatch):
+    to, real = backend(), wire.to_protobuf
+
+    def encode(signal, groups):
+        found = (span.attributes for _, records in groups for span in records)
+        if any(each.get("gen_ai.response.id") == "msg_s1-13" for each in found):
+            raise OverflowError
+        return real(signal, groups)
+
+    monkeypatch.setattr(wire, "to_protobuf", encode)
+    assert (len(to.look()), to.progress().set_aside) == (39, 1)
 
 
 def test_what_a_backend_drops_is_reported(backend, history):

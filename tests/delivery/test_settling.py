@@ -7,9 +7,12 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from provevi import locks
 from provevi.api import importing
+from provevi.capture import files
+from provevi.index import nodes
 from tests import feed
-from tests.codex_scene import ROUTES, improvised
+from tests.codex_scene import ROUTES, Scene, improvised
 from tests.transcripts import Transcript, hook, otlp_logs, tool_use
 
 TURN = ["invoke_agent", "chat", "execute_tool", "chat"]
@@ -142,6 +145,112 @@ def test_a_background_subagent_follows_its_turn_into_its_trace(
     feed.files(store, tmp_path, helper)
     assert to.look() == ["invoke_agent", "chat"]
     assert to.sink.spans[-2]["parentSpanId"] == to.sink.spans[2]["spanId"]
+    to.assert_whole()
+
+
+def test_a_subagent_that_never_ends_doesn_t_keep_later_turns_in_view(
+    backend, store, transcript, tmp_path, monkeypatch
+):
+    to, helper = backend(), Transcript(start=transcript.clock + timedelta(seconds=2), agent_id="a1")
+    transcript.prompt("Go.")
+    transcript.reply(tool_use("t1", "Agent"))
+    transcript.result("t1", "started", toolUseResult={"agentId": "a1", "status": "async_launched"})
+    transcript.reply("It runs.")
+    helper.prompt("Look.")
+    helper.reply(tool_use("t2"))
+    for _ in range(50):
+        transcript.turn()
+    feed.files(store, tmp_path, transcript, helper)
+    to.look()
+    real, loaded = nodes.load, []
+    monkeypatch.setattr(nodes, "load", lambda *where: loaded.append(real(*where)) or loaded[-1])
+    feed.files(store, tmp_path, transcript.turn())
+    assert to.look() == TURN
+    assert 0 < max(map(len, loaded)) < 20
+    helper.result("t2", "done")
+    helper.reply("Found.")
+    feed.files(store, tmp_path, helper)
+    assert to.look() == TURN
+    assert len({span["traceId"] for span in to.sink.spans}) == 52
+    to.assert_whole()
+
+
+def test_an_old_file_that_ends_in_mid_turn_is_waited_for(backend, store, tmp_path, later):
+    to, transcript = backend(), Transcript().turn()
+    transcript.prompt("Go.")
+    transcript.reply(tool_use("t1"))
+    feed.files(store, tmp_path, transcript)
+    later(2)
+    assert to.look() == TURN
+    transcript.result("t1", "done")
+    transcript.reply("Done.")
+    transcript.prompt("More.")
+    feed.files(store, tmp_path, transcript)
+    later(2)
+    assert to.look() == TURN
+    later(300)
+    assert (to.look(), statuses(to.sink)) == (["invoke_agent"], [*["ok"] * 8, "unfinished"])
+
+
+def test_history_waits_for_an_import_and_live_work_doesn_t(
+    backend, store, transcript, tmp_path, later
+):
+    to = backend()
+    feed.files(store, tmp_path, Transcript("old").turn(), transcript.turn())
+    later(2)
+    with locks.holding(store.home.lock("files"), 1):
+        assert to.look() == TURN
+    assert to.sink.spans[0]["attributes"]["gen_ai.conversation.id"] == "s1"
+    later(2)
+    assert to.look() == TURN
+
+
+def test_a_file_whose_import_was_cut_off_waits_for_the_next(
+    backend, store, tmp_path, later, monkeypatch
+):
+    to, transcript = backend(), Transcript().turn()
+
+    def cut_off(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(files, "COMMIT_BYTES", 1)
+        patch.setattr(store, "progress", cut_off)
+        with pytest.raises(KeyboardInterrupt):
+            feed.files(store, tmp_path, transcript)
+    later(3600)
+    assert (to.look(), to.progress().waiting_sessions) == ([], 1)
+    importing.import_files(store, [tmp_path])
+    later(2)
+    assert to.look() == TURN
+
+
+def test_a_subagent_s_file_waits_for_its_parent_s(backend, store, tmp_path, later):
+    to, scene = backend(), Scene()
+    scene.main.begin().prompt().respond().spawn().respond().end()
+    scene.main.respond().end()
+    for rollout in reversed(scene.rollouts):
+        importing.import_files(store, [rollout.write(tmp_path)])
+        later(2)
+        to.look()
+    assert (len(to.sink.spans), len({span["traceId"] for span in to.sink.spans})) == (6, 1)
+    to.assert_whole()
+
+
+def test_what_takes_the_place_of_a_stand_in_isn_t_sent_again(backend, store, tmp_path, later):
+    to, scene = backend(), Scene()
+    scene.main.begin().prompt().respond().cell().end("interrupted")
+    scene.main.begin().prompt().fail().end("error")
+    scene.feed(store, tmp_path, "otlp")
+    later(400)
+    assert to.look().count("invoke_agent") == 2
+    scene.main.begin().prompt().respond().end()
+    scene.feed(store, tmp_path, "file")
+    later(2)
+    assert to.look() == ["invoke_agent", "chat"]
+    scene.feed(store, tmp_path, "hook", "body")
+    later(400)
+    assert not {"invoke_agent", "chat"} & set(to.look())
     to.assert_whole()
 
 

@@ -2,19 +2,21 @@
 
 import os
 import time
-from collections.abc import Iterable
-from contextlib import AbstractContextManager, closing, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from hashlib import sha256
+from typing import get_args
 
 from provevi import locks
 from provevi.api import exporting
 from provevi.api.carrier import Carrier, Terms
 from provevi.api.store import Store
 from provevi.capture import daemon
+from provevi.errors import ProveviError
 from provevi.export import destinations
 from provevi.export.client import Unavailable
 from provevi.export.destinations import Destination, Signal
-from provevi.export.journal import RETIRED, Journal, Pending
+from provevi.export.journal import Journal, Pending, retire_all_but
 from provevi.home import Home
 from provevi.index import claims
 from provevi.index.selection import SessionRow, to_time
@@ -24,29 +26,35 @@ from provevi.model.views import Filters
 
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 0.5, 15
 PATIENCE_SECONDS = 60
+ADD_TURN_SECONDS, EXPORT_TURN_SECONDS = 30, 3600  # The wait for another process that sends.
 BUSY = (408, 429, 502, 503, 504)
 
 
 def register(home: Home, destination: Destination, history: bool) -> None:
-    """Have a destination that was just added start from now, or from the beginning."""
-    _restart(home, destination, (0, 0) if history else None)
+    """Have a destination that was just added start from its place, from now, or with `history`."""
+    with Store(home) as store:
+        for signal in destination.endpoints:
+            with closing(open_journal(store, destination, signal)) as journal:
+                if history:
+                    # Whoever has the turn may have the old settings, which mustn't get history.
+                    with _own_turn(home, destination, signal, ADD_TURN_SECONDS):
+                        journal.restart(0, 0)
+    with suppress(OSError):
+        os.utime(home.config)  # The recorder then has its courier look again.
     if history and not home.stopped.exists():
         daemon.start(home)
 
 
-def forget(home: Home, destination: Destination) -> None:
-    _restart(home, destination, (0, RETIRED))
-
-
-def _restart(home: Home, destination: Destination, start: tuple[int, int] | None) -> None:
-    with Store(home) as store:
-        for signal in destination.endpoints:
-            with closing(open_journal(store, destination, signal, kept=True)) as journal:
-                if start:
-                    with turn(home, destination, signal, 30):
-                        journal.restart(*start)
-    with suppress(OSError):
-        os.utime(home.config)  # The recorder then has its courier look again.
+def forget_removed(home: Home) -> None:
+    """Retire the channels that the settings no longer have. One with a fault keeps its place."""
+    ids, names = set[tuple[str, str]](), set[tuple[str, str]]()
+    for name, found in destinations.survey(home).items():
+        if isinstance(found, str):
+            names |= {(name, signal) for signal in get_args(Signal)}
+        else:
+            names |= {(name, signal) for signal in found.endpoints}
+            ids |= {(found.id, signal) for signal in found.endpoints}
+    retire_all_but(home.deliveries, ids, names)
 
 
 def progress(home: Home, destination: Destination) -> list[Progress]:
@@ -69,15 +77,15 @@ def send_history(
     for signal in destination.endpoints:
         journal = open_journal(store, destination, signal)
         with (
-            turn(store.home, destination, signal, 3600),
             Carrier(store, destination, signal, journal) as carrier,
+            _own_turn(store.home, destination, signal, EXPORT_TURN_SECONDS),
         ):
             before, terms = journal.state(), Terms(0, with_aside=True, again=again)
             try:
                 outcome.held_back = _send_all(store, carrier, rows, terms, f"Sending {signal}")
             except Unavailable as error:
                 outcome.error = outcome.error or str(error)
-            after = journal.state()
+            after, outcome.error = journal.state(), outcome.error or carrier.fault
         setattr(outcome, signal, after.sent - before.sent)
         outcome.known += carrier.known if signal == "spans" else 0
         outcome.set_aside += carrier.outbox.set_aside
@@ -91,16 +99,16 @@ def session_ids(sessions: Iterable[tuple[str, str]]) -> set[int]:
 
 
 def open_journal(
-    store: Store,
-    destination: Destination,
-    signal: Signal,
-    kept: bool = False,
-    start: tuple[int, int] | None = None,
+    store: Store, destination: Destination, signal: Signal, start: tuple[int, int] | None = None
 ) -> Journal:
     """What an address that isn't configured has been sent is known only to this process."""
-    kept = kept or any(each.id == destination.id for each in destinations.configured(store.home))
-    path = store.home.deliveries if kept else None
-    return Journal(path, destination.id, signal, start or _now(store))
+    names = {each.id: each.name for each in destinations.configured(store.home)}
+    start = start or _now(store)
+    if destination.id not in names:
+        return Journal(None, destination.id, signal, start)
+    journal = Journal(store.home.deliveries, destination.id, signal, start)
+    journal.take_name(names[destination.id], names.keys(), start)
+    return journal
 
 
 def turn(
@@ -109,6 +117,19 @@ def turn(
     """One process at a time sends on a channel."""
     name = sha256(f"{destination.id} {signal}".encode()).hexdigest()[:16]
     return locks.holding(home.lock(f"delivery-{name}"), seconds)
+
+
+@contextmanager
+def _own_turn(
+    home: Home, destination: Destination, signal: Signal, seconds: float
+) -> Iterator[None]:
+    with turn(home, destination, signal, seconds) as held:
+        if held is None:
+            raise ProveviError(
+                f"Another process is still sending to {destination.name}, so history isn't sent. "
+                "Run this again when it has ended."
+            )
+        yield
 
 
 def retry_seconds(error: Unavailable, failures: int) -> float:
@@ -155,7 +176,7 @@ def _progress(store: Store, destination: Destination, signal: Signal) -> Progres
         last_sent_at=to_time(state.sent_ms),
         waiting_sessions=state.pending,
         lag_seconds=round(max((time.time() - at_ms / 1000 for at_ms in since), default=0), 1),
-        error=state.error,
+        error=state.error or state.fault,
         error_at=to_time(state.error_ms) if state.error else None,
         set_aside=state.set_aside,
         set_aside_because=state.refusal if state.set_aside else None,

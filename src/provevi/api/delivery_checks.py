@@ -32,7 +32,7 @@ def _channel(name: str, progress: Progress) -> Iterator[Check]:
         f"{wording.count(progress.sent, noun)} sent{last}. Lag: {progress.lag_seconds:,.0f} s."
     )
     if progress.error:
-        fix = "Nothing is lost: it is sent once the backend takes it."
+        fix = "Nothing is lost: it is tried again until it goes through."
         yield Check(title, "problem", f"{message} {progress.error}", fix)
     elif progress.lag_seconds > USUAL_LAG_SECONDS:
         yield Check(title, "warning", message, "The recorder delivers: see `provevi status`.")

@@ -87,13 +87,10 @@ def add(
     new = destinations.build(home, name, backend, choice.notes)
     public, private = credentials.split(backend)
     with _editing(home):
-        is_new, old = _make_way(home, new, _table(public), private, addition.replace)
-        if is_new:  # It may have been here before, and been taken out of the file by hand.
-            delivery.forget(home, new)
+        is_new = _make_way(home, new, _table(public), private, addition.replace)
+        delivery.forget_removed(home)  # It may have been taken out of the file by hand.
         _save(home, name, _table(public), private)
-    if old:
-        ended = {s: e for s, e in old.endpoints.items() if is_new or s not in new.endpoints}
-        delivery.forget(home, replace(old, endpoints=ended))
+        delivery.forget_removed(home)
     delivery.register(home, new, addition.history)
     problems = _check(new) if check else []
     return Added(
@@ -112,12 +109,10 @@ def remove(home: Home, name: str) -> None:
     with _editing(home):
         if name not in (tables := config.load_sending(home.config).destinations):
             raise destinations.unknown(name, list(tables))
-        old = destinations.survey(home)[name]
         _write(home, name, None)
         with suppress(config.ConfigError):  # A damaged file is no reason to go on sending.
             credentials.write(home, credentials.read(home) | {name: {}})
-    if isinstance(old, Destination):
-        delivery.forget(home, old)
+        delivery.forget_removed(home)
 
 
 def views(home: Home) -> list[View]:
@@ -198,19 +193,18 @@ def _table(backend: Backend) -> dict[str, Any]:
 
 def _make_way(
     home: Home, new: Destination, table: dict[str, Any], private: Credentials, may_replace: bool
-) -> tuple[bool, Destination | None]:
-    """Return whether its progress starts anew, and the working destination that has its name."""
+) -> bool:
+    """Return whether its name is new."""
     before = config.load_sending(home.config).destinations.get(new.name)
     is_same = before == table and credentials.read(home).get(new.name, {}) == private
     if before is not None and not is_same and not may_replace:
         raise WrongCall(
             f"There is a destination {new.name} already. Pass --replace, or another --name."
         )
-    others = {each.name: each for each in destinations.configured(home)}
-    old = others.pop(new.name, None)
-    if twin := next((each for each in others.values() if each.id == new.id), None):
+    others = (each for each in destinations.configured(home) if each.name != new.name)
+    if twin := next((each for each in others if each.id == new.id), None):
         raise destinations.twice(twin.name)
-    return (old.id != new.id if old else before is None), old
+    return before is None
 
 
 def _save(home: Home, name: str, table: dict[str, Any], private: Credentials) -> None:

@@ -9,10 +9,8 @@ from provevi.export.attributes import Style
 from provevi.export.content import ContentMode, Veil
 from provevi.home import Home
 from provevi.index import live, totals
-from provevi.index.excerpts import Window
+from provevi.index.excerpts import Window, without_seen_runs
 from provevi.index.selection import SessionRow
-from provevi.model.delivery import Excerpt
-from provevi.model.runs import RUN_STARTED_MS
 from provevi.model.views import Filters
 
 __all__ = ["ContentMode", "trace_request"]
@@ -45,18 +43,12 @@ def veil(home: Home, content: ContentMode, most_bytes: int | None = None) -> Vei
 
 
 def _groups(store: Store, rows: list[SessionRow], style: Style) -> Iterator[wire.Group]:
-    index, prices, seen_runs = store.index, store.prices(), set[bytes]()
+    index, prices, seen_runs = store.index, store.prices(), set[int]()
     for row in rows:
         with index.snapshot():
             window = Window(index, row)
             since_ms = live.live_since_ms(index.db, row, live.SILENCE_MS)
-            excerpt = window.excerpt(window.own, prices, live_since_ms=since_ms)
-        yield spans.resource(excerpt.session, style), _new_spans(excerpt, style, seen_runs)
-
-
-def _new_spans(excerpt: Excerpt, style: Style, seen_runs: set[bytes]) -> Iterator[spans.Span]:
-    for activity, span in spans.spans(excerpt, style):
-        if span.id.span not in seen_runs:  # The sessions of one run share its span.
-            yield span
-        if RUN_STARTED_MS in activity.details:
-            seen_runs.add(span.id.span)
+            due = without_seen_runs(window.own, seen_runs)
+            excerpt = window.excerpt(due, prices, live_since_ms=since_ms)
+        found = (span for _, span in spans.spans(excerpt, style))
+        yield spans.resource(excerpt.session, style), found

@@ -65,8 +65,8 @@ def describe(
         attributes["provevi.entries_left_out"] = len(entries) - MOST_ENTRIES
     if activity.gaps:
         attributes["provevi.gaps"] = list(activity.gaps)
-    if kind != "event" or WORD.fullmatch(activity.name):
-        attributes["provevi.activity.name"] = activity.name
+    if shown := shown_name(activity, veil):
+        attributes["provevi.activity.name"] = shown
     else:
         add_text(attributes, "name", activity.name, veil)
     if activity.status in FAILURES:
@@ -87,6 +87,13 @@ def describe(
         _add_measure(attributes, field, measure, veil)
 
 
+def shown_name(activity: Activity, veil: Veil) -> str | None:
+    """Another program's span can have a path or a query for a name."""
+    if activity.kind == "event":
+        return activity.name if WORD.fullmatch(activity.name) else None
+    return veil.name(activity.name, may_be_words=activity.kind in ("turn", "subagent"))
+
+
 def add_text(attributes: Attributes, name: str, text: str | None, veil: Veil) -> None:
     """Add a text as far as the content mode allows, with its length and keyed hash."""
     if text is not None:
@@ -105,9 +112,10 @@ def _model_call(attributes: Attributes, call: Activity, style: Style) -> None:
     tokens = call.tokens or Tokens()
     inputs = (tokens.input_uncached, tokens.cache_read, tokens.cache_write)
     known = [count for count in inputs if count is not None]
+    model = shown_name(call, style.veil)
     attributes |= {
-        "gen_ai.request.model": call.name,
-        "gen_ai.response.model": None if call.status in FAILURES else call.name,
+        "gen_ai.request.model": model,
+        "gen_ai.response.model": None if call.status in FAILURES else model,
         "gen_ai.usage.input_tokens": sum(known) if known else None,
         "gen_ai.usage.cache_read.input_tokens": tokens.cache_read,
         "gen_ai.usage.cache_creation.input_tokens": tokens.cache_write,  # All that Phoenix reads.

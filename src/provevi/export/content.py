@@ -4,6 +4,7 @@ import hmac
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from typing import Literal
 
 import msgspec
@@ -19,6 +20,12 @@ ContentMode = Literal["omit", "mask", "redact", "raw"]
 WORD = re.compile(r"[A-Za-z0-9_:-]{1,80}")
 CUT = "…[cut]"
 MESSAGE_BYTES = 200  # The JSON around a message's texts.
+
+_STEP = r"[\w<][\w.:+<>\[\]-]*"
+_NAME = re.compile(rf"@?{_STEP}(/{_STEP}){{0,2}}(@(\d+|latest|default))?", re.ASCII)
+_TITLE = re.compile(r"[\w-]{1,40}( [\w-]{1,40}){1,3}")
+# A cloud's resource, a model that is named after its owner, a drive, a home folder, or a file.
+_PRIVATE = re.compile(r"\b(arn|ft):|:/|^(home|users)/|/.*\.[a-z]+$|\.gguf$", re.IGNORECASE)
 
 _any_json = msgspec.json.Decoder()
 _encode = msgspec.json.Encoder().encode
@@ -41,6 +48,16 @@ class Veil:
     def hash(self, measure: Measure) -> str:
         """Return a hash that shows equal texts, but can't confirm a guess without the key."""
         return hmac.digest(self._key, measure.digest, "sha256")[:16].hex()
+
+    def name(self, name: str, may_be_words: bool = False) -> str | None:
+        """A name that may hold a path, an account or a command shows only where texts do."""
+        if _is_name(name) or (may_be_words and _TITLE.fullmatch(name)):
+            return name
+        return self.text(name) if self.mode in ("redact", "raw") else None
+
+    def identifier(self, name: str) -> str:
+        """Like `name`, for what ties spans together."""
+        return self.name(name) or self.hash(Measure.of(name))
 
     def text(self, text: str, shares: int = 1) -> str:
         """Return a text that fits, also as JSON, into its share of an attribute."""
@@ -84,6 +101,11 @@ class Veil:
 
     def _placeholder(self, text: str) -> str:
         return f"[masked:{len(text)}:{self.hash(Measure.of(text))[:12]}]"
+
+
+@lru_cache(1024)
+def _is_name(text: str) -> bool:
+    return len(text) <= 200 and bool(_NAME.fullmatch(text)) and not _PRIVATE.search(text)
 
 
 def _shorten(text: str, room: int) -> str:

@@ -4,8 +4,10 @@ The ledger and the index are the queue, and this is only each destination's plac
 database of its own, since a write to the ledger's would send a hook down its slower path.
 """
 
+import json
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,6 +25,7 @@ CREATE TABLE IF NOT EXISTS channels (       -- One signal to one destination.
     id          INTEGER PRIMARY KEY,
     destination TEXT NOT NULL,
     signal      TEXT NOT NULL,
+    name        TEXT,                       -- The last that it had in the settings.
     since_ms    INTEGER NOT NULL,           -- What was over by then is history, and not sent.
     watermark   INTEGER NOT NULL,           -- The first entry whose changes aren't in `pending`.
     sent        INTEGER NOT NULL DEFAULT 0,
@@ -37,8 +40,10 @@ CREATE TABLE IF NOT EXISTS channels (       -- One signal to one destination.
 CREATE TABLE IF NOT EXISTS pending (
     channel  INTEGER,
     session  INTEGER,
-    since_ms INTEGER NOT NULL,              -- All before it has been dealt with.
+    since_ms INTEGER NOT NULL,              -- All before it has been dealt with,
+    waiting  TEXT NOT NULL DEFAULT '[]',    -- except for these activities.
     entry    INTEGER NOT NULL,              -- The last that changed it.
+    fault    TEXT,                          -- Why provevi couldn't make its records.
     PRIMARY KEY (channel, session)
 ) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS handled (
@@ -56,6 +61,14 @@ class Pending(NamedTuple):
     session: int
     since_ms: int
     entry: int
+    waiting: Sequence[int] = ()
+
+
+class Rest(NamedTuple):
+    """What is left of a session: all from this time on, and these activities from before it."""
+
+    since_ms: int
+    waiting: Sequence[int]
 
 
 class State(NamedTuple):
@@ -69,6 +82,7 @@ class State(NamedTuple):
     set_aside: int
     refusal: str | None
     pending: int
+    fault: str | None
 
 
 class Journal:
@@ -77,11 +91,7 @@ class Journal:
     def __init__(
         self, path: Path | None, destination: str, signal: Signal, start: tuple[int, int]
     ) -> None:
-        self._db = db = database.connect(path) if path else apsw.Connection(":memory:")
-        if path:
-            database.use_write_ahead_log(db)
-        db.execute("PRAGMA synchronous = NORMAL")  # At worst a span is sent again, with its ids.
-        db.execute(TABLES)
+        self._db = db = _connect(path)
         name = destination, signal
         db.execute(
             "INSERT OR IGNORE INTO channels (destination, signal, since_ms, watermark) "
@@ -90,9 +100,7 @@ class Journal:
         )
         own = "SELECT id FROM channels WHERE destination = ? AND signal = ?"
         self._id: int = db.execute(own, name).get
-        self._destination = destination
-        if self.state().watermark == RETIRED:
-            self.restart(*start)
+        self._destination, self._signal = destination, signal
 
     def close(self) -> None:
         self._db.close()
@@ -103,45 +111,85 @@ class Journal:
                 """
                 SELECT since_ms, watermark, sent, sent_ms, behind_ms, error, error_ms,
                     dropped + (SELECT count(*) FROM handled WHERE channel = ?1 AND aside),
-                    refusal, (SELECT count(*) FROM pending WHERE channel = ?1)
+                    refusal, (SELECT count(*) FROM pending WHERE channel = ?1),
+                    (SELECT max(fault) FROM pending WHERE channel = ?1)
                 FROM channels WHERE id = ?1
                 """,
                 (self._id,),
             ).get
         )
 
-    def restart(self, since_ms: int, watermark: int) -> None:
-        """What it has stays known, so that adding a destination again sends nothing twice."""
+    def take_name(self, name: str, configured: Collection[str], start: tuple[int, int]) -> None:
+        """Go on from where the name's last address had got to, unless that is still in use."""
+        former = """
+            SELECT id, destination, since_ms, watermark FROM channels
+            WHERE name = ? AND signal = ? AND watermark != ?
+        """
         with database.writing(self._db):
-            self._set(since_ms=since_ms, watermark=watermark, behind_ms=None, error=None)
-            self._db.execute("DELETE FROM pending WHERE channel = ?", (self._id,))
+            if self.state().watermark == RETIRED:
+                _restart(self._db, self._id, *start)
+            for old, destination, *place in list(
+                self._db.execute(former, (name, self._signal, RETIRED))
+            ):
+                if destination not in configured:
+                    _restart(self._db, self._id, *place)
+                    move = "UPDATE pending SET channel = ? WHERE channel = ?"
+                    self._db.execute(move, (self._id, old))
+                    _restart(self._db, old, 0, RETIRED)
+            self._set(name=name)
 
-    def note_changes(self, changes: Iterable[Pending], watermark: int) -> None:
+    def restart(self, since_ms: int, watermark: int) -> None:
         with database.writing(self._db):
+            _restart(self._db, self._id, since_ms, watermark)
+
+    def note_changes(self, changes: Iterable[tuple[int, int, int]], first: int, end: int) -> None:
+        """Move the watermark from `first` to `end`, unless the channel was retired meanwhile."""
+        with database.writing(self._db):
+            if self.state().watermark != first:
+                return
             self._db.executemany(
-                "INSERT INTO pending VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE "
+                "INSERT INTO pending (channel, session, since_ms, entry) VALUES (?, ?, ?, ?) "
+                "ON CONFLICT DO UPDATE "
                 "SET since_ms = min(since_ms, excluded.since_ms), entry = excluded.entry",
                 [(self._id, *change) for change in changes],
             )
-            self._set(watermark=watermark)
+            self._set(watermark=end)
 
     def pending(self) -> list[Pending]:
         """The newest come first, so that a backlog doesn't hold up live work."""
-        query = "SELECT session, since_ms, entry FROM pending WHERE channel = ? ORDER BY entry DESC"
-        return [Pending(*row) for row in self._db.execute(query, (self._id,))]
+        rows = self._db.execute(
+            "SELECT session, since_ms, entry, waiting FROM pending WHERE channel = ? "
+            "ORDER BY entry DESC",
+            (self._id,),
+        )
+        return [Pending._make((*place, json.loads(waiting))) for *place, waiting in rows]
 
-    def advance(self, sessions: Sequence[tuple[int, int | None]]) -> None:
-        """Give each session the time from which something is left, or None if nothing is."""
+    def advance(self, sessions: Sequence[tuple[int, Rest | None]]) -> None:
         if not sessions:
             return
         with database.writing(self._db):
-            for session, since_ms in sessions:
+            for session, rest in sessions:
                 row = "WHERE channel = ?1 AND session = ?2"
-                if since_ms is None:
+                if rest is None:
                     self._db.execute(f"DELETE FROM pending {row}", (self._id, session))
                 else:
-                    change = f"UPDATE pending SET since_ms = ?3 {row}"
-                    self._db.execute(change, (self._id, session, since_ms))
+                    self._db.execute(
+                        f"UPDATE pending SET since_ms = ?3, waiting = ?4, fault = NULL {row}",
+                        (self._id, session, rest.since_ms, json.dumps(rest.waiting)),
+                    )
+
+    def note_fault(self, session: int, fault: str) -> None:
+        change = "UPDATE pending SET fault = ? WHERE channel = ? AND session = ?"
+        self._db.execute(change, (fault, self._id, session))
+
+    def rename(self, successors: Iterable[tuple[int, int]]) -> None:
+        """Count what was sent for each first activity, on either signal, as sent for the second."""
+        with database.writing(self._db):
+            self._db.executemany(
+                "UPDATE OR IGNORE handled SET activity = ?2 WHERE activity = ?1 "
+                "AND channel IN (SELECT id FROM channels WHERE destination = ?3)",
+                [(*pair, self._destination) for pair in successors],
+            )
 
     def lookup(self, activities: Iterable[int], aside: bool) -> tuple[dict[int, SpanId], set[int]]:
         """Return the ids that they have had on either signal, and those done with on this one."""
@@ -198,6 +246,36 @@ class Journal:
         self._db.execute(
             f"UPDATE channels SET {columns} WHERE id = ?", (*values.values(), self._id)
         )
+
+
+def retire_all_but(
+    path: Path, destinations: Collection[tuple[str, str]], names: Collection[tuple[str, str]]
+) -> None:
+    """A channel stays if its destination or its name is given, with its signal."""
+    query = "SELECT id, destination, name, signal FROM channels"
+    with closing(_connect(path)) as db, database.writing(db):
+        for channel, destination, name, signal in list(db.execute(query)):
+            if (destination, signal) not in destinations and (name, signal) not in names:
+                _restart(db, channel, 0, RETIRED)
+
+
+def _connect(path: Path | None) -> apsw.Connection:
+    db = database.connect(path) if path else apsw.Connection(":memory:")
+    if path:
+        database.use_write_ahead_log(db)
+    db.execute("PRAGMA synchronous = NORMAL")  # At worst a span is sent again, with its ids.
+    db.execute(TABLES)
+    return db
+
+
+def _restart(db: apsw.Connection, channel: int, since_ms: int, watermark: int) -> None:
+    """What it has stays known, so that adding a destination again sends nothing twice."""
+    db.execute(
+        "UPDATE channels SET since_ms = ?, watermark = ?, behind_ms = NULL, error = NULL "
+        "WHERE id = ?",
+        (since_ms, watermark, channel),
+    )
+    db.execute("DELETE FROM pending WHERE channel = ?", (channel,))
 
 
 def _now_ms() -> int:

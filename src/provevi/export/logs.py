@@ -31,7 +31,7 @@ def logs(excerpt: Excerpt, style: Style) -> Iterator[tuple[Activity, SpanId, lis
             body = veil.content(field, text) if text else None
             attributes: Attributes = {
                 "event.name": EVENT,
-                "gen_ai.conversation.id": excerpt.session.id,
+                "gen_ai.conversation.id": veil.identifier(excerpt.session.id),
                 "provevi.mapping_version": spans.MAPPING_VERSION,
                 "provevi.activity.id": activity.id,
                 "provevi.activity.kind": activity.kind,

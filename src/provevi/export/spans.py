@@ -1,5 +1,6 @@
 """A session's activities as spans, by the OpenTelemetry GenAI conventions."""
 
+import re
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from hashlib import sha256
@@ -8,8 +9,8 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from provevi.export import attributes as describing
-from provevi.export.attributes import FAILURES, Attributes, Style
-from provevi.export.content import WORD
+from provevi.export.attributes import FAILURES, Attributes, Style, Value
+from provevi.export.content import Veil
 from provevi.export.runs import EPOCH, Runs
 from provevi.model.delivery import Excerpt, SpanId
 from provevi.model.views import Activity, Session
@@ -17,6 +18,8 @@ from provevi.model.views import Activity, Session
 MAPPING_VERSION = 1  # Raise it when an id, a name or an attribute changes its meaning.
 
 INTERNAL, CLIENT = 1, 3
+_HOST = r"[\w.%-]+|\[[\w.:%]+\]"
+_SERVER = re.compile(rf"({_HOST}):([0-9]{{1,5}})|{_HOST}|[0-9a-fA-F:.]+")
 _MICROSECOND = timedelta(microseconds=1)
 
 
@@ -43,9 +46,10 @@ class Place(NamedTuple):
 
 
 def resource(session: Session, style: Style) -> Attributes:
+    service = style.veil.name(session.agent.removeprefix("otel:"), may_be_words=True)
     attributes: Attributes = {
-        "service.name": session.agent.removeprefix("otel:"),
-        "service.version": session.agent_version,
+        "service.name": service or "unknown_service",
+        "service.version": session.agent_version and style.veil.name(session.agent_version),
         "provevi.content_mode": style.veil.mode,
     }
     for name in ("project", "branch", "title"):
@@ -89,16 +93,18 @@ def placed(excerpt: Excerpt) -> Iterator[tuple[Activity, Place]]:
 
 
 def spans(excerpt: Excerpt, style: Style) -> Iterator[tuple[Activity, Span]]:
-    subagents = {a.parent: a.name for a in excerpt.activities if a.kind == "subagent"}
+    veil = style.veil
+    conversation = veil.identifier(excerpt.session.id)
+    subagents = {a.parent: a for a in excerpt.activities if a.kind == "subagent"}
     last_seen = _last_seen(excerpt.activities)
     for activity, place in placed(excerpt):
         assert place.id
         attributes: Attributes = {
-            "gen_ai.conversation.id": excerpt.session.id,
-            "gen_ai.agent.name": place.agent_name,
+            "gen_ai.conversation.id": conversation,
+            "gen_ai.agent.name": veil.name(place.agent_name, may_be_words=True),
             "provevi.mapping_version": MAPPING_VERSION,
         }
-        name = _operation(attributes, activity, place, excerpt, subagents.get(activity.id))
+        name = _operation(attributes, activity, excerpt, subagents.get(activity.id), veil)
         describing.describe(attributes, activity, excerpt.due[activity.id], style)
         if style.veil.shows_text:
             describing.add_content(attributes, activity, excerpt.texts(activity), style.veil)
@@ -127,32 +133,35 @@ def spans(excerpt: Excerpt, style: Style) -> Iterator[tuple[Activity, Span]]:
 
 
 def _operation(
-    attributes: Attributes, activity: Activity, place: Place, excerpt: Excerpt, starts: str | None
+    attributes: Attributes,
+    activity: Activity,
+    excerpt: Excerpt,
+    starts: Activity | None,
+    veil: Veil,
 ) -> str:
     """Say which GenAI operation a span is, and return its name."""
+    subject: Value | None = describing.shown_name(activity, veil)
     match activity.kind:
         case "event":
-            # Another program's span can have a path or a query for a name.
-            return activity.name if WORD.fullmatch(activity.name) else "event"
+            return str(subject or "event")
         case "turn" | "subagent":
-            operation, subject = "invoke_agent", place.agent_name
+            operation, subject = "invoke_agent", attributes["gen_ai.agent.name"]
         case "model_call":
             provider = str(activity.details.get("provider", excerpt.provider))
             operation = "generate_content" if "gemini" in f"{provider} {activity.name}" else "chat"
-            subject, attributes["gen_ai.provider.name"] = activity.name, provider
-            if server := activity.details.get("server_address", excerpt.server):
-                host, _, port = str(server).rpartition(":")
-                has_port = port.isdigit() and (host.endswith("]") or ":" not in host) and host
-                attributes["server.address"] = host.strip("[]") if has_port else server
-                attributes["server.port"] = int(port) if has_port else None
+            attributes["gen_ai.provider.name"] = veil.name(provider, may_be_words=True)
+            server = activity.details.get("server_address", excerpt.server)
+            if found := _SERVER.fullmatch(str(server or "")):
+                attributes["server.address"] = (found[1] or found[0]).strip("[]")
+                attributes["server.port"] = int(found[2]) if found[2] else None
         case "tool_call":
-            operation, subject = "execute_tool", activity.name
+            operation = "execute_tool"
             attributes["gen_ai.tool.name"], attributes["gen_ai.tool.type"] = subject, "function"
-            if starts is not None:
+            if starts:
                 attributes["gen_ai.transfer.mode"] = "return_to_caller"
-                attributes["gen_ai.transfer.target.name"] = starts
+                attributes["gen_ai.transfer.target.name"] = describing.shown_name(starts, veil)
     attributes["gen_ai.operation.name"] = operation
-    return f"{operation} {subject}".rstrip()
+    return f"{operation} {subject}" if subject else operation
 
 
 def _last_seen(activities: list[Activity]) -> dict[str | None, datetime]:

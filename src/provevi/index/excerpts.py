@@ -1,6 +1,6 @@
 """Cut from a session what is to become spans."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from itertools import islice
 
 import apsw
@@ -14,6 +14,7 @@ from provevi.ledger import blocks
 from provevi.limits import MIB
 from provevi.model.delivery import Excerpt, SpanId
 from provevi.model.facts import Field
+from provevi.model.runs import RUN
 from provevi.model.views import Activity
 from provevi.pricing.prices import Prices
 
@@ -21,12 +22,15 @@ READ_AHEAD = 4 * MIB
 
 
 class Window:
-    """A session's activities from some time on."""
+    """A session's activities from some time on, and those in `also`."""
 
-    def __init__(self, index: Index, row: SessionRow, since_ms: int = 0) -> None:
+    def __init__(
+        self, index: Index, row: SessionRow, since_ms: int = 0, also: Iterable[int] = ()
+    ) -> None:
         self._index, self._row = index, row
         self._state = sessions.state_of(index.db, row.id)
-        self.nodes = nodes.load(index.db, row, since_ms, self._state.runs)
+        self.has_stand_ins = self._state.has_stand_ins
+        self.nodes = nodes.load(index.db, row, since_ms, self._state.runs.union(also))
         # A fork's copies are the original's to send, and a stray text may yet find its activity.
         self.own = [n for n in self.nodes if n.owner == row.name and n.label != ("event", ORPHAN)]
 
@@ -67,6 +71,20 @@ class _Texts:
             tree.add_content(self._index, next(ahead))
         texts, view.content = view.content, None
         return texts or {}
+
+
+def names(node: Node) -> list[int]:
+    """The last is the present one. The sessions of a run share its span, which goes by its id."""
+    if node.is_run:
+        return [int(str(node.details[RUN]), 16) >> 1]
+    return [*(former for claim in node.claims for former in claim.former), node.id]
+
+
+def without_seen_runs(found: list[Node], seen: set[int]) -> list[Node]:
+    """Leave out the runs that another session has brought, and add the others to `seen`."""
+    new = [node for node in found if not node.is_run or names(node)[-1] not in seen]
+    seen.update(names(node)[-1] for node in new if node.is_run)
+    return new
 
 
 def changes(db: apsw.Connection, first_entry: int) -> list[tuple[int, int, int]]:

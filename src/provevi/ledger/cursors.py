@@ -45,6 +45,16 @@ def save(db: apsw.Connection, path_key: bytes, cursor: Cursor, prints: list[byte
         )
 
 
+def half_read(db: apsw.Connection, first_entry: int) -> set[int]:
+    """Return the sources that had more to come before this entry, as far as is known."""
+    query = """
+        SELECT id FROM sources WHERE (log, key) IN
+            (SELECT logs.id, source FROM logs, cursors WHERE stamp = '')
+        UNION SELECT source FROM entries WHERE id >= ?
+    """
+    return {source for (source,) in db.execute(query, (first_entry,))}
+
+
 def line_count(db: apsw.Connection, source: bytes) -> int:
     return db.execute("SELECT max(total) FROM line_prints WHERE source = ?", (source,)).get or 0
 

@@ -5,23 +5,42 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from provevi.api import delivery
-from provevi.api.carrier import Carrier, Terms
+from provevi.api.carrier import AT_ONCE, Carrier, Terms
 from provevi.api.store import Store
+from provevi.database import DatabaseError
 from provevi.export import destinations
 from provevi.export.client import Unavailable
 from provevi.export.destinations import Destination, Signal
 from provevi.home import Home
 from provevi.recorder import logs
+from provevi.recorder.dispatch import stamp
 from provevi.recorder.logs import log
 
 FAULT_SECONDS = 10  # The pause after a fault of provevi's own.
-FINISH_SECONDS = 15
+LAST_REQUEST_SECONDS = 15  # The wait for one that is under way at a stop.
 
 Sessions = Callable[[], Collection[int] | None]  # Those to deliver. None is all.
 Start = tuple[int, int] | None  # The time and entry from which a new channel sends. None is now.
+
+
+class _Settings:
+    """Tells whether a destination is still configured as it was. A `run` outlives any change."""
+
+    def __init__(self, home: Home, destination: Destination) -> None:
+        self._home, self._id, self._stamp = home, destination.id, stamp(home.config)
+        self._first = self._present = self._load()
+
+    def have_changed(self) -> bool:
+        if (present := stamp(self._home.config)) != self._stamp:
+            self._stamp, self._present = present, self._load()
+        return self._present != self._first
+
+    def _load(self) -> list[Destination]:
+        return [each for each in destinations.configured(self._home) if each.id == self._id]
 
 
 class Channel(threading.Thread):
@@ -32,7 +51,7 @@ class Channel(threading.Thread):
         self.destination, self.woken = destination, threading.Event()
         self.error: str | None = "It didn't take everything in time."  # None once it is level.
         self._home, self._signal, self._only, self._start = home, signal, only, start
-        self._stopped = threading.Event()
+        self._settings, self._stopped = _Settings(home, destination), threading.Event()
         self._last_call: float | None = None
 
     def stop(self) -> None:
@@ -59,10 +78,13 @@ class Channel(threading.Thread):
                     return None
 
     def _carry(self, carrier: Carrier) -> None:
-        failures = 0
-        while not self._is_over():
-            self.woken.clear()
-            is_last = self._last_call is not None
+        failures, is_last = 0, False
+        while True:
+            self.woken.clear()  # First, so that a stop from here on is either seen or wakes it.
+            if self._is_over():
+                return
+            if not is_last and self._last_call is not None:
+                failures, is_last = 0, True
             try:
                 again_ms, failures = self._attempt(carrier, is_last), 0
             except Unavailable as error:
@@ -72,25 +94,36 @@ class Channel(threading.Thread):
                     return
                 failures += 1
                 time.sleep(pause) if is_last else self._stopped.wait(pause)
-                failures *= is_last or self._last_call is None  # The last call starts afresh.
                 continue
-            if is_last and again_ms != 0:
-                refusal = carrier.journal.state().refusal if carrier.outbox.set_aside else None
-                self.error = refusal and f"Some of it was set aside: {refusal}"
-                return
+            except Exception as error:
+                with suppress(DatabaseError):
+                    carrier.journal.note_error(f"provevi failed with {type(error).__name__}.")
+                raise
             if not is_last:
                 self.woken.wait(None if again_ms is None else again_ms / 1000 - time.time())
+            elif again_ms != AT_ONCE:
+                self.error = self._shortfall(carrier)
+                return
 
     def _attempt(self, carrier: Carrier, is_last: bool) -> int | None:
         with delivery.turn(self._home, self.destination, self._signal, 0.2) as turn:
             if turn is None:
-                return 0
+                return AT_ONCE
+            if self._settings.have_changed():
+                return None
             carrier.outbox.deadline = self._last_call if is_last else None
             terms = Terms(0, has_ended=True) if is_last else Terms()
             again_ms = carrier.catch_up(terms, self._only(), self._is_over)
-        if again_ms == 0:
+        if again_ms == AT_ONCE:
             time.sleep(0.01)  # Another process may be waiting for its turn.
         return again_ms
+
+    def _shortfall(self, carrier: Carrier) -> str | None:
+        if self._settings.have_changed():
+            return "It was changed or removed meanwhile."
+        if carrier.outbox.set_aside:
+            return f"Some of it was set aside: {carrier.journal.state().refusal}"
+        return carrier.fault
 
     def _is_over(self) -> bool:
         if self._last_call is not None:
@@ -119,7 +152,7 @@ class Courier:
     def stop(self) -> None:
         for channel in self._channels:
             channel.stop()
-        self._join(time.monotonic() + FINISH_SECONDS)
+        self._join(time.monotonic() + LAST_REQUEST_SECONDS)
 
     def finish(self, seconds: float) -> list[tuple[Destination, str]]:
         """Return those that lack something, each with the cause."""

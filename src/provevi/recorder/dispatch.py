@@ -33,7 +33,7 @@ class Dispatcher:
     def look(self) -> None:
         """Call this every second. Other processes change the settings, and record too."""
         home = self._home
-        settings = _stamp(home.config)
+        settings = stamp(home.config)
         has_died = self._courier is not None and self._courier.poll() is not None
         if settings != self._settings or (has_died and time.monotonic() > self._started):
             if has_died:
@@ -41,7 +41,7 @@ class Dispatcher:
             self._settings = settings
             self._replace(home.may_have_destinations())
         self._retired = [process for process in self._retired if process.poll() is None]
-        if self._courier and (ledger := _stamp(Path(f"{home.ledger}-wal"))) != self._ledger:
+        if self._courier and (ledger := stamp(Path(f"{home.ledger}-wal"))) != self._ledger:
             self._ledger = ledger
             self.wake()
 
@@ -76,7 +76,7 @@ class Dispatcher:
                 os.set_blocking(self._courier.stdin.fileno(), False)
 
 
-def _stamp(path: Path) -> Stamp:
+def stamp(path: Path) -> Stamp:
     with suppress(OSError):
         found = path.stat()
         return found.st_ino, found.st_size, found.st_mtime_ns
