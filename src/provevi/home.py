@@ -29,6 +29,7 @@ class Home:
         self.socket = path / "recorder.sock"
         self.port = path / "recorder.port"
         self.stopped = path / "recorder.stopped"
+        self.anchors = path / "anchors"
         self.runs = path / "runs"
         self.run_inboxes = path / "inbox" / "runs"
         self._keys: dict[str, bytes] = {}
@@ -47,9 +48,15 @@ class Home:
         return self.path / "inbox" / agent
 
     def may_have_destinations(self) -> bool:
+        return self._config_names(b"destinations")
+
+    def may_have_anchors(self) -> bool:
+        return self._config_names(b"anchors")
+
+    def _config_names(self, section: bytes) -> bool:
         """A look that spares most processes the loading of all that sends."""
         try:
-            return b"destinations" in self.config.read_bytes()
+            return section in self.config.read_bytes()
         except OSError:
             return False
 

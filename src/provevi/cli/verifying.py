@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -15,12 +16,35 @@ PROBLEMS_ON_SCREEN = 20
 
 @click.command()
 @click.option("--key", metavar="KEY", help="The verifier key to trust, or a file that holds it.")
-@click.option("--against", type=Path, metavar="FILE", help="A checkpoint that was kept elsewhere.")
+@click.option(
+    "--against",
+    type=Path,
+    multiple=True,
+    metavar="PATH",
+    help="A checkpoint that was kept elsewhere, or a folder of them.",
+)
+@click.option(
+    "--witness",
+    "witnesses",
+    multiple=True,
+    metavar="KEY",
+    help="A witness that must have cosigned. As 'KEY URL', it is asked for its latest too.",
+)
+@click.option(
+    "--tsa-root",
+    "tsa_roots",
+    type=Path,
+    multiple=True,
+    metavar="PEM",
+    help="The root of an authority that must have timestamped it.",
+)
+@click.option("--offline", is_flag=True, help="Don't ask any witness for its latest checkpoint.")
 @options.as_json
-def verify(key: str | None, against: Path | None, as_json: bool) -> None:
-    """Check every header, body, link and signature."""
+def verify(as_json: bool, **flags: Any) -> None:
+    """Check every header, body, link, signature and anchor."""
+    given = verifying.given(**flags)
     with output.opened() as store:
-        result = verifying.verify(store, key, against)
+        result = verifying.verify(store, given)
     if as_json:
         output.print_json(result)
     else:

@@ -1,4 +1,4 @@
-"""Checkpoints and proofs in the C2SP formats: signed-note, tlog-checkpoint and tlog-proof."""
+"""The C2SP formats: signed-note, tlog-checkpoint, tlog-cosignature and tlog-proof."""
 
 import base64
 import re
@@ -12,7 +12,9 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from provevi.errors import ProveviError
 from provevi.ledger.merkle import HASH_BYTES
 
-ED25519 = b"\1"
+ED25519, COSIGNING_ED25519 = b"\1", b"\4"
+MOST_SIGNATURES = 100
+LAST_SECOND = 253_402_300_799  # Of the year 9999.
 
 
 class InvalidNote(ProveviError):
@@ -35,35 +37,55 @@ class Verifier(NamedTuple):
 
     @classmethod
     def from_text(cls, text: str) -> "Verifier":
-        match = re.fullmatch(r"([^+\s]+)\+([0-9a-f]{8})\+(\S+)", text.strip())
-        key = _decode(match[3]) if match else b""
-        if not match or len(key) != 33 or key[:1] != ED25519:
-            raise InvalidNote("it isn't an Ed25519 verifier key, as `provevi key` prints one")
-        verifier = cls(match[1], key[1:])
-        if verifier.id.hex() != match[2]:
-            raise InvalidNote("the key's id doesn't match the key")
-        return verifier
+        what = "an Ed25519 verifier key, as `provevi key` prints one"
+        return cls(*_read_key(text, ED25519, what))
 
     @property
     def id(self) -> bytes:
-        return sha256(f"{self.name}\n".encode() + ED25519 + self.public_key).digest()[:4]
+        return _key_id(self.name, ED25519 + self.public_key)
 
     @property
     def text(self) -> str:
-        return f"{self.name}+{self.id.hex()}+{_encode(ED25519 + self.public_key)}"
+        return _key_text(self.name, ED25519 + self.public_key)
 
     def open(self, note: str) -> Checkpoint:
         """Return the checkpoint in a note that this key signed. Other signers are ignored."""
-        text, signatures = _split(note)
-        ours = [sig[4:] for name, sig in signatures if (name, sig[:4]) == (self.name, self.id)]
+        text, ours = _signed_by(self.name, self.id, note)
         if not ours:
             raise InvalidNote(f"it isn't signed by the key of {self.name}")
-        try:
-            for signature in ours:
-                Ed25519PublicKey.from_public_bytes(self.public_key).verify(signature, text.encode())
-        except InvalidSignature:
-            raise InvalidNote("its signature is wrong") from None
+        for signature in ours:
+            _check(self.public_key, signature, text)
         return claimed_checkpoint(note)
+
+
+class Cosigner(NamedTuple):
+    """A witness's key."""
+
+    name: str
+    public_key: bytes
+
+    @classmethod
+    def from_text(cls, text: str) -> "Cosigner":
+        what = "a witness's Ed25519 cosigning key, of the form NAME+ID+KEY"
+        return cls(*_read_key(text, COSIGNING_ED25519, what))
+
+    @property
+    def id(self) -> bytes:
+        return _key_id(self.name, COSIGNING_ED25519 + self.public_key)
+
+    @property
+    def text(self) -> str:
+        return _key_text(self.name, COSIGNING_ED25519 + self.public_key)
+
+    def cosigned_at_ms(self, note: str) -> int | None:
+        """Return None if the note has no line of this witness, and raise for a false one."""
+        text, ours = _signed_by(self.name, self.id, note)
+        times = [int.from_bytes(line[:8]) for line in ours]
+        for seconds, line in zip(times, ours, strict=True):
+            _check(self.public_key, line[8:], f"cosignature/v1\ntime {seconds}\n{text}")
+            if seconds > LAST_SECOND:
+                raise InvalidNote("its time is no date")
+        return min(times) * 1000 if times else None
 
 
 class Signer:
@@ -84,6 +106,15 @@ def claimed_checkpoint(note: str) -> Checkpoint:
     return Checkpoint(match[1], int(match[2]), root)
 
 
+def signed_text(note: str) -> bytes:
+    """Return the part of a note that stays the same when a signature is added."""
+    return _split(note)[0].encode()
+
+
+def witness_request(old_size: int, hashes: Sequence[bytes], note: str) -> bytes:
+    return "\n".join([f"old {old_size}", *map(_encode, hashes), "", note]).encode()
+
+
 class Proof(NamedTuple):
     """That a leaf is in the tree of a checkpoint."""
 
@@ -97,10 +128,40 @@ class Proof(NamedTuple):
         return "\n".join([*lines, "", self.note])
 
 
+def _read_key(text: str, kind: bytes, what: str) -> tuple[str, bytes]:
+    match = re.fullmatch(r"([^+\s]+)\+([0-9a-f]{8})\+(\S+)", text.strip())
+    key = _decode(match[3]) if match else b""
+    if not match or len(key) != 33 or key[:1] != kind:
+        raise InvalidNote(f"it isn't {what}")
+    if _key_id(match[1], key).hex() != match[2]:
+        raise InvalidNote("the key's id doesn't match the key")
+    return match[1], key[1:]
+
+
+def _key_id(name: str, key: bytes) -> bytes:
+    return sha256(f"{name}\n".encode() + key).digest()[:4]
+
+
+def _key_text(name: str, key: bytes) -> str:
+    return f"{name}+{_key_id(name, key).hex()}+{_encode(key)}"
+
+
+def _signed_by(name: str, key_id: bytes, note: str) -> tuple[str, list[bytes]]:
+    text, signatures = _split(note)
+    return text, [line[4:] for signer, line in signatures if (signer, line[:4]) == (name, key_id)]
+
+
+def _check(public_key: bytes, signature: bytes, text: str) -> None:
+    try:
+        Ed25519PublicKey.from_public_bytes(public_key).verify(signature, text.encode())
+    except InvalidSignature:
+        raise InvalidNote("its signature is wrong") from None
+
+
 def _split(note: str) -> tuple[str, list[tuple[str, bytes]]]:
     text, _, lines = note.rpartition("\n\n")
-    well_formed = re.fullmatch(r"(?:— [^+\s]+ \S+\n)+", lines)
-    if not text or not well_formed or re.search(r"[\0-\t\v-\x1f]", note):
+    well_formed = re.fullmatch(rf"(?:— [^+\s]+ \S+\n){{1,{MOST_SIGNATURES}}}", lines)
+    if not text or not well_formed or re.search(r"[\0-\t\v-\x1f\ud800-\udfff]", note):
         raise InvalidNote("it isn't a signed note, as `provevi checkpoint` prints one")
     signatures = [(name, _decode(value)) for name, value in re.findall(r"— (\S+) (\S+)\n", lines)]
     return text + "\n", signatures
