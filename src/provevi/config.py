@@ -69,6 +69,10 @@ class Usage(Section, frozen=True):
             ) from None
 
 
+class Retention(Section, frozen=True):
+    days: Annotated[int, Meta(ge=1, le=36_500)] | None = None
+
+
 class Price(Section, frozen=True):
     """US dollars for a million tokens, and for a thousand web searches."""
 
@@ -129,6 +133,7 @@ class Config(Section, frozen=True):
     privacy: Privacy = Privacy()
     recorder: Recorder = Recorder()
     usage: Usage = Usage()
+    retention: Retention = Retention()
     prices: dict[str, Price] = {}
     export: Export = msgspec.field(default_factory=Export)
     destinations: dict[str, Any] = {}  # Each is checked alone, so that a fault stops no other.

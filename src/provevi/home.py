@@ -22,6 +22,8 @@ class Home:
         self.secret = path / "secret.key"
         self.signing_key = path / "signing.key"
         self.spool = path / "spool"
+        self.erased = path / "erased-secrets.json"
+        self.unscrubbed = path / "erasure.unfinished"
         self.places = path / "places"
         self.losses = path / losses.FOLDER
         self.prices = path / "prices.cache"

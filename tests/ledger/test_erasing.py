@@ -15,7 +15,8 @@ def erase(ledger, *entries):
 
 def replace(ledger, bodies):
     with erasing.amending(ledger):
-        erasing.replace(ledger, bodies, b"why")
+        for entry, body in bodies.items():
+            erasing.replace(ledger, [entry], blocks.seal([body]), b"why")
 
 
 def read(ledger):

@@ -24,6 +24,12 @@ class Reader(Struct):
         raise NotImplementedError
 
 
+class Unhasher(Protocol):
+    """Gets one source's records in order, and returns each without hashes of an erased secret."""
+
+    def __call__(self, data: bytes, held_secret: bool) -> bytes: ...
+
+
 class Frame(NamedTuple):
     """One record of a file that isn't made of lines."""
 
@@ -86,6 +92,10 @@ class Adapter(Protocol):
 
     def is_present(self) -> bool:
         """Whether this user seems to have the agent."""
+
+    def unhasher(self, disguise: Callable[[bytes], bytes]) -> Unhasher | None:
+        """For an agent that hashes its texts. `disguise` gives what takes a hex hash's place."""
+        return None
 
     # The rest is for routes other than files. The defaults suit an agent that has none.
 

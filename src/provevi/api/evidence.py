@@ -11,7 +11,8 @@ from provevi.index.selection import to_time
 from provevi.ledger import checkpoints, header, proofs
 from provevi.ledger.header import EntryKind
 from provevi.ledger.ledger import Entry
-from provevi.model.evidence import Erasure, LogEntry
+from provevi.model.erasure import Erasure
+from provevi.model.evidence import LogEntry
 from provevi.model.records import Record
 from provevi.model.views import Filters
 

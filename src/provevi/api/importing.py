@@ -38,7 +38,7 @@ def import_files(store: Store, paths: Sequence[Path] = ()) -> ImportReport:
 
     store.take_in()
     recorder = FileRecorder(store.ledger, advanced, THOROUGH_BYTES)
-    with _files_lock(store):
+    with files_lock(store):
         first = store.ledger.end()
         changes = recorder.changes(roots)
         goal = sum(change.unread_bytes for change in changes)
@@ -81,7 +81,7 @@ def _refuse(recorder: FileRecorder, path: str) -> None:
 
 
 @contextmanager
-def _files_lock(store: Store) -> Iterator[None]:
+def files_lock(store: Store) -> Iterator[None]:
     for _ in range(OTHER_IMPORT_SECONDS):
         with locks.holding(store.home.lock("files"), 1) as turn:
             if turn is not None:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from datetime import tzinfo
 from functools import cached_property, partial, wraps
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, Self, TypeVar
 
@@ -120,7 +121,8 @@ class Store:
 
     @query
     def usage(self, filters: Filters = EVERYTHING, by: Grouping = "day") -> UsageReport:
-        return totals.usage(self.index.db, self.select(filters), self.prices(), by)
+        chosen = self.select(filters, erased_too=True)
+        return totals.usage(self.index.db, chosen, self.prices(), by)
 
     @query
     def search(self, words: str, filters: Filters = EVERYTHING, limit: int = 20) -> SearchResult:
@@ -150,8 +152,11 @@ class Store:
 
         return exporting.trace_request(self, filters, content)
 
-    def select(self, filters: Filters) -> Selection:
-        return selection.select(self.index.db, filters, config.load(self.home.config).usage.zone())
+    def select(self, filters: Filters, *, erased_too: bool = False) -> Selection:
+        return selection.select(self.index.db, filters, self.zone(), erased_too)
+
+    def zone(self) -> tzinfo | None:
+        return config.load(self.home.config).usage.zone()
 
     def prices(self) -> Prices:
         return Prices(config.load(self.home.config).prices, self.home.prices)

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from pathlib import Path
 
 from provevi import config, limits
 from provevi.agents.registry import ADAPTERS
@@ -9,6 +10,7 @@ from provevi.capture import run_notes
 from provevi.errors import ProveviError
 from provevi.home import Home, RunHome
 from provevi.model.records import Record
+from provevi.privacy.erased import ErasedSecrets
 from provevi.privacy.places import Places
 from provevi.privacy.redactor import Redactor
 
@@ -18,15 +20,16 @@ IDENTITY_FIELDS = sorted({name for agent in ADAPTERS.values() for name in agent.
 class Gate:
     def __init__(self, home: Home) -> None:
         self.home = home
-        self._stamp = self._config_stamp()
+        self._stamp = self._rules_stamp()
         privacy = config.load_privacy(home.config)
         self.places = Places(home, privacy.exclude)
         self._redacts = privacy.redact
         self._redactor = Redactor(home.key("fingerprint"), privacy.patterns)
+        self._erased = ErasedSecrets.load(home)
 
     def current(self) -> "Gate":
-        """Return this gate, or a new one if the config has changed."""
-        return self if self._stamp == self._config_stamp() else Gate(self.home)
+        """Return this gate, or a new one if the rules have changed."""
+        return self if self._stamp == self._rules_stamp() else Gate(self.home)
 
     def clean(self, record: Record) -> Record:
         origin, data = record.origin, record.data
@@ -41,19 +44,26 @@ class Gate:
             run_notes.note_session(self.home, origin)
             # A session file also holds what was done before the run.
             origin.run = None if origin.route == "file" else self.home.run
-        record.data = self._redactor.redact(data) if self._redacts else data
+        record.data = self._without_secrets(data)
         return record
 
     def clean_name(self, path: str) -> str:
-        return (
-            self._redactor.redact(path.encode()).decode(errors="replace") if self._redacts else path
-        )
+        return self._without_secrets(path.encode()).decode(errors="replace")
 
-    def _config_stamp(self) -> tuple[int, int, int] | None:
-        with suppress(OSError):
-            found = self.home.config.stat()
-            return found.st_ino, found.st_size, found.st_mtime_ns
-        return None
+    def _without_secrets(self, data: bytes) -> bytes:
+        if self._erased:
+            data = self._redactor.replace(data, self._erased.find(data))
+        return self._redactor.redact(data) if self._redacts else data
+
+    def _rules_stamp(self) -> object:
+        return _stamp(self.home.config), _stamp(self.home.erased)
+
+
+def _stamp(path: Path) -> tuple[int, int, int] | None:
+    with suppress(OSError):
+        found = path.stat()
+        return found.st_ino, found.st_size, found.st_mtime_ns
+    return None
 
 
 def cause_of(error: Exception) -> str:

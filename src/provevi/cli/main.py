@@ -26,6 +26,7 @@ SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
         "verifying": ("verify",),
         "evidence": ("log", "checkpoint", "key", "prove"),
     },
+    "Destroy": {"erasing": ("erase", "prune")},
     "Set up": {"setup": ("setup", "uninstall"), "health": ("doctor", "agents", "config")},
 }
 MODULES = {

@@ -42,12 +42,12 @@ def fail(message: str) -> None:
         print_json({"error": safe(message)})
 
 
-def confirm(question: str, yes: bool) -> bool:
-    return yes or (sys.stdin.isatty() and click.confirm(question, default=True, err=True))
+def confirm(question: str, yes: bool, default: bool = True) -> bool:
+    return yes or (sys.stdin.isatty() and click.confirm(question, default=default, err=True))
 
 
-def insist(question: str, yes: bool) -> None:
-    if not confirm(question, yes):
+def insist(question: str, yes: bool, default: bool = True) -> None:
+    if not confirm(question, yes, default):
         hint = "" if sys.stdin.isatty() else " There is no terminal to ask on, so pass --yes."
         raise ProveviError(f"Nothing was changed.{hint}")
 
@@ -57,12 +57,16 @@ def opened() -> Iterator["Store"]:
     """Open the store, with a progress bar for whatever turns out to take a while."""
     from provevi.api.store import Store
 
-    bar = _Bar()
     try:
-        with Store(progress=bar.show if sys.stderr.isatty() else None) as store:
+        with Store(progress=_BAR.show if sys.stderr.isatty() else None) as store:
             yield store
     finally:
-        bar.close()
+        pause_progress()
+
+
+def pause_progress() -> None:
+    """Take the bar away before a question. It comes back if work goes on."""
+    _BAR.close()
 
 
 class _Bar:
@@ -87,3 +91,7 @@ class _Bar:
     def close(self) -> None:
         if self._progress:
             self._progress.stop()
+        self._from, self._progress = time.monotonic() + PROGRESS_AFTER_SECONDS, None
+
+
+_BAR = _Bar()

@@ -14,8 +14,10 @@ from msgspec import Struct
 from provevi.model.facts import SOME_CALL, Fact, Field, Usage
 from provevi.model.records import Route
 
-ROUTES: tuple[Route, ...] = ("file", "body", "stream", "otlp", "hook")  # Most trusted first.
+ROUTES: tuple[Route, ...] = ("file", "body", "stream", "otlp", "hook", "marker")  # By trust.
 FIELDS: tuple[Field, ...] = ("prompt", "answer", "input", "thinking", "output")
+
+_ID = "\0"
 
 
 class Piece(NamedTuple):
@@ -45,7 +47,14 @@ decode = msgspec.msgpack.Decoder(list[Claim]).decode
 
 def identify(agent: str, key: str) -> int:
     """Return the id of an activity, a session or a source: 63 bits of a hash of its key."""
+    if key[:1] == _ID and key[1:].isdecimal() and len(key) == 20:
+        return int(key[1:])
     return int.from_bytes(blake2b(f"{agent} {key}".encode(), digest_size=8).digest()) >> 1
+
+
+def key_of(activity: int) -> str:
+    """Return a key for an activity of which only the id is left."""
+    return f"{_ID}{activity:019d}"
 
 
 def add(claims: list[Claim], new: Claim) -> None:

@@ -8,9 +8,10 @@ import msgspec
 from provevi.agents import registry
 from provevi.agents.adapter import Reader
 from provevi.errors import UnknownRecord, Unreadable
-from provevi.index import claims
+from provevi.index import claims, remains
 from provevi.ledger.header import recorded_ms
 from provevi.ledger.ledger import Entry
+from provevi.model.erasure import REMAINS
 from provevi.model.facts import Detail, Fact, SessionFact, known, summarise
 from provevi.model.records import Origin, Record, Route, parse
 from provevi.model.runs import RUN, RunRecord
@@ -56,6 +57,8 @@ class Readers:
                 source.sessions.add(origin.session)
             if origin.marker == RUN:
                 return Reading(entry.id, source, _run_event(origin, parse(_RUN, record.data)))
+            if origin.marker == REMAINS:
+                return Reading(entry.id, source, remains.read(origin.source, record.data))
             if origin.marker:
                 return Reading(entry.id, source, _event(origin, f"file_{origin.marker}"))
             if origin.full_bytes is not None:
@@ -95,7 +98,8 @@ class Readers:
 
     def _open(self, source: int, origin: Origin) -> Source:
         reader = None
-        if origin.format != RUN and (adapter := registry.get(origin.agent)):
+        is_own = origin.format == RUN or origin.route == "marker"
+        if not is_own and (adapter := registry.get(origin.agent)):
             kind = adapter.reader(origin.format)
             saved = self._db.execute("SELECT reader FROM sources WHERE id = ?", (source,)).get
             reader = msgspec.msgpack.decode(saved, type=kind) if saved else kind()

@@ -1,6 +1,6 @@
 """The index's tables. Raise `VERSION` with any change to them or to merging, and it rebuilds."""
 
-VERSION = 4
+VERSION = 5
 
 SLOT_MS = 15 * 60 * 1000  # Every time zone's day starts on a slot's edge.
 TOKENIZER = ("unicode61", "remove_diacritics", "0")
@@ -42,6 +42,7 @@ CREATE TABLE sessions (
     agent      TEXT NOT NULL,
     name       TEXT NOT NULL,      -- The agent's own id.
     visible    INTEGER NOT NULL,
+    erased     INTEGER NOT NULL,   -- It has usage whose records are gone.
     project    TEXT,
     title      TEXT,
     started_ms INTEGER NOT NULL,   -- Here and below, a time of 0 is unknown.
@@ -54,6 +55,7 @@ CREATE TABLE session_sources (
     source  INTEGER,
     PRIMARY KEY (session, source)
 ) WITHOUT ROWID;
+CREATE INDEX sessions_by_source ON session_sources (source);
 
 CREATE TABLE activities (
     id      INTEGER NOT NULL UNIQUE,

@@ -15,7 +15,7 @@ from provevi.model.views import Filters
 FOREVER_MS = 2**50
 UNITS_MS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000, "w": 604_800_000}
 
-_ROWS = "SELECT id, agent, name, project, title, started_ms, last_ms FROM sessions WHERE visible"
+_ROWS = "SELECT id, agent, name, project, title, started_ms, last_ms FROM sessions WHERE"
 
 
 class SessionRow(NamedTuple):
@@ -36,8 +36,10 @@ class Selection(NamedTuple):
     zone: tzinfo | None = None  # None is the machine's own.
 
 
-def select(db: apsw.Connection, filters: Filters, zone: tzinfo | None) -> Selection:
-    rows = session_rows(db)
+def select(
+    db: apsw.Connection, filters: Filters, zone: tzinfo | None, erased_too: bool = False
+) -> Selection:
+    rows = session_rows(db, erased_too)
     if filters.agent:
         agent = filters.agent if registry.get(filters.agent) else registry.find(filters.agent).id
         rows = [row for row in rows if row.agent == agent]
@@ -46,8 +48,8 @@ def select(db: apsw.Connection, filters: Filters, zone: tzinfo | None) -> Select
         rows = [row for row in rows if inside.search((row.project or "").replace("\\", "/"))]
     if filters.session is not None:
         rows = [_named(db, rows, filters.session)]
-    since = _moment(filters.since, zone, "since") if filters.since else 0
-    until = _moment(filters.until, zone, "until") if filters.until else FOREVER_MS
+    since = moment(filters.since, zone, "since") if filters.since else 0
+    until = moment(filters.until, zone, "until") if filters.until else FOREVER_MS
     if filters.since and filters.until and since >= until:
         raise WrongCall(f"The period from {filters.since} until {filters.until} is empty.")
     if filters.since or filters.until:
@@ -55,13 +57,24 @@ def select(db: apsw.Connection, filters: Filters, zone: tzinfo | None) -> Select
     return Selection({row.id: row for row in rows}, filters.model, since, until, zone)
 
 
-def session_rows(db: apsw.Connection) -> list[SessionRow]:
-    return [SessionRow(*row) for row in db.execute(f"{_ROWS} ORDER BY started_ms DESC, name")]
+def session_rows(db: apsw.Connection, erased_too: bool = False) -> list[SessionRow]:
+    """An erased session is only usage, unless it has gone on since."""
+    return rows_where(db, "visible OR erased" if erased_too else "visible")
 
 
-def session_row(db: apsw.Connection, session: int) -> SessionRow | None:
-    row = db.execute(f"{_ROWS} AND id = ?", (session,)).get
-    return SessionRow(*row) if row else None
+def active_since(db: apsw.Connection, since_ms: int) -> list[SessionRow]:
+    return rows_where(db, "visible AND last_ms >= ?", since_ms)
+
+
+def session_row(db: apsw.Connection, session: int, erased_too: bool = False) -> SessionRow | None:
+    found = rows_where(db, "id = ? AND (visible OR erased AND ?)", session, erased_too)
+    return found[0] if found else None
+
+
+def rows_where(db: apsw.Connection, condition: str, *values: int | str) -> list[SessionRow]:
+    """Newest first."""
+    rows = db.execute(f"{_ROWS} {condition} ORDER BY started_ms DESC, name", values)
+    return [SessionRow(*row) for row in rows]
 
 
 def to_time(at_ms: int | None) -> datetime | None:
@@ -96,7 +109,7 @@ def _project_pattern(project: str) -> re.Pattern[str]:
     return re.compile(f"(^|/){tail}$")
 
 
-def _moment(text: str, zone: tzinfo | None, edge: str) -> int:
+def moment(text: str, zone: tzinfo | None, edge: str) -> int:
     if found := re.fullmatch(r"(\d{1,12}(?:\.\d+)?) ?(ms|[smhdw])", text.strip().lower()):
         return max(0, round(time.time() * 1000 - float(found[1]) * UNITS_MS[found[2]]))
     try:

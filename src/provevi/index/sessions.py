@@ -20,6 +20,7 @@ class SessionState(Struct, omit_defaults=True):
     agent: str
     name: str
     visible: bool = False
+    erased: bool = False
     first_ms: int = 0
     last_ms: int = 0
     project: Dated | None = None
@@ -65,6 +66,9 @@ class SessionState(Struct, omit_defaults=True):
         if fact.title and (not self.title or fact.titled_by_user >= self.title[0]):
             self.title = int(fact.titled_by_user), fact.title  # One file has them all, in order.
         self.told.update(fact.tells)
+        if fact.erased:
+            self.erased = True
+            self.saw(at)
         if fact.copied_from:
             self.copied_from.add(fact.copied_from)
         if fact.process:
@@ -188,7 +192,8 @@ class Sessions:
         for session, state in self._found.values():
             if self._db.execute("SELECT 1 FROM holders WHERE session = ? LIMIT 1", (session,)).get:
                 own_ms = self._first_ms(session, "NOT shared")
-                rank = len(state.copied_from), own_ms or state.last_ms, int(own_ms > 0)
+                copies = -1 if state.erased else len(state.copied_from)  # It keeps what it had.
+                rank = copies, own_ms or state.last_ms, int(own_ms > 0)
                 if rank != state.rank:
                     state.rank = rank
                     changed.append(session)
@@ -201,14 +206,15 @@ class Sessions:
             self._db.execute(
                 """
                 REPLACE INTO sessions
-                    (id, agent, name, visible, project, title, started_ms, last_ms, state)
-                VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
+                    (id, agent, name, visible, erased, project, title, started_ms, last_ms, state)
+                VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
                 """,
                 (
                     session,
                     state.agent,
                     state.name,
                     not state.part_of and any(each.visible for each in party),
+                    state.erased,
                     state.project and state.project[1],
                     title[1] if title else self._first_words(session, state.name),
                     self._first_ms(session, "TRUE") or state.first_ms,

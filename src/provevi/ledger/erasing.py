@@ -1,6 +1,6 @@
 """Destroy bodies. Headers stay, so every proof still holds, and a later header says what went."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
 from operator import itemgetter
@@ -8,6 +8,7 @@ from typing import Any
 
 from provevi.database import AMONG, among
 from provevi.ledger import blocks, checkpoints, header
+from provevi.ledger.blocks import Sealed
 from provevi.ledger.header import EntryKind, Header
 from provevi.ledger.ledger import Ledger
 from provevi.ledger.merkle import leaf_hash
@@ -52,24 +53,34 @@ def erase(ledger: Ledger, entries: Sequence[int], why: bytes) -> int:
     return len(rows)
 
 
-def replace(ledger: Ledger, bodies: Mapping[int, bytes], why: bytes) -> None:
-    """Give records and markers new bodies, and destroy those that they are read with now."""
+def replace(ledger: Ledger, entries: Sequence[int], sealed: Sequence[Sealed], why: bytes) -> None:
+    """Give records of one source, in order, new bodies. Destroy those that they have now."""
     rows: list[Any] = ledger.db.execute(
         f"""
-        SELECT key, entries.id, CAST(header AS BLOB), coalesce(replaced_by, entries.id)
+        SELECT key, CAST(header AS BLOB), coalesce(replaced_by, entries.id)
         FROM entries JOIN sources ON sources.id = source
-        WHERE entries.id {AMONG} ORDER BY source, entries.id
+        WHERE entries.id {AMONG} ORDER BY entries.id
         """,
-        among(bodies),
+        among(entries),
     ).fetchall()
-    erase(ledger, [row[3] for row in rows], why)
-    for key, found in groupby(rows, itemgetter(0)):
-        leaves = {row[1]: leaf_hash(row[2]) for row in found}
-        sealed = blocks.seal([bodies[entry] for entry in leaves])
-        new = ledger.append(key, sealed, kind=EntryKind.REPLACEMENT, tails=list(leaves.values()))
+    if rows:
+        erase(ledger, [row[2] for row in rows], why)
+        leaves = [leaf_hash(row[1]) for row in rows]
+        new = ledger.append(rows[0][0], sealed, kind=EntryKind.REPLACEMENT, tails=leaves)
         ledger.db.executemany(
-            "UPDATE entries SET replaced_by = ? WHERE id = ?", zip(new, leaves, strict=True)
+            "UPDATE entries SET replaced_by = ? WHERE id = ?", zip(new, entries, strict=True)
         )
+
+
+def content_of(ledger: Ledger, source: int, before_ms: int | None = None) -> list[int]:
+    """Return the entries that hold what a source has recorded: all, or those before a time."""
+    query = "SELECT id, CAST(header AS BLOB) FROM entries WHERE source = ? AND erased_by IS NULL"
+    return [
+        entry
+        for entry, encoded in ledger.db.execute(query, (source,))
+        if header.kind(encoded) != EntryKind.ERASURE
+        and (before_ms is None or header.recorded_ms(encoded) < before_ms)
+    ]
 
 
 def _empty_slots(ledger: Ledger, places: list[tuple[int, int]]) -> None:

@@ -57,13 +57,6 @@ class LogEntry(Struct):
     reason: str | None = None  # Of an erasure.
 
 
-class Erasure(Struct, omit_defaults=True):
-    """The body of an entry that erases others."""
-
-    of: Literal["session", "secret", "age"]
-    reason: str
-
-
 class Notice(Struct):
     """Something in the input that a person may want to look at."""
 

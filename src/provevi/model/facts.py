@@ -90,6 +90,7 @@ class SessionFact(Struct, gc=False):
     branch: str | None = None
     title: str | None = None
     titled_by_user: bool = False
+    erased: bool = False  # These facts are all that is left of what it did.
     copied_from: str | None = None  # A session whose history this one repeats.
     pid: int | None = None
     process: Literal["started", "running", "ended"] | None = None  # The one that has it open.

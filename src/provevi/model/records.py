@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from provevi.errors import Unreadable
 
-Route = Literal["hook", "file", "otlp", "body", "stream"]
+Route = Literal["hook", "file", "otlp", "body", "stream", "marker"]  # The last is provevi's own.
 T = TypeVar("T")
 
 UNATTRIBUTED = "unattributed"  # The agent of a record that no adapter recognises.

@@ -1,7 +1,7 @@
 """What every search shares: RE2 on bytes, the shape of a rule, and the placeholder."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -63,6 +63,10 @@ def search(
                 # A harmless value may hold a secret. Rereading it only once keeps the work linear.
                 resume, reread_to = start, end
             position = max(resume, position + 1)
+
+
+def any_placeholder(fingerprints: Iterable[bytes]) -> re.Pattern[bytes]:
+    return re.compile(rb"\[REDACTED:[a-z-]+:(?:%b)\]" % b"|".join(fingerprints))
 
 
 def between_placeholders(text: bytes) -> list[Span]:

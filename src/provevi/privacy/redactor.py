@@ -27,28 +27,34 @@ class Redactor:
         for _ in range(MAX_PASSES):
             if not (findings := scan(data, self._own)):
                 break
-            data = self._replace(data, findings)
+            data = self.replace(data, findings)
         return data
 
     def strip_identity(self, data: bytes, fields: Sequence[str]) -> bytes:
         """Return `data` without the string values of the named members and OTLP attributes."""
         findings = list(find_identity(data, tuple(fields)))
-        return self._replace(data, findings) if findings else data
+        return self.replace(data, findings)
 
-    def _replace(self, data: bytes, findings: Iterable[Finding]) -> bytes:
+    def secrets(self, data: bytes) -> list[bytes]:
+        """Return the texts that `redact` would take out."""
+        return [found.secret or data[found.start : found.end] for found in scan(data, self._own)]
+
+    def replace(self, data: bytes, findings: Sequence[Finding]) -> bytes:
+        if not findings:
+            return data
         result, position, view = bytearray(), 0, memoryview(data)
         fingerprints: dict[bytes, bytes] = {}
         for start, end, kind, secret in _merge(findings):
             secret = secret or data[start:end]
             if secret not in fingerprints:
-                fingerprints[secret] = self._fingerprint(secret)
+                fingerprints[secret] = self.fingerprint(secret)
             result += view[position:start]
             result += b"[REDACTED:%b:%b]" % (kind.encode(), fingerprints[secret])
             position = end
         result += view[position:]
         return bytes(result)
 
-    def _fingerprint(self, secret: bytes) -> bytes:
+    def fingerprint(self, secret: bytes) -> bytes:
         *_, decoded = layers(secret)
         return hmac.digest(self._key, decoded, "sha256")[:FINGERPRINT_BYTES].hex().encode()
 

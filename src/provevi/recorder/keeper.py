@@ -17,6 +17,7 @@ from provevi.ledger import packing
 from provevi.recorder.dispatch import Dispatcher
 from provevi.recorder.follower import Follower
 from provevi.recorder.logs import log
+from provevi.recorder.retention import Retention
 
 SWEEP_SECONDS = 300
 QUIET_MS = 60_000  # A source's last blocks are packed after this long without an entry.
@@ -64,6 +65,7 @@ class Keeper:
             Chore("finish runs that were killed", lambda: run_intake.finish_abandoned(home), 5),
             self._indexing,
             self._signing,
+            Chore("apply the retention", Retention(self._store).tend, 60),
             Chore("pack blocks", self._pack, 30, not_before=time.monotonic() + 30),
         ]
         self._indexing.run()  # A new store's tables are made before any hook is answered.

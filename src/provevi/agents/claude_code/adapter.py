@@ -1,13 +1,13 @@
 """The adapter. Readers load on first use, since a hook's slow path needs none of them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from provevi.agents import common
-from provevi.agents.adapter import Adapter, HookContext, Parcel, Reader
+from provevi.agents.adapter import Adapter, HookContext, Parcel, Reader, Unhasher
 from provevi.agents.claude_code import files, gaps, keys, settings
 from provevi.agents.streams import Splitter
 from provevi.model.launches import Launch, Run
@@ -74,6 +74,11 @@ class ClaudeCode(Adapter):
     may_own = staticmethod(files.may_own)
     identify = staticmethod(files.identify)
     working_folders = staticmethod(common.working_folders)
+
+    def unhasher(self, disguise: Callable[[bytes], bytes]) -> Unhasher:
+        from provevi.agents.claude_code import hashes
+
+        return hashes.TranscriptUnhasher(disguise)
 
     def hook_context(self, payload: bytes) -> HookContext:
         head = common.hook_head(_HOOK_HEAD, payload)

@@ -1,0 +1,67 @@
+"""Claude Code names messages by plain hashes, against which a guess at a secret could be tested."""
+
+import json
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from hashlib import sha256
+from typing import Any
+
+from provevi.agents.adapter import Unhasher
+
+_OF_ITS_OWN_TEXT = re.compile(
+    rb'"(?:hash|shapeHash|harnessSectionHash|digests)": ?(?:"[0-9a-f]+"|\[[0-9a-f", ]*\])'
+)
+_HEX = re.compile(rb'(?<=")[0-9a-f]{16,}(?=")')
+
+
+class TranscriptUnhasher(Unhasher):
+    """A hash stays if it is known to be of a clean message. The others still match each other."""
+
+    def __init__(self, disguise: Callable[[bytes], bytes]) -> None:
+        self._disguise = disguise
+        self._clean: set[str] = set()
+        self._has_begun = False  # Whether a record has held the secret.
+        self._run: dict[str, Any] = {}  # The lines of one role, joined into a message.
+        self._is_run_clean = True
+
+    def __call__(self, data: bytes, held_secret: bool) -> bytes:
+        self._has_begun |= held_secret
+        if held_secret:
+            data = _OF_ITS_OWN_TEXT.sub(lambda member: self._hidden(member[0]), data)
+        with suppress(ValueError, LookupError, TypeError, RecursionError):
+            line = json.loads(data)
+            match line["type"]:
+                case "user" | "assistant":
+                    self._join(line["type"], line["message"]["content"], held_secret)
+                case "api-request-blob" | "api-request-shape" if not held_secret:
+                    self._clean.add(line.get("hash") or line["shapeHash"])
+                case "api-request":
+                    self._note_run()
+                    return self._hidden(data) if self._has_begun else self._noted(data)
+        return data
+
+    def _join(self, role: str, content: str | list[Any], held_secret: bool) -> None:
+        if self._run.get("role") != role:
+            self._note_run()
+            self._run, self._is_run_clean = {"role": role, "content": []}, True
+        is_text = isinstance(content, str)
+        self._run["content"] += [{"type": "text", "text": content}] if is_text else content
+        self._is_run_clean &= not held_secret
+
+    def _note_run(self) -> None:
+        if self._is_run_clean:
+            text = json.dumps(self._run, ensure_ascii=False, sort_keys=True, separators=(",", ":"))
+            self._clean.add(sha256(text.encode(errors="surrogatepass")).hexdigest())
+
+    def _noted(self, data: bytes) -> bytes:
+        self._clean.update(found.decode() for found in _HEX.findall(data))
+        return data
+
+    def _hidden(self, data: bytes) -> bytes:
+        return _HEX.sub(
+            lambda found: (
+                found[0] if found[0].decode() in self._clean else self._disguise(found[0])
+            ),
+            data,
+        )

@@ -1,0 +1,107 @@
+"""What every erasure does, whatever it chooses."""
+
+import os
+from collections.abc import Iterable
+
+import msgspec
+
+from provevi import locks
+from provevi.api import importing
+from provevi.api.store import Store
+from provevi.capture.gate import Gate
+from provevi.database import AMONG, among
+from provevi.errors import ProveviError, WrongCall
+from provevi.home import Home
+from provevi.index.selection import SessionRow, to_time
+from provevi.ledger import checkpoints
+from provevi.model.erasure import AffectedSession, Erasure, ErasureReport
+from provevi.model.records import Origin
+
+REASON_CHARACTERS = 2000
+OTHER_ERASURE_SECONDS = 600
+
+
+class Plan:
+    def __init__(self, store: Store, why: Erasure) -> None:
+        if not 0 < len(why.reason.strip()) <= REASON_CHARACTERS:
+            raise WrongCall(f"Give a --reason, of at most {REASON_CHARACTERS:,} characters.")
+        checkpoints.check_signing_key(store.ledger)
+        self.report = ErasureReport()
+        self._store, self._why = store, why
+
+    def carry_out(self) -> ErasureReport:
+        store, home = self._store, self._store.home
+        with locks.holding(home.lock("erase"), OTHER_ERASURE_SECONDS) as turn:
+            if turn is None:
+                raise ProveviError("Another erasure doesn't finish. Nothing was changed.")
+            self._shut_out()
+            before, was_unfinished = _size(home), home.unscrubbed.exists()
+            home.unscrubbed.touch(0o600)
+            # Those who read files have the rules of their start, so none may be at work.
+            with importing.files_lock(store):
+                store.take_in()
+                reason = Gate(home).clean_name(self._why.reason)
+                self._destroy(msgspec.json.encode(Erasure(self._why.of, reason)))
+            if self.report.erased or was_unfinished:
+                _scrub(store)
+            home.unscrubbed.unlink()
+        store.refresh()
+        self.report.freed_bytes = max(0, before - _size(home))
+        return self.report
+
+    def _shut_out(self) -> None:
+        """Keep what is about to go from being recorded again."""
+
+    def _destroy(self, why: bytes) -> None:
+        raise NotImplementedError
+
+    def _describe(self, entries: Iterable[int], sessions: Iterable[SessionRow]) -> None:
+        query = f"SELECT count(*), total(size) FROM entries WHERE id {AMONG}"
+        self.report.entries, size = self._store.ledger.db.execute(query, among(entries)).get
+        self.report.bytes = int(size)
+        self.report.sessions = [
+            AffectedSession(row.name, row.agent, row.project, row.title, to_time(row.last_ms))
+            for row in sessions
+        ]
+
+    def _list_copies(self, origins: Iterable[Origin]) -> None:
+        home = self._store.home
+        names = {origin.name for origin in origins if origin.route == "file" and origin.name}
+        copies = sorted(filter(os.path.exists, names))
+        inboxes = home.inbox("").glob("*/*/")
+        copies += [f"{folder}, until the agent that writes there ends" for folder in inboxes]
+        if home.may_have_destinations():
+            from provevi.export import destinations
+
+            copies += [f"What {each.name} was sent" for each in destinations.configured(home)]
+        copies.append("The agent's other files, such as its prompt history and its logs")
+        copies.append(
+            "Backups, bundles and exports made earlier, and what the model's provider has"
+        )
+        self.report.copies += copies
+
+
+def finish_interrupted(store: Store) -> None:
+    """An erasure that was killed may have left bytes in the databases' free space."""
+    home = store.home
+    with locks.holding(home.lock("erase"), 0) as turn:
+        if turn is not None and home.unscrubbed.exists():
+            _scrub(store)
+            home.unscrubbed.unlink()
+
+
+def _scrub(store: Store) -> None:
+    """SQLite keeps deleted bytes in free pages, in the gaps of used ones, and in its log."""
+    store.progress("Clearing free space", 0, 0)
+    store.index.clear()
+    store.ledger.db.execute("VACUUM")
+    for db in (store.index.db, store.ledger.db):
+        if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").get[0]:
+            raise ProveviError(
+                f"The entries are erased, but {db.filename}-wal still has their bytes, as another "
+                "process is reading it. Stop that, and run this again."
+            )
+
+
+def _size(home: Home) -> int:
+    return sum(path.stat().st_size for path in home.path.glob("*.db"))

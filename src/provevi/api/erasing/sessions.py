@@ -1,0 +1,154 @@
+"""Erase whole sessions, since a reader needs a file from its start. Their usage stays."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
+
+import msgspec
+
+from provevi.api.erasing.plan import Plan
+from provevi.api.store import Store, query
+from provevi.capture import intake
+from provevi.index import health, holdings, live, remains, selection
+from provevi.index.selection import SessionRow
+from provevi.index.sessions import Sessions
+from provevi.ledger import blocks, erasing
+from provevi.ledger.header import EntryKind
+from provevi.ledger.ledger import Entry
+from provevi.model.erasure import REMAINS, Erasure
+from provevi.model.records import Origin, Record
+from provevi.model.views import Filters
+from provevi.model.wording import count
+from provevi.privacy.places import Places
+
+TRANSACTION_SESSIONS = 100
+
+
+class _Doomed(NamedTuple):
+    row: SessionRow
+    names: set[str]  # Its own, and its threads'.
+    sources: list[int]
+    entries: list[int]
+
+
+class _SessionsPlan(Plan):
+    def _doomed(self, row: SessionRow) -> _Doomed:
+        db, ledger = self._store.index.db, self._store.ledger
+        names, entries, states = {row.name}, [], Sessions(db)
+        for source in (sources := health.sources_of(db, [row.id])):
+            spoken_of = holdings.sessions_of(db, source)
+            own = {name for name in spoken_of if states.whole(row.agent, name)[0] == row.id}
+            names |= own
+            if others := {name for name, is_shown in spoken_of.items() if is_shown} - own:
+                found = ((entry, _origin(entry)) for entry in ledger.entries_of([source]))
+                entries += [
+                    entry.replaced_by or entry.id
+                    for entry, origin in found
+                    if origin
+                    and states.whole(row.agent, origin.session or "")[1].name not in others
+                ]
+            else:
+                entries += erasing.content_of(ledger, source)
+        return _Doomed(row, names, sources, entries)
+
+    def _erase(self, rows: list[SessionRow], why: bytes, *, unless_active: bool) -> None:
+        """The caller holds a snapshot of the index, which the first erasure would take away."""
+        ledger, index = self._store.ledger, self._store.index
+        known, aliases = index.watermark, remains.aliases_of(index.db, (row.id for row in rows))
+        for at in range(0, len(rows), TRANSACTION_SESSIONS):
+            self._store.progress("Erasing", at, len(rows))
+            with erasing.amending(ledger):
+                for row in rows[at : at + TRANSACTION_SESSIONS]:
+                    doomed = self._doomed(row)
+                    if unless_active and max(doomed.entries, default=0) >= known:
+                        continue
+                    self.report.erased += erasing.erase(ledger, doomed.entries, why)
+                    self._leave_remains(row, aliases)
+
+    def _leave_remains(self, row: SessionRow, aliases: dict[int, list[int]]) -> None:
+        store = self._store
+        if selection.session_row(store.index.db, row.id, erased_too=True):
+            origin = Origin(row.agent, "marker", REMAINS, row.name, row.name, marker=REMAINS)
+            parts = remains.write(store.index.db, row.id, aliases)
+            sealed = blocks.seal([Record(origin, data).to_body() for data in parts])
+            store.ledger.append(
+                intake.source_key(store.home, origin), sealed, kind=EntryKind.MARKER
+            )
+
+
+class SessionErasure(_SessionsPlan):
+    def __init__(self, store: Store, session: str, reason: str) -> None:
+        super().__init__(store, Erasure("session", reason))
+        self._doomed_now = query(self._look)(store, session)
+
+    def _look(self, store: Store, session: str) -> _Doomed:
+        (row,) = store.select(Filters(session=session)).sessions.values()
+        doomed = self._doomed(row)
+        self._describe(doomed.entries, [row])
+        self.report.notes += [
+            "Its id, folder, times, models and token counts stay, so totals don't change.",
+            "If it goes on or is resumed, it won't be recorded.",
+        ]
+        self.report.copies += [
+            f"The session {other.name}, which shares its history: erase that too"
+            for other in holdings.sharing(store.index.db, row.id)
+        ]
+        ends = (store.ledger.entries_of([source], last=1) for source in doomed.sources)
+        self._list_copies(filter(None, (_origin(entry) for found in ends for entry in found)))
+        return doomed
+
+    def _shut_out(self) -> None:
+        places = Places(self._store.home, ())
+        for name in self._doomed_now.names:
+            places.keep_out(name)
+
+    def _destroy(self, why: bytes) -> None:
+        with self._store.index.snapshot():
+            self._erase([self._doomed_now.row], why, unless_active=False)
+
+
+class Pruning(_SessionsPlan):
+    """`age` is a duration, or the date before which all must have ended."""
+
+    def __init__(self, store: Store, age: str, reason: str | None = None) -> None:
+        super().__init__(store, Erasure("age", reason or f"older than {age}"))
+        self._before_ms = selection.moment(age, store.zone(), "older-than")
+        query(self._look)(store)
+
+    def _look(self, store: Store) -> None:
+        rows, loose = self._old_sessions(), list(self._old_telemetry())
+        self._planned = {row.id for row in rows}
+        entries = [entry for row in rows for entry in self._doomed(row).entries]
+        shown = {row.id for row in selection.session_rows(store.index.db)}
+        self._describe(entries + loose, (row for row in rows if row.id in shown))
+        if loose:
+            self.report.notes.append(f"That includes {count(len(loose), 'record')} of no session.")
+        self.report.notes.append("Their usage stays in every report.")
+
+    def _destroy(self, why: bytes) -> None:
+        ledger = self._store.ledger
+        with self._store.index.snapshot():
+            rows = [row for row in self._old_sessions() if row.id in self._planned]
+            loose = iter(list(self._old_telemetry()))
+            self._erase(rows, why, unless_active=True)
+        while entries := list(islice(loose, 100_000)):
+            with erasing.amending(ledger):
+                self.report.erased += erasing.erase(ledger, entries, why)
+
+    def _old_sessions(self) -> list[SessionRow]:
+        db = self._store.index.db
+        rows = holdings.sessions_before(db, self._before_ms)
+        running = {row.id for row, _ in live.live_sessions(db, rows)}
+        return [row for row in rows if row.id not in running]
+
+    def _old_telemetry(self) -> Iterator[int]:
+        """What belongs to no session goes by when it was recorded."""
+        for source in holdings.sessionless_sources(self._store.index.db):
+            yield from erasing.content_of(self._store.ledger, source, self._before_ms)
+
+
+def _origin(entry: Entry) -> Origin | None:
+    with suppress(msgspec.DecodeError):
+        return Record.from_body(entry.body or b"").origin
+    return None

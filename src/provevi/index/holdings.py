@@ -1,0 +1,52 @@
+"""Which sources hold which sessions, for those who destroy them."""
+
+from collections.abc import Iterable
+
+import apsw
+
+from provevi.database import AMONG, among
+from provevi.index import sessions
+from provevi.index.selection import SessionRow, rows_where
+
+
+def sessions_of(db: apsw.Connection, source: int) -> dict[str, bool]:
+    """Return each name that a source speaks of, and whether that is a session in its own right."""
+    query = (
+        "SELECT name, visible FROM session_sources JOIN sessions ON id = session WHERE source = ?"
+    )
+    return dict(db.execute(query, (source,)))
+
+
+def sessions_in(db: apsw.Connection, sources: Iterable[int]) -> list[SessionRow]:
+    held = f"SELECT session FROM session_sources WHERE source {AMONG}"
+    return rows_where(db, f"visible AND id IN ({held})", *among(sources))
+
+
+def sharing(db: apsw.Connection, session: int) -> list[SessionRow]:
+    """Return its forks, and what it is a fork of."""
+    others = """
+        SELECT session FROM holders WHERE session != ?1
+            AND activity IN (SELECT activity FROM holders WHERE session = ?1)
+    """
+    return rows_where(db, f"visible AND id IN ({others})", session)
+
+
+def sessions_before(db: apsw.Connection, before_ms: int) -> list[SessionRow]:
+    """Also those that aren't shown. One without times goes by when it was recorded."""
+    recorded = """
+        SELECT max(recorded_ms) FROM session_sources JOIN sources ON sources.id = source
+        WHERE session = sessions.id
+    """
+    old = f"(visible OR NOT erased) AND coalesce(nullif(last_ms, 0), ({recorded})) < ?"
+    rows = rows_where(db, old, before_ms)
+    return [row for row in rows if not sessions.state_of(db, row.id).part_of]
+
+
+def sessionless_sources(db: apsw.Connection) -> list[int]:
+    """Leave out provevi's own markers, which hold no content."""
+    query = """
+        SELECT id FROM sources WHERE route != 'marker' AND id NOT IN (
+            SELECT source FROM session_sources WHERE session IN (SELECT id FROM sessions)
+        )
+    """
+    return [source for (source,) in db.execute(query)]
