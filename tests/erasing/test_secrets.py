@@ -41,7 +41,7 @@ def test_a_secret_goes_from_every_route_and_all_else_stays(store, tmp_path, eras
     feed.files(store, tmp_path, transcript)
     feed.hook(store, hook("Notification", message=SECRET), feed.now_ms())
     scene = Scene()
-    scene.main.begin().prompt(f"Use {SECRET}").cell(output=SECRET).respond(SECRET).end()
+    scene.main.begin().prompt(f"Use {SECRET}").respond(SECRET).cell(output=SECRET).end()
     scene.feed(store, tmp_path)
     before = reports()
     assert store.search(SECRET).hits

@@ -101,14 +101,14 @@ def test_a_session_that_wakes_after_the_plan_is_spared(store, tmp_path):
 
 def test_a_pruned_session_that_is_resumed_counts_each_call_once(store, tmp_path):
     claude, codex = Transcript(start=days_ago(90)).turn(), Scene(start=days_ago(90))
-    codex.main.begin().prompt().cell().respond().end()
+    codex.main.begin().prompt().respond().cell().respond().end()
     for turns in (2, 3):
         feed.files(store, tmp_path, claude)
         codex.feed(store, tmp_path, "file")
         Pruning(store, "30d").carry_out()
         assert listed(store) == []
         claude.turn()
-        codex.main.resume().prompt().cell().respond().end()
+        codex.main.resume().begin().prompt().respond().cell().respond().end()
         feed.files(store, tmp_path, claude)
         codex.feed(store, tmp_path, "file")
         assert len(listed(store)) == 2
@@ -119,9 +119,8 @@ def test_a_pruned_session_that_is_resumed_counts_each_call_once(store, tmp_path)
 
 
 def test_telemetry_of_no_session_goes_by_when_it_was_recorded(store, stored):
-    request = otlp_logs(("startup", {"note": "Zanzibar"}), session="")
+    request = otlp_logs({"note": "Zanzibar"}, session="")
     request["resourceLogs"][0]["resource"] = {}
-    request["resourceLogs"][0]["scopeLogs"][0]["scope"] = {}
     feed.otlp(store, request)
     assert Pruning(store, "1h").carry_out().erased == 0
     assert Pruning(store, f"{days_ago(-2):%Y-%m-%d}").carry_out().erased == 1

@@ -104,4 +104,4 @@ def _scrub(store: Store) -> None:
 
 
 def _size(home: Home) -> int:
-    return sum(path.stat().st_size for path in home.path.glob("*.db"))
+    return sum(path.stat().st_size for path in home.path.glob("*.db*"))
