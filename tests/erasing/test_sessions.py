@@ -10,6 +10,7 @@ from provevi.api.erasing.sessions import Pruning, SessionErasure
 from provevi.errors import NotFound
 from tests import feed
 from tests.codex_scene import Scene, improvised
+from tests.rollouts import Rollout
 from tests.transcripts import Transcript, hook, otlp_logs
 
 
@@ -116,6 +117,16 @@ def test_a_pruned_session_that_is_resumed_counts_each_call_once(store, tmp_path)
         assert (totals.prompts, totals.model_calls) == (2 * turns, 4 * turns)
         assert feed.totals(store, agent="codex").tokens.total == codex.truth["tokens"]
         assert feed.outline(store)
+
+
+def test_a_running_total_that_is_repeated_after_pruning_is_no_call(store, tmp_path):
+    rollout = Rollout(start=days_ago(90))
+    rollout.begin(2).answer().counter(100, 100)
+    feed.files(store, tmp_path, rollout)
+    Pruning(store, "30d").carry_out()
+    rollout.begin(3).counter(100, 100).answer().counter(250, 150)
+    feed.files(store, tmp_path, rollout)
+    assert (feed.totals(store).model_calls, feed.totals(store).tokens.total) == (2, 250)
 
 
 def test_telemetry_of_no_session_goes_by_when_it_was_recorded(store, stored):

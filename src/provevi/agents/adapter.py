@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, Protocol
+from typing import Any, BinaryIO, ClassVar, NamedTuple, Protocol
 
 from msgspec import Struct
 
@@ -18,6 +18,9 @@ class Reader(Struct):
 
     Its fields are the source's whole state, which the index saves between records.
     """
+
+    # Its state holds no text, and is needed to count what is added to a file after pruning.
+    outlives_pruning: ClassVar[bool] = False
 
     def read(self, record: Record) -> list[Fact | SessionFact]:
         """Raise `Unreadable` or `UnknownRecord` for what can't be understood."""

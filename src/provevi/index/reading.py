@@ -11,7 +11,7 @@ from provevi.errors import UnknownRecord, Unreadable
 from provevi.index import claims, remains
 from provevi.ledger.header import recorded_ms
 from provevi.ledger.ledger import Entry
-from provevi.model.erasure import REMAINS
+from provevi.model.erasure import BOOKMARK, REMAINS
 from provevi.model.facts import Detail, Fact, SessionFact, known, summarise
 from provevi.model.records import Origin, Record, Route, parse
 from provevi.model.runs import RUN, RunRecord
@@ -59,6 +59,10 @@ class Readers:
                 return Reading(entry.id, source, _run_event(origin, parse(_RUN, record.data)))
             if origin.marker == REMAINS:
                 return Reading(entry.id, source, remains.read(origin.source, record.data))
+            if origin.marker == BOOKMARK and source.reader:
+                reader = msgspec.json.decode(record.data, type=type(source.reader))
+                self._sources[source.id] = source._replace(reader=reader)
+                return None
             if origin.marker:
                 return Reading(entry.id, source, _event(origin, f"file_{origin.marker}"))
             if origin.full_bytes is not None:

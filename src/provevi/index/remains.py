@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator
 import apsw
 import msgspec
 
+from provevi.agents import registry
 from provevi.database import AMONG, among
 from provevi.index import claims, sessions
-from provevi.model.erasure import Counted, Remains
+from provevi.model.erasure import BOOKMARK, Counted, Remains
 from provevi.model.facts import PROMPT, SOME_CALL, Fact, SessionFact
-from provevi.model.records import parse
+from provevi.model.records import Origin, Record, parse
 
 RECORD_ACTIVITIES = 5000
 
@@ -42,6 +43,17 @@ def write(db: apsw.Connection, session: int, aliases: dict[int, list[int]]) -> I
     project, at_ms = state.project and state.project[1], state.first_ms or None
     for at in range(0, len(counted) or 1, RECORD_ACTIVITIES):
         yield msgspec.json.encode(Remains(project, at_ms, counted[at : at + RECORD_ACTIVITIES]))
+
+
+def bookmark(db: apsw.Connection, source: int, origin: Origin) -> Record | None:
+    """`origin` is that of any of the source's records."""
+    adapter = origin.route == "file" and registry.get(origin.agent)
+    if not adapter or not (kind := adapter.reader(origin.format)).outlives_pruning:
+        return None
+    saved = db.execute("SELECT reader FROM sources WHERE id = ?", (source,)).get
+    state = msgspec.json.encode(msgspec.msgpack.decode(saved, type=kind))
+    place = Origin(origin.agent, "file", origin.format, origin.source, origin.session)
+    return Record(msgspec.structs.replace(place, marker=BOOKMARK), state)
 
 
 def read(session: str, data: bytes) -> list[Fact | SessionFact]:

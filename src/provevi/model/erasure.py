@@ -8,6 +8,7 @@ from msgspec import Struct
 from provevi.model.facts import Kind, Status, Usage
 
 REMAINS = "remains"  # The format and the marker of a record that holds `Remains`.
+BOOKMARK = "bookmark"  # The marker that holds the state of a pruned source's reader.
 
 
 class Erasure(Struct):

@@ -5,6 +5,7 @@ what a copy keeps, and the index counts each once.
 """
 
 from collections.abc import Iterator
+from typing import ClassVar
 from zlib import crc32
 
 import msgspec
@@ -39,6 +40,8 @@ NOT_TOOLS = ("Reasoning", "AgentMessage", "ContextCompaction", "HookPrompt", "Pl
 
 
 class RolloutReader(Reader):
+    outlives_pruning: ClassVar[bool] = True
+
     threads: list[Thread] = []  # Its own, and then those whose history it repeats.
     author: Thread | None = None  # Of the current turn, in the versions that mark turns.
     first_ordinal: int = 0  # Below it, a subagent's file holds a copy that can be skipped.

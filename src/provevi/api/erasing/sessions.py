@@ -14,7 +14,7 @@ from provevi.index import health, holdings, live, remains, selection
 from provevi.index.selection import SessionRow
 from provevi.index.sessions import Sessions
 from provevi.ledger import blocks, erasing
-from provevi.ledger.header import EntryKind
+from provevi.ledger.header import EntryKind, Header
 from provevi.ledger.ledger import Entry
 from provevi.model.erasure import REMAINS, Erasure
 from provevi.model.records import Origin, Record
@@ -52,7 +52,7 @@ class _SessionsPlan(Plan):
                 entries += erasing.content_of(ledger, source)
         return _Doomed(row, names, sources, entries)
 
-    def _erase(self, rows: list[SessionRow], why: bytes, *, unless_active: bool) -> None:
+    def _erase(self, rows: list[SessionRow], why: bytes, *, is_pruning: bool) -> None:
         """The caller holds a snapshot of the index, which the first erasure would take away."""
         ledger, index = self._store.ledger, self._store.index
         known, aliases = index.watermark, remains.aliases_of(index.db, (row.id for row in rows))
@@ -61,20 +61,34 @@ class _SessionsPlan(Plan):
             with erasing.amending(ledger):
                 for row in rows[at : at + TRANSACTION_SESSIONS]:
                     doomed = self._doomed(row)
-                    if unless_active and max(doomed.entries, default=0) >= known:
+                    if is_pruning and max(doomed.entries, default=0) >= known:
                         continue
+                    bookmarks = list(self._bookmarks(doomed)) if is_pruning else []
                     self.report.erased += erasing.erase(ledger, doomed.entries, why)
-                    self._leave_remains(row, aliases)
+                    for key, record in (*bookmarks, *self._remains(row, aliases)):
+                        ledger.append(key, blocks.seal([record.to_body()]), kind=EntryKind.MARKER)
 
-    def _leave_remains(self, row: SessionRow, aliases: dict[int, list[int]]) -> None:
+    def _bookmarks(self, doomed: _Doomed) -> Iterator[tuple[bytes, Record]]:
+        """The agent may yet resume the session, and add to its files."""
+        for source, entry, origin in self._last_records(doomed):
+            if record := remains.bookmark(self._store.index.db, source, origin):
+                yield Header.from_bytes(entry.header).source, record
+
+    def _last_records(self, doomed: _Doomed) -> Iterator[tuple[int, Entry, Origin]]:
+        ledger = self._store.ledger
+        for source in doomed.sources:
+            for entry in ledger.entries_at(erasing.content_of(ledger, source)[-1:], as_stored=True):
+                if origin := _origin(entry):
+                    yield source, entry, origin
+
+    def _remains(
+        self, row: SessionRow, aliases: dict[int, list[int]]
+    ) -> Iterator[tuple[bytes, Record]]:
         store = self._store
         if selection.session_row(store.index.db, row.id, erased_too=True):
             origin = Origin(row.agent, "marker", REMAINS, row.name, row.name, marker=REMAINS)
-            parts = remains.write(store.index.db, row.id, aliases)
-            sealed = blocks.seal([Record(origin, data).to_body() for data in parts])
-            store.ledger.append(
-                intake.source_key(store.home, origin), sealed, kind=EntryKind.MARKER
-            )
+            for data in remains.write(store.index.db, row.id, aliases):
+                yield intake.source_key(store.home, origin), Record(origin, data)
 
 
 class SessionErasure(_SessionsPlan):
@@ -94,8 +108,7 @@ class SessionErasure(_SessionsPlan):
             f"The session {other.name}, which shares its history: erase that too"
             for other in holdings.sharing(store.index.db, row.id)
         ]
-        ends = (store.ledger.entries_of([source], last=1) for source in doomed.sources)
-        self._list_copies(filter(None, (_origin(entry) for found in ends for entry in found)))
+        self._list_copies(origin for _, _, origin in self._last_records(doomed))
         return doomed
 
     def _shut_out(self) -> None:
@@ -105,7 +118,7 @@ class SessionErasure(_SessionsPlan):
 
     def _destroy(self, why: bytes) -> None:
         with self._store.index.snapshot():
-            self._erase([self._doomed_now.row], why, unless_active=False)
+            self._erase([self._doomed_now.row], why, is_pruning=False)
 
 
 class Pruning(_SessionsPlan):
@@ -131,7 +144,7 @@ class Pruning(_SessionsPlan):
         with self._store.index.snapshot():
             rows = [row for row in self._old_sessions() if row.id in self._planned]
             loose = iter(list(self._old_telemetry()))
-            self._erase(rows, why, unless_active=True)
+            self._erase(rows, why, is_pruning=True)
         while entries := list(islice(loose, 100_000)):
             with erasing.amending(ledger):
                 self.report.erased += erasing.erase(ledger, entries, why)
