@@ -14,7 +14,7 @@ run: $(PROJECT)
 test: $(DEV)
 	$(BIN)/pytest -n auto $(ARGS)
 
-test-agents: sandbox-tools $(DEV) $(AGENTS)
+test-agents: sandbox-tools $(DEV) $(AGENTS) phoenix
 	$(BIN)/pytest -n auto -m agents $(ARGS)
 
 test-all: test test-agents
@@ -62,3 +62,5 @@ sandbox-tools:
 	elif [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null; then \
 		apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq tmux iproute2; \
 	else echo "Install tmux and iproute2: the sandbox needs them." >&2; exit 1; fi
+
+include tests/live/phoenix.mk

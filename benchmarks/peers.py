@@ -5,9 +5,16 @@ import sys
 
 from tests.live.sandbox import CACHE
 
-PYPI = {"agent-pd": "0.2.0", "agentsview": "0.46.1", "claude-code-log": "1.7.0"}
+PYPI = {
+    "agent-pd": "0.2.0",
+    "agentsview": "0.46.1",
+    "arize-phoenix": "20.26.1",
+    "claude-code-log": "1.7.0",
+}
 NPM = {"ccusage": "20.0.24"}
 VERSIONS = PYPI | NPM
+# Phoenix fails to start beside a newer SDK. It imports little of its 600 MB, and compiles that.
+PIP_WORDS = {"arize-phoenix": ["opentelemetry-sdk==1.44.0", "--no-compile"]}
 
 
 def folder(name):
@@ -24,7 +31,7 @@ def install(name):
         # Without pip comes no setuptools, whose start-up file would slow the peer's every run.
         _run(sys.executable, "-m", "venv", "--clear", "--without-pip", target)
         pip = [sys.executable, "-m", "pip", "--python", target, "--disable-pip-version-check"]
-        _run(*pip, "install", "--quiet", f"{name}=={VERSIONS[name]}")
+        _run(*pip, "install", "--quiet", f"{name}=={VERSIONS[name]}", *PIP_WORDS.get(name, ()))
     else:
         flags = ["--silent", "--ignore-scripts", "--no-package-lock", "--prefix", target]
         _run("npm", "install", *flags, f"{name}@{VERSIONS[name]}")
@@ -35,3 +42,7 @@ def install(name):
 
 def _run(*command):
     subprocess.run(command, stdout=sys.stderr, check=True)
+
+
+if __name__ == "__main__":
+    install(sys.argv[1])
