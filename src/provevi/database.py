@@ -44,6 +44,12 @@ def use_write_ahead_log(db: apsw.Connection) -> None:
     db.pragma("journal_size_limit", 4 << 20)
 
 
+def first_fault(db: apsw.Connection) -> str | None:
+    """Check each page, and that SQLite's own indexes agree with their tables."""
+    answer: str = db.execute("PRAGMA main.integrity_check(1)").get
+    return None if answer == "ok" else " ".join(answer.split())
+
+
 @contextmanager
 def reading(db: apsw.Connection) -> Iterator[None]:
     """See one snapshot, whatever others write meanwhile."""

@@ -33,15 +33,15 @@ INSERT INTO telemetry_progress SELECT 0 WHERE NOT EXISTS (SELECT 1 FROM telemetr
 """
 
 
-def catch_up(store: Store) -> None:
-    """Take in all that the index holds."""
-    db, goal = store.index.db, store.index.watermark
-    while (reached := _watermark(store)) < goal:
+def catch_up(store: Store, goal: int | None = None) -> None:
+    """Take in all that the index holds, or the entries before `goal`."""
+    db, goal = store.index.db, store.index.watermark if goal is None else goal
+    while (reached := watermark(store)) < goal:
         store.progress("Listing telemetry", max(reached, 0), goal)
         end = min(goal, max(reached, 0) + STEP_ENTRIES)
         rows = _rows(store, reached, end)
         with database.writing(db):
-            if _watermark(store) == reached:  # Otherwise another process has done this step.
+            if watermark(store) == reached:  # Otherwise another process has done this step.
                 db.execute(_TABLES)
                 db.executemany("INSERT INTO telemetry VALUES (?, ?, ?, ?, ?, ?)", rows)
                 db.execute("UPDATE telemetry_progress SET watermark = ?", (end,))
@@ -68,7 +68,7 @@ def entries(
         yield from rows
 
 
-def _watermark(store: Store) -> int:
+def watermark(store: Store) -> int:
     db = store.index.db
     if not db.table_exists("main", "telemetry_progress"):
         return -1

@@ -48,11 +48,15 @@ def given(
     )
 
 
-def verify(store: Store, given: Given = NOTHING) -> Verification:
+def verify(store: Store, given: Given = NOTHING, *, deep: bool = False) -> Verification:
     verdict = Verdict(given.key)
     with suppress(Exception):  # A damaged ledger may take nothing in, and must still be checked.
         store.take_in()
     checking.verify(store.ledger, verdict, given.kept)
+    if deep and not verdict.problems:
+        from provevi.api import verifying_index
+
+        verifying_index.check(store, verdict)
     return verdict.conclude()
 
 

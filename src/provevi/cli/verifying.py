@@ -39,12 +39,13 @@ PROBLEMS_ON_SCREEN = 20
     help="The root of an authority that must have timestamped it.",
 )
 @click.option("--offline", is_flag=True, help="Don't ask any witness for its latest checkpoint.")
+@click.option("--deep", is_flag=True, help="Also check that the index agrees with the ledger.")
 @options.as_json
-def verify(as_json: bool, **flags: Any) -> None:
+def verify(deep: bool, as_json: bool, **flags: Any) -> None:
     """Check every header, body, link, signature and anchor."""
     given = verifying.given(**flags)
     with output.opened() as store:
-        result = verifying.verify(store, given)
+        result = verifying.verify(store, given, deep=deep)
     if as_json:
         output.print_json(result)
     else:

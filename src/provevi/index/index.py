@@ -24,8 +24,14 @@ Advanced = Callable[[int, int], None]  # Gets how far the index is, and its goal
 class Index:
     """One connection, for one thread at a time. Processes that catch up together take turns."""
 
-    def __init__(self, home: Home, ledger: Ledger) -> None:
+    def __init__(self, home: Home | None, ledger: Ledger) -> None:
+        """With no `home` it is a scratch index, in a file that has no name."""
         self.ledger = ledger
+        if not home:
+            self.db = apsw.Connection("")
+            self.db.execute("PRAGMA cache_size = -32000")
+            self._make_tables()
+            return
         self.db = database.connect(home.index)
         try:
             self._configure()
@@ -74,11 +80,15 @@ class Index:
             if (first := self.watermark) < 0:
                 self._make_tables()
             if entries := self.ledger.page_from(max(first, 0)):
-                self._add(entries)
-                self.db.execute(
-                    "UPDATE progress SET watermark = ?, last_header = ?",
-                    (entries[-1].id + 1, entries[-1].header),
-                )
+                self.add_batch(entries)
+
+    def add_batch(self, entries: Sequence[Entry]) -> None:
+        self._add(entries)
+        self.db.execute("INSERT INTO batches VALUES (?)", (entries[-1].id,))
+        self.db.execute(
+            "UPDATE progress SET watermark = ?, last_header = ?",
+            (entries[-1].id + 1, entries[-1].header),
+        )
 
     def clear(self) -> None:
         """Empty the index in a way that works on a damaged file, and under other connections."""

@@ -1,6 +1,6 @@
 """The index's tables. Raise `VERSION` with any change to them or to merging, and it rebuilds."""
 
-VERSION = 5
+VERSION = 6
 
 SLOT_MS = 15 * 60 * 1000  # Every time zone's day starts on a slot's edge.
 TOKENIZER = ("unicode61", "remove_diacritics", "0")
@@ -28,6 +28,9 @@ CREATE TABLE progress (
     watermark   INTEGER NOT NULL,  -- The first entry not yet indexed.
     last_header BLOB               -- That of the entry before it, which ties us to one ledger.
 );
+
+-- Where each batch ended, so that `verify --deep` can repeat the work exactly.
+CREATE TABLE batches (last_entry INTEGER PRIMARY KEY);
 
 CREATE TABLE sources (
     id          INTEGER PRIMARY KEY,
@@ -104,6 +107,15 @@ CREATE VIRTUAL TABLE words USING fts5(
 );
 INSERT INTO words (words, rank) VALUES ('hashsize', 16777216);
 CREATE VIRTUAL TABLE vocabulary USING fts5vocab(words, row);
+
+CREATE TABLE signs (
+    kind    TEXT NOT NULL,
+    session INTEGER NOT NULL,
+    at_ms   INTEGER NOT NULL,
+    entry   INTEGER NOT NULL,
+    sign    BLOB NOT NULL
+);
+CREATE INDEX signs_by_kind ON signs (kind, session);
 
 CREATE TABLE problems (
     entry   INTEGER PRIMARY KEY,

@@ -1,0 +1,118 @@
+"""Make an index again from the ledger, in the same batches, and compare the two row by row."""
+
+import os
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from hashlib import blake2b
+from itertools import groupby, islice
+from typing import Any
+
+import apsw
+import msgspec
+
+from provevi import database
+from provevi.index import claims
+from provevi.index.index import Advanced, Index
+from provevi.model.evidence import Problem
+from provevi.model.wording import count
+
+MOST_ROWS = 20  # That are named, of one table.
+
+Row = tuple[Any, ...]
+
+# Their bytes hold sets, whose order differs from one process to the next.
+_UNORDERED = {"sessions": "state", "sources": "reader"}
+_ENTRY_COLUMNS = ("entry", "last_entry")
+_WORDS = "SELECT term, group_concat(doc) FROM temp.occurrences GROUP BY term"
+
+
+def replay(index: Index, scratch: Index, advanced: Advanced) -> None:
+    ends = [end for (end,) in index.db.execute("SELECT last_entry FROM batches ORDER BY 1")]
+    entries = index.ledger.entries_from(0)
+    with database.writing(scratch.db):
+        for number, batch in groupby(entries, lambda entry: bisect_left(ends, entry.id)):
+            if number == len(ends):
+                break
+            advanced(number, len(ends))
+            scratch.add_batch(list(batch))
+
+
+def differences(db: apsw.Connection, expected: apsw.Connection) -> Iterator[Problem]:
+    if fault := database.first_fault(db):
+        yield Problem(None, f"the index is damaged: {fault}")
+    elif _layout(db) != _layout(expected):
+        yield Problem(None, "the index has other tables than provevi makes")
+    else:
+        plain = "SELECT name FROM pragma_table_list WHERE schema = 'main' AND type = 'table'"
+        for (table,) in list(expected.execute(plain)):
+            yield from _table_differences(db, expected, table) if table != "sqlite_schema" else ()
+        if _digest(_words(db)) != _digest(_words(expected)):
+            yield Problem(None, "the index's words for searching aren't the ledger's")
+
+
+def _table_differences(db: apsw.Connection, other: apsw.Connection, table: str) -> list[Problem]:
+    if _digest(_rows(db, table)) == _digest(_rows(other, table)):
+        return []
+    balance = Counter(map(_hash, _rows(db, table)))
+    balance.subtract(map(_hash, _rows(other, table)))
+    columns = _columns(db, table)
+    odd = (row for each in (other, db) for row in _rows(each, table) if balance[_hash(row)])
+    entries = {_entry(dict(zip(columns, row, strict=True))) for row in islice(odd, MOST_ROWS)}
+    rows = count(max((+balance).total(), (-balance).total()), "row")
+    return [
+        Problem(entry, f"the index disagrees with the ledger, in {rows} of `{table}`")
+        for entry in sorted(entries, key=lambda entry: entry or 0)
+    ]
+
+
+def _entry(row: dict[str, Any]) -> int | None:
+    """Return an entry that a row speaks of."""
+    with suppress(LookupError, TypeError, msgspec.DecodeError):
+        return claims.decode(row["claims"])[0].entries[0]
+    return next((row[name] for name in _ENTRY_COLUMNS if type(row.get(name)) is int), None)
+
+
+def _layout(db: apsw.Connection) -> list[Any]:
+    return db.execute("SELECT name, sql FROM sqlite_schema ORDER BY name").fetchall()
+
+
+def _columns(db: apsw.Connection, table: str) -> list[str]:
+    return [name for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", (table,))]
+
+
+def _rows(db: apsw.Connection, table: str) -> Iterator[Row]:
+    rows = db.execute(f'SELECT * FROM "{table}"')
+    if table not in _UNORDERED:
+        return iter(rows)
+    at = _columns(db, table).index(_UNORDERED[table])
+    return ((*row[:at], _in_any_order(row[at]), *row[at + 1 :]) for row in rows)
+
+
+def _words(db: apsw.Connection) -> Iterator[Row]:
+    db.execute("CREATE VIRTUAL TABLE temp.occurrences USING fts5vocab(main, words, instance)")
+    yield from db.execute(_WORDS)
+    db.execute("DROP TABLE temp.occurrences")
+
+
+def _in_any_order(saved: bytes | None) -> object:
+    def sort(value: object) -> object:
+        if isinstance(value, dict):
+            return {key: sort(member) for key, member in value.items()}
+        return sorted(map(sort, value), key=claims.encode) if isinstance(value, list) else value
+
+    with suppress(TypeError, msgspec.DecodeError, RecursionError):
+        return sort(msgspec.msgpack.decode(saved or b""))
+    return saved
+
+
+_KEY = os.urandom(32)  # With no way to know the hashes, no one can pick rows that have their sum.
+
+
+def _hash(row: Row) -> int:
+    return int.from_bytes(blake2b(claims.encode(row), key=_KEY, digest_size=16).digest())
+
+
+def _digest(rows: Iterator[Row]) -> int:
+    return sum(map(_hash, rows))
