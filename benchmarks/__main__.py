@@ -31,11 +31,13 @@ def parse_options():
     add("--rollout-mb", type=float, default=1000, help="the big rollout's size (%(default)s)")
     add("--seed", type=int, default=1)
     add("--tool-calls", type=int, default=200, help="how many to fire hooks for (%(default)s)")
+    add("--spans", type=int, default=10_000, help="how many to send to a receiver (%(default)s)")
     add("--idle-seconds", type=float, default=40)
     add("--json", type=Path, default=sandbox.CACHE / "benchmark.json", help="(%(default)s)")
     options = parser.parse_args()
-    if min(options.mb, options.rollout_mb, options.tool_calls, options.idle_seconds) < 1:
-        parser.error("--mb, --rollout-mb, --tool-calls and --idle-seconds must be at least 1")
+    for name in ("mb", "rollout_mb", "tool_calls", "spans", "idle_seconds"):
+        if getattr(options, name) < 1:
+            parser.error(f"--{name.replace('_', '-')} must be at least 1")
     return options
 
 

@@ -101,11 +101,15 @@ def measure(kind, subject, job):
     return agent.results()
 
 
-def measure_during_import(subject, job):
-    """It is provevi's import for every subject, so that each competes with the same load."""
+def set_history_aside():
     (HOME / "history").mkdir()
     for folder in (".claude", ".codex"):  # Or the recorder would import them unasked.
         (HOME / folder).rename(HOME / "history" / folder[1:])
+
+
+def measure_during_import(subject, job):
+    """It is provevi's import for every subject, so that each competes with the same load."""
+    set_history_aside()
     agent = ClaudeCode(subject, job.seed)
     with ThreadPoolExecutor() as pool:
         importing = pool.submit(shell, "provevi import history")

@@ -60,6 +60,10 @@ def folder_mb(folder):
 
 
 def cost(command):
+    return cost_of(shell, command)
+
+
+def cost_of(function, *arguments):
     samples, done = [0], threading.Event()
 
     def sample():
@@ -67,6 +71,6 @@ def cost(command):
             samples.append(resident_mb())
 
     threading.Thread(target=sample, daemon=True).start()
-    cpu, wall_ms = cpu_seconds(), timed(shell, command)
+    cpu, wall_ms = cpu_seconds(), timed(function, *arguments)
     done.set()
     return {"wall_s": wall_ms / 1000, "cpu_s": cpu_seconds() - cpu, "peak_mb": max(samples)}

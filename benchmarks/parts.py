@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from types import SimpleNamespace
 
-from benchmarks import hooks, server, store
+from benchmarks import hooks, receiving, sending, server, store
 from benchmarks.subjects import ENVIRONMENT, SUBJECTS
 from tests.live import sandbox
 
@@ -26,6 +26,10 @@ def is_ours(subject):
     return subject is SUBJECTS["provevi"]
 
 
+def takes_spans(subject):
+    return subject.package in receiving.BACKENDS
+
+
 def has_hook(subject):
     return subject.register
 
@@ -38,11 +42,15 @@ PARTS = {
     "hooks": Part(partial(hooks.measure, hooks.ClaudeCode), has_hook, history=None),
     "codex-hooks": Part(partial(hooks.measure, hooks.Codex), has_hook, history=None),
     "busy-hooks": Part(hooks.measure_during_import, has_hook),
+    "backlog-hooks": Part(sending.measure_hooks_during_backlog, has_hook),
+    "outage-hooks": Part(sending.measure_hooks_during_hang, has_hook),
     "import": Part(store.measure_import, lambda subject: subject.first_import, runs=3),
     "codex-import": Part(store.measure_import, imports_codex, history="codex", runs=3),
     "big-rollout": Part(store.measure_import, is_ours, history="rollout"),
     "commands": Part(store.measure_commands, lambda subject: subject.refresh or subject.usage),
     "server": Part(server.measure, lambda subject: subject.server),
+    "receive": Part(receiving.measure, takes_spans, history=None, runs=3),
+    "backfill": Part(sending.measure_backfill, is_ours, runs=3),
     "secrets": Part(store.measure_secret_scan, is_ours),
 }
 

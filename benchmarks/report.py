@@ -12,6 +12,10 @@ ROWS = [
     ("Codex: 100 KB `PostToolUse` hook (ms)", "codex-hooks", "post_p50_ms", "post_p99_ms"),
     ("`PreToolUse` during an import (ms)", "busy-hooks", "pre_p50_ms", "pre_p99_ms"),
     ("100 KB `PostToolUse` during an import (ms)", "busy-hooks", "post_p50_ms", "post_p99_ms"),
+    ("`PreToolUse` while a backlog is sent (ms)", "backlog-hooks", "pre_p50_ms", "pre_p99_ms"),
+    ("… and 100 KB `PostToolUse` (ms)", "backlog-hooks", "post_p50_ms", "post_p99_ms"),
+    ("`PreToolUse` while a destination hangs (ms)", "outage-hooks", "pre_p50_ms", "pre_p99_ms"),
+    ("… and 100 KB `PostToolUse` (ms)", "outage-hooks", "post_p50_ms", "post_p99_ms"),
     ("Import, wall / CPU (s)", "import", "wall_s", "cpu_s"),
     ("Import, peak memory (MB)", "import", "peak_mb"),
     ("Store (MB)", "import", "store_mb"),
@@ -35,8 +39,15 @@ ROWS = [
     ("Appended line to search hit (ms)", "server", "live_ms"),
     ("Idle server, CPU (%)", "server", "idle_cpu_percent"),
     ("Idle server, memory (MB)", "server", "idle_mb"),
+    ("Receiving spans until queryable, wall / CPU (s)", "receive", "wall_s", "cpu_s"),
+    ("… spans a second", "receive", "spans_per_s"),
+    ("… peak memory / store (MB)", "receive", "peak_mb", "store_mb"),
+    ("Backfill, without / with content (spans a second)", "backfill", "omit_rate", "redact_rate"),
+    ("… peak memory (MB)", "backfill", "omit_peak_mb", "redact_peak_mb"),
     ("Secret scan, built in / with an own pattern (MB/s)", "secrets", "built_in", "own_pattern"),
 ]
+
+RATES = {"spans_per_s", "omit_rate", "redact_rate"}  # Of these, more is better.
 
 # With a peer, the limit is for the peer's figure divided by provevi's. Without, for provevi's.
 TARGETS = [
@@ -48,6 +59,8 @@ TARGETS = [
     ("Codex: store, times smaller", "codex-import", "store_mb", "agentsview-keep-all", 2),
     ("Import, peak memory (MB)", "import", "peak_mb", None, 500),
     ("Import of one big rollout, peak memory (MB)", "big-rollout", "peak_mb", None, 500),
+    ("Receiving spans, times faster than Phoenix", "receive", "wall_s", "phoenix", 20),
+    ("Backfill (spans a second)", "backfill", "omit_rate", None, 10_000),
 ]
 
 # Unlike a target, a check doesn't depend on the machine, and fails the run.
@@ -55,6 +68,10 @@ CHECKS = [
     ("Every hook is in the ledger, once", "hooks", "all_recorded", True),
     ("Every Codex hook is in the ledger, once", "codex-hooks", "all_recorded", True),
     ("Every hook during an import is in the ledger, once", "busy-hooks", "all_recorded", True),
+    ("Every hook during a backlog is in the ledger, once", "backlog-hooks", "all_recorded", True),
+    ("Every hook during a hang is in the ledger, once", "outage-hooks", "all_recorded", True),
+    ("The received spans' totals equal the sender's", "receive", "exact", True),
+    ("A backfill sends each span once, with the generator's totals", "backfill", "exact", True),
     ("Totals equal the generator's", "commands", "exact", True),
     ("Totals of the Codex history equal the generator's", "codex-import", "exact", True),
     ("Totals of the big rollout equal the generator's", "big-rollout", "exact", True),
@@ -69,13 +86,14 @@ def figure(results, part, subject, name):
 
 def targets(results):
     for label, part, name, peer, limit in TARGETS:
-        value, sign, holds = figure(results, part, OURS, name), "<", operator.lt
+        value = figure(results, part, OURS, name)
+        sign, holds = ("≥", operator.ge) if peer or name in RATES else ("<", operator.lt)
         if peer:
-            theirs, sign, holds = figure(results, part, peer, name), "≥", operator.ge
+            theirs = figure(results, part, peer, name)
             value = theirs / value if value and theirs else None
         if value is not None:
             met = holds(value, limit)
-            yield {"name": label, "value": value, "target": f"{sign} {limit}", "met": met}
+            yield {"name": label, "value": value, "target": f"{sign} {limit:,}", "met": met}
 
 
 def checks(results):
@@ -109,8 +127,8 @@ def _row(results, subjects, label, part, *names):
     ours = values.pop(OURS, [None] * len(names))
     ratios = [
         f"{min(peers) / value:.1f}×"
-        for value, *others in zip(ours, *values.values(), strict=True)
-        if isinstance(value, float) and value
+        for name, value, *others in zip(names, ours, *values.values(), strict=True)
+        if isinstance(value, float) and value and name not in RATES
         if (peers := [other for other in others if other is not None])
     ]
     return [label, *cells, " / ".join(ratios)]

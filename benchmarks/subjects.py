@@ -109,6 +109,7 @@ SUBJECTS = {
             "http": f"{SERVER}/api/search?q={{word}}&limit=20",
         },
     ),
+    "phoenix": Subject(package="arize-phoenix"),  # See `receiving.py`.
     "agent-pd": Subject(
         package="agent-pd",
         register=installed("agent-pd", "bin/pd install-hook"),
