@@ -19,7 +19,7 @@ def find_identity(data: bytes, fields: tuple[str, ...]) -> Iterator[Finding]:
         # Quotes that are escaped differently belong to different layers, and pair nothing.
         if match[1] == match[2] and not PLACEHOLDER.fullmatch(match[3]):
             yield Finding(match.start(3), match.end(3), "account")
-    for match in compiled(_PACKED_IDS).finditer(data):
+    for match in compiled(_PACKED_IDS).finditer(data) if b"_account_" in data else ():
         for group in (1, 2):
             if match[group]:
                 yield Finding(match.start(group), match.end(group), "account")
