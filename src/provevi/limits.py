@@ -5,5 +5,6 @@ MIB = 1 << 20
 RECORD_BYTES = 128 * MIB  # One line or document; the rest of a longer one is cut.
 OTLP_BYTES = 64 * MIB  # One OTLP request, after decompression; a larger one is refused.
 SETTINGS_BYTES = 16 * MIB  # An agent's settings file; a larger one is left alone.
+BACKUP_LIST_BYTES = 32 * MIB  # A backup's list of its files: about 400,000 of them.
 QUERY_CHARACTERS = 1000
 STREAM_WAITING_BYTES = 32 * MIB  # Of a stream's lines that can't be placed or written yet.

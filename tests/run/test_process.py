@@ -182,3 +182,17 @@ def test_a_broken_store_doesnt_stop_the_command(cli, home, broken, options):
     assert options or "This run isn't recorded" in done.stderr
     for loss in losses.noted(home.path):
         loss.path.unlink()
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "why"),
+    [
+        (["--no-trace", "--", "true"], 2, "neither --no-trace"),
+        (["--", "claude", "--bare"], 1, "--bare keeps `claude` from running hooks"),
+        (["--", "codex", "--disable", "hooks"], 1, "keeps `codex` from running hooks"),
+        (["--", "codex", "-c", "features.hooks=false"], 1, "keeps `codex` from running hooks"),
+    ],
+)
+def test_a_strict_run_doesnt_start_without_its_hooks(cli, user, words, status, why):
+    done = cli("run", "--strict", *words, status=status, env=os.environ | {"PATH": str(user)})
+    assert why in done.stderr

@@ -3,14 +3,18 @@
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from provevi.errors import WrongCall
-from provevi.model.plans import Review, Wiring
+from provevi.model.plans import Review, Scope, Wiring
 
 STANDING_BY = (
     "Your administrator has registered provevi's hooks, so yours stand by and each event is "
     "recorded once. Those hooks reach the store that PROVEVI_HOME names, or else the default one."
 )
+# No other event may block: a refused `Stop` has the agent go on, at a model call for each try.
+GUARDED_EVENTS = ("UserPromptSubmit", "PreToolUse")
+STRICT_TIMEOUT_SECONDS = 30
 
 
 def choose_events(title: str, events: Sequence[str], valid: Sequence[str]) -> tuple[str, ...]:
@@ -38,6 +42,31 @@ def giving_way(wiring: Wiring, wider: Sequence[Path]) -> str:
     if len(wider) == 1:  # Most machines lack the file, and this starts no process.
         check = f"test -e {shlex.quote(str(wider[0]))} && {check}"
     return f"{check} && exec cat >/dev/null; {wiring.hook_command}"
+
+
+def strict_handlers(wiring: Wiring, scope: Scope | None) -> dict[str, dict[str, Any]]:
+    """Return the handlers that strict mode changes, for a scope or else for one run.
+
+    They pass only on the client's word, since a program that is empty or old also exits with 0.
+    They give way to no other registration, which may not be strict or may not run. Status 2 with
+    a reason blocks, and `onFailure` covers a shell that is killed, hangs or doesn't start.
+    """
+    if not wiring.strict_command:
+        return {}
+    way_back = "start the run without --strict"
+    if scope:
+        way_back = (
+            f"{'have an administrator ' * (scope == 'managed')}run "
+            f"`provevi setup --no-strict --scope {scope}`. If that fails, `provevi uninstall` "
+            "removes these hooks, as does deleting them from the settings file"
+        )
+    refusal = (
+        "Blocked by the strict mode of provevi, as this could not be recorded. To go on, the user "
+        f"can mend what `provevi doctor` finds, in a terminal of their own, or {way_back}."
+    )
+    command = f"""test "$({wiring.strict_command})" = 1 && exit 0; echo '{refusal}' >&2; exit 2"""
+    handler = {"type": "command", "command": command, "timeout": STRICT_TIMEOUT_SECONDS}
+    return dict.fromkeys(GUARDED_EVENTS, handler | {"onFailure": "block"})
 
 
 def combine(*reviews: Review) -> Review:

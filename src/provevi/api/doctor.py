@@ -5,6 +5,7 @@ import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -12,10 +13,10 @@ import provevi
 from provevi import config, install, losses
 from provevi.agents.adapter import Adapter
 from provevi.agents.registry import ADAPTERS
-from provevi.api import importing, recording, verifying
+from provevi.api import anchoring_checks, importing, recording, verifying
 from provevi.api.setup import Setup, managed_registration, preview_token, usable_port
 from provevi.api.store import Store, query
-from provevi.capture import address, daemon, discovery, open_folders, spool
+from provevi.capture import address, daemon, discovery, markers, open_folders, spool
 from provevi.capture.files import FileRecorder
 from provevi.capture.gate import Gate
 from provevi.database import DatabaseError
@@ -43,6 +44,7 @@ def diagnose(home: Home) -> Diagnosis:
         ("recorder", _recorder),
         *((agent.id, partial(_agent, agent=agent)) for agent in ADAPTERS.values()),
         ("destinations", _destinations),
+        ("anchors", anchoring_checks.checks),
         ("losses", _losses),
     ]
     checks: list[Check] = []
@@ -180,7 +182,8 @@ def _registration(home: Home, agent: Adapter, found: install.Registration) -> Ch
     elif found.missing and not found.events:
         yield Check(agent.id, "problem", "provevi's hooks are no longer registered.", again)
     if found.events and (found.scope == "managed" or not found.outdated):
-        yield Check(agent.id, "ok", f"{count(len(found.events), 'hook')} in {found.path}.")
+        mode = f"Strict mode is {'on' if found.strict else 'off'}."
+        yield Check(agent.id, "ok", f"{count(len(found.events), 'hook')} in {found.path}. {mode}")
     if found.telemetry == "stale":
         message = "The telemetry settings that `setup` wrote are out of date."
         yield Check(f"{agent.id} otlp", "problem", message, again)
@@ -216,6 +219,8 @@ def _losses(home: Home) -> Checks:
 
 
 def dismiss_losses(home: Home) -> None:
+    with suppress(*markers.FAULTS), Store(home) as store:
+        markers.write_losses(store.ledger)  # The audit still knows of them.
     for loss in losses.noted(home.path):
         loss.path.unlink(missing_ok=True)
     if home.may_have_destinations():
@@ -234,14 +239,18 @@ def _is_stale(found: install.Registration) -> bool:
 
 
 def _own_registrations(home: Home, agent: Adapter) -> list[install.Registration]:
-    wiring = recording.wiring(home, agent, address.kept_port(home) or 1, preview_token(home))
+    port, token = address.kept_port(home) or 1, preview_token(home)
+    wiring = recording.wiring(home, agent, port, token)
     scopes: list[Scope] = ["user", "project"]
     # In the home folder, the project's files can be the user's.
     by_file = {p[0].path: p for scope in scopes if (p := agent.plans(wiring, scope, Path.cwd()))}
     found = []
     for plans in by_file.values():
         with install.unless_unrelated(plans):
-            found.append(install.inspect(home, plans))
+            if (each := install.inspect(home, plans)).strict:
+                strict = recording.wiring(home, agent, port, token, strict=True)
+                each = install.inspect(home, agent.plans(strict, each.scope, Path.cwd()))
+            found.append(each)
     return [each for each in found if each.present]
 
 

@@ -79,5 +79,5 @@ def recent_losses(home: Home) -> list[losses.Loss]:
     ]
 
 
-def wiring(home: Home, agent: Adapter, port: int, token: str) -> Wiring:
-    return address.wiring(home, agent.id, port, token)
+def wiring(home: Home, agent: Adapter, port: int, token: str, strict: bool = False) -> Wiring:
+    return address.wiring(home, agent.id, port, token, strict)

@@ -3,16 +3,17 @@
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from provevi import install
+from provevi import config, install
 from provevi.agents import registry
 from provevi.agents.adapter import Adapter
-from provevi.api import recording
+from provevi.api import coverage, recording
 from provevi.capture import address, daemon, hook_client
 from provevi.errors import ProveviError, WrongCall
 from provevi.home import Home
@@ -26,7 +27,10 @@ ROOT = Path("/")
 
 
 class Setup:
-    """For this user. With no agents named, it is for each one found."""
+    """For this user. With no agents named, it is for each one found.
+
+    Unless `strict` says otherwise, each registration stays as strict as it is.
+    """
 
     def __init__(
         self,
@@ -36,31 +40,47 @@ class Setup:
         events: Sequence[str] = (),
         keep_days: int | None = None,
         as_service: bool = False,
+        strict: bool | None = None,
     ) -> None:
         self.agents = _named(agents) or [agent for agent in _named_or_all() if agent.is_present()]
         self._home, self._as_service = home, as_service
-        self._choices = scope, Path.cwd(), events, keep_days
+        self._choices, self._strict = (scope, Path.cwd(), events, keep_days), strict
         self._port = usable_port(home)
-        self.changes = _changes(self._prepare(preview_token(home)))
+        registrations = self._plans(preview_token(home))
+        self.changes = _changes(self._prepare(registrations))
+        self.strict = _strict_agents(registrations, strict)
+        self.warnings = _strict_warnings(home, self.strict)
 
     def apply(self) -> list[str]:
         """Make the changes and start the recorder. Return what is left for the user to do."""
         home = self._home
-        address.keep(home, self._port)
+        if self._port != address.kept_port(home) or not home.port.exists():
+            address.keep(home, self._port)
         for agent in (agent for agent in self.agents if "body" in agent.reports):
             home.inbox(agent.id).parent.mkdir(mode=0o700, exist_ok=True)
             home.inbox(agent.id).mkdir(mode=0o700, exist_ok=True)
-        notes = _apply(self._prepare(home.otlp_token))
-        recording.start(home)
+        notes = _apply(self._prepare(self._plans(home.otlp_token)))
+        coverage.note_change(home, in_force(home))
+        try:
+            recording.start(home)
+        except OSError as error:
+            raise ProveviError(
+                f"The settings are in place, but the recorder can't start in {home.path}: "
+                f"{error.strerror}."
+            ) from error
         return notes
 
-    def _prepare(self, token: str) -> list[Proposal]:
+    def _plans(self, token: str) -> list[list[Plan]]:
+        def plan(agent: Adapter, strict: bool) -> list[Plan]:
+            wiring = recording.wiring(self._home, agent, self._port, token, strict)
+            return agent.plans(wiring, *self._choices)
+
+        found = (_plans_in_mode(self._home, partial(plan, a), self._strict) for a in self.agents)
+        return [plans for plans in found if plans]
+
+    def _prepare(self, registrations: list[list[Plan]]) -> list[Proposal]:
         home = self._home
-        registrations = (
-            agent.plans(recording.wiring(home, agent, self._port, token), *self._choices)
-            for agent in self.agents
-        )
-        proposals = [install.prepare_setup(home, plans) for plans in registrations if plans]
+        proposals = [install.prepare_setup(home, plans) for plans in registrations]
         if self._as_service:
             command = daemon.command("serve", "--take-over")
             proposals.append(service.prepare_setup(home, command, daemon.environment(home)))
@@ -102,6 +122,8 @@ class Removal:
     def apply(self) -> list[str]:
         """The recorder stops with the last registration. The store stays."""
         notes = _apply(self._proposals)
+        if self._home.ledger.exists():
+            coverage.note_change(self._home, in_force(self._home))
         if self._stops and self._home.path.exists():
             recording.stop(self._home)  # Agents that are open still run the hooks.
         return notes + [
@@ -117,7 +139,13 @@ class Managed:
     With no agents named, it is for all, since users may have their own copies.
     """
 
-    def __init__(self, agents: Sequence[str], root: Path | None, removing: bool = False) -> None:
+    def __init__(
+        self,
+        agents: Sequence[str],
+        root: Path | None,
+        removing: bool = False,
+        strict: bool | None = None,
+    ) -> None:
         prepare: Callable[[Home, Sequence[Plan]], Proposal]
         prepare = install.prepare_removal if removing else install.prepare_setup
         root = Path(os.path.abspath(root or ROOT))
@@ -128,7 +156,11 @@ class Managed:
             if not files.target(plan.path).is_relative_to(files.target(root)):
                 raise files.LeftAlone(plan.path, f"a link leads from it out of {root}")
         with _as_administrator():
+            if not removing:
+                planners = (partial(_managed_plans, _agent_of(p), root) for p in registrations)
+                registrations = [_plans_in_mode(Home.find(), plan, strict) for plan in planners]
             self._proposals = [prepare(Home.find(), plans) for plans in registrations]
+        self.strict = None if removing else _strict_agents(registrations, strict)
         self.changes = _changes(self._proposals)
         self.warnings = [] if removing else _sharing_faults()
 
@@ -144,6 +176,25 @@ def managed_registration(home: Home, agent: Adapter) -> install.Registration | N
     except files.LeftAlone:
         return None
     return found if found and found.present else None
+
+
+def _plans_in_mode(
+    home: Home, plan: Callable[[bool], list[Plan]], strict: bool | None = None
+) -> list[Plan]:
+    """Plan as `strict` says, or else as the files do. They alone know, since a store can go."""
+    plans = plan(bool(strict))
+    return plan(True) if strict is None and plans and install.inspect(home, plans).strict else plans
+
+
+def in_force(home: Home) -> list[install.Registration]:
+    """Every project's included. `doctor` names a file that can't be read."""
+    found = [managed_registration(home, agent) for agent in _named_or_all()]
+    for file in install.registered_files(home):
+        with suppress(ProveviError):
+            agent, port = registry.find(file.agent), address.kept_port(home) or 1
+            wiring = recording.wiring(home, agent, port, preview_token(home))
+            found.append(install.inspect(home, _plans_of(file, agent, wiring)))
+    return [each for each in found if each and each.present]
 
 
 def preview_token(home: Home) -> str:
@@ -169,6 +220,38 @@ def _named_or_all(agents: Sequence[str] = ()) -> list[Adapter]:
     return _named(agents) or list(registry.ADAPTERS.values())
 
 
+def _agent_of(plans: Sequence[Plan]) -> Adapter:
+    return registry.find(plans[0].agent)
+
+
+def _strict_agents(registrations: Sequence[Sequence[Plan]], asked: bool | None) -> list[Adapter]:
+    """Refuse a strict registration that would guard nothing."""
+    strict = [plans for plans in registrations if plans[0].hooks.is_strict]
+    if asked and not strict:
+        raise WrongCall("Strict mode needs an agent with hooks. Name one with --agent.")
+    for plans in strict:
+        guarded = plans[0].hooks.guarded
+        events = {event for plan in plans if plan.holds_hooks for event in plan.hooks.events}
+        if not events.issuperset(guarded):
+            why = "--event leaves them out" if events else "its settings lock hooks out"
+            raise WrongCall(
+                f"Strict mode needs {_agent_of(plans).title}'s hooks for {' and '.join(guarded)}, "
+                f"but {why}. Change that, or pass --no-strict."
+            )
+    return list(map(_agent_of, strict))
+
+
+def _strict_warnings(home: Home, agents: Sequence[Adapter]) -> list[str]:
+    obstacles = (found for agent in agents for found in agent.obstacles(Path.cwd()))
+    warnings = [f"{found.path}: {found.problem} {found.fix}" for found in obstacles]
+    with suppress(config.ConfigError):
+        if agents and (excluded := config.load_privacy(home.config).exclude):
+            warnings.append(
+                f"Strict mode blocks all work in excluded folders: {', '.join(excluded)}"
+            )
+    return warnings
+
+
 def _changes(proposals: Sequence[Proposal]) -> list[Change]:
     return [change for proposal in proposals for change in proposal.changes]
 
@@ -186,12 +269,16 @@ def _plans_of(file: install.RegisteredFile, agent: Adapter, wiring: Wiring) -> l
     ]
 
 
-def _managed_plans(agent: Adapter, root: Path) -> list[Plan]:
+def _managed_plans(agent: Adapter, root: Path, strict: bool = False) -> list[Plan]:
     """The hook client takes an empty store for that of whoever runs it."""
     nobodys = Home(Path("/nonexistent"))
-    wiring = recording.wiring(nobodys, agent, 1, SOME_TOKEN)
-    command = wiring.hook_command.replace(f" {nobodys.path} ", " '' ")
-    return agent.plans(replace(wiring, hook_command=command), "managed", root)
+    wiring = recording.wiring(nobodys, agent, 1, SOME_TOKEN, strict)
+    usual, guarding = (
+        command.replace(f" {nobodys.path} ", " '' ")
+        for command in (wiring.hook_command, wiring.strict_command or "")
+    )
+    wiring = replace(wiring, hook_command=usual, strict_command=guarding or None)
+    return agent.plans(wiring, "managed", root)
 
 
 def _sharing_faults() -> list[str]:

@@ -10,7 +10,7 @@ from provevi import config
 from provevi.capture import hook_client
 from provevi.errors import ProveviError
 from provevi.home import Home, RunHome, write_private
-from provevi.model.plans import Wiring
+from provevi.model.plans import STRICT_FLAG, Wiring
 
 HOST = "127.0.0.1"
 PORTS = range(20_000, 32_000)  # Below the ports that systems hand out, and far from OTLP's 4318.
@@ -65,9 +65,10 @@ def listen_for_hooks(home: Home) -> socket.socket:
     return listener
 
 
-def wiring(home: Home, agent: str, port: int, token: str) -> Wiring:
+def wiring(home: Home, agent: str, port: int, token: str, strict: bool = False) -> Wiring:
     client = [sys.executable, "-I", "-S", hook_client.__file__, str(home.path), agent]
     run = f" {shlex.quote(str(home.folder))}" if isinstance(home, RunHome) else ""
+    strict_command = f"""{shlex.join(client)} "$PPID"{run or " ''"} {STRICT_FLAG}"""
     return Wiring(
         # $PPID is the agent. The shell stays, to exit with 0 even if the interpreter is gone.
         hook_command=f"{shlex.join(client)} $PPID{run} 2>/dev/null || true",
@@ -75,4 +76,5 @@ def wiring(home: Home, agent: str, port: int, token: str) -> Wiring:
         otlp_endpoint=url(port),
         otlp_token=token,
         inbox=home.inbox(agent),
+        strict_command=strict_command if strict else None,
     )

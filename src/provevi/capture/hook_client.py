@@ -1,4 +1,4 @@
-"""The program that agents run for each hook: `python -I -S hook_client.py HOME AGENT [PID [RUN]]`.
+"""What agents run for each hook: `python -I -S hook_client.py HOME AGENT [PID [RUN [--strict]]]`.
 
 An empty HOME is the user's own store. RUN is the folder of the `provevi run` that added the hook.
 It is compiled on every run and imports only C modules, so keep it small.
@@ -18,8 +18,8 @@ ANSWER_SECONDS = 0.3
 TELLING = (b"_BASE_URL", b"TRACEPARENT", b"TRACESTATE")  # Variables that no payload repeats.
 
 
-def deliver(home: str, agent: str, pid: str = "", own_run: str = "") -> None:
-    """Return once the payload on stdin is on disk, or is in the care of a detached process."""
+def deliver(home: str, agent: str, pid: str = "", own_run: str = "", strict: str = "") -> bytes:
+    """Return b"1" if stdin is on disk, or else why not. Only a strict hook waits long to know."""
     payload, size = sys.stdin.buffer.read(PAYLOAD_BYTES), 0
     while rest := sys.stdin.buffer.read(1 << 20):
         size += len(rest)
@@ -29,7 +29,7 @@ def deliver(home: str, agent: str, pid: str = "", own_run: str = "") -> None:
     home = home or _default_home()
     run = _if_of_store(own_run or _variable(b"PROVEVI_RUN"), home)
     if role == "own" and not run:
-        return  # The agent has outlived its run.
+        return b"its `provevi run` has ended"
     label = f"{posix.urandom(16).hex()} {run.rpartition('/')[2]} {role if run or off else ''}"
     for name in [name for name in posix.environ if name.endswith(TELLING)][:10]:
         label += f" {name[:50].decode('latin-1')}={_variable(name)[:600].replace(' ', '')}"
@@ -42,11 +42,11 @@ def deliver(home: str, agent: str, pid: str = "", own_run: str = "") -> None:
         connection.connect("recorder.sock")
         connection.sendall(message)
         connection.settimeout(max(0.01, began + ANSWER_SECONDS - time.monotonic()))
-        if connection.recv(1) == b"1":
-            return
+        if (answer := connection.recv(1)) == b"1" or (answer == b"2" and not strict):
+            return answer
     except OSError:
         pass
-    _detour().spool(home, message, began, role == "named")
+    return bytes(_detour().spool(home, message, began, role == "named", strict))
 
 
 def _variable(name: bytes) -> str:
@@ -80,6 +80,8 @@ def _detour() -> "ModuleType":
 
 if __name__ == "__main__":
     try:
-        deliver(*sys.argv[1:5])
+        answer = deliver(*sys.argv[1:6])
+        if sys.argv[5:]:
+            posix.write(*(1, answer) if answer == b"1" else (2, b"provevi: %s.\n" % answer))
     finally:
         posix._exit(0)

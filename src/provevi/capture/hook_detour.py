@@ -10,9 +10,11 @@ import sys
 import time
 
 EXIT_SECONDS = 0.5  # The rest of a second is for starting and ending on a busy machine.
+STRICT_SECONDS = 20  # Well within the hook's timeout, past which some agents let the action go on.
 
 
-def spool(home: str, message: bytes, began: float, named: bool) -> None:
+def spool(home: str, message: bytes, began: float, named: bool, strict: bool) -> bytes:
+    """Return the answer of `hooks.take_slowly`, if it comes in time."""
     held = []
     try:  # Readers wait for this lock, so they see the event even if the agent didn't wait.
         held.append(posix.open(home + "/spool.lock", posix.O_CREAT | posix.O_RDWR, 0o600))
@@ -22,8 +24,10 @@ def spool(home: str, message: bytes, began: float, named: bool) -> None:
     done, working = posix.pipe()
     if posix.fork():
         posix.close(working)
-        select.select([done], [], [], max(0, began + EXIT_SECONDS - time.monotonic()))
-        return
+        left = began + (STRICT_SECONDS if strict else EXIT_SECONDS) - time.monotonic()
+        if select.select([done], [], [], max(0, left))[0]:
+            return posix.read(done, 512) or b"the hook has crashed"
+        return b"the store didn't answer in time"
     try:
         posix.setsid()
         for stream in range(3):  # An agent waits for these to close.
@@ -31,7 +35,7 @@ def spool(home: str, message: bytes, began: float, named: bool) -> None:
         _find_libraries()
         from provevi.capture import hooks
 
-        hooks.take_slowly(home, message, [working, *held], named)
+        hooks.take_slowly(home, message, working, held, named)
     finally:
         posix._exit(0)
 

@@ -15,10 +15,12 @@ from provevi.capture.gate import Gate, cause_of
 from provevi.capture.spool import Delivery
 from provevi.home import Home, RunHome
 from provevi.model.records import UNATTRIBUTED, Caller, Origin, Record
-from provevi.model.runs import TraceContext
+from provevi.model.runs import OFF_VARIABLE, TraceContext
 from provevi.privacy.places import Places
 
 HEAD_FIELDS = 7
+# What the client is told. The second stands for "dealt with, but not on disk in full".
+ON_DISK, LEFT_OUT, FAILED = b"1", b"2", b"0"
 
 
 class Firing(NamedTuple):
@@ -55,6 +57,10 @@ class Firing(NamedTuple):
             {name: value for name, _, value in (pair.partition("=") for pair in pairs) if value},
         )
 
+    @property
+    def is_cut(self) -> bool:
+        return self.full_bytes > self.sent_bytes
+
     def context(self) -> HookContext:
         adapter = ADAPTERS.get(self.agent)
         return adapter.hook_context(self.payload) if adapter else HookContext(foreign=True)
@@ -73,7 +79,13 @@ def keep_out(home: Home, firing: Firing) -> bool:
 def admit(gate: Gate, firing: Firing) -> tuple[Delivery | None, HookContext]:
     context = firing.context()
     folders = [context.folder] if context.folder else []
+    if (context.starts or context.alone) and gate.places.may_refuse:
+        from provevi.capture import forks
+
+        forks.trace_start(gate.places, ADAPTERS[firing.agent], context, firing.pid)
     allowed = gate.places.allows(context.session, folders)
+    if isinstance(gate.home, RunHome) and allowed is not False:  # They may yet name a parent.
+        run_notes.note_files(gate.home, context.files)
     if context.session and context.thread:
         gate.places.inherit(context.thread, context.session)
         gate.places.allows(context.thread, folders)
@@ -87,7 +99,7 @@ def admit(gate: Gate, firing: Firing) -> tuple[Delivery | None, HookContext]:
         context.session,
         received_ms=firing.at_ms,
         pid=firing.pid,
-        full_bytes=firing.full_bytes if firing.full_bytes > firing.sent_bytes else None,
+        full_bytes=firing.full_bytes if firing.is_cut else None,
     )
     if not firing.run and (parent := firing.variables.get("TRACEPARENT")):
         trace = TraceContext.below(parent, gate.clean_name(firing.variables.get("TRACESTATE", "")))
@@ -100,7 +112,6 @@ def admit(gate: Gate, firing: Firing) -> tuple[Delivery | None, HookContext]:
         origin.servers = _servers(gate, firing)
     delivery = firing.id
     if isinstance(home := gate.home, RunHome):
-        run_notes.note_files(home, context.files)
         hook = f"{firing.role} {firing.client}"
         delivery = run_notes.event_id(home, hook, firing.id, firing.payload)
     return Delivery(delivery, [gate.clean(Record(origin, firing.payload))]), context
@@ -116,29 +127,37 @@ def _servers(gate: Gate, firing: Firing) -> dict[str, str] | None:
     return servers or None
 
 
-def take_slowly(folder: str, message: bytes, waiters: list[int], named: bool) -> None:
-    """Spool a firing, release those who wait for that by closing `waiters`, start the recorder.
-
-    A store that is `named` by a registered hook, which alone sends a pid, has once existed.
-    """
-    home = Home(Path(folder))
+def take_slowly(folder: str, message: bytes, client: int, locks: list[int], named: bool) -> None:
+    """Spool a firing, answer `client` with `ON_DISK` or why not, unlock, and start the recorder."""
+    home, wants_recorder = Home(Path(folder)), False
     try:
         firing = Firing.from_message(message)
-        if keep_out(home, firing):
-            return
-        if firing.run:
-            home = RunHome(home.path, firing.run)
-        elif named and firing.pid and not home.signing_key.exists() and not home.ledger.exists():
-            home.create()
-            losses.note(home.path, "the store was deleted, and was started anew")
-        if delivery := admit(Gate(home), firing)[0]:
-            spool.put(home, delivery)
+        answer = _spool(home, firing, named)
+        wants_recorder = not firing.run and firing.role != "off"
     except Exception as error:
         losses.note(home.path, f"a hook event was lost ({cause_of(error)})")
-        return
-    finally:
-        for descriptor in waiters:
-            os.close(descriptor)
-    if not firing.run and not home.stopped.exists():
+        answer = f"{home.path}: {cause_of(error)}".encode(errors="replace")
+    with suppress(BrokenPipeError):  # It hasn't waited.
+        os.write(client, answer)
+    for descriptor in (client, *locks):
+        os.close(descriptor)
+    if wants_recorder and not home.stopped.exists():
         with suppress(Exception):
             daemon.start(home, patient=False)
+
+
+def _spool(home: Home, firing: Firing, named: bool) -> bytes:
+    """A store that is `named` by a registered hook, which alone sends a pid, has once existed."""
+    if keep_out(home, firing):
+        return f"{OFF_VARIABLE} is set, as by `provevi run --no-trace`".encode()
+    if firing.run:
+        home = RunHome(home.path, firing.run)
+    elif named and firing.pid and not home.signing_key.exists() and not home.ledger.exists():
+        home.create()
+        losses.note(home.path, "the store was deleted, and was started anew")
+    if not firing.payload.strip():
+        return b"the hook was given nothing"
+    if not (delivery := admit(Gate(home), firing)[0]):
+        return b"the session has been in an excluded folder or off the record, so start a new one"
+    spool.put(home, delivery)
+    return b"it is too large to be recorded in full" if firing.is_cut else ON_DISK

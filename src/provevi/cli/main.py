@@ -23,9 +23,12 @@ SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
     },
     "Send": {"destinations": ("destination",)},
     "Prove": {
+        "audit": ("audit",),
         "verifying": ("verify",),
+        "anchors": ("anchor",),
         "evidence": ("log", "checkpoint", "key", "prove"),
     },
+    "Keep": {"backup": ("backup", "restore")},
     "Destroy": {"erasing": ("erase", "prune")},
     "Set up": {"setup": ("setup", "uninstall"), "health": ("doctor", "agents", "config")},
 }

@@ -13,13 +13,18 @@ from provevi.home import Home
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.option("--no-trace", is_flag=True, help="Keep the command's sessions out of the store.")
 @click.option(
+    "--strict", is_flag=True, help="Block each prompt and tool call that can't be recorded."
+)
+@click.option(
     "--to",
     metavar="DESTINATION|URL",
     help="Also send here. By default, as OTEL_EXPORTER_OTLP_* says.",
 )
 @sending
 @click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
-def run(no_trace: bool, to: str | None, sending: Options, command: tuple[str, ...]) -> None:
+def run(
+    no_trace: bool, strict: bool, to: str | None, sending: Options, command: tuple[str, ...]
+) -> None:
     """Record one run of an agent, or of a script that starts agents.
 
     Every route is on, and no settings change. The terminal, signals and the exit status are the
@@ -28,7 +33,7 @@ def run(no_trace: bool, to: str | None, sending: Options, command: tuple[str, ..
     from provevi.recorder.run import main
     from provevi.recorder.run.sending import Sending
 
-    main.run(Home.find(), command, not no_trace, Sending(to, sending), _say)
+    main.run(Home.find(), command, not no_trace, Sending(to, sending), _say, strict)
 
 
 def _say(message: str) -> None:

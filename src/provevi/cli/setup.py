@@ -32,6 +32,11 @@ root = click.option(
     "--keep-history", type=int, metavar="DAYS", help="Have the agent keep its own files this long."
 )
 @click.option("--service", is_flag=True, help="Run the recorder as a systemd or launchd user unit.")
+@click.option(
+    "--strict/--no-strict",
+    default=None,
+    help="Block each prompt and tool call that can't be recorded. It stays as it is if not given.",
+)
 @root
 @dry_run
 @options.yes
@@ -42,6 +47,7 @@ def setup(
     events: tuple[str, ...],
     keep_history: int | None,
     service: bool,
+    strict: bool | None,
     root: Path | None,
     dry_run: bool,
     yes: bool,
@@ -55,9 +61,9 @@ def setup(
             "Registered. Each user's hooks go to that user's own store. Telemetry needs a user's "
             "own token, which their `provevi setup` adds."
         )
-        _carry_out(Managed(agents, root), done, dry_run, yes, as_json)
+        _carry_out(Managed(agents, root, strict=strict), done, dry_run, yes, as_json)
         return
-    plan = Setup(Home.find(), agents, scope, events, keep_history, service)
+    plan = Setup(Home.find(), agents, scope, events, keep_history, service, strict)
     if not plan.agents and not service:
         raise ProveviError("No agent was found. Name one with --agent to register anyway.")
     done = "Recording. Restart the sessions that are open, so that they load the settings."
@@ -111,7 +117,11 @@ def _carry_out(
     plan: Setup | Removal | Managed, done: str, dry_run: bool, yes: bool, as_json: bool
 ) -> None:
     describe(plan.changes, diff=dry_run, err=as_json)
-    warnings = plan.warnings if isinstance(plan, Managed) else []
+    warnings = [] if isinstance(plan, Removal) else plan.warnings
+    mode: dict[str, object] = {}
+    if not isinstance(plan, Removal) and plan.strict is not None:
+        mode["strict"] = [agent.id for agent in plan.strict]
+        click.echo(_strictness([agent.title for agent in plan.strict]), err=as_json)
     for warning in warnings:
         output.say(warning, fg="yellow")
     notes: list[str] = []
@@ -123,4 +133,13 @@ def _carry_out(
             click.echo(output.safe(message), err=as_json)
     if as_json:
         notes = [*warnings, *notes]
-        output.print_json({"applied": not dry_run, "changes": plan.changes, "notes": notes})
+        output.print_json({"applied": not dry_run, "changes": plan.changes, "notes": notes} | mode)
+
+
+def _strictness(agents: Sequence[str]) -> str:
+    if not agents:
+        return "Strict mode: off. An agent goes on if its events can't be recorded."
+    return (
+        f"Strict mode: on for {' and '.join(agents)}. A prompt or tool call that can't be recorded "
+        "is blocked. --no-strict turns that off."
+    )

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -49,8 +50,11 @@ def load(home: Home, target: Path, owner: Path | None = None) -> Receipt | None:
 
 def save(home: Home, target: Path, receipt: Receipt | None, owner: Path | None = None) -> None:
     if receipt is None:
-        _place(home, target, owner).unlink(missing_ok=True)
+        with suppress(OSError):  # One that is left over does no harm.
+            _place(home, target, owner).unlink()
         return
+    if receipt == load(home, target, owner):
+        return  # So strict mode can be lifted while the store can't be written.
     home.create()
     _folder(home).mkdir(mode=0o700, exist_ok=True)
     write_private(_place(home, target, owner), msgspec.json.encode(receipt))

@@ -29,6 +29,7 @@ class Registration(Struct, frozen=True, kw_only=True):
     events: tuple[str, ...]  # Those with a handler of provevi's.
     outdated: tuple[str, ...]  # Of those, the ones with another command, or more than one.
     missing: tuple[str, ...]  # In the plans, but not in the files.
+    strict: bool  # Whether any of its handlers is.
     telemetry: Telemetry
     obstacles: tuple[Obstacle, ...]
 
@@ -73,6 +74,10 @@ def inspect(home: Home, plans: Sequence[Plan]) -> Registration:
         for hooks, (event, _, _, fields, _) in found
         if events[event] > 1 or fields["command"] != hooks.handler_for(event)["command"]
     }
+    # Any other field, such as `async`, may keep a strict hook from blocking.
+    strict = [(hooks, handler) for hooks, handler in found if handler.is_strict]
+    outdated |= {h.event: None for hooks, h in strict if h.fields != hooks.handler_for(h.event)}
+    outdated |= {e: None for hooks, _ in strict for e in hooks.guarded if e not in events}
     wanted = [event for plan in plans if plan.holds_hooks for event in plan.hooks.events]
     obstacles = [obstacle for _, review in looks for obstacle in review.obstacles]
     obstacles += [
@@ -91,6 +96,7 @@ def inspect(home: Home, plans: Sequence[Plan]) -> Registration:
         events=tuple(events),
         outdated=tuple(outdated),
         missing=tuple(event for event in wanted if event not in events),
+        strict=bool(strict),
         telemetry=next(states, "unavailable"),
         obstacles=tuple(obstacles),
     )

@@ -33,6 +33,7 @@ class Start(Struct, frozen=True):
     arguments: Sequence[str]
     variables: Mapping[str, str] = {}
     notes: Sequence[str] = ()
+    refusal: str | None = None  # Off the record: why its session couldn't be kept out.
 
 
 class Launch(Struct, frozen=True, kw_only=True):
@@ -41,6 +42,7 @@ class Launch(Struct, frozen=True, kw_only=True):
     items: Sequence[Item] = ()
     files: Mapping[Path, bytes] = {}
     notes: Sequence[str] = ()  # What won't be recorded, and why.
+    silencer: str | None = None  # A setting or an option that keeps the run's hooks from running.
     # For what no variable can say. It is given the arguments of each start of `program`, and
     # returns None for one that is no part of the run.
     start: Callable[[Sequence[str]], Start | None] | None = None

@@ -9,8 +9,12 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
+from provevi.model.records import Route
+
 # A scope's plans are made for a folder: the project, or for `managed` the root of the file system.
 Scope = Literal["user", "project", "managed"]
+
+STRICT_FLAG = "--strict"  # The client's last argument, in every version of a strict hook.
 
 Settings = Mapping[str, Any]
 Key = tuple[str | int, ...]  # The names and positions that lead from the top of a file to a value.
@@ -32,6 +36,8 @@ class Wiring(Struct, frozen=True, kw_only=True):
     otlp_endpoint: str
     otlp_token: str
     inbox: Path
+    # Set in strict mode: a command that prints "1" once the payload is on disk, and only then.
+    strict_command: str | None = None
 
 
 class Handler(NamedTuple):
@@ -41,6 +47,10 @@ class Handler(NamedTuple):
     fields: Any
     ours: bool
 
+    @property
+    def is_strict(self) -> bool:
+        return self.ours and _is_strict(self.fields)
+
 
 class Hooks(Struct, frozen=True, kw_only=True):
     """One handler, to be added to a list for each event. Any other of provevi's is removed."""
@@ -49,12 +59,17 @@ class Hooks(Struct, frozen=True, kw_only=True):
     events: tuple[str, ...]
     handler: Settings
     variants: Mapping[str, Settings] = {}  # For the events whose handler is another.
+    guarded: tuple[str, ...] = ()  # The events that strict mode holds up, whether or not it is on.
     group: str | None  # If set, a list holds groups, and this field of a group holds handlers.
     mark: str  # A handler is provevi's if, and only if, its `command` contains this.
 
     @property
     def handlers(self) -> dict[str, Settings]:
         return {event: self.handler_for(event) for event in self.events}
+
+    @property
+    def is_strict(self) -> bool:
+        return any(_is_strict(self.handler_for(event)) for event in self.guarded)
 
     def handler_for(self, event: str) -> Settings:
         return self.variants.get(event, self.handler)
@@ -103,6 +118,7 @@ class Obstacle(Struct, frozen=True):
     problem: str
     fix: str
     bypassed: bool = False  # Whether provevi records in another way.
+    route: Route = "hook"
 
 
 class Daemon(Struct, frozen=True, kw_only=True):
@@ -150,6 +166,10 @@ def table(value: object, *names: str | int) -> Settings:
     for name in names:
         value = value.get(name) if isinstance(value, Mapping) else None
     return value if isinstance(value, Mapping) else {}
+
+
+def _is_strict(handler: Settings) -> bool:
+    return f" {STRICT_FLAG})" in handler["command"]
 
 
 def _listed(value: object) -> list[Any]:

@@ -1,4 +1,4 @@
-"""Answer the hook client: "1" once its payload is on disk, or "0" to have it spool that."""
+"""Answer the hook client once its payload is on disk or left out, or have it spool that."""
 
 import os
 import re
@@ -13,7 +13,7 @@ from pathlib import Path
 import provevi
 from provevi.capture import daemon, hook_client, hooks, intake
 from provevi.capture.gate import Gate
-from provevi.capture.hooks import Firing
+from provevi.capture.hooks import FAILED, LEFT_OUT, ON_DISK, Firing
 from provevi.home import Home
 from provevi.ledger.ledger import Ledger
 from provevi.recorder.logs import log
@@ -47,16 +47,18 @@ class HookServer:
             connection.settimeout(CLIENT_SECONDS)
             firing = _receive(connection)
             # A newer client's slow path replaces this recorder.
-            files = self._record(firing) if firing and not _is_newer(firing.client) else None
+            answer, files = (
+                self._record(firing) if firing and not _is_newer(firing.client) else (FAILED, ())
+            )
             try:
-                connection.sendall(b"0" if files is None else b"1")
+                connection.sendall(answer)
             finally:
-                self._recorded(files or ())
+                self._recorded(files)
 
-    def _record(self, firing: Firing) -> Sequence[Path] | None:
+    def _record(self, firing: Firing) -> tuple[bytes, Sequence[Path]]:
         try:
             if hooks.keep_out(self._home, firing):
-                return ()
+                return LEFT_OUT, ()
             gate = self._gate = self._gate.current() if self._gate else Gate(self._home)
             delivery, context = hooks.admit(gate, firing)
             if delivery:
@@ -64,10 +66,11 @@ class HookServer:
                     intake.deliver(self._ledger, delivery, patience_ms=0)
         except Exception:
             log.exception("Can't record a hook")
-            return None
+            return FAILED, ()
         took_ms = time.time() * 1000 - firing.at_ms
         log.debug("Hook of %d bytes, kept: %s, %.1f ms", firing.sent_bytes, bool(delivery), took_ms)
-        return context.files if delivery else ()
+        whole = delivery and not firing.is_cut
+        return ON_DISK if whole else LEFT_OUT, context.files if delivery else ()
 
 
 def _receive(connection: socket.socket) -> Firing | None:

@@ -10,6 +10,7 @@ from msgspec import Struct
 from provevi.agents import common
 from provevi.agents.adapter import Reader
 from provevi.agents.claude_code import keys, messages
+from provevi.agents.echoes import Echoes
 from provevi.errors import Unreadable
 from provevi.model.facts import (
     OUTPUT_CUT,
@@ -73,6 +74,7 @@ class HookReader(Reader):
     waits: dict[str, tuple[str | None, str | None]] = {}  # Each with its tool call and subagent.
     subagents: list[str] = []  # Those that have started, and not stopped.
     counts: dict[str, int] = {}
+    echoes: Echoes = msgspec.field(default_factory=Echoes)
     # Where the current payload belongs.
     session: str = ""
     thread: str | None = None
@@ -83,6 +85,8 @@ class HookReader(Reader):
         event = hook.hook_event_name
         if not event or not origin.session:
             raise Unreadable("a hook payload without a session_id or a hook_event_name")
+        if self.echoes.repeats(record, event) and hook.prompt_id:
+            return []
         self.session, self.at, self.seen = origin.session, origin.received_ms, self.seen + 1
         self.thread = keys.subagent(self.session, hook.agent_id) if hook.agent_id else None
         self.turn = keys.prompt(hook.prompt_id) or self.turn

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from provevi.agents import planning
 from provevi.agents.claude_code import settings
 from provevi.agents.claude_code.settings import BODIES, ENABLE, Settings
 from provevi.model.launches import TOKEN_HEADER, Item, Launch, Run
@@ -32,15 +33,17 @@ def prepare(run: Run) -> Launch:
         items=[] if refused else [Item("CLAUDE_CODE_PLUGIN_DIRS", str(run.folder), os.pathsep)],
         files=_plugin(run),
         notes=notes,
+        silencer=silencer,
     )
 
 
 def _plugin(run: Run) -> dict[Path, bytes]:
     hooks = settings.plan(run.wiring, "user", Path()).hooks
     events = hooks.events if run.recorded else ("SessionStart", "UserPromptSubmit")
+    handlers = dict.fromkeys(events, hooks.handler) | planning.strict_handlers(run.wiring, None)
     contents = {
         ".claude-plugin/plugin.json": {"name": "provevi", "description": "Hooks for one run"},
-        "hooks/hooks.json": {"hooks": {event: [{"hooks": [hooks.handler]}] for event in events}},
+        "hooks/hooks.json": {"hooks": {event: [{"hooks": [handlers[event]]}] for event in events}},
     }
     return {run.folder / name: json.dumps(content).encode() for name, content in contents.items()}
 

@@ -123,7 +123,8 @@ def plan(
             at=("hooks",),
             events=chosen,
             handler=handler,
-            variants=dict.fromkeys(EVENTS, giving_way),
+            variants=dict.fromkeys(EVENTS, giving_way) | planning.strict_handlers(wiring, scope),
+            guarded=planning.GUARDED_EVENTS,
             group="hooks",
             mark=wiring.hook_mark,
         ),
@@ -175,7 +176,7 @@ def _telemetry_obstacles(files: Mapping[str, Settings]) -> Iterator[Obstacle]:
                     "One may override the other, and prompts may reach your backend."
                 )
                 fix = f"Remove {name}, or keep it in your user settings and run `provevi setup`."
-            yield Obstacle(place, problem, fix)
+            yield Obstacle(place, problem, fix, route="otlp")
 
 
 def _choose_events(events: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:

@@ -12,6 +12,7 @@ from provevi.agents.adapter import Reader
 from provevi.agents.codex import keys, side_threads, tools
 from provevi.agents.codex.attempts import Attempts
 from provevi.agents.codex.lines import Tokens, member
+from provevi.agents.echoes import Echoes
 from provevi.errors import Unreadable
 from provevi.model.facts import (
     PERMISSION_REQUEST,
@@ -83,6 +84,7 @@ class Thread(Struct):
     prompts: int = 0  # In that turn.
     unheard: bool = False  # Nothing shows yet that its last prompt has reached the model.
     compactions: int = 0
+    request: str | None = None  # The last to the model.
     attempts: Attempts = field(default_factory=Attempts)
     spending: keys.Spending = field(default_factory=keys.Spending)
     calls: dict[str, int] = {}  # Tool calls that haven't ended, each with its signature.
@@ -100,6 +102,7 @@ class HookReader(Reader):
     threads: dict[str, Thread] = {}
     # Calls whose subagents haven't started yet. Each has its thread, until it is known to succeed.
     spawns: dict[str, str | None] = {}
+    echoes: Echoes = field(default_factory=Echoes)
     opening: bool = True  # No prompt has come since the process started.
     start: str | None = None  # The key of that start, until a turn follows.
     session: str = ""
@@ -113,6 +116,8 @@ class HookReader(Reader):
             return list(self._notice(parse(_NOTICE, record.data)))
         if not event or not origin.session:
             raise Unreadable("a hook payload without a session_id or a hook_event_name")
+        if self.echoes.repeats(record, event) and hook.turn_id:
+            return []
         if event == "SessionStart" and hook.source == "compact":
             return []  # It is a step of compaction, and no new start.
         session = SessionFact(self.session, self.at, hook.cwd, pid=origin.pid, process="running")
@@ -168,7 +173,7 @@ class HookReader(Reader):
         """No hook ends a turn that failed, or whose prompt another hook blocked."""
         failure = thread.attempts.failure
         if thread.turn and thread.unheard:
-            yield Fact("turn", thread.turn, self.session, status="denied", supporting=True)
+            yield Fact("turn", thread.turn, self.session, "blocked", status="denied", supporting=True)
         elif thread.turn and failure and failure.status == "error":
             turn = Fact("turn", thread.turn, self.session, status="error", supporting=True)
             turn.ended_ms, turn.details = failure.ended_ms, failure.details
@@ -199,6 +204,7 @@ class HookReader(Reader):
         if kind not in ("sampling", "foreground_compaction"):  # It runs beside the turn's own.
             attempts, key = Attempts(), f"request:{hook.request_id}"
         elif event == "PreModelRequest":
+            thread.request = hook.request_id
             self._drop_failed_spawns(thread)
         call = self._place(Fact("model_call", key, self.session, hook.model, self.at), thread)
         if event == "PreModelRequest":
@@ -235,7 +241,15 @@ class HookReader(Reader):
             call.ended_ms, call.status = self.at, "ok"
             tools.add_output(call, hook.tool_response)
             yield from self._end_waits(thread, call.key)
+        if call.parent and thread.request and event == "PreToolUse":
+            yield self._cell(thread)
         yield self._place(call, thread)
+
+    def _cell(self, thread: Thread) -> Fact:
+        """No hook tells of a cell, but a call inside one shows that the last response had one."""
+        cell = Fact("tool_call", f"cell:{thread.request}", self.session, "exec", self.at)
+        cell.status, cell.unless_told, cell.gaps = "ok", "outer_calls", ("outer_calls",)
+        return self._place(cell, thread)
 
     def _drop_failed_spawns(self, thread: Thread) -> None:
         """No hook reports a failed call, but its thread goes on without its result."""

@@ -74,14 +74,14 @@ def _managed_plan(wiring: Wiring, root: Path, events: tuple[str, ...]) -> Plan:
         agent=AGENT,
         scope="managed",
         path=path,
-        hooks=_hooks(wiring, events, lambda _: []),
+        hooks=_hooks(wiring, "managed", events, lambda _: []),
         review=lambda _: Review(notes=notes),
         folders=(path.parent,),
     )
 
 
 def _user_plans(wiring: Wiring, events: tuple[str, ...]) -> list[Plan]:
-    hooks = _hooks(wiring, events, lambda _: [settings_files.requirements()])
+    hooks = _hooks(wiring, "user", events, lambda _: [settings_files.requirements()])
     lockout = _lockout(hooks)
     beside, inline = _hook_plans("user", home(), replace(hooks, events=()) if lockout else hooks)
 
@@ -106,9 +106,11 @@ def _project_plans(
 ) -> list[Plan]:
     # Codex runs every registration, so this one gives way to the user's, unless that lacks a hook.
     user_files = [home() / HOOKS, home() / CONFIG]
-    users = _hooks(wiring, (), lambda _: []).events_in(*map(load, user_files)) or EVENTS
+    users = _hooks(wiring, "user", (), lambda _: []).events_in(*map(load, user_files)) or EVENTS
     managed = settings_files.requirements()
-    hooks = _hooks(wiring, events, lambda event: [managed, *user_files * (event in users)])
+    hooks = _hooks(
+        wiring, "project", events, lambda event: [managed, *user_files * (event in users)]
+    )
     found = list(_project_obstacles(hooks, project))
     notes = [
         "Only hooks are registered: Codex doesn't let a project set telemetry or `notify`. "
@@ -132,7 +134,9 @@ def _project_plans(
     return [*_hook_plans("project", folder, hooks), trust, *_profile_plans("project", hooks)]
 
 
-def _hooks(wiring: Wiring, events: tuple[str, ...], wider: Callable[[str], list[Path]]) -> Hooks:
+def _hooks(
+    wiring: Wiring, scope: Scope, events: tuple[str, ...], wider: Callable[[str], list[Path]]
+) -> Hooks:
     return Hooks(
         at=("hooks",),
         events=events,
@@ -140,7 +144,9 @@ def _hooks(wiring: Wiring, events: tuple[str, ...], wider: Callable[[str], list[
         variants={
             event: settings_hooks.handler(event, planning.giving_way(wiring, wider(event)))
             for event in EVENTS
-        },
+        }
+        | planning.strict_handlers(wiring, scope),
+        guarded=planning.GUARDED_EVENTS,
         group="hooks",
         mark=wiring.hook_mark,
     )

@@ -1,4 +1,4 @@
-"""Run a command and record it. Nothing that goes wrong here may keep the command from running."""
+"""Run a command and record it. Unless it is strict, no fault here keeps it from running."""
 
 import os
 import shlex
@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from provevi import config, losses
 from provevi.capture import run_folders
-from provevi.errors import ProveviError
+from provevi.errors import ProveviError, WrongCall
 from provevi.home import Home, RunHome
 from provevi.model.runs import RunRecord, TraceContext
 from provevi.recorder.run import child, environment, shim
@@ -17,23 +17,30 @@ from provevi.recorder.run.preparation import Doors, Prepared, prepare
 from provevi.recorder.run.sending import Sending
 
 FINISH_SECONDS = 30
-HURRY_SECONDS = 2  # What is left of that after a signal to end.
+ANCHOR_SECONDS = 5
 CUT_SHORT = "Recording is cut short. The recorder, or the next command, adds the rest."
 
 Say = Callable[[str], None]
 
 
 def run(
-    store: Home, command: Sequence[str], recorded: bool, sending: Sending, say: Say
+    store: Home,
+    command: Sequence[str],
+    recorded: bool,
+    sending: Sending,
+    say: Say,
+    strict: bool = False,
 ) -> NoReturn:
     """End this process as the command has ended."""
     environment.leave_run(os.environ)  # In a run within a run, the inner one takes over.
+    if strict and (not recorded or os.environ.get(environment.OFF_VARIABLE)):
+        raise WrongCall(f"--strict goes with neither --no-trace nor {environment.OFF_VARIABLE}.")
     if recorded and os.environ.get(environment.OFF_VARIABLE):
         say(f"This run is off the record, since {environment.OFF_VARIABLE} is set.")
         recorded = False
     trace = TraceContext.below(os.environ.get("TRACEPARENT", ""), os.environ.get("TRACESTATE", ""))
     home = RunHome(store.path, trace.span_id)
-    prepared = _prepare(home, command, trace if recorded else None, say)
+    prepared = _prepare(home, command, trace if recorded else None, say, strict)
     text = os.fsencode(shlex.join(command)).decode(errors="replace")
     record = RunRecord(trace, text, _now_ms())
     try:
@@ -49,11 +56,23 @@ def run(
         say(outcome)
     for note in sending.notes:
         say(note)
+    if worker and recorded and store.may_have_anchors() and not child.is_told_to_end():
+        _anchor(store, say)
     child.end_with(status)
 
 
+def _anchor(store: Home, say: Say) -> None:
+    try:
+        from provevi.api import anchoring
+
+        for note in anchoring.after_run(store, ANCHOR_SECONDS):
+            say(note)
+    except Exception as error:
+        say(f"This run isn't anchored. {_cause(error)}")
+
+
 def _prepare(
-    home: RunHome, command: Sequence[str], trace: TraceContext | None, say: Say
+    home: RunHome, command: Sequence[str], trace: TraceContext | None, say: Say, strict: bool
 ) -> Prepared | None:
     if not trace:
         os.environ[environment.OFF_VARIABLE] = "1"
@@ -62,9 +81,11 @@ def _prepare(
             return prepare(home, command, {environment.OFF_VARIABLE: "1"}, recorded=False)
         config.load_privacy(home.config)
         context = {"TRACEPARENT": trace.traceparent, "TRACESTATE": trace.state}
-        return prepare(home, command, context, recorded=True)
+        return prepare(home, command, context, recorded=True, strict=strict)
     except Exception as error:
         run_folders.remove(home)
+        if strict:
+            raise ProveviError(f"This strict run doesn't start. {_cause(error)}") from error
         what = "isn't recorded" if trace else "may be recorded from its session files"
         say(f"This run {what}. {_cause(error)}")
         return None
@@ -110,11 +131,7 @@ class _Worker(threading.Thread):
     def finish(self) -> str | None:
         """Return what there is to tell."""
         self._ended.set()
-        deadline = time.monotonic() + FINISH_SECONDS
-        while self.is_alive() and time.monotonic() < deadline:
-            self.join(0.05)
-            if child.is_told_to_end():
-                deadline = min(deadline, time.monotonic() + HURRY_SECONDS)
+        child.wait_for(self, FINISH_SECONDS)
         return self._outcome
 
 

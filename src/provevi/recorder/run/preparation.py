@@ -32,7 +32,11 @@ class Prepared(NamedTuple):
 
 
 def prepare(
-    home: RunHome, command: Sequence[str], context: Mapping[str, str | None], recorded: bool
+    home: RunHome,
+    command: Sequence[str],
+    context: Mapping[str, str | None],
+    recorded: bool,
+    strict: bool = False,
 ) -> Prepared:
     """`context` holds the variables that place the command in its trace, or off the record."""
     if os.pathsep in str(home.path):
@@ -48,7 +52,7 @@ def prepare(
     for agent in ADAPTERS.values():
         run = Run(
             command=[os.fsencode(word).decode(errors="replace") for word in command],
-            wiring=address.wiring(home, agent.id, port, doors.token),
+            wiring=address.wiring(home, agent.id, port, doors.token, strict),
             store=home.path,
             folder=home.folder / agent.id,
             recorded=recorded,
@@ -67,6 +71,9 @@ def prepare(
             folder.mkdir(mode=0o700, exist_ok=True)
     name = os.path.basename(command[0])
     direct = next((launch for launch in launches if launch.program == name), None)
+    for launch in launches if strict else ():
+        if launch.silencer and direct in (None, launch):
+            raise ProveviError(f"{launch.silencer} keeps `{launch.program}` from running hooks.")
     if not direct:  # An agent's tools, such as a test suite, are left as they are.
         changes.items.append(shim.preload())
     variables = {name: os.environ[name] for name in os.environ if name not in context} | handed_on
