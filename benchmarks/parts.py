@@ -51,6 +51,7 @@ PARTS = {
     "server": Part(server.measure, lambda subject: subject.server),
     "receive": Part(receiving.measure, takes_spans, history=None, runs=3),
     "backfill": Part(sending.measure_backfill, is_ours, runs=3),
+    "events": Part(store.measure_event_log, lambda subject: subject.event_log, None, runs=5),
     "secrets": Part(store.measure_secret_scan, is_ours),
 }
 

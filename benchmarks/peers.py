@@ -8,8 +8,10 @@ from tests.live.sandbox import CACHE
 PYPI = {
     "agent-pd": "0.2.0",
     "agentsview": "0.46.1",
+    "aileron": "0.1.6",
     "arize-phoenix": "20.26.1",
     "claude-code-log": "1.7.0",
+    "witness-log": "0.6.1",
 }
 NPM = {"ccusage": "20.0.24"}
 VERSIONS = PYPI | NPM

@@ -44,6 +44,9 @@ ROWS = [
     ("… peak memory / store (MB)", "receive", "peak_mb", "store_mb"),
     ("Backfill, without / with content (spans a second)", "backfill", "omit_rate", "redact_rate"),
     ("… peak memory (MB)", "backfill", "omit_peak_mb", "redact_peak_mb"),
+    ("2 KB events: append (µs each)", "events", "append_us"),
+    ("… verify, with bodies (µs each)", "events", "verify_us"),
+    ("… stored (bytes each)", "events", "event_bytes"),
     ("Secret scan, built in / with an own pattern (MB/s)", "secrets", "built_in", "own_pattern"),
 ]
 
@@ -60,6 +63,8 @@ TARGETS = [
     ("Import, peak memory (MB)", "import", "peak_mb", None, 500),
     ("Import of one big rollout, peak memory (MB)", "big-rollout", "peak_mb", None, 500),
     ("Receiving spans, times faster than Phoenix", "receive", "wall_s", "phoenix", 20),
+    ("Verifying events, times faster than aileron", "events", "verify_us", "aileron", 3),
+    ("Appending events, times as fast as witness-log", "events", "append_us", "witness-log", 1),
     ("Backfill (spans a second)", "backfill", "omit_rate", None, 10_000),
 ]
 

@@ -1,12 +1,16 @@
 """Filling a subject's store from the history, and the commands that read it."""
 
 import json
+import shlex
+import subprocess
 import time
 
+from benchmarks import event_logs
 from benchmarks.meters import cost, folder_mb, median_ms, shell
 from tests.live.sandbox import HOME
 
 RUNS = 5
+EVENTS = 20_000
 
 
 def measure_import(subject, job):
@@ -37,6 +41,12 @@ def measure_commands(subject, job):
     if subject.verify:
         results |= {f"verify_{name}": value for name, value in cost(subject.verify).items()}
     return results
+
+
+def measure_event_log(subject, job):
+    script = shlex.quote(event_logs.__file__)
+    command = f"{subject.event_log} -P {script} {job.subject} {EVENTS} {job.seed}"
+    return json.loads(subprocess.check_output(command, shell=True))
 
 
 def measure_secret_scan(subject, job):

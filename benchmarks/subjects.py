@@ -2,6 +2,7 @@
 
 import shlex
 import sqlite3
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -32,6 +33,7 @@ class Subject:
     ready_url: str = ""
     status: str = ""  # Prints JSON with the server's `token`.
     searches: dict[str, str] = field(default_factory=dict)  # URLs or commands, with {word}.
+    event_log: str = ""  # The Python that can import its tamper-evident log.
     follows: bool = True  # Whether its server indexes what is appended to a session.
 
 
@@ -101,6 +103,7 @@ SUBJECTS = {
         usage="provevi usage --json",
         totals=provevi_totals,
         verify="provevi verify",
+        event_log=shlex.quote(sys.executable),
         server=f"provevi serve --port {PORT}",
         ready_url=f"{SERVER}/healthz",
         status="provevi status --json",
@@ -129,6 +132,8 @@ SUBJECTS = {
         searches={"http": f"{SERVER}/api/search?q={{word}}&limit=20&fields=all"},
         follows=sqlite3.sqlite_version_info >= (3, 43),  # It needs `contentless_delete`.
     ),
+    "aileron": Subject(package="aileron", event_log=installed("aileron", "bin/python")),
+    "witness-log": Subject(package="witness-log", event_log=installed("witness-log", "bin/python")),
     "ccusage": Subject(
         package="ccusage", usage=f"{CCUSAGE} daily --offline --json", totals=camel_case_totals
     ),
