@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from datetime import tzinfo
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, cast
 
 import msgspec
 from msgspec import Meta, Struct
@@ -18,6 +18,7 @@ T = TypeVar("T")
 
 TIMEOUT_SECONDS = 10.0
 MOST_TIMEOUT_SECONDS = 600.0
+ANCHOR_SECONDS = 600.0
 
 VARIABLES = {
     "recorder.port": "PROVEVI_PORT",
@@ -129,6 +130,32 @@ class Backend(Link, frozen=True):
         attributes(self.resource)
 
 
+class _Anchor(Section, frozen=True, kw_only=True, omit_defaults=True, tag_field="kind"):
+    every_seconds: Annotated[float, Meta(ge=1, le=30 * 86_400)] = ANCHOR_SECONDS
+
+
+class RemoteAnchor(_Anchor, frozen=True, kw_only=True):
+    url: str
+    timeout_seconds: Annotated[float, Meta(gt=0, le=60)] = TIMEOUT_SECONDS
+    proxy: str | None = None
+    certificate: str | None = None
+
+
+class WitnessAnchor(RemoteAnchor, frozen=True, kw_only=True, tag="witness"):
+    key: str
+
+
+class TimestampAnchor(RemoteAnchor, frozen=True, kw_only=True, tag="timestamp"):
+    root: str  # A PEM file. A relative path starts at the store.
+
+
+class FolderAnchor(_Anchor, frozen=True, kw_only=True, tag="folder"):
+    path: str
+
+
+AnchorTable = WitnessAnchor | TimestampAnchor | FolderAnchor
+
+
 class Config(Section, frozen=True):
     privacy: Privacy = Privacy()
     recorder: Recorder = Recorder()
@@ -137,6 +164,7 @@ class Config(Section, frozen=True):
     prices: dict[str, Price] = {}
     export: Export = msgspec.field(default_factory=Export)
     destinations: dict[str, Any] = {}  # Each is checked alone, so that a fault stops no other.
+    anchors: dict[str, Any] = {}  # Likewise.
 
 
 class Setting(Struct, frozen=True):
@@ -187,6 +215,15 @@ def backend(name: str, table: object, path: Path) -> Backend:
     return _convert(table, Backend, f"{path} has a wrong setting for the destination {name}")
 
 
+def load_anchors(path: Path) -> dict[str, Any]:
+    return _check({"anchors": _read(path).get("anchors", {})}, str(path)).anchors
+
+
+def anchor(name: str, table: object, path: Path) -> AnchorTable:
+    kinds = cast(type[AnchorTable], AnchorTable)
+    return _convert(table, kinds, f"{path} has a wrong setting for the anchor {name}")
+
+
 def attributes(table: dict[str, Any]) -> dict[str, str]:
     """Return resource attributes as text. TOML reads `a.b = 1` as a table in a table."""
     found = {}
@@ -201,6 +238,13 @@ def explain(path: Path) -> Iterator[Setting]:
     """Yield each setting with where its value came from. Destinations' may hold credentials."""
     written, config = _read(path), msgspec.to_builtins(load(path))
     destinations = config.pop("destinations")
+    config["anchors"] = {  # Less the addresses, which may hold a password.
+        f"{name}.{key}": value
+        for name, table in config["anchors"].items()
+        for key, value in _table(table).items()
+        if key not in ("url", "proxy")
+    }
+    written["anchors"] = config["anchors"]
     for section, values in config.items():
         for key, value in values.items():
             name = f"{section}.{key}"

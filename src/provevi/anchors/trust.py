@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from provevi.anchors.receipts import Receipt
+from provevi.errors import WrongCall
 from provevi.ledger.note import Cosigner, InvalidNote, claimed_checkpoint
 from provevi.ledger.verdict import Attestation, Verdict
 from provevi.model.wording import count
@@ -13,6 +15,10 @@ if TYPE_CHECKING:
     from cryptography.x509 import Certificate
 
 NAMES = {"witnessed": ("cosignature", "--witness"), "timestamped": ("timestamp", "--tsa-root")}
+NOT_GIVEN = (
+    "That the store's own anchors are independent: whoever has its key can change its settings "
+    "too. Name those that you trust with --against, --witness or --tsa-root."
+)
 
 
 class Witness(NamedTuple):
@@ -36,6 +42,20 @@ class Trust(NamedTuple):
 
     witnesses: tuple[Witness, ...] = ()
     authorities: tuple[Authority, ...] = ()
+
+
+def authority(path: Path) -> Authority:
+    from provevi.anchors import timestamps
+
+    try:
+        return Authority(str(path), tuple(timestamps.read_roots(path.read_bytes())))
+    except (OSError, InvalidNote) as error:
+        raise WrongCall(f"{path} can't be used: {error}.") from error
+
+
+def receipt_in(note: str) -> Receipt:
+    """A checkpoint that was kept elsewhere may be cosigned as well."""
+    return Receipt("witnessed" if note.count("\n— ") > 1 else "kept", note)
 
 
 def attest(receipts: Iterable[Receipt], trust: Trust, verdict: Verdict) -> list[Attestation]:
@@ -66,10 +86,7 @@ def attest(receipts: Iterable[Receipt], trust: Trust, verdict: Verdict) -> list[
         if authority.is_given and authority not in used:
             verdict.cannot_check(f"no timestamp in it leads to a root in {authority.source}")
     if not all(each.is_given for each in used):
-        verdict.not_established.append(
-            "Who the store's own anchors are: whoever has its key can change its settings too. "
-            "Pass --witness or --tsa-root to pin them."
-        )
+        verdict.not_established.append(NOT_GIVEN)
     return found
 
 

@@ -5,9 +5,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from provevi.anchors.trust import Authority, Trust, Witness
+from provevi.anchors.receipts import Receipt
+from provevi.anchors.trust import Trust, Witness, authority, receipt_in
 from provevi.api.store import Store
-from provevi.errors import WrongCall
+from provevi.database import DatabaseError
+from provevi.errors import ProveviError, WrongCall
+from provevi.export import urls
 from provevi.ledger import note
 from provevi.ledger import verify as checking
 from provevi.ledger.verdict import Attestation, Verdict
@@ -24,8 +27,11 @@ class Given(NamedTuple):
     trust: Trust = Trust()
     offline: bool = False
 
+    @property
+    def receipts(self) -> list[Receipt]:
+        return [receipt_in(each.note) for each in self.kept]
 
-NOTHING = Given()
+
 OFFLINE = Given(offline=True)
 
 
@@ -48,11 +54,11 @@ def given(
     )
 
 
-def verify(store: Store, given: Given = NOTHING, *, deep: bool = False) -> Verification:
+def verify(store: Store, given: Given = OFFLINE, *, deep: bool = False) -> Verification:
     verdict = Verdict(given.key)
     with suppress(Exception):  # A damaged ledger may take nothing in, and must still be checked.
         store.take_in()
-    checking.verify(store.ledger, verdict, given.kept)
+    checking.verify(store.ledger, verdict, [*given.kept, *_anchored(store, given, verdict)])
     if deep and not verdict.problems:
         from provevi.api import verifying_index
 
@@ -60,17 +66,30 @@ def verify(store: Store, given: Given = NOTHING, *, deep: bool = False) -> Verif
     return verdict.conclude()
 
 
-def authority(path: Path) -> Authority:
-    from provevi.anchors import timestamps
+def _anchored(store: Store, given: Given, verdict: Verdict) -> list[Attestation]:
+    home = store.home
+    if not (given.folders or any(given.trust) or home.anchors.exists() or home.may_have_anchors()):
+        return []
+    from provevi.anchors.checking import Checking
 
-    with _using(path):
-        return Authority(str(path), tuple(timestamps.read_roots(_read(path).encode())))
+    try:
+        anchors = Checking(store.ledger, verdict, given.trust)
+        return anchors.attestations(given.folders, given.receipts, given.offline)
+    except (ProveviError, DatabaseError) as error:
+        verdict.cannot_check(f"the anchors can't be compared with the ledger: {error}")
+        return []
+
+
+def witness_key(text: str) -> note.Cosigner:
+    with _using("The witness's key"):
+        return note.Cosigner.from_text(_text_or_file(text))
 
 
 def _witness(text: str) -> Witness:
     with _using("--witness"):
         key, _, url = _text_or_file(text).strip().replace("\n", " ").partition(" ")
-        return Witness(note.Cosigner.from_text(key), url.strip() or None)
+    address = urls.check(url.strip(), "The address in --witness") if url else None
+    return Witness(witness_key(key), address)
 
 
 def _kept(path: Path) -> Attestation:

@@ -3,8 +3,9 @@
 import sys
 
 import click
+import msgspec
 
-from provevi.api import importing, recording
+from provevi.api import anchoring, importing, recording
 from provevi.cli import options, output
 from provevi.errors import ProveviError
 from provevi.home import Home
@@ -49,9 +50,13 @@ def status(as_json: bool) -> None:
     """Show the recorder, and each live session's state."""
     with output.opened() as store:
         now = recording.status(store)
+    alarms = anchoring.alarms(store.home)
     if as_json:
-        output.print_json(now)
+        output.print_json(msgspec.structs.asdict(now) | {"alarms": alarms})
     else:
+        for alarm in alarms:
+            told = output.safe(f"✗ {alarm.sentence} See `provevi anchor list`.")
+            click.secho(told, fg="red", bold=True)
         _tell(now)
 
 

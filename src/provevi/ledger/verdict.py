@@ -84,7 +84,7 @@ class Verdict:
             shown.append("That key is the one that you gave.")
         else:
             left.append("Whose key it is: it came with the record. Pass --key to pin it.")
-        shown += [_sentence(anchor, self.entries) for anchor in self.anchors]
+        shown += [_sentence(anchor, self.entries) for anchor in _telling(self.anchors)]
         if self.erased:
             shown.append(f"A signed erasure accounts for {_entries(self.erased)} without a body.")
         if self.replaced:
@@ -102,7 +102,15 @@ class Verdict:
                 "checkpoint from elsewhere (--against) or a witness."
             )
         left.append("That all was recorded, or that imported history was unedited before import.")
-        return shown + self.established, self.not_established + left
+        return shown + self.established, [*dict.fromkeys(self.not_established), *left]
+
+
+def _telling(anchors: list[Anchoring]) -> list[Anchoring]:
+    """Of all that one anchor has vouched for, return what covers least and what covers most."""
+    series: dict[tuple[str, str], dict[int, Anchoring]] = {}
+    for each in sorted(anchors, key=lambda each: each.at.timestamp() if each.at else 0):
+        series.setdefault((each.kind, each.by), {}).setdefault(each.entries, each)
+    return [found[size] for found in series.values() for size in sorted({min(found), max(found)})]
 
 
 def _sentence(anchor: Anchoring, total: int) -> str:
