@@ -7,6 +7,7 @@ import time
 from provevi.api import importing, receiving
 from provevi.capture import hooks, intake
 from provevi.capture.gate import Gate
+from provevi.model.records import Record
 from provevi.model.views import Filters
 
 
@@ -43,6 +44,12 @@ def bodies(store, session, request_id, response, request=None):
     line = {"session_id": session, "request_id": request_id, "message_id": response["id"], **names}
     with (inbox / "index.jsonl").open("a") as index:
         index.write(json.dumps(line) + "\n")
+
+
+def records(store):
+    """Return what the ledger holds, without provevi's own markers."""
+    entries = (Record.from_body(entry.body) for entry in store.ledger.entries_from(0))
+    return [record for record in entries if record.origin.route != "marker"]
 
 
 def totals(store, **filters):

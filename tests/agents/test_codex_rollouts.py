@@ -207,7 +207,7 @@ def test_a_file_that_is_archived_compressed_and_resumed_is_recorded_once(store, 
     recording.start(store.home)
     rollout = Rollout().begin(2).answer().record("r1")
     path = rollout.write(user / ".codex/sessions/2026/09/01")
-    eventually(lambda: store.ledger.end() == len(rollout.lines))
+    eventually(lambda: len(feed.records(store)) == len(rollout.lines))
     path.unlink()
     (archive := user / ".codex/archived_sessions").mkdir()
     cold = archive / f"{path.name}.zst"
@@ -216,7 +216,7 @@ def test_a_file_that_is_archived_compressed_and_resumed_is_recorded_once(store, 
     cold.unlink()
     rollout.begin(4).answer().record("r3").write(path.parent)
     importing.import_files(store)
-    assert (feed.totals(store).model_calls, store.ledger.end()) == (3, len(rollout.lines))
+    assert (feed.totals(store).model_calls, len(feed.records(store))) == (3, len(rollout.lines))
 
 
 def test_bad_input_is_named_and_costs_nothing_else(store, tmp_path):

@@ -99,7 +99,7 @@ def test_a_secret_is_nowhere_in_the_store(provevi, claude, model):
 
     assert_recorded(provevi, model, prompts=1)
     routes = {entry["route"] for entry in provevi.ask("log")["entries"]}
-    assert routes == {"hook", "file", "otlp", "body"}
+    assert routes == {"hook", "file", "otlp", "body", "marker"}
     assert b"Deploy with [REDACTED:github:" in provevi.run("log", "--raw")
     assert provevi.holders_of(random_part) == []
 

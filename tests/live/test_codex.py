@@ -212,7 +212,7 @@ def test_a_secret_is_nowhere_in_the_store(provevi, codex, codex_model):
 
     assert_recorded(provevi, codex_model, prompts=1, nested_tool_calls=2)
     routes = {entry["route"] for entry in provevi.ask("log")["entries"]}
-    assert routes == {"hook", "file", "otlp", "body"}
+    assert routes == {"hook", "file", "otlp", "body", "marker"}
     assert b"Deploy with [REDACTED:github:" in provevi.run("log", "--raw")
     assert provevi.holders_of(random_part) == []
 

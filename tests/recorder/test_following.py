@@ -7,7 +7,7 @@ import time
 import httpx
 import pytest
 
-from provevi.api import doctor, evidence, recording, verifying
+from provevi.api import doctor, recording, verifying
 from provevi.capture import address, daemon
 from provevi.ledger.note import claimed_checkpoint
 from tests import feed
@@ -36,12 +36,12 @@ def test_files_are_followed_into_new_folders_and_then_signed(store, project):
     recording.start(store.home)
     transcript = Transcript().turn()
     path = transcript.write(project)
-    eventually(lambda: store.ledger.end() == 5)
+    eventually(lambda: len(feed.records(store)) == 5)
     Transcript(agent_id="a1").turn().write(project)
     with path.open("ab") as file:
         file.write(encode(transcript.turn().lines[5:]))
     note = "SELECT checkpoint FROM logs"
-    eventually(lambda: claimed_checkpoint(store.ledger.db.execute(note).get).size == 15)
+    eventually(lambda: claimed_checkpoint(store.ledger.db.execute(note).get).size == 1 + 15)
     assert feed.totals(store).model_calls == 6
 
 
@@ -55,7 +55,7 @@ def test_a_hook_leads_to_a_transcript_outside_the_known_folders(store, tmp_path)
 def test_a_large_backlog_is_imported_on_start(store, project):
     lines = write_history(project)
     recording.start(store.home)
-    eventually(lambda: store.ledger.end() == lines)
+    eventually(lambda: store.ledger.end() == lines + 1)  # And the marker of its start.
 
 
 def test_telemetry_and_bodies_are_recorded_with_no_command_asking(store):
@@ -69,7 +69,7 @@ def test_telemetry_and_bodies_are_recorded_with_no_command_asking(store):
     assert answer.status_code == 200
     feed.bodies(store, "s1", "req_1", {"id": "msg_1"})
     eventually(lambda: not list(store.home.inbox("claude-code").iterdir()))
-    assert [entry.route for entry, _ in evidence.log(store)] == ["otlp", "body", "body", "body"]
+    assert [each.origin.route for each in feed.records(store)] == ["otlp", "body", "body", "body"]
 
 
 def test_one_recorder_runs_for_a_store_and_stop_ends_it(cli, home):

@@ -11,7 +11,7 @@ import pytest
 
 import provevi
 from provevi import losses
-from provevi.api import doctor, evidence, recording, verifying
+from provevi.api import doctor, recording, verifying
 from provevi.api.store import Store
 from provevi.capture import daemon, hook_client, spool
 from provevi.home import Home
@@ -62,7 +62,7 @@ def test_a_hook_starts_the_recorder_with_a_clean_environment(store, monkeypatch)
     process = psutil.Process(recorder(store.home).pid)
     assert "OTEL_EXPORTER_OTLP_ENDPOINT" not in process.environ()
     assert os.getsid(process.pid) == process.pid
-    eventually(lambda: store.ledger.end() == 1)
+    eventually(lambda: len(feed.records(store)) == 1)
 
 
 def test_after_stop_hooks_are_spooled_clean_and_the_next_read_sees_them(store, stopped):
@@ -82,14 +82,14 @@ def test_a_firing_that_a_hung_recorder_gets_too_is_recorded_once(store, running)
     finally:
         os.kill(running.pid, signal.SIGCONT)
     fire(store.home, tool(2))
-    assert (feed.totals(store).tool_calls, store.ledger.end()) == (2, 2)
+    assert (feed.totals(store).tool_calls, len(feed.records(store))) == (2, 2)
 
 
 def test_a_hook_doesnt_wait_for_the_write_lock(store, running):
     with store.ledger.writing():
         fire(store.home, tool(1))
         eventually(lambda: spool.waiting(store.home))
-    eventually(lambda: store.ledger.end() == 1)
+    eventually(lambda: len(feed.records(store)) == 1)
 
 
 @pytest.mark.parametrize("recorder_is", ["up", "down", "killed midway"])
@@ -103,7 +103,7 @@ def test_thirty_hooks_at_once_are_each_recorded_once(store, recorder_is):
             os.kill(first.pid, signal.SIGKILL)
     for process in processes:
         finish_hook(process)
-    assert (feed.totals(store).tool_calls, store.ledger.end()) == (30, 30)
+    assert (feed.totals(store).tool_calls, len(feed.records(store))) == (30, 30)
     assert verifying.verify(store).ok
 
 
@@ -111,7 +111,7 @@ def test_a_payload_past_the_limit_is_recorded_as_cut(store, running):
     payload = hook("PostToolUse", tool_response="some words " * (hook_client.PAYLOAD_BYTES // 10))
     fire(store.home, payload)
     assert feed.outline(store) == ["event record_cut"]
-    ((_, data),) = evidence.log(store)
+    (data,) = (record.data for record in feed.records(store))
     assert payload.startswith(data)
     assert hook_client.PAYLOAD_BYTES - 10 < len(data) <= hook_client.PAYLOAD_BYTES
 
@@ -129,7 +129,7 @@ def test_a_payload_past_the_limit_is_recorded_as_cut(store, running):
 def test_the_hook_command_takes_anything_in_silence(cli, store, stopped, words, payload, entries):
     done = cli("hook", *words, stdin=payload)
     assert (done.stdout, done.stderr) == ("", "")
-    assert [data for _, data in evidence.log(store)] == [payload] * entries
+    assert [record.data for record in feed.records(store)] == [payload] * entries
 
 
 @pytest.mark.parametrize("gone", [sys.executable, os.path.dirname(hook_client.__file__)])

@@ -52,6 +52,13 @@ def announce(lock: int, process: Process) -> None:
     os.pwrite(lock, msgspec.json.encode(process).ljust(200), 0)
 
 
+def last_alive_ms(home: Home) -> int | None:
+    """A recorder touches its lock every second, so one that is killed has left the time."""
+    with suppress(OSError):
+        return home.lock("recorder").stat().st_mtime_ns // 1_000_000
+    return None
+
+
 def find(home: Home) -> Process | None:
     path = home.lock("recorder")
     for _ in range(100):

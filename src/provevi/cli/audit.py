@@ -62,7 +62,7 @@ def _show(report: Audit, with_gaps: bool) -> None:
 
 
 def _show_finding(finding: Finding) -> None:
-    at = finding.started_at and f"{finding.started_at.astimezone():%Y-%m-%d %H:%M}"
+    at = f"{finding.started_at.astimezone():%Y-%m-%d %H:%M}" if finding.started_at else None
     about = (finding.session and wording.short_id(finding.session), finding.project, at)
     line(text("✗ ", "bold red"), text(finding.kind, "bold"), "  ", "  ".join(filter(None, about)))
     line(f"  {finding.what}")

@@ -11,6 +11,7 @@ from provevi.errors import UnknownRecord, Unreadable
 from provevi.index import claims, remains
 from provevi.ledger.header import recorded_ms
 from provevi.ledger.ledger import Entry
+from provevi.model import signs
 from provevi.model.erasure import BOOKMARK, REMAINS
 from provevi.model.facts import Detail, Fact, SessionFact, known, summarise
 from provevi.model.records import Origin, Record, Route, parse
@@ -57,6 +58,9 @@ class Readers:
                 source.sessions.add(origin.session)
             if origin.marker == RUN:
                 return Reading(entry.id, source, _run_event(origin, parse(_RUN, record.data)))
+            if origin.format == signs.SIGN:
+                sign = parse(signs.DECODER, record.data)
+                return Reading(entry.id, source, [SessionFact(origin.session or "", sign=sign)])
             if origin.marker == REMAINS:
                 return Reading(entry.id, source, remains.read(origin.source, record.data))
             if origin.marker == BOOKMARK and source.reader:

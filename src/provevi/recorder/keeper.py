@@ -9,14 +9,16 @@ from pathlib import Path
 
 from provevi import database
 from provevi.api.store import Store
-from provevi.capture import intake, run_intake
+from provevi.capture import intake, markers, run_intake
 from provevi.home import Home
 from provevi.index import health
 from provevi.index.index import DAMAGE
 from provevi.ledger import packing
+from provevi.model.signs import Stopped
 from provevi.recorder.dispatch import Dispatcher
 from provevi.recorder.follower import Follower
 from provevi.recorder.logs import log
+from provevi.recorder.lookout import Lookout
 from provevi.recorder.retention import Retention
 
 SWEEP_SECONDS = 300
@@ -64,6 +66,7 @@ class Keeper:
             Chore("empty the inbox", lambda: intake.drain_inboxes(ledger), 0.25),
             Chore("finish runs that were killed", lambda: run_intake.finish_abandoned(home), 5),
             self._indexing,
+            Chore("note what the audit needs", Lookout(self._store).look, 0.1),
             self._signing,
             Chore("apply the retention", Retention(self._store).tend, 60),
             Chore("pack blocks", self._pack, 30, not_before=time.monotonic() + 30),
@@ -99,6 +102,7 @@ class Keeper:
     def _finish(self) -> None:
         self.follower.close()
         if not self.ledger.is_deleted():
+            markers.write(self.ledger, Stopped(markers.now_ms()))
             self._spool.run()
             self._signing.run()
             Chore("pack blocks", lambda: packing.pack(self.ledger), 0).run()

@@ -41,6 +41,14 @@ def search(request: Request) -> Response:
         return _json(store.search(words, parameters.filters(request), limit))
 
 
+def audit(request: Request) -> Response:
+    from provevi.api import audit as auditing
+
+    parameters.allow(request, *FILTERS)
+    with Store(request.app.state.home) as store:
+        return _json(auditing.audit(store, parameters.filters(request)))
+
+
 def _json(answer: Struct) -> Response:
     return Response(to_json(answer), media_type="application/json")
 
@@ -50,4 +58,5 @@ ROUTES = [
     Route("/api/sessions/{session:path}", session),
     Route("/api/usage", usage),
     Route("/api/search", search),
+    Route("/api/audit", audit),
 ]

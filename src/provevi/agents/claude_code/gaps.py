@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from provevi.model.facts import OUTPUT_CUT, Gap
+from provevi.agents.promises import Promises
+from provevi.model.facts import OUTPUT_CUT, Fact, Gap
 from provevi.model.records import Route
 
 _REQUEST = Gap(
@@ -45,3 +46,15 @@ GAPS: Mapping[Route, tuple[Gap, ...]] = {
         Gap("side_calls", "side calls, and a subagent's last answer"),
     ),
 }
+
+
+def _fires_hook(call: Fact) -> bool:
+    """A call that fails may have been invalid, and those that the provider runs fire nothing."""
+    details = call.details or {}
+    ran = call.status == "ok" or (call.status == "error" and details.get("decision") == "accept")
+    return ran and not str(details.get("call_id")).startswith(("srvtoolu_", "mcptoolu_"))
+
+
+PROMISES = Promises(
+    fires_hook=_fires_hook, telemetry=True, side_call_tools=("WebSearch", "WebFetch")
+)

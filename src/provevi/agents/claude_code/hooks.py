@@ -15,6 +15,7 @@ from provevi.errors import Unreadable
 from provevi.model.facts import (
     OUTPUT_CUT,
     PERMISSION_REQUEST,
+    PROMPT,
     Fact,
     SessionFact,
     Status,
@@ -69,6 +70,7 @@ _PAYLOAD = msgspec.json.Decoder(Payload)
 class HookReader(Reader):
     seen: int = 0
     turn: str | None = None
+    prompted: str | None = None  # The id of the prompt whose turn is running.
     compaction: str | None = None
     pending: dict[str, int] = {}  # Tool calls that haven't ended, each with its signature.
     waits: dict[str, tuple[str | None, str | None]] = {}  # Each with its tool call and subagent.
@@ -127,7 +129,12 @@ class HookReader(Reader):
         text = hook.prompt or ""
         name, summary = messages.sort_of_input(text)
         said = keys.said(self.counts, self.session, text)
-        self.turn = keys.prompt(hook.prompt_id) or said
+        if hook.prompt_id and hook.prompt_id == self.prompted and name == PROMPT:
+            # Typed into a running turn, whose id it bears. It may yet be taken back.
+            fact = Fact("turn", said, self.session, started_ms=self.at, supporting=True)
+            fact.texts = (("prompt", text),)
+            return fact
+        self.turn, self.prompted = keys.prompt(hook.prompt_id) or said, hook.prompt_id
         return Fact(
             "turn",
             self.turn,
@@ -141,7 +148,7 @@ class HookReader(Reader):
 
     def _stop(self, event: str, hook: Payload) -> Facts:
         turn = Fact("turn", self.turn or self._key, self.session, ended_ms=self.at, supporting=True)
-        turn.status = TURN_ENDS[event]
+        turn.status, self.prompted = TURN_ENDS[event], None
         if hook.last_assistant_message:
             turn.texts = (("answer", hook.last_assistant_message),)
         yield turn

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from provevi.agents.claude_code.messages import ApiUsage, Message
+from provevi.agents.common import Time
 from provevi.errors import Unreadable
 from provevi.model.records import parse
 
@@ -26,7 +27,6 @@ BOOKKEEPING = frozenset(
         "atis-latch",
         "attribution-snapshot",
         "content-replacement",
-        "cost-state",
         "file-history-delta",
         "file-history-snapshot",
         "last-prompt",
@@ -142,6 +142,10 @@ class Line(Part):
     ai_title: str | None = None
     provider: Any = None
     custom_title: str | None = None
+    entrypoint: Any = None
+    base: Any = None  # The request before this one, unless it is its process's first.
+    start_time: Time = None
+    model_usage: Raw = NULL
 
 
 class AgentProgress(Part):

@@ -7,7 +7,7 @@ import msgspec
 
 from provevi.agents import common
 from provevi.agents.adapter import Reader
-from provevi.agents.claude_code import keys, messages
+from provevi.agents.claude_code import keys, messages, meter
 from provevi.model import otlp
 from provevi.model.facts import (
     DECIDED_MS,
@@ -38,8 +38,11 @@ class TelemetryReader(Reader):
         session = record.origin.session
         if not session:
             return []
-        facts: list[Fact | SessionFact] = []
-        for item in otlp.items(parse(_REQUEST, record.data)):
+        items = list(otlp.items(parse(_REQUEST, record.data)))
+        facts: list[Fact | SessionFact] = [
+            SessionFact(session, sign=run) for run in meter.numbers(items)
+        ]
+        for item in items:
             for fact in self._facts(item, session):
                 if fact.kind != "turn":
                     fact.turn = keys.prompt(item.text("prompt.id"))

@@ -3,10 +3,13 @@
 from collections.abc import Callable, Iterator
 from zlib import crc32
 
+from msgspec import field
+
 from provevi.agents import common
 from provevi.agents.adapter import Reader
 from provevi.agents.claude_code import keys, lines, messages, tool_lines
 from provevi.agents.claude_code.lines import Line
+from provevi.agents.claude_code.meter import Meter
 from provevi.errors import UnknownRecord, Unreadable
 from provevi.model.facts import (
     PROMPT,
@@ -42,6 +45,7 @@ class TranscriptReader(Reader):
     last_request_id: str | None = None
     compaction: str | None = None
     counts: dict[str, int] = {}
+    meter: Meter = field(default_factory=Meter)
     # Where the current line belongs.
     session: str = ""
     thread: str | None = None
@@ -63,6 +67,8 @@ class TranscriptReader(Reader):
             self.setting = setting
             branch = None if line.git_branch == "HEAD" else line.git_branch or None
             yield SessionFact(self.session, self.at, line.cwd, line.version, branch, tells=TOLD)
+        if line.entrypoint and not str(line.entrypoint).startswith("sdk"):
+            self.meter.interactive = True
         self.thread = self._thread_of(line)
         if line.is_sidechain:
             self.turn = self.turn if self.prompt_id else keys.prompt(line.prompt_id) or self.turn
@@ -193,6 +199,7 @@ class TranscriptReader(Reader):
 
     def _request(self, line: Line) -> Facts:
         self.unanswered = f"sent:{line.id}"
+        self.meter.request(line, self.at)
         call = self._fact("model_call", self.unanswered, line.params.model if line.params else None)
         call.details = known(purpose=line.query_source)
         yield call
@@ -305,6 +312,9 @@ class TranscriptReader(Reader):
             servers = {line.provider: API_HOST} if line.provider in OWN_API else None
             yield SessionFact(self.session, provider=line.provider, servers=servers)
 
+    def _total(self, line: Line) -> Facts:
+        yield SessionFact(self.session, sign=self.meter.total(line))
+
     def _title(self, line: Line) -> Facts:
         if title := line.custom_title or line.ai_title:
             by_user = bool(line.custom_title)
@@ -321,6 +331,7 @@ HANDLERS: dict[str | None, Callable[[TranscriptReader, Line], Facts]] = {
     "api-request-route": TranscriptReader._route,
     "call-started": TranscriptReader._tool_decided,
     "declined-call": TranscriptReader._tool_decided,
+    "cost-state": TranscriptReader._total,
     "ai-title": TranscriptReader._title,
     "custom-title": TranscriptReader._title,
 }

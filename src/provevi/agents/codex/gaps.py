@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from provevi.model.facts import OUTPUT_CUT, Gap
+from provevi.agents.promises import Promises
+from provevi.model.facts import OUTPUT_CUT, Fact, Gap
 from provevi.model.records import Route
 
 ENCRYPTED_REASONING = Gap(
@@ -65,3 +66,18 @@ GAPS: Mapping[Route, tuple[Gap, ...]] = {
         ),
     ),
 }
+
+_HOOKED_TOOLS = ("exec_command", "shell", "shell_command", "apply_patch", "spawn_agent")
+
+
+def _fires_hook(call: Fact) -> bool:
+    """A call that fails may have been invalid. Cells, hosted tools and a reviewer's fire none."""
+    details = call.details or {}
+    began = call.parent is not None or "decision" in details
+    ran = call.status == "ok" or (call.status == "error" and began)
+    hooked = call.name in _HOOKED_TOOLS or "mcp_server" in details
+    return ran and hooked and "purpose" not in details
+
+
+# Its daemon keeps the settings that it started with, and a failed `exec` sends nothing.
+PROMISES = Promises(fires_hook=_fires_hook, telemetry=False)

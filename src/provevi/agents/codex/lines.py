@@ -71,6 +71,8 @@ class Payload(Struct):
     compaction_response_id: str | None = None
     usage: Tokens | None = None
     token_usage: Tokens | None = None
+    turn_token_usage: Tokens | None = None
+    thread_token_usage: Tokens | None = None
     info: Counters | None = None
     rate_limits: Any = None
     guardian: Any = None

@@ -17,6 +17,7 @@ class Responses(Struct):
     is_open: bool = False  # Items have come since then.
     bare: str | None = None  # A call whose usage came before its items, as in some versions.
     last: str | None = None
+    spent: int | None = None  # The thread's total, as the last record had it.
 
     def start_turn(self) -> None:
         self.number, self.after, self.is_open, self.bare = 0, "", False, None
@@ -36,6 +37,18 @@ class Responses(Struct):
     def advance(self, key: str | None = None) -> None:
         self.number += 1
         self.after = key or str(self.number)
+
+    def unexplained(self, record: Payload) -> int:
+        """Return the tokens that a record's totals hold, and no record in this file does."""
+        own, turn, thread = (
+            (tokens.input_tokens or 0) + (tokens.output_tokens or 0) if tokens else None
+            for tokens in (record.usage, record.turn_token_usage, record.thread_token_usage)
+        )
+        before, self.spent = self.spent, thread
+        if own is None or thread is None:
+            return 0
+        # The first total may go on from another file's, but not within its turn.
+        return max(0, ((turn or 0) if before is None else thread - before) - own)
 
     def moved_by(self, counters: Counters, inherited: bool) -> Tokens | None:
         """Return one response's tokens from the running total of older versions, if it moved.

@@ -31,7 +31,7 @@ def obstacles() -> Iterator[Obstacle]:
         with suppress(psutil.Error):
             if running[0].environ().get(BUNDLES) != folder:
                 problem = f"The daemon started without this shell's {BUNDLES}."
-                yield Obstacle(str(home() / PID_FILE), problem, RESTART)
+                yield Obstacle(str(home() / PID_FILE), problem, RESTART, route="body")
 
 
 def _running() -> "tuple[Process, str] | None":

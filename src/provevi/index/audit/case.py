@@ -42,6 +42,15 @@ class Process:
         """Another may be an old process that has only turned to this session."""
         return self.start is not None and self.start.details.get("source") == "startup"
 
+    def hand_over(self, start_ms: int) -> list[Node]:
+        """A file may have a turn before the hook for the start of its process has fired."""
+        for number, node in enumerate(self.nodes):
+            hooked = (claim.fact.started_ms or 0 for claim in node.claims if claim.route == "hook")
+            if node.label[0] == "turn" and min(hooked, default=0) >= start_ms:
+                self.nodes, later = self.nodes[:number], self.nodes[number:]
+                return later
+        return []
+
 
 class Case:
     def __init__(self, index: Index, row: SessionRow, adapter: Adapter, timeline: Timeline) -> None:
@@ -65,7 +74,7 @@ class Case:
         found = [Process()]
         for node in self.nodes:
             if node.label == ("event", STARTS):
-                found.append(Process(node))
+                found.append(Process(node, nodes=found[-1].hand_over(node.at_ms)))
             elif node.label == ("event", ENDS):
                 found[-1].end = node
                 found.append(Process())

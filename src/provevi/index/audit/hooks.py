@@ -67,7 +67,7 @@ class _Watch:
         self._case, self._others_have_hooks = case, others_have_hooks
         seen = [node for node in (process.start, *process.nodes) if node and _is_heard(node)]
         ends = [*seen, process.end] if process.end else seen
-        self._span = (seen[0].at_ms, max(map(last_ms, ends))) if seen else (0, -1)
+        self._span = (min(n.at_ms for n in seen), max(map(last_ms, ends))) if seen else (0, -1)
         self._started = process.start is not None
         self._has_prompts = any(map(is_prompt, seen))
         # By then the agent has read its settings anew.

@@ -1,6 +1,6 @@
 """Telemetry that never came: holes in its numbers, silences, and the recorder's downtime."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -29,26 +29,21 @@ class Hole(NamedTuple):
 
 def holes(db: apsw.Connection) -> dict[int, list[Hole]]:
     """Return each session's. A process that turns to another session goes on counting."""
-    runs = list({(run.session, run.sign): run for run in signs.load(db, Numbers)}.values())
-    starts = Counter((run.session, run.sign.first) for run in runs)
-    ends = Counter((run.session, run.sign.last + 1) for run in runs)
-    loose: dict[int, list[Run]] = defaultdict(list)  # By the number that would come next.
-    for run in reversed(runs):
-        if starts[key := (run.session, run.sign.last + 1)]:
-            starts[key] -= 1
-        else:
-            loose[key[1]].append(run)
+    runs = {(run.session, run.sign): run for run in signs.load(db, Numbers)}.values()
+    waiting: dict[int, list[Run]] = defaultdict(list)  # By the number that would come next.
     found: dict[int, list[Hole]] = defaultdict(list)
     latest: dict[int, Run] = {}
-    for run in runs:
-        before, first = latest.get(run.session), run.sign.first
+    for run in sorted(runs, key=lambda run: (run.sign.at_ms, run.sign.first)):
+        first = run.sign.first
+        before = next((each for each in reversed(waiting[first]) if _leads_to(db, each, run)), None)
+        if first and not before:
+            before = latest.get(run.session)
+            before = before if before and before.sign.last < first else None
+            found[run.session].append(Hole(before, run))
+        if before and before in (others := waiting[before.sign.last + 1]):
+            others.remove(before)
+        waiting[run.sign.last + 1].append(run)
         latest[run.session] = run
-        if ends[run.session, first]:
-            ends[run.session, first] -= 1
-        elif first and not any(_hands_over(db, other, run) for other in loose[first]):
-            found[run.session].append(
-                Hole(before if before and before.sign.last < first else None, run)
-            )
     return found
 
 
@@ -83,18 +78,20 @@ def check(case: Case, found: list[Hole]) -> Iterator[Note]:
         yield _silence(case, silent)
 
 
-def _hands_over(db: apsw.Connection, before: Run, after: Run) -> bool:
-    pause_ms = after.sign.at_ms - before.sign.until_ms
-    if before.session == after.session or pause_ms < 0:
-        return False
+def _leads_to(db: apsw.Connection, before: Run, after: Run) -> bool:
+    if before.session == after.session:
+        return True
+    if 0 <= after.sign.at_ms - before.sign.until_ms < HANDOVER_MS:
+        return True
     one, other = (sessions.state_of(db, run.session).pid for run in (before, after))
-    return (one is not None and one == other) or pause_ms < HANDOVER_MS
+    return one is not None and one == other
 
 
 def _hole(case: Case, hole: Hole) -> Note:
     before, after = hole
     until_ms = after.sign.at_ms
-    began = [each.start for each in case.processes if each.start and each.start.at_ms <= until_ms]
+    starts = filter(None, (each.start for each in case.processes))
+    began = [start for start in starts if start.at_ms <= until_ms + BATCH_MS]
     if not before and began and began[-1].details.get("source") == "clear":
         what = "The process had sent telemetry before, for a session that isn't in the record."
         return case.gap("earlier_session", what)
