@@ -183,6 +183,13 @@ def test_a_session_may_span_setup_and_uninstall(store, user, session):
     assert "partly_hooked" in gaps(store)
 
 
+def test_a_fork_does_not_answer_for_a_parent_that_is_not_recorded(store, user, session):
+    set_up(store, user)
+    session.file = Transcript("parent").turn().fork("s1")
+    session.start("fork").turn().end()
+    assert kinds(store) == []
+
+
 def test_a_resume_without_hooks_is_found(store, user, session):
     set_up(store, user)
     session.start().turn().end().unhooked_turn()
@@ -206,6 +213,25 @@ def test_the_cause_outlasts_the_settings_file_and_the_index(store, user):
     settings.unlink()
     store.index.clear()
     assert (audit(store), store.ledger.end()) == (report, entries)
+
+
+def test_a_marker_holds_no_secret(store, user):
+    secret = "ghp_" + "k3y9" * 9
+    set_up(store, user, project=f"/code/{secret}")
+    assert secret.encode() not in feed.everything_stored(store.home)
+    assert (kinds(store), store.ledger.end()) == ([], 1)
+
+
+def test_erasing_and_pruning_are_no_findings_and_spare_the_markers(cli, store, user, session):
+    set_up(store, user)
+    session.unhooked_turn()
+    Session(store, user, "whole").start().turn().end()
+    cli("erase", "--session", "s1", "--reason", "A test.", "--yes")
+    assert kinds(store) == []
+    cli("prune", "--older-than", "0s", "--yes")
+    assert kinds(store) == []
+    Session(store, user, "later").unhooked_turn()
+    assert kinds(store) == ["hooks_missing"]
 
 
 def test_a_turn_that_was_cut_off_is_a_finding_only_with_hooks(store, user, session):
@@ -273,7 +299,7 @@ def test_downtime_without_telemetry_loses_nothing(store, user, session):
     set_up(store, user)
     markers.write(store.ledger, signs.Stopped(second(-30)))
     session.start().turn().end()
-    assert "recorder_down" in gaps(store)
+    assert {"recorder_down", "not_recording"} <= gaps(store)
 
 
 @pytest.mark.parametrize(("off_by", "expected"), [(0, 0), (1, 1), (-1, 1)])

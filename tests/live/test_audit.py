@@ -79,6 +79,13 @@ def test_the_recorder_notes_a_setting_that_is_gone_before_the_audit(provevi, cla
     assert kinds() == ["hooks_silenced"]
 
 
+def test_it_finds_that_in_a_run_with_no_setup(bare_provevi, claude, model):
+    SETTINGS.parent.mkdir(exist_ok=True)
+    SETTINGS.write_text(json.dumps({"disableAllHooks": True}))
+    ask(claude, a_turn(model), before=("provevi", "run", "--"))
+    assert kinds() == ["hooks_silenced"]
+
+
 def test_it_finds_each_other_way_to_switch_a_route_off(provevi, claude, model):
     SETTINGS.parent.mkdir(exist_ok=True)
     none = {"OTEL_LOGS_EXPORTER": "none", "OTEL_TRACES_EXPORTER": "none"}

@@ -208,7 +208,7 @@ def test_off_the_record_a_file_that_precedes_the_first_hook_stays_out(cli, store
 
     cli("run", "--no-trace", "sh", "-c", write, "sh", early["lines"])
 
-    assert store.ledger.end() == 0
+    assert feed.records(store) == []
 
 
 @pytest.mark.parametrize(

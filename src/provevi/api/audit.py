@@ -5,6 +5,7 @@ import os
 from provevi.api import coverage, setup
 from provevi.api.store import EVERYTHING, Store, query
 from provevi.capture import daemon, markers
+from provevi.index import sessions
 from provevi.index.audit import survey
 from provevi.index.audit.timeline import Timeline
 from provevi.index.selection import SessionRow
@@ -17,15 +18,17 @@ def audit(store: Store, filters: Filters = EVERYTHING) -> Audit:
     if os.access(store.home.path, os.W_OK):
         store.refresh()
         coverage.note_unannounced(store, setup.in_force(store.home))
-        coverage.note_obstacles(store, _since_setup(store, filters))
+        coverage.note_obstacles(store, _hooked(store, filters))
         markers.write_losses(store.ledger)
     return _survey(store, filters)
 
 
 @query
-def _since_setup(store: Store, filters: Filters) -> list[SessionRow]:
-    timeline = Timeline(store.index.db, None)
-    return [row for row in store.select(filters).sessions.values() if timeline.covers(row)]
+def _hooked(store: Store, filters: Filters) -> list[SessionRow]:
+    """Return the sessions that `setup` or `run` was to give hooks."""
+    db, rows = store.index.db, store.select(filters).sessions.values()
+    timeline = Timeline(db, None)
+    return [row for row in rows if timeline.covers(row) or sessions.state_of(db, row.id).runs]
 
 
 @query

@@ -10,7 +10,6 @@ from provevi.agents.adapter import Adapter
 from provevi.agents.registry import ADAPTERS
 from provevi.api.store import Store
 from provevi.capture import markers
-from provevi.capture.gate import Gate
 from provevi.errors import ProveviError
 from provevi.home import Home
 from provevi.index import signs
@@ -53,8 +52,7 @@ def note_obstacles(store: Store, sessions: Iterable[SessionRow]) -> None:
         for found, changed_ms in by_project[place]:
             noted = signs.load(store.index.db, Silenced, row.id)
             if changed_ms <= row.last_ms and all(each.sign.at_ms != changed_ms for each in noted):
-                clean = Gate(store.home).clean_name
-                texts = (clean(_text(each)) for each in (found.path, found.problem, found.fix))
+                texts = map(_text, (found.path, found.problem, found.fix))
                 sign = Silenced(changed_ms, found.route, *texts)
                 markers.write(store.ledger, sign, row.agent, row.name, f"{row.id} {sign}".encode())
 

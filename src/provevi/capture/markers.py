@@ -6,6 +6,7 @@ from contextlib import closing, suppress
 
 from provevi import database, losses
 from provevi.capture import intake
+from provevi.capture.gate import Gate
 from provevi.capture.spool import Delivery
 from provevi.errors import ProveviError
 from provevi.home import Home
@@ -36,7 +37,10 @@ def write(
     origin.marker = type(sign).__name__.lower()
     with suppress(*FAULTS):
         name = ledger.home.digest("marker", once) if once else os.urandom(16)
-        intake.deliver(ledger, Delivery(name, [Record(origin, signs.encode(sign))]), PATIENCE_MS)
+        record = Record(origin, signs.encode(sign))
+        if not isinstance(sign, signs.Started | signs.Stopped):  # Those hold only times.
+            Gate(ledger.home).clean(record)
+        intake.deliver(ledger, Delivery(name, [record]), PATIENCE_MS)
 
 
 def write_started(home: Home, alive_ms: int | None) -> None:
@@ -47,4 +51,5 @@ def write_started(home: Home, alive_ms: int | None) -> None:
 def write_losses(ledger: Ledger) -> None:
     """Their notes can be dismissed, and those in the temporary folder don't outlast a restart."""
     for loss in losses.noted(ledger.home.path):
-        write(ledger, signs.Lost(loss.at_ms, loss.what), once=os.fsencode(loss.path.name))
+        what = os.fsencode(loss.what).decode(errors="replace")
+        write(ledger, signs.Lost(loss.at_ms, what), once=os.fsencode(loss.path.name))

@@ -11,7 +11,7 @@ from provevi.cli import options, output
 from provevi.cli.screen import line, text
 from provevi.errors import WrongCall
 from provevi.model import wording
-from provevi.model.audit import Audit, Finding
+from provevi.model.audit import Audit, ExpectedGap, Finding
 from provevi.model.views import Filters
 
 MOST_IDS = 6
@@ -46,12 +46,7 @@ def _show(report: Audit, with_gaps: bool) -> None:
     if with_gaps and report.expected_gaps:
         line(text("Expected gaps", "bold"))
         for gap in report.expected_gaps:
-            sizes = [wording.count(len(gap.sessions), "session")] * (report.sessions > 1)
-            sizes += [wording.count(gap.activities, "activity", "activities")] * (
-                gap.activities > 0
-            )
-            about = [gap.agent or ""] * (report.sessions > 1) + sizes
-            line(f"  {gap.what}", text(f"  ({', '.join(about)})" if about else "", "dim"))
+            line(f"  {gap.what}", text(_extent(gap, report.sessions > 1), "dim"))
         line()
     found = wording.count(len(report.findings), "finding") if report.findings else "No findings"
     mark = text("✓ ", "green") if report.ok else text("✗ ", "bold red")
@@ -59,6 +54,15 @@ def _show(report: Audit, with_gaps: bool) -> None:
     if report.expected_gaps and not with_gaps:
         more = f" `--gaps` lists {wording.count(len(report.expected_gaps), 'expected gap')}."
     line(mark, f"{found} in {wording.count(report.sessions, 'session')}.", text(more, "dim"))
+
+
+def _extent(gap: ExpectedGap, among_many: bool) -> str:
+    parts = []
+    if among_many and gap.sessions:
+        parts += [gap.agent or "", wording.count(len(gap.sessions), "session")]
+    if gap.activities:
+        parts.append(wording.count(gap.activities, "activity", "activities"))
+    return f"  ({', '.join(parts)})" if parts else ""
 
 
 def _show_finding(finding: Finding) -> None:

@@ -305,7 +305,9 @@ class TranscriptReader(Reader):
                 )
 
     def _tool_decided(self, line: Line) -> Facts:
-        yield from map(self._place, tool_lines.decided(line, self.session, self.at))
+        for call in tool_lines.decided(line, self.session, self.at):
+            call.thread = self.thread  # Not the turn: this line can come before its prompt's.
+            yield call
 
     def _route(self, line: Line) -> Facts:
         if isinstance(line.provider, str):

@@ -16,7 +16,7 @@ from provevi.index.index import Index
 from provevi.index.nodes import Node
 from provevi.index.selection import FOREVER_MS, SessionRow, to_time
 from provevi.model.audit import ExpectedGap, Finding, FindingKind
-from provevi.model.facts import PROMPT, Kind
+from provevi.model.facts import PROMPT, Detail, Kind
 from provevi.model.records import Origin, Record, Route
 from provevi.model.runs import RUN_ENDED_MS, RUN_STARTED_MS
 from provevi.model.signs import Opened, Registration, Sign, Silenced
@@ -38,9 +38,9 @@ class Process:
     nodes: list[Node] = field(default_factory=list)
 
     @property
-    def is_fresh(self) -> bool:
-        """Another may be an old process that has only turned to this session."""
-        return self.start is not None and self.start.details.get("source") == "startup"
+    def source(self) -> Detail | None:
+        """Unless it is "startup", an old process may only have turned to this session."""
+        return self.start.details.get("source") if self.start else None
 
     def hand_over(self, start_ms: int) -> list[Node]:
         """A file may have a turn before the hook for the start of its process has fired."""

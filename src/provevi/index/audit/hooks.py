@@ -16,7 +16,7 @@ def check(case: Case, others_have_hooks: bool) -> Iterator[Note]:
         return
     missed: list[Node] = []
     excused = 0
-    for process in case.processes:
+    for process in _own_processes(case):
         watch = _Watch(case, process, others_have_hooks)
         for node in process.nodes:
             if not has(node, "hook") and (event := _event_for(case, node)):
@@ -98,6 +98,13 @@ class _Watch:
 
     def _is_registered(self, event: str, at_ms: int) -> bool:
         return any(event in each.events for each in self._case.registrations(at_ms))
+
+
+def _own_processes(case: Case) -> list[Process]:
+    """A fork holds its parent's history as its own, if the parent isn't in the record."""
+    found = case.processes
+    forks = (n for n, each in enumerate(found) if each.source == "fork")
+    return found[next(forks, 0) :]
 
 
 def _event_for(case: Case, node: Node) -> str | None:

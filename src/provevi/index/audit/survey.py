@@ -12,12 +12,13 @@ from provevi.index.audit import hooks, records, telemetry, totals
 from provevi.index.audit.case import Case, Note
 from provevi.index.audit.timeline import Timeline
 from provevi.index.index import Index
-from provevi.index.selection import Selection, SessionRow
+from provevi.index.selection import FOREVER_MS, Selection, SessionRow
 from provevi.model.audit import Audit, ExpectedGap, Finding
 from provevi.model.signs import Total
 from provevi.model.views import Filters
 
 NEAR_MS = 5000  # A loss this close to a session may have been of its first or last event.
+NOT_RECORDING = "No recorder runs, so newer lines of session files may wait for `provevi import`."
 _EARLIEST = datetime.min.replace(tzinfo=UTC)
 
 
@@ -27,6 +28,8 @@ def survey(index: Index, chosen: Selection, timeline: Timeline, filters: Filters
     strays = [*problems.get(0, ()), *records.losses(index)]
     if filters.agent or filters.project or filters.model or filters.session:
         strays = [note for note in strays if _may_concern(note, rows)]
+    if timeline.downtimes(FOREVER_MS - 1, FOREVER_MS):
+        strays.append(ExpectedGap(kind="not_recording", agent=None, what=NOT_RECORDING))
     findings: list[Finding] = []
     gaps: dict[tuple[str, str | None, str], ExpectedGap] = {}
     for note in (*strays, *_examine(index, rows, timeline, problems)):

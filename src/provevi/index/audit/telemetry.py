@@ -129,8 +129,8 @@ def _is_expected(case: Case, process: Process, call: Node, heard_ms: int) -> boo
     if not process.start or not is_registered(process.start.at_ms):
         return False
     is_down = bool(case.timeline.downtimes(process.start.at_ms, process.start.at_ms))
-    return (is_down or process.is_fresh) and (
-        is_registered(case.opened_ms) or process.start.details.get("source") == "resume"
+    return (is_down or process.source == "startup") and (
+        is_registered(case.opened_ms) or process.source == "resume"
     )
 
 
