@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 
 from provevi.api import importing
 from provevi.api.store import Store
+from provevi.errors import ProveviError
 from provevi.home import Home
 from provevi.index import health, texts
+from provevi.model.records import parse
 from tests import feed
 from tests.transcripts import MODEL, START, Transcript, encode, hook, otlp_logs, tool_use
 
@@ -92,8 +94,9 @@ def test_batches_of_one_entry_give_the_same(expected, store, monkeypatch):
 
 
 @pytest.mark.parametrize("fault", ["deleted", "overwritten", "torn", "outdated", "foreign"])
-def test_the_index_mends_itself(expected, store, home, fault, tmp_path):
+def test_the_index_mends_itself(expected, store, home, fault, monkeypatch):
     if fault == "outdated":
+        monkeypatch.setattr("provevi.index.index._BUILT", set())  # As in a new process.
         store.index.db.execute("UPDATE progress SET version = '0'; DELETE FROM rollups")
     if fault == "foreign":
         store.index.db.execute("UPDATE progress SET last_header = x'00'; DELETE FROM rollups")
@@ -108,9 +111,15 @@ def test_the_index_mends_itself(expected, store, home, fault, tmp_path):
         assert answers(again) == expected
 
 
-def test_an_open_store_notices_that_another_version_has_rebuilt_the_index(expected, store):
+def test_an_open_store_gives_way_to_another_version(expected, store):
     store.index.db.execute("UPDATE progress SET version = 'other'; DELETE FROM rollups")
-    assert answers(store) == expected
+    with pytest.raises(ProveviError, match="Another version"):
+        answers(store)
+
+
+def test_half_a_character_is_mended_and_all_else_is_kept():
+    text = rb'["\ud83d", "\ude00\ud83d\ude00", "\\ud83d\\\ude00"]'
+    assert parse(msgspec.json.Decoder(), text) == ["\ufffd", "\ufffd😀", "\\ud83d\\\ufffd"]
 
 
 def test_queries_stay_right_beside_rebuilds(expected, store, cli):

@@ -85,6 +85,15 @@ def test_one_recorder_runs_for_a_store_and_stop_ends_it(cli, home):
     assert cli.json("status")["running"] is False
 
 
+def test_the_recorder_gives_way_to_another_version(cli, store):
+    old = cli.start("serve")
+    recorder(store.home)
+    store.index.db.execute("UPDATE progress SET version = 'later'")
+    fire(store.home, hook("Stop"))
+    old.communicate(timeout=30)
+    assert "upgraded" in store.home.log.read_text()
+
+
 def test_with_its_port_taken_the_recorder_still_takes_hooks_and_doctor_tells(store):
     home = store.home
     with socket.create_server(("127.0.0.1", 0)) as other:

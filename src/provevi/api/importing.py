@@ -1,5 +1,6 @@
 """Import session files, and rebuild the index."""
 
+import gc
 import os
 import select
 import sys
@@ -113,6 +114,7 @@ def _indexer(store: Store) -> Iterator[None]:
 
 
 def _index_until_stdin_closes(home: Home) -> None:
+    gc.set_threshold(50_000)  # A batch makes many objects and few cycles.
     with Store(home) as store:
         while not select.select([sys.stdin], [], [], 0)[0]:
             if not store.index.is_level():

@@ -8,6 +8,7 @@ import apsw
 
 from provevi import database
 from provevi.agents.registry import ADAPTERS, GENAI
+from provevi.errors import ProveviError
 from provevi.home import Home
 from provevi.index import schema
 from provevi.ledger.ledger import Entry, Ledger
@@ -18,7 +19,13 @@ VERSION = " ".join([str(schema.VERSION), *(f"{a.id}={a.version}" for a in _READE
 
 DAMAGE = (apsw.CorruptError, apsw.NotADBError)
 
+_BUILT: set[str] = set()  # The indexes that this process has seen in its own version.
+
 Advanced = Callable[[int, int], None]  # Gets how far the index is, and its goal.
+
+
+class OtherVersion(ProveviError):
+    """The process that came first gives way, or the two would rebuild the index for ever."""
 
 
 class Index:
@@ -50,6 +57,10 @@ class Index:
             ).get
         except (apsw.SQLError, TypeError):
             return -1
+        if str(version).startswith(f"{VERSION} "):
+            _BUILT.add(self.db.filename)
+        elif self.db.filename in _BUILT:
+            raise OtherVersion("Another version of provevi has taken over the index. Try again.")
         current = version == self._version() and last_header == self.ledger.header(watermark - 1)
         return int(watermark) if current else -1
 

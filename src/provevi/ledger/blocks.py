@@ -3,6 +3,7 @@
 import io
 import os
 import struct
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -26,6 +27,17 @@ Slot = tuple[bytes, bytes | memoryview]  # A salt and a body.
 
 class DamagedBlock(ProveviError):
     pass
+
+
+class _Codecs(threading.local):
+    """Making one costs more than a small block does, and threads can't share one."""
+
+    def __init__(self) -> None:
+        self.compressor = zstandard.ZstdCompressor(level=3)
+        self.decompressor = zstandard.ZstdDecompressor()
+
+
+_codecs = _Codecs()
 
 
 class Block(NamedTuple):
@@ -71,14 +83,14 @@ def pack(slots: Iterable[Slot], *, repetitive: bool = False) -> Block:
         )
         compressor = zstandard.ZstdCompressor(compression_params=parameters)
     else:
-        compressor = zstandard.ZstdCompressor(level=3)
+        compressor = _codecs.compressor
     return Block(compressor.compress(plain), len(plain))
 
 
 def unpack(data: bytes) -> list[Slot]:
     slots: list[Slot] = []
     try:
-        plain, at = memoryview(zstandard.decompress(data)), 0
+        plain, at = memoryview(_codecs.decompressor.decompress(data)), 0
         while at < len(plain):
             salt, length = _PREFIX.unpack_from(plain, at)
             at += _PREFIX.size + length

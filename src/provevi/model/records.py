@@ -56,8 +56,9 @@ class Record(Struct, gc=False):
 _encode = msgspec.json.Encoder().encode
 _decode_origin = msgspec.json.Decoder(Origin).decode
 
-# Whole pairs and escaped backslashes come first, so that only a lone half is left for the group.
-_SURROGATES = r"(?i)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})"
+_HIGH, _LOW = r"\\ud[89ab][0-9a-f]{2}", r"\\ud[c-f][0-9a-f]{2}"
+_LONE_HALF = f"(?i){_HIGH}(?!{_LOW})|(?<!{_HIGH}){_LOW}"
+_HIDDEN = "\ud800"  # No decoded text has it. Behind it, an escaped backslash starts no escape.
 
 
 def parse(decoder: msgspec.json.Decoder[T], data: bytes | msgspec.Raw) -> T:
@@ -65,9 +66,9 @@ def parse(decoder: msgspec.json.Decoder[T], data: bytes | msgspec.Raw) -> T:
     try:
         return decoder.decode(data)
     except (ValueError, msgspec.DecodeError, RecursionError):
-        text = bytes(data).decode("utf-8-sig", "replace")
+        text = bytes(data).decode("utf-8-sig", "replace").replace("\\\\", _HIDDEN)
     try:
-        return decoder.decode(re.sub(_SURROGATES, lambda m: "\ufffd" if m[1] else m[0], text))
+        return decoder.decode(re.sub(_LONE_HALF, "\ufffd", text).replace(_HIDDEN, "\\\\"))
     except (msgspec.DecodeError, RecursionError) as error:
         raise Unreadable(str(error)) from error
 

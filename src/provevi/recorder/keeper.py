@@ -12,18 +12,18 @@ from provevi.api.store import Store
 from provevi.capture import intake, markers, run_intake
 from provevi.home import Home
 from provevi.index import health
-from provevi.index.index import DAMAGE
+from provevi.index.index import DAMAGE, OtherVersion
 from provevi.ledger import packing
 from provevi.model.signs import Stopped
 from provevi.recorder.dispatch import Dispatcher
 from provevi.recorder.follower import Follower
+from provevi.recorder.indexer import Indexer
 from provevi.recorder.logs import log
 from provevi.recorder.lookout import Lookout
 from provevi.recorder.retention import Retention
 
 SWEEP_SECONDS = 300
 QUIET_MS = 60_000  # A source's last blocks are packed after this long without an entry.
-IN_PROCESS_ENTRIES = 5000
 LONGEST_BACKOFF_SECONDS = 60
 
 
@@ -53,7 +53,7 @@ class Keeper:
         self._store, self._stop = Store(home), stop
         self._woken = threading.Event()
         self.follower, self.dispatcher = Follower(home, self.wake), Dispatcher(home)
-        self._importing = False
+        self._importing, self._indexer = False, Indexer(home)
         self.ledger = ledger = self._store.ledger
         self._files = Chore("record files", self._record_files, 0.02)
         self._spool = Chore("empty the spool", lambda: intake.drain_spool(ledger), 0.02)
@@ -101,6 +101,7 @@ class Keeper:
 
     def _finish(self) -> None:
         self.follower.close()
+        self._indexer.close()
         if not self.ledger.is_deleted():
             markers.write(self.ledger, Stopped(markers.now_ms()))
             self._spool.run()
@@ -122,14 +123,20 @@ class Keeper:
         index = self._store.index
         try:
             behind = self.ledger.end() - index.watermark
-            if behind and not (behind > IN_PROCESS_ENTRIES and self.follower.start_import()):
+            elsewhere = self._indexer.takes_over(behind)
+            if behind and not elsewhere:
                 index.step()
             self.dispatcher.wake()
         except database.Busy:
             return True
+        except OtherVersion:
+            log.warning("Stopping, as provevi has been upgraded. The next hook starts the new one")
+            self._stop.set()
+            return False
         except DAMAGE:
             index.clear()
-        return not index.is_level()
+            return True
+        return elsewhere or not index.is_level()
 
     def _sign(self) -> bool:
         if not self._importing:

@@ -1,5 +1,6 @@
 """Run the recorder: one process for each store, with a thread for each way in."""
 
+import gc
 import os
 import signal
 import socket
@@ -12,10 +13,11 @@ from typing import Literal
 
 import provevi
 from provevi import config, locks
-from provevi.capture import address, daemon
+from provevi.capture import address, daemon, markers
 from provevi.errors import ProveviError
 from provevi.home import Home
 from provevi.recorder import logs
+from provevi.recorder.anchoring import Schedule
 from provevi.recorder.hook_server import HookServer
 from provevi.recorder.keeper import Keeper
 from provevi.recorder.logs import log
@@ -39,23 +41,25 @@ def serve(home: Home, starter: Starter, port: int | None = None, debug: bool = F
             if starter == "demand":
                 return
             raise ProveviError("A recorder is running for this store. `provevi stop` ends it.")
+        alive_ms = daemon.last_alive_ms(home)
         daemon.announce(lock, daemon.Process(os.getpid(), provevi.__version__))
         if starter != "demand":
             home.stopped.unlink(missing_ok=True)
         with suppress(config.ConfigError):
             debug = debug or config.load(home.config).recorder.debug
         logs.configure(home, debug=debug, to_stderr=starter != "demand")
-        _run(home, lock, port)
+        _run(home, lock, port, alive_ms)
         # The port closes with the lock, and no thread has to survive the interpreter's end.
         os._exit(0)
 
 
-def _run(home: Home, lock: int, named_port: int | None) -> None:
+def _run(home: Home, lock: int, named_port: int | None, alive_ms: int | None) -> None:
     sys.setswitchinterval(0.0005)  # A hook needs the interpreter a dozen times, each briefly.
+    gc.set_threshold(50_000)  # A batch makes few cycles, and a collection stops hooks.
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
-    keeper = Keeper(home, stop)
+    keeper, anchoring = Keeper(home, stop), Schedule(home)
     listener = _listen(home, named_port)
     _spawn(HookServer(home, address.listen_for_hooks(home), keeper.wake).run)
     workers = [_spawn(keeper.run), _spawn(lambda: keeper.follower.watch(stop))]
@@ -66,14 +70,19 @@ def _run(home: Home, lock: int, named_port: int | None) -> None:
     while not stop.is_set() and os.fstat(lock).st_nlink and not keeper.ledger.is_deleted():
         if not process.port and (listener := listener or _listen(home, None)):
             process.port = listener.getsockname()[1]
+            markers.write_started(home, alive_ms)
             daemon.announce(lock, process)
             _spawn(partial(_serve_http, home, listener, keeper.wake))
             log.info("provevi %s is recording, at %s", process.version, address.url(process.port))
         keeper.dispatcher.look()
+        anchoring.look()
+        with suppress(OSError):
+            os.utime(lock)
         stop.wait(1)
     stop.set()
     keeper.wake()
     keeper.dispatcher.close()
+    anchoring.close()
     for worker in workers:
         worker.join(FINISH_SECONDS)
     if not keeper.ledger.is_deleted():  # Otherwise the folder may be another store's by now.
