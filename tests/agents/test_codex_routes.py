@@ -63,6 +63,15 @@ def test_a_session_is_exact_without_all_its_routes(routes, store, tmp_path):
     assert feed.totals(store).sessions == 1
 
 
+def test_with_hooks_alone_a_cell_is_known_by_its_calls(store, tmp_path):
+    scene = Scene()
+    scene.main.begin().prompt().respond().cell().respond().cell().respond().end()
+    scene.feed(store, tmp_path, "hook")
+    assert counted(store) == scene.truth
+    calls = [(c.name, c.depth, "outer_calls" in c.gaps) for c in activities(store, "tool_call")]
+    assert calls == [("exec", 1, True), ("exec_command", 2, False)] * 2
+
+
 def test_calls_nest_and_a_denied_one_is_known_without_a_line_in_the_file(store, tmp_path):
     scene = Scene()
     scene.main.begin().prompt().respond().cell(decision="denied", asked=True)
@@ -209,15 +218,16 @@ def test_a_call_that_a_kill_cut_short_counts_once(store, tmp_path):
     assert (feed.totals(store).model_calls, feed.totals(store).incomplete_calls) == (1, 1)
 
 
-@pytest.mark.parametrize("routes", [("hook",), ROUTES])
+@pytest.mark.parametrize("routes", [("hook",), ("file",), ROUTES])
 def test_a_blocked_prompt_is_none_and_one_typed_into_a_turn_is_one(routes, store, tmp_path):
     scene = Scene()
     scene.main.begin().prompt("No.", blocked=True).file.event("task_complete")
     scene.main.begin().prompt().respond().prompt("And this.").respond().end()
     scene.feed(store, tmp_path, *routes)
     assert counted(store) == scene.truth
-    turns = [(turn.name, turn.summary) for turn in activities(store, "turn")]
-    assert turns == [("command", "No."), ("prompt", "Fix it."), ("prompt", "And this.")]
+    first, *turns = [(turn.name, turn.summary, turn.status) for turn in activities(store, "turn")]
+    assert first == ("blocked", "No." if "hook" in routes else None, "denied")
+    assert turns == [("prompt", "Fix it.", "ok"), ("prompt", "And this.", "ok")]
 
 
 @pytest.mark.parametrize("unlogged", [0, 2])

@@ -1,8 +1,10 @@
 """The real agents' streams, piped through `provevi record`."""
 
 import json
+import signal
 import subprocess
 
+import psutil
 import pytest
 
 from tests.live import anthropic_model, sandbox
@@ -120,7 +122,7 @@ def test_an_ephemeral_exec_counts_once_beside_setup(provevi, codex, codex_model)
 
 @pytest.mark.parametrize("ephemeral", [False, True])
 def test_both_directions_of_the_app_server(bare_provevi, codex, codex_model, ephemeral):
-    command = ["sh", "-c", "provevi record codex | codex app-server | provevi record codex"]
+    command = ["provevi", "record", "codex", "--", "codex", "app-server"]
     with codex.app_server(command) as server:
         first = server.start_thread(ephemeral=ephemeral, experimentalRawEvents=True)
         second = server.start_thread(ephemeral=ephemeral)
@@ -133,6 +135,17 @@ def test_both_directions_of_the_app_server(bare_provevi, codex, codex_model, eph
     assert all(call["routes"] == expected for call in bare_provevi.activities(first, "model_call"))
     assert b'"account/login/start"' in bare_provevi.run("log", "--raw")
     assert not bare_provevi.holders_of("plain-words") + bare_provevi.holders_of(KEY)
+
+
+def test_a_client_sees_the_app_server_die(bare_provevi, codex):
+    server = codex.app_server(["provevi", "record", "codex", "--", "codex", "app-server"])
+    for process in psutil.Process(server.process.pid).children(recursive=True):
+        if "app-server" in process.cmdline():
+            process.kill()
+
+    server.process.stdout.read()
+
+    assert server.process.wait() == -signal.SIGKILL
 
 
 def test_the_app_server_joins_every_route_of_setup(provevi, codex, codex_model):

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from provevi.agents import registry
+from provevi.agents.codex import settings_files
 from provevi.capture import address
 from provevi.home import RunHome
 from provevi.model.launches import Item, Run
@@ -169,7 +170,7 @@ def test_codex_starts_even_if_its_arguments_cant_be_understood(cli, user):
     (user / "codex").write_text("#!/bin/sh\necho $#")
     (user / "codex").chmod(0o700)
 
-    done = cli("run", user / "codex", "-c", f"a={'[' * 5000}")
+    done = cli("run", user / "codex", "-c", f"hooks.Stop{'.a' * 5000}=1")
 
     assert done.stdout == "2\n"
     assert "starts without this run's settings" in done.stderr
@@ -195,6 +196,70 @@ def test_codexs_own_telemetry_in_a_profile_is_left_alone(user):
     start = launch("codex").start(["exec", "--profile", "work"])
     assert "otel" not in str(start.arguments)
     assert start.notes
+
+
+OWN_EXPORTER = '{ otlp-http = {\n  endpoint = "http://own.invalid",\n  protocol = "json",\n} }'
+
+
+@pytest.mark.parametrize(
+    ("config", "words", "note"),
+    [
+        (f"[otel]\nexporter = {OWN_EXPORTER}", [], "otel.exporter is yours"),
+        ("", ["-c", f"otel.exporter={OWN_EXPORTER}"], "otel.exporter is yours"),
+        ("[otel\n", [], "config.toml can't be read"),
+    ],
+)
+def test_codexs_own_exporter_is_left_alone_however_it_is_written(user, config, words, note):
+    (user / ".codex").mkdir()
+    (user / ".codex/config.toml").write_text(config)
+
+    start = launch("codex").start(["exec", *words])
+
+    assert "127.0.0.1" not in str(start.arguments)
+    assert note in start.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("files", "words", "cause"),
+    [
+        ({}, "exec --disable hooks", "--disable hooks"),
+        ({}, "--disable=codex_hooks", "--disable codex_hooks"),
+        ({}, "-c features.hooks=false exec", "features.hooks in the arguments"),
+        ({}, "--remote unix://", "--remote"),
+        ({"config.toml": "features.hooks = false"}, "exec", "config.toml"),
+        ({"work.config.toml": "features.hooks = false"}, "-p work", "work.config.toml"),
+        ({"etc/requirements.toml": "allow_managed_hooks_only = true"}, "exec", "allow_managed"),
+        ({"etc/requirements.toml": "features.hooks = false"}, "--enable hooks", "requirements"),
+        ({"config.toml": "features.hooks = false"}, "exec --enable hooks", None),
+        ({"config.toml": "features.hooks = false"}, "exec --ephemeral", None),
+        ({"config.toml": "features.hooks = false"}, "login status", None),
+        ({}, "exec --disable apps", None),
+    ],
+)
+def test_off_the_record_codex_needs_its_hooks(user, monkeypatch, files, words, cause):
+    (user / ".codex/etc").mkdir(parents=True)
+    monkeypatch.setattr(settings_files, "SYSTEM_FOLDER", user / ".codex/etc")
+    for name, text in files.items():
+        (user / ".codex" / name).write_text(text)
+
+    refusal = launch("codex", recorded=False).start(words.split()).refusal
+
+    assert cause in refusal if cause else refusal is None
+
+
+@pytest.mark.parametrize("way", [["codex"], ["sh", "-c", 'codex "$@"', "sh"]])
+def test_a_codex_that_cant_be_kept_out_isnt_started(cli, user, way):
+    (user / "codex").write_text("#!/bin/sh\necho started")
+    (user / "codex").chmod(0o700)
+    command = "--", *way, "exec", "--disable", "hooks"
+    environment = os.environ | {"PATH": f"{user}:/bin"}
+
+    refused = cli("run", "--no-trace", *command, env=environment, status=126)
+    recorded = cli("run", *command, env=environment)
+
+    assert (refused.stdout, recorded.stdout) == ("", "started\n")
+    assert "--disable hooks keeps" in refused.stderr
+    assert "hooks, so they are missing" in recorded.stderr
 
 
 @pytest.mark.parametrize(

@@ -132,6 +132,44 @@ def test_a_total_from_before_a_resume_isnt_taken_for_unseen_calls(store, transcr
     assert counts(store) == TRUTH
 
 
+def two_turns(transcript, since):
+    """The second is a compaction, whose call the stream doesn't show."""
+    lines, side = stream_of(transcript), {MODEL: {"inputTokens": 4, "outputTokens": 50}}
+    total = {MODEL: {"inputTokens": 34, "outputTokens": 750}}
+    lines += [init(), claude("result", num_turns=0, result_index=1, modelUsage=total)]
+    lines[-3]["result_index"] = 0
+    if since:
+        lines[-3]["model_usage_since_last_result"] = lines[-3]["modelUsage"]
+        lines[-1]["model_usage_since_last_result"] = side
+    return lines
+
+
+@pytest.mark.parametrize("earlier", [0, 5000])
+def test_a_side_call_shows_in_the_growth_of_the_running_total(store, transcript, earlier):
+    lines = two_turns(transcript, since=False)
+    for result in (lines[-3], lines[-1]):
+        used = result["modelUsage"][MODEL]
+        used |= {name: count + earlier for name, count in used.items()}
+
+    by_helper(lines)
+
+    assert counts(store) == (1, 3, 1, 0, 34, 750)
+
+
+@pytest.mark.parametrize("files", ["ab", "aab", "abb", "abab", "aba", "b ab", "ab a b", "hab"])
+def test_saved_streams_count_once_however_they_are_joined(store, transcript, files):
+    other = Transcript()
+    other.prompt("Again.", id="p2")
+    other.reply("Looking.", id="3", used=usage(30, 700))
+    streams = {"a": two_turns(transcript, since=True), "b": two_turns(other, since=True)}
+    streams["h"] = streams["a"][:3]
+
+    for file in files.split():
+        record(AGENT, *(streams[name] for name in file))
+
+    assert counts(store) == (2, 5, 1, 0, 68, 1500)
+
+
 def test_verbose_json_is_one_list_of_the_same_messages(store, transcript):
     record(AGENT, json.dumps(stream_of(transcript)).encode())
 

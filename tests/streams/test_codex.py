@@ -142,3 +142,14 @@ def test_the_files_of_subagents_that_no_line_names_follow_too(store, user, rollo
 
     assert counts(store) == (1, 3, 1, 0, 310, 30)
     assert [each.id for each in store.sessions().sessions] == [uuid7(1)]
+
+
+def test_a_prompt_that_a_hook_blocks_is_a_blocked_turn(store):
+    server = Server().start().begin(10)
+    del server.lines[-1]
+    server.tell("hook/completed", run={"eventName": "userPromptSubmit", "status": "blocked"}).end()
+
+    record("codex", server.lines)
+
+    (turn,) = store.show("last").activities
+    assert (turn.name, turn.status) == ("blocked", "denied")

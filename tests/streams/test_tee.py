@@ -1,5 +1,6 @@
 """`provevi record` as a part of a pipe, and the bytes that it keeps."""
 
+import json
 import os
 import random
 import resource
@@ -21,6 +22,7 @@ from provevi.ledger.ledger import Ledger
 from provevi.model.facts import Fact
 from provevi.model.records import Origin, Record
 from tests.streams.build import (
+    KEY,
     START_MS,
     Server,
     claude,
@@ -182,6 +184,64 @@ def test_a_saved_stream_is_from_when_it_was_written(cli, store, user):
     assert {each.origin.received_ms for each in stored(store)} == {START_MS}
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_wide_text_passes_and_is_refused_as_its_secrets_wouldnt_be_found(cli, store, encoding):
+    data = encode(exec_run(f"echo {KEY}")).decode().encode(encoding)
+
+    status, out, err = pipe(cli, data, "codex")
+
+    assert (status, out, err.count("\n"), stored(store)) == (0, data, 1, [])
+    assert "UTF-8" in err
+
+
+@pytest.mark.parametrize(
+    ("agent", "data", "advice"),
+    [
+        ("codex", STREAM, "provevi record claude-code"),
+        ("claude-code", encode(exec_run("ls")), "provevi record codex"),
+        ("claude-code", json.dumps(init(), indent=2).encode(), "jq -c"),
+        ("codex", encode(exec_run("ls")[1:]), "from its first line"),
+    ],
+    ids=["Claude Code's", "Codex's", "pretty", "headless"],
+)
+def test_a_stream_that_cant_be_read_is_kept_and_the_cause_is_named(store, agent, data, advice):
+    (warning,) = record(agent, data)
+
+    assert advice in warning
+    assert [each.data for each in stored(store) if each.data] == data.splitlines()
+
+
+def test_a_server_that_was_asked_about_no_thread_is_no_cause_for_a_warning(store):
+    assert record("codex", [{"id": 1, "result": {"models": []}}]) == []
+
+
+def test_a_commands_stream_is_recorded_and_its_status_kept(cli, store):
+    assert pipe(cli, STREAM, "claude-code", "--", "sh", "-c", "cat; exit 3") == (3, STREAM, "")
+
+    assert [each.data for each in stored(store)] == STREAM.splitlines()
+    assert pipe(cli, b"", "codex", "--", "no-such-program")[0] == 127
+
+
+@pytest.mark.parametrize("killed", ["server", "record"])
+def test_a_client_sees_its_servers_death_and_both_ways_are_recorded(cli, store, killed):
+    server = 'echo $$ >&2; read -r line; echo "$line"; read -r line'
+    process = cli.start("record", "codex", "--", "sh", "-c", server, "app-server")
+    pid, line = int(process.stderr.readline()), encode(Server().start().lines)
+    echo(process, line)
+
+    os.kill(pid if killed == "server" else process.pid, signal.SIGTERM)
+
+    assert (process.stdout.read(), process.wait(100)) == (b"", -signal.SIGTERM)
+    assert [each.data for each in stored(store)] == [line.strip()] * 2
+
+
+def test_a_process_that_the_command_leaves_isnt_waited_for(cli):
+    process = cli.start("record", "codex", "--", "sh", "-c", "exec 3<&0; cat <&3 &")
+
+    assert (process.stdout.read(), process.wait(100)) == (b"", 0)
+    process.stdin.close()
+
+
 def test_an_unknown_agent_is_a_wrong_call(cli):
     assert "claude-code, codex" in cli("record", "clod", status=2).stderr
 
@@ -197,7 +257,7 @@ def test_a_line_past_the_limit_is_cut_and_says_so(store, monkeypatch):
 
 def test_lines_that_never_get_a_session_dont_pile_up(store, monkeypatch):
     monkeypatch.setattr(limits, "STREAM_WAITING_BYTES", 1000)
-    recording = Recording("codex", pytest.fail)
+    recording = Recording("codex", print)
 
     recording.write(b"no stream at all\n" * 100)
     recording.sync(100)

@@ -6,6 +6,7 @@ from typing import Any, BinaryIO, ClassVar, NamedTuple, Protocol
 
 from msgspec import Struct
 
+from provevi.agents.promises import Promises
 from provevi.agents.streams import Splitter
 from provevi.model.facts import Fact, Gap, SessionFact
 from provevi.model.launches import Launch, Run
@@ -46,7 +47,6 @@ class SessionFile(Struct, frozen=True):
     name: str  # The same wherever the file is moved.
     session: str | None
     whole: bool = False  # One record, which may be written again; otherwise one for each line.
-    continues: str | None = None  # A session whose context this one starts with.
     route: Route = "file"
     # Reads the whole records from a file's position on, and leaves it just after each.
     frames: Callable[[BinaryIO], Iterator[Frame]] | None = None
@@ -59,6 +59,8 @@ class HookContext(Struct, frozen=True):
     foreign: bool = False  # Another program has run this agent's hooks.
     thread: str | None = None  # A subagent, if telemetry names it in place of the session.
     starts: bool = False  # A process is starting, or resuming, the session.
+    forked: bool = False  # It starts with another session's context.
+    alone: bool = False  # It stands in for hooks, so none has told of the start.
 
 
 class Parcel(Struct):
@@ -78,6 +80,7 @@ class Adapter(Protocol):
     identity_fields: tuple[str, ...] = ()  # Where its telemetry and hooks name an account.
     reports: Mapping[Route, str]
     gaps: Mapping[Route, tuple[Gap, ...]]  # What each route can't report.
+    promises: Promises = Promises()
 
     def reader(self, format: str) -> type[Reader]: ...
 
@@ -93,6 +96,10 @@ class Adapter(Protocol):
     def working_folders(self, lines: bytes) -> set[str]:
         """Where the agent was working when it wrote these lines."""
 
+    def parents_in(self, lines: bytes) -> set[str]:
+        """The sessions whose context, as these lines say, theirs started with."""
+        return set()
+
     def is_present(self) -> bool:
         """Whether this user seems to have the agent."""
 
@@ -105,6 +112,10 @@ class Adapter(Protocol):
     def hook_context(self, payload: bytes) -> HookContext:
         """Must cope with any bytes, a payload that was cut included."""
         return HookContext(foreign=True)
+
+    def parents_in_command(self, words: Sequence[str]) -> set[str]:
+        """The session that the agent's command line asks it to fork."""
+        return set()
 
     def model_urls(self, variables: Mapping[str, str]) -> dict[str, str]:
         """Where the user has pointed each provider, given a hook's `*_BASE_URL` variables."""

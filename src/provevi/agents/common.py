@@ -21,6 +21,8 @@ Time = Annotated[int, msgspec.Meta(gt=0, le=LAST_MS)] | None
 HEADLINES = ("command", "cmd", "file_path", "pattern", "query", "url", "description", "skill")
 NOT_TEXT = frozenset(("type", "source", "base64", "image_url", "encrypted_content", "originalFile"))
 
+UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
 _FOLDER = re.compile(rb'"cwd": ?("(?:[^"\\]|\\.)*+")')
 _TEXT = msgspec.json.Decoder(str)
 
@@ -96,6 +98,11 @@ def working_folders(lines: bytes) -> set[str]:
         with suppress(Unreadable):
             folders.add(parse(_TEXT, quoted))
     return folders
+
+
+def ids_in(lines: bytes, member: bytes) -> set[str]:
+    """Return the value of each member of this name in some lines of JSON."""
+    return {found.decode() for found in re.findall(rb'"%b": ?"([\w-]+)"' % member, lines)}
 
 
 def _headline(arguments: object) -> str | None:

@@ -1,7 +1,7 @@
 """What `record` needs from an agent to take its JSON stream apart."""
 
 import re
-from collections.abc import Collection, Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -61,6 +61,10 @@ class Splitter:
     def files(self, sessions: Collection[str]) -> list[Path]:
         """The files and folders in which the agent keeps these sessions."""
         return []
+
+    def is_two_way(self, command: Sequence[str]) -> bool:
+        """Whether what this command reads is a stream to record too."""
+        return False
 
     def encode(self, message: object) -> bytes:
         """Turn what the agent's Python SDK hands a program back into a line of the stream."""

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from provevi.agents import registry
+from provevi.agents.streams import Splitter
 from provevi.errors import WrongCall
 from provevi.home import Home
 from provevi.limits import MIB
@@ -13,6 +14,13 @@ from provevi.limits import MIB
 BACKLOG_BYTES = 4 * MIB
 PAUSE_SECONDS = 0.05  # Lines that follow one another closely share a commit.
 RETRY_SECONDS = 0.25  # For lines that couldn't be placed or written.
+
+
+def splitter_of(agent: str) -> Splitter:
+    adapter = registry.find(agent)
+    if not (splitter := adapter.splitter()):
+        raise WrongCall(f"{adapter.title} has no stream to record.")
+    return splitter
 
 
 class Recording:
@@ -26,10 +34,8 @@ class Recording:
         home: Home | None = None,
     ) -> None:
         """`folder` is where the agent works, for a stream that doesn't say."""
-        adapter = registry.find(agent)
-        if not (splitter := adapter.splitter()):
-            raise WrongCall(f"{adapter.title} has no stream to record.")
-        self._agent, self._splitter, self._warn, self._folder = agent, splitter, warn, folder
+        self._agent, self._warn, self._folder = agent, warn, folder
+        self._splitter = splitter_of(agent)
         self._home, self._began_ms = home or Home.find(), _now_ms()
         self._changed = threading.Condition()
         self._chunks: list[tuple[bytes, int]] = []
@@ -106,20 +112,19 @@ class Recording:
         from provevi.capture.stream_lines import Lines
         from provevi.capture.streams import STORE_FAULTS, StreamRecorder
 
-        splitter, lines, last = self._splitter, Lines(), False
+        lines, last = Lines(), False
         recorder = StreamRecorder(
-            self._home, self._agent, splitter, self._began_ms, self._folder, self._warn
+            self._home, self._agent, self._splitter, self._began_ms, self._folder, self._warn
         )
         while not last:
             chunks, last = self._take(RETRY_SECONDS if recorder.is_waiting else None)
             for chunk, at_ms in chunks:
                 for line in lines.feed(chunk):
-                    recorder.add(splitter.take(*line), at_ms)
+                    recorder.take(*line, at_ms)
             recorder.commit()
         for line in lines.finish():
-            recorder.add(splitter.take(*line), self._last_ms)
-        recorder.add(splitter.finish(), self._last_ms)
-        recorder.finish()
+            recorder.take(*line, self._last_ms)
+        recorder.finish(self._last_ms)
         if self._written:
             with suppress(*STORE_FAULTS), Store(self._home) as store:
                 store.sign()

@@ -8,7 +8,7 @@ from hashlib import sha256
 from typing import BinaryIO, NamedTuple
 
 from provevi.agents.adapter import Adapter, SessionFile
-from provevi.capture import chunks, compressed, discovery
+from provevi.capture import chunks, compressed, discovery, forks
 from provevi.capture.chunks import Chunk
 from provevi.capture.gate import Gate
 from provevi.capture.intake import source_key
@@ -124,8 +124,8 @@ class FilePass:
 
     def _chunks(self) -> Iterator[Chunk]:
         """Raise `Excluded` at the first that may not be recorded."""
-        if self._kind.session and self._kind.continues:
-            self._gate.places.inherit(self._kind.session, self._kind.continues)
+        if self._kind.session and not self._kind.whole and self._gate.places.may_refuse:
+            self._learn_parents(self._kind.session)
         if not self._kind.whole and self._gate.places.allows(self._kind.session) is None:
             # The first lines may not say where the session works.
             any(self._allows(chunk) is not None for chunk in self._cut(0))
@@ -133,6 +133,15 @@ class FilePass:
             if not self._allows(chunk):
                 raise Excluded
             yield chunk
+
+    def _learn_parents(self, session: str) -> None:
+        """A fork's file may name its parent only after some of that one's text."""
+        unread = self._cut(self.cursor.consumed)
+        parents = {parent for chunk in unread for parent in self._agent.parents_in(chunk.data)}
+        if self._kind.route == "file":  # The parents' files were read before it.
+            self._gate.places.inherit(session, *parents)
+        else:
+            forks.trace(self._gate.places, self._agent, session, parents)
 
     def _cut(self, start: int) -> Iterator[Chunk]:
         if self._kind.frames:

@@ -26,8 +26,8 @@ def record(ledger: Ledger, agents: list[str]) -> None:
     for agent in agents:
         for folder, finished in ADAPTERS[agent].inbox_folders(home.inbox(agent)):
             closed = _is_closed(folder, finished)  # Asked first, so nothing can follow.
-            # The deepest files come first, since they say where the session works.
-            paths = sorted(discovery.walk(str(folder), []), key=lambda path: -path.count("/"))
+            # The deepest files come first, and by number: they say where the session is from.
+            paths = sorted(discovery.walk(str(folder), []), key=lambda p: (-p.count("/"), len(p)))
             recorder, excluded = FileRecorder(ledger), set[str]()
             for change in filter(None, map(recorder.change, paths)):
                 gate = gate or Gate(home)

@@ -65,7 +65,7 @@ def _split(gate: Gate, signal: Signal, request: Json) -> dict[Filing, list[_Piec
                     pieces.append(piece)
                     items.append(Item(about, piece.point or piece.leaf))
     # No hook tells where other programs work, so theirs is kept unless it is known to be excluded.
-    may_refuse = gate.home.places.exists()
+    may_refuse = gate.places.may_refuse
     for filed, piece in zip(filing.file(signal, items), pieces, strict=True):
         if not may_refuse or allows(filed.session) is not False:
             parts.setdefault(filed, []).append(piece)

@@ -1,14 +1,16 @@
 """Put the lines of one stream into the store, and the files of its sessions after them."""
 
 import os
+import re
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import count
 
 from provevi import database, limits, locks, losses
+from provevi.agents.registry import ADAPTERS
 from provevi.agents.streams import Line, Splitter
-from provevi.capture import intake, spool
+from provevi.capture import forks, intake, spool
 from provevi.capture.files import FileRecorder
 from provevi.capture.gate import Gate, cause_of
 from provevi.capture.spool import Delivery
@@ -24,7 +26,13 @@ FILES_SECONDS = 30  # How long the end of a stream waits for another import.
 LOOK_SECONDS = 1  # How often files are asked where a session works.
 
 UNPLACED = "the stream names no folder, and some are excluded; pass --folder"
+UNTRACED = "it is a fork, and may be of a session that is kept out"
+NOT_UTF_8 = "it is UTF-16 or UTF-32, in which no secret would be found; save it as UTF-8"
 STORE_FAULTS = (OSError, ProveviError, database.DatabaseError)
+
+SAMPLE_LINES = 20
+
+_WIDE_TEXT = re.compile(rb"\0[ -~](?:\0{1,3}[ -~]){3}")
 
 Source = tuple[str | None, str]  # A session and a format.
 
@@ -51,6 +59,8 @@ class StreamRecorder:
         self._hooked: set[str | None] = set()
         self._told: set[str] = set()
         self._looked = 0.0
+        self._is_wide = False
+        self._nameless: list[bytes] = []  # The first lines that belong to no session, and should.
         self._off_the_record = bool(os.environ.get(OFF_VARIABLE))
         self._gate: Gate | None = None
         self._ledger: Ledger | None = None
@@ -59,8 +69,17 @@ class StreamRecorder:
     def is_waiting(self) -> bool:
         return bool(self._waiting)
 
-    def add(self, lines: Iterable[Line], at_ms: int) -> None:
+    def take(self, data: bytes, full_bytes: int | None, at_ms: int) -> None:
+        if b"\0" in data and not self._is_wide and _WIDE_TEXT.search(data):
+            self._is_wide = True
+            self.lose(NOT_UTF_8)
+        if not (self._is_wide and b"\0" in data):
+            self._add(self._splitter.take(data, full_bytes), at_ms)
+
+    def _add(self, lines: Iterable[Line], at_ms: int) -> None:
         for line in lines:
+            if not (line.session or line.placeless) and len(self._nameless) < SAMPLE_LINES:
+                self._nameless.append(line.data)
             self._waiting.setdefault((line.session, line.format or ""), []).append((line, at_ms))
             self._waiting_bytes += line.size
 
@@ -70,7 +89,7 @@ class StreamRecorder:
             if self._off_the_record:
                 self._keep_out()
             self._deliver_all(last)
-            cause = UNPLACED
+            cause = UNPLACED if self._gate and self._gate.places else UNTRACED
         except STORE_FAULTS as error:
             cause = cause_of(error)
             self._close_ledger()
@@ -78,7 +97,10 @@ class StreamRecorder:
             self._waiting, self._waiting_bytes = {}, 0
             self.lose(cause)
 
-    def finish(self) -> None:
+    def finish(self, at_ms: int) -> None:
+        self._add(self._splitter.finish(), at_ms)
+        if self._nameless and not self._splitter.session and not self._is_wide:
+            self._tell(f"The stream names no session, so it isn't counted. {self._advice()}")
         self.commit(last=True)
         try:
             if self._sessions and not self._off_the_record:
@@ -97,6 +119,16 @@ class StreamRecorder:
             self._told.add(message)
             self._warn(message)
 
+    def _advice(self) -> str:
+        for other in ADAPTERS.values():
+            if other.id != self._agent and (splitter := other.splitter()):
+                lines = (line for data in self._nameless for line in splitter.take(data))
+                if any(line.session for line in lines):
+                    return f"It is {other.title}'s: use `provevi record {other.id}`."
+        if any(data.strip(b"\xef\xbb\xbf \r") in (b"{", b"[") for data in self._nameless):
+            return "Each message must be on one line, as `jq -c` writes it."
+        return f"Is it {ADAPTERS[self._agent].title}'s JSON output, from its first line on?"
+
     def _keep_out(self) -> None:
         sources, self._waiting, self._waiting_bytes = self._waiting, {}, 0
         for session in filter(None, (session for session, _ in sources)):
@@ -106,8 +138,8 @@ class StreamRecorder:
         if not self._waiting:
             return
         gate = self._open_gate()
-        if gate.places and (last or time.monotonic() > self._looked + LOOK_SECONDS):
-            # The files know of folders that the stream doesn't name.
+        if gate.places.may_refuse and (last or time.monotonic() > self._looked + LOOK_SECONDS):
+            # The files know of folders and parents that the stream doesn't name.
             self._looked = time.monotonic()
             with suppress(*STORE_FAULTS):
                 self._join_files(gate, FILES_SECONDS if last else 0)
@@ -121,9 +153,9 @@ class StreamRecorder:
                 self._waiting_bytes -= sum(line.size for line, _ in self._waiting.pop(source))
 
     def _allows(self, gate: Gate, session: str | None, lines: list[Line]) -> bool | None:
-        for earlier in {line.continues for line in lines}:
-            if session and earlier:
-                gate.places.inherit(session, earlier)
+        if session and gate.places.may_refuse:
+            parents = {line.continues for line in lines if line.continues}
+            forks.trace(gate.places, ADAPTERS[self._agent], session, parents)
         folders = {folder for line in lines for folder in line.folders}
         return gate.places.allows(session, [*self._folders, *folders])
 

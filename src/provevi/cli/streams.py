@@ -17,20 +17,27 @@ from provevi.cli import output
     help="Where the agent works. Needed if folders are excluded, and neither the stream nor the "
     "session's files name one.",
 )
-def record(agent: str, folder: str | None) -> None:
+@click.argument("command", nargs=-1, metavar="[-- COMMAND...]")
+def record(agent: str, folder: str | None, command: tuple[str, ...]) -> None:
     """Copy an agent's JSON stream from stdin to stdout, and record it.
 
     \b
     claude -p PROMPT --output-format stream-json --verbose | provevi record claude-code
     codex exec --json PROMPT | provevi record codex
-    codex app-server | provevi record codex
+    provevi record codex -- codex app-server
 
+    With COMMAND, the stream is its output, and signals and the exit status are its own.
     The session's files are recorded when the stream ends. A fault in recording is a warning on
     stderr, and changes neither stdout nor the exit status.
     """
+    folder = folder and os.path.abspath(folder)
+    if command:
+        from provevi.recorder.run import piped
+
+        piped.run(agent, command, _warn, folder)
     from provevi.api.stream_tee import Tee
 
-    Tee(agent, _warn, folder and os.path.abspath(folder)).run()
+    Tee(agent, _warn, folder).run()
 
 
 def _warn(message: str) -> None:

@@ -10,7 +10,9 @@ from provevi.model.signs import Sign
 Kind = Literal["turn", "model_call", "tool_call", "subagent", "event"]
 Status = Literal["ok", "error", "denied", "interrupted", "unfinished"]
 Field = Literal["prompt", "answer", "input", "thinking", "output"]
-Topic = Literal["turns", "turn_ids", "model_calls", "response_ids", "tool_calls", "failed_calls"]
+Topic = Literal[
+    "turns", "turn_ids", "model_calls", "response_ids", "tool_calls", "outer_calls", "failed_calls"
+]
 Detail = str | int | float | bool
 
 PROMPT = "prompt"  # The name of a turn that a person or a calling program started.

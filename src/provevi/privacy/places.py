@@ -12,6 +12,7 @@ from pathlib import Path
 from provevi.home import Home, open_private
 
 OFF_THE_RECORD = "off the record"  # Stands among the folders, each of which starts with a slash.
+FORK, TRACED = "a fork", "of known parents"
 
 
 class Places:
@@ -22,12 +23,21 @@ class Places:
     def __bool__(self) -> bool:
         return bool(self._excluded)
 
+    @property
+    def may_refuse(self) -> bool:
+        """False for as long as nothing was ever to be kept out."""
+        return bool(self._excluded) or self._home.places.exists()
+
     def allows(self, session: str | None, folders: Iterable[str] = ()) -> bool | None:
         """Note where a session works, and tell whether it may be recorded. None is "not known".
 
         Once it has been in an excluded folder, its context holds what it saw there, so it stays
-        excluded wherever it goes next.
+        excluded wherever it goes next. So a fork isn't known until its parent is.
         """
+        allowed = self._allows(session, folders)
+        return None if allowed and session and self._is_untraced(session) else allowed
+
+    def _allows(self, session: str | None, folders: Iterable[str]) -> bool | None:
         if session is not None and self._mark(session, OFF_THE_RECORD).exists():
             return False
         if not self._excluded:
@@ -48,11 +58,20 @@ class Places:
     def keep_out(self, session: str) -> None:
         self._note(session, OFF_THE_RECORD)
 
-    def inherit(self, session: str, earlier: str) -> None:
-        """A fork has been wherever the session that it continues has."""
+    def note_fork(self, session: str) -> None:
+        self._note(session, FORK)
+
+    def inherit(self, session: str, *earlier: str) -> None:
+        """A fork has been wherever the sessions that it continues have."""
+        if not (parents := set(earlier) - {session}) or not self.may_refuse:
+            return
         for folder in (OFF_THE_RECORD, *self._excluded):
-            if self._mark(earlier, folder).exists():
+            if any(self._mark(parent, folder).exists() for parent in parents):
                 self._note(session, folder)
+        self._note(session, FORK if any(map(self._is_untraced, parents)) else TRACED)
+
+    def _is_untraced(self, session: str) -> bool:
+        return self._mark(session, FORK).exists() and not self._mark(session, TRACED).exists()
 
     def _mark(self, session: str, subject: str | tuple[str, ...]) -> Path:
         """The file that says: it has been in this folder, or was seen outside all of these."""

@@ -1,6 +1,7 @@
 """The adapter. Readers load on first use, since a hook's slow path needs none of them."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ class HookHead(msgspec.Struct):
     cwd: str | None = None
     transcript_path: str | None = None
     hook_event_name: str | None = None
+    source: Any = None
     cursor_version: str | None = None
 
 
@@ -34,7 +36,7 @@ _HOOK_HEAD = msgspec.json.Decoder(HookHead)
 class ClaudeCode(Adapter):
     id = keys.AGENT
     title = "Claude Code"
-    version = 3
+    version = 8
     provider = "anthropic"
     providers = {
         "bedrock": "aws.bedrock",
@@ -53,6 +55,7 @@ class ClaudeCode(Adapter):
         "user_email",
     )
     reports = gaps.REPORTS
+    promises = gaps.PROMISES
     gaps = gaps.GAPS
 
     def reader(self, format: str) -> type[Reader]:
@@ -87,7 +90,17 @@ class ClaudeCode(Adapter):
             return HookContext(session, folder, foreign=True)
         path = common.session_path(head.transcript_path)
         named = (path, path.with_suffix("")) if path else ()
-        return HookContext(session, folder, named, starts=head.hook_event_name == "SessionStart")
+        starts = head.hook_event_name == "SessionStart"
+        return HookContext(session, folder, named, starts=starts, forked=head.source == "fork")
+
+    def parents_in(self, lines: bytes) -> set[str]:
+        """Only a response that was copied names a session besides its file's."""
+        return common.ids_in(lines, b"requestSessionId")
+
+    def parents_in_command(self, words: Sequence[str]) -> set[str]:
+        parts = [part for word in words for part in word.split("=", 1)]
+        named = {value for option, value in pairwise(parts) if option in ("-r", "--resume")}
+        return set(filter(common.UUID.fullmatch, named)) if "--fork-session" in words else set()
 
     def model_urls(self, variables: Mapping[str, str]) -> dict[str, str]:
         return {provider: variables[name] for provider, name in _URLS.items() if name in variables}

@@ -55,9 +55,11 @@ class Calls(Struct):
     lanes: dict[str, Call] = {}  # The last call of each.
     counted: dict[str, list[int]] = {}  # For each model, what facts have said.
     reported: dict[str, list[int]] = {}  # And what the results have.
+    totals: dict[str, list[int]] = {}  # The last result's running total.
+    shown: dict[str, list[int]] = {}  # The difference, as this process's stand-ins have it.
     unassigned: int = 0  # Output of the main thread that no fact has.
     carriers: dict[str, Call] = {}  # The main thread's, and one for each model of subagents.
-    first_result: str | None = None
+    owner: str | None = None  # Names those stand-ins.
 
     def told(self, lane: str, message: Message, request_id: str | None) -> Iterator[Fact]:
         """Take a response's opening, or one of its blocks."""
@@ -119,15 +121,39 @@ class Calls(Struct):
             yield self._carry(self.carriers[MAIN], self.unassigned)
             self.unassigned = 0
 
-    def report(self, result: str, used: dict[str, ModelUsage], running: bool) -> None:
-        """A running total may go on from an earlier process's, which only the counts can show."""
-        self.first_result = self.first_result or result
-        if running:
-            self.reported = {}
-        for model, usage in used.items():
-            _add(self.reported, model, usage.to_usage())
-        if running and (main := self.lanes.get(MAIN)) and any(self._unseen(main.model)[:3]):
-            self.reported = {}
+    def start_process(self) -> None:
+        """Each has its own stand-ins, so they are the same whether streams come joined or apart."""
+        if self.owner != self.session:
+            for model, counts in self.shown.items():
+                _add_counts(self.counted, model, counts)
+            self.owner, self.shown, self.totals = None, {}, {}
+
+    def report(
+        self, result: str, totals: dict[str, ModelUsage], since: dict[str, ModelUsage] | None
+    ) -> None:
+        """Take a result's running total, and what was used since the last, if it says."""
+        # Results without messages have only running totals, and the largest is the last.
+        self.owner = self.owner or (result if self.lanes else self.session)
+        before, self.totals = self.totals, _sums(totals) or self.totals
+        if not self.lanes:
+            self.reported = dict(self.totals)
+        elif since is not None:
+            for model, counts in _sums(since).items():
+                _add_counts(self.reported, model, counts)
+        else:
+            self._report_growth(before)
+
+    def _report_growth(self, before: dict[str, list[int]]) -> None:
+        """A first total may go on from an earlier process's, which only the counts can show."""
+        growth = dict(self.totals)
+        for model, counts in before.items():
+            _add_counts(growth, model, counts, -1)
+        is_first = not before or any(min(counts) < 0 for counts in growth.values())
+        for model, counts in (self.totals if is_first else growth).items():
+            _add_counts(self.reported, model, counts)
+        if is_first and (main := self.lanes.get(MAIN)) and any(self._unseen(main.model)[:3]):
+            for model in self.totals:
+                _add_counts(self.reported, model, self._unseen(model), -1)
 
     def unseen(self) -> Iterator[Fact]:
         """One call for each model, with the usage of all those that the stream didn't show."""
@@ -136,8 +162,7 @@ class Calls(Struct):
             if counts[3] and not any(counts[:3]) and model in self.carriers:
                 yield self._carry(self.carriers[model], counts[3])
             elif any(counts):
-                # Results without messages have only running totals, and the largest is the last.
-                key = f"unseen:{self.first_result if self.lanes else self.session}:{model}"
+                key, self.shown[model] = f"unseen:{self.owner}:{model}", counts
                 fact = Fact("model_call", key, self.session, model, status="ok")
                 uncached, read, written, output, written_1h = counts
                 fact.usage = Usage(uncached, read, written, output, cache_write_1h=written_1h)
@@ -166,5 +191,16 @@ class Calls(Struct):
 
 def _add(sums: dict[str, list[int]], model: str, usage: Usage, sign: int = 1) -> None:
     counts = usage.input_uncached, usage.cache_read, usage.cache_write, usage.output
-    pairs = zip(sums.get(model, [0] * 5), (*counts, usage.cache_write_1h), strict=True)
-    sums[model] = [total + sign * (count or 0) for total, count in pairs]
+    _add_counts(sums, model, [count or 0 for count in (*counts, usage.cache_write_1h)], sign)
+
+
+def _add_counts(sums: dict[str, list[int]], model: str, counts: list[int], sign: int = 1) -> None:
+    pairs = zip(sums.get(model, [0] * 5), counts, strict=True)
+    sums[model] = [total + sign * count for total, count in pairs]
+
+
+def _sums(used: dict[str, ModelUsage]) -> dict[str, list[int]]:
+    sums: dict[str, list[int]] = {}
+    for model, usage in used.items():
+        _add(sums, model, usage.to_usage())
+    return sums

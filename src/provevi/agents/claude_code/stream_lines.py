@@ -90,6 +90,7 @@ class Result(Line):
     errors: Any = None
     origin: Any = None
     num_turns: int | None = None
+    result_index: int | None = None  # Within its process.
     duration_ms: common.Count = None
     terminal_reason: str | None = None
     usage: ApiUsage | None = None

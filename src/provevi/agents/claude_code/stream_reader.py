@@ -64,6 +64,7 @@ class StreamReader(Reader):
     calls: Calls = field(default_factory=Calls)
     callbacks: Callbacks = field(default_factory=Callbacks)
     turns: list[str] = []  # Those without a result. Background work holds results back.
+    starts: set[str] = set()  # The lines that have begun turns.
     announced: bool = False  # The last turn's prompt has come, and its start hasn't.
     threads: dict[str, str] = {}  # For each lane, its subagent.
     requested_ms: int | None = None
@@ -215,9 +216,9 @@ class StreamReader(Reader):
         if line.terminal_reason == "aborted_streaming":
             yield from self.calls.end(MAIN, "interrupted")
         yield from self.calls.end_turn(line.usage.output_tokens if line.usage else None)
-        since = line.model_usage_since_last_result
-        running = since is None or not self.calls.lanes
-        self.calls.report(self.line_id, (line.totals if running else since) or {}, running)
+        if line.result_index == 0:
+            self.calls.start_process()
+        self.calls.report(self.line_id, line.totals or {}, line.model_usage_since_last_result)
         if not self.turns:
             for call in self.calls.unseen():
                 call.started_ms = self.seen_ms
@@ -228,6 +229,9 @@ class StreamReader(Reader):
             case "init":
                 folder, version = map(text_or_none, (line.cwd, line.claude_code_version))
                 yield SessionFact(self.session, self.seen_ms, folder, version)
+                if line.uuid and line.uuid in self.starts:  # Saved streams were joined, and repeat.
+                    self.calls, self.turns, self.starts = Calls(self.session), [], set()
+                self.starts.add(self.line_id)
                 if not self.announced:
                     self.turns.append(f"streamed:{self.line_id}")
                 turn, self.announced = self._turn(), False

@@ -30,6 +30,7 @@ class HookHead(msgspec.Struct):
     session_id: str | None = None
     notified: str | None = msgspec.field(name="thread-id", default=None)
     hook_event_name: str | None = None
+    source: Any = None
     agent_id: str | None = None
     cwd: str | None = None
     transcript_path: str | None = None
@@ -42,7 +43,7 @@ _HOOK_HEAD = msgspec.json.Decoder(HookHead)
 class Codex(Adapter):
     id = keys.AGENT
     title = "Codex"
-    version = 5
+    version = 6
     provider = "openai"
     providers = {"azure": "azure.ai.openai", "amazon-bedrock": "aws.bedrock"}
     variables = ("CODEX_HOME",)
@@ -58,6 +59,15 @@ class Codex(Adapter):
             unquote(folder.removeprefix("file://")) if folder.startswith("file://") else folder
             for folder in common.working_folders(lines)
         }
+
+    def parents_in(self, lines: bytes) -> set[str]:
+        return common.ids_in(lines, b"forked_from_id")
+
+    def parents_in_command(self, words: Sequence[str]) -> set[str]:
+        """Only `exec` is sure to make no other fork."""
+        if not {"exec", "e"} & set(words) or "fork" not in words:
+            return set()
+        return set(islice(filter(common.UUID.fullmatch, words[words.index("fork") :]), 1))
 
     def reader(self, format: str) -> type[Reader]:
         from provevi.agents.codex import (
@@ -101,7 +111,7 @@ class Codex(Adapter):
                 line, payload = decode(data)
                 if line.type == "session_meta" and (named or not line.bare or payload.git):
                     session = Thread.from_meta(payload, thread).session
-                    return SessionFile("rollout", name, session, continues=payload.forked_from_id)
+                    return SessionFile("rollout", name, session)
                 if line.type in ENVELOPES and not line.bare:
                     return SessionFile("rollout", name, thread)
         return found
@@ -116,6 +126,8 @@ class Codex(Adapter):
             tuple(filter(None, paths)),
             thread=thread,
             starts=head.hook_event_name == "SessionStart",
+            forked=head.source == "fork",
+            alone=bool(head.notified),
         )
 
     def model_urls(self, variables: Mapping[str, str]) -> dict[str, str]:

@@ -17,7 +17,13 @@ from provevi.model.records import Origin, Record, parse
 
 Facts = Iterator[Fact | SessionFact]
 
-TOLD: tuple[Topic, ...] = ("model_calls", "response_ids", "failed_calls", "tool_calls")
+TOLD: tuple[Topic, ...] = (
+    "model_calls",
+    "response_ids",
+    "failed_calls",
+    "tool_calls",
+    "outer_calls",
+)
 ENDS: dict[str | None, Status] = {"completed": "ok", "failed": "error"}
 
 

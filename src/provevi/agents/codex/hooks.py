@@ -173,7 +173,9 @@ class HookReader(Reader):
         """No hook ends a turn that failed, or whose prompt another hook blocked."""
         failure = thread.attempts.failure
         if thread.turn and thread.unheard:
-            yield Fact("turn", thread.turn, self.session, "blocked", status="denied", supporting=True)
+            yield Fact(
+                "turn", thread.turn, self.session, "blocked", status="denied", supporting=True
+            )
         elif thread.turn and failure and failure.status == "error":
             turn = Fact("turn", thread.turn, self.session, status="error", supporting=True)
             turn.ended_ms, turn.details = failure.ended_ms, failure.details
@@ -204,7 +206,7 @@ class HookReader(Reader):
         if kind not in ("sampling", "foreground_compaction"):  # It runs beside the turn's own.
             attempts, key = Attempts(), f"request:{hook.request_id}"
         elif event == "PreModelRequest":
-            thread.request = hook.request_id
+            thread.request = self._key
             self._drop_failed_spawns(thread)
         call = self._place(Fact("model_call", key, self.session, hook.model, self.at), thread)
         if event == "PreModelRequest":

@@ -30,10 +30,18 @@ from provevi.model.facts import (
     summarise,
 )
 from provevi.model.records import Record
+from provevi.model.signs import Jump, Opened
 
 Facts = Iterator[Fact | SessionFact]
 
-TOLD: tuple[Topic, ...] = ("turns", "turn_ids", "model_calls", "response_ids", "tool_calls")
+TOLD: tuple[Topic, ...] = (
+    "turns",
+    "turn_ids",
+    "model_calls",
+    "response_ids",
+    "tool_calls",
+    "outer_calls",
+)
 BOOKKEEPING = ("state", "world_state", "inter_agent_communication_metadata")
 CONTEXT = ("<environment_context>", "<user_instructions>")
 NOT_TOOLS = ("Reasoning", "AgentMessage", "ContextCompaction", "HookPrompt", "Plan")
@@ -59,6 +67,7 @@ class RolloutReader(Reader):
     outcomes: dict[str, Status] = {}  # Calls that an item says went wrong, until their output.
     counts: dict[str, int] = {}  # Within the turn.
     turns: int = 0
+    is_empty: bool = False  # Nothing has happened in the turn.
     reviewed: bool = False  # The next answer is a reviewer's, copied here, and no model call.
     at: int | None = None
 
@@ -112,6 +121,8 @@ class RolloutReader(Reader):
             provider=meta.model_provider,
             tells=TOLD,
         )
+        if thread.role == "main" and (opened_ms := common.time_ms(meta.timestamp)):
+            yield SessionFact(thread.session, sign=Opened(opened_ms))
         if thread.id != thread.session:
             yield SessionFact(thread.id, part_of=thread.session, thread=thread.key)
         if thread.key:
@@ -131,6 +142,8 @@ class RolloutReader(Reader):
             case "token_usage_record":
                 self.responses.has_records = True
                 yield self._response(_response_key(payload), payload.usage, payload)
+                if not self._is_copy and (tokens := self.responses.unexplained(payload)):
+                    yield SessionFact(self._session, sign=Jump(self.at or 0, tokens))
             case "compacted":
                 yield from self._compaction(payload)
             case _ if line.type not in BOOKKEEPING:
@@ -213,7 +226,7 @@ class RolloutReader(Reader):
         self.typed_into = self.compactions = 0
         self.responses.start_turn()
         if self._thread.role == "main":
-            # It stays a command if no prompt follows: a compaction, or a prompt that was blocked.
+            self.is_empty = True  # It stays a command if no prompt follows, as for a compaction.
             yield Fact("turn", f"turn:{self.turn_id}", self._session, "command", self.at)
             return
         self.turn = event.root_turn_id and f"turn:{event.root_turn_id}"
@@ -234,6 +247,8 @@ class RolloutReader(Reader):
         if key:
             ended = Fact("subagent" if self._thread.key else "turn", key, self._session)
             ended.ended_ms, ended.status, ended.supporting = self.at, status, True
+            if self.is_empty and status == "ok" and not self.prompt_form and not self._thread.key:
+                ended.name, ended.status = "blocked", "denied"  # By a hook. The prompt isn't saved.
             ended.details = known(error=summarise(str(member(error, "message") or "")) or None)
             yield ended
 
@@ -345,7 +360,10 @@ class RolloutReader(Reader):
         return f"{self.turn_id or self.threads[-1].id}:{common.nth(self.counts, what)}"
 
     def _place(self, fact: Fact) -> Fact:
+        self.is_empty = False
         fact.turn, fact.thread = self.turn, self._thread.key
+        if fact.kind == "tool_call" and self._thread.role == "helper":
+            fact.details = (fact.details or {}) | known(purpose=self._thread.name)
         return fact
 
 

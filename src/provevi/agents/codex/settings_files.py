@@ -81,15 +81,29 @@ def allows_only_managed_hooks() -> bool:
 
 def load(path: Path) -> Settings:
     """Return nothing for a file that is missing, or that Codex can't read either."""
+    return read(path) or {}
+
+
+def read(path: Path) -> Settings | None:
+    """Return None for a file that is there, and can't be read."""
+    with suppress(OSError, ValueError, RecursionError):
+        if not path.is_file():
+            return {}
+        if path.suffix == ".toml":
+            return parse_toml(path.read_text("utf-8-sig"))
+        return table(json.loads(path.read_text("utf-8")))
+    return None
+
+
+def parse_toml(text: str) -> Settings:
+    """Codex takes TOML 1.1, which `tomllib` doesn't. Raise ValueError for anything else."""
     import tomlkit
     from tomlkit.exceptions import TOMLKitError
 
-    with suppress(OSError, ValueError, RecursionError, TOMLKitError):
-        if path.is_file() and path.suffix == ".toml":
-            return tomlkit.parse(path.read_text("utf-8-sig")).unwrap()
-        if path.is_file():
-            return table(json.loads(path.read_text("utf-8")))
-    return {}
+    try:
+        return tomlkit.parse(text).unwrap()
+    except TOMLKitError as error:
+        raise ValueError(error) from error
 
 
 def why_dropped(path: Path) -> str | None:

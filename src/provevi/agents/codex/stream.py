@@ -1,6 +1,6 @@
 """Take apart `exec --json`, which is also what the SDK hands a program, and app-server traffic."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -94,6 +94,9 @@ class StreamSplitter(Splitter):
         first = min((path.name for path in own), default="~")
         later = (path for path in rollouts if path.name > first and path not in own)
         return sorted(own) + [path for path in later if _session_of(path) in sessions]
+
+    def is_two_way(self, command: Sequence[str]) -> bool:
+        return SERVER in command
 
     def _cut_turn(self) -> Iterator[Line]:
         """An empty record tells the reader that a run was killed in its turn."""

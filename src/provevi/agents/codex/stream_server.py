@@ -53,6 +53,7 @@ class Thread(Struct):
     began_ms: int | None = None  # The first sign of a response, which may be its tool call.
     cell: str | None = None  # The last code-mode call.
     total: Tokens | None = None
+    is_blocked: bool = False  # A hook has kept a prompt of this turn from the model.
     has_response: bool = False  # Raw events have told of the call that will move the total.
     spending: keys.Spending = field(default_factory=keys.Spending)
 
@@ -103,6 +104,8 @@ class ServerReader(Reader):
                 yield self._response(thread, _tokens(body.get("usage")), response_id)
             case "thread/tokenUsage/updated":
                 yield from self._counter(thread, body.get("tokenUsage"))
+            case "hook/completed" if member(body, "run", "eventName") == "userPromptSubmit":
+                thread.is_blocked |= member(body, "run", "status") in ("blocked", "stopped")
             case "error":
                 yield self._failure(thread, "error", member(body, "error"))
             case str(method):
@@ -129,7 +132,7 @@ class ServerReader(Reader):
             yield SessionFact(self.session, self.seen_ms, folder, version, branch)
 
     def _start_turn(self, thread: Thread, turn: object) -> Facts:
-        thread.turn_id = str(member(turn, "id"))
+        thread.turn_id, thread.is_blocked = str(member(turn, "id")), False
         thread.prompts = thread.compactions = thread.calls = 0
         thread.is_open, thread.has_response, thread.began_ms = False, False, None
         if key := self._subagent(thread):
@@ -140,7 +143,7 @@ class ServerReader(Reader):
             subagent.turn, subagent.details = thread.turn, {"agent_id": thread.id}
             yield subagent
         else:
-            # It stays a command if no prompt follows: a compaction, or a prompt that was blocked.
+            # It stays a command if no prompt follows, as for a compaction.
             thread.turn = keys.turn(thread.turn_id)
             yield Fact("turn", thread.turn, self.session, "command", self.seen_ms)
 
@@ -152,6 +155,8 @@ class ServerReader(Reader):
         key = subagent or thread.turn or keys.turn(str(member(turn, "id")))
         ended = Fact("subagent" if subagent else "turn", key, self.session, supporting=True)
         ended.ended_ms, ended.status = self.at, status
+        if thread.is_blocked and not thread.prompts and not subagent:
+            ended.name, ended.status = "blocked", "denied"
         ended.details = known(error=_message(member(turn, "error")))
         yield ended
 
@@ -225,7 +230,7 @@ class ServerReader(Reader):
             call = self._place(thread, tools.issued(item, call_id, self.session))
             call.started_ms, thread.began_ms = self.seen_ms, thread.began_ms or self.at
             thread.cell = call.key if item.name == "exec" else thread.cell
-            yield call
+            yield from (SessionFact(self.session, tells=("outer_calls",)), call)
 
     def _approval(self, method: str, request: str, body: dict[str, Any]) -> Facts:
         if method.endswith("/requestApproval") and (item := text_or_none(body.get("itemId"))):

@@ -81,7 +81,7 @@ class TelemetryReader(Reader):
             case "tool_decision" if call_id:
                 yield self._decision(item, call_id)
             case "tool_result" if call_id:
-                yield SessionFact(self.thread, tells=("tool_calls",))
+                yield SessionFact(self.thread, tells=("tool_calls", "outer_calls"))
                 yield self._result(item, call_id)
             case "sandbox_outcome" if call_id:
                 details = known(sandbox=item.text("outcome"))

@@ -5,12 +5,14 @@ without it. Only a signal that was sent to this process alone has to be passed o
 """
 
 import errno
+import math
 import os
 import resource
 import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -21,6 +23,7 @@ ENDING = {Signals.SIGHUP, Signals.SIGINT, Signals.SIGQUIT, Signals.SIGTERM}
 PASSED_ON = {*ENDING, Signals.SIGALRM, Signals.SIGUSR1, Signals.SIGUSR2, Signals.SIGTSTP}
 NOT_EXECUTABLE, NOT_FOUND = 126, 127
 REPEAT_SECONDS = 0.01  # `timeout` signals a process, and at once its group too.
+HURRY_SECONDS = 2
 _PR_SET_PDEATHSIG = 1
 
 
@@ -115,8 +118,13 @@ def status_of(error: OSError) -> int:
     return NOT_FOUND if isinstance(error, FileNotFoundError) else NOT_EXECUTABLE
 
 
-def is_told_to_end() -> bool:
-    return bool(signal.sigpending() & ENDING)
+def wait_for(work: threading.Thread, seconds: float = math.inf) -> None:
+    """Once the command has ended, a signal to end leaves what follows only a moment."""
+    deadline = time.monotonic() + seconds
+    while work.is_alive() and time.monotonic() < deadline:
+        work.join(0.05)
+        if signal.sigpending() & ENDING:
+            deadline = min(deadline, time.monotonic() + HURRY_SECONDS)
 
 
 def end_with(status: int) -> NoReturn:

@@ -104,7 +104,7 @@ class Collector:
             return
         gate, records = Gate(self._home), []
         record = msgspec.structs.replace(self._record)
-        if gate.places:  # The arguments may hold a prompt for an excluded folder.
+        if gate.places.may_refuse:  # The arguments may hold a prompt for a refused session.
             record.command = os.path.basename(shlex.split(record.command)[0])
         command = gate.clean_name(record.command)  # Whole, since half a secret matches no pattern.
         record.command = command[:COMMAND_CHARACTERS]

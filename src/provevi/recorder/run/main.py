@@ -56,8 +56,10 @@ def run(
         say(outcome)
     for note in sending.notes:
         say(note)
-    if worker and recorded and store.may_have_anchors() and not child.is_told_to_end():
-        _anchor(store, say)
+    if worker and recorded and store.may_have_anchors():
+        anchoring = threading.Thread(target=_anchor, args=(store, say), daemon=True)
+        anchoring.start()
+        child.wait_for(anchoring, ANCHOR_SECONDS + 1)
     child.end_with(status)
 
 

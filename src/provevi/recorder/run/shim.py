@@ -70,7 +70,10 @@ def arrange(
         start = launch.start and launch.start(command[1:])
     except Exception as error:  # The agent has to start, whatever its settings and arguments hold.
         note = f"{launch.program} starts without this run's settings ({type(error).__name__})."
-        start = Start(command[1:], notes=[note])
+        start = Start(command[1:], notes=[note], refusal="Its settings can't be understood")
+    if start and start.refusal and variables.get(environment.OFF_VARIABLE):
+        why = f"It isn't started, as its session couldn't be kept off the record. {start.refusal}"
+        raise PermissionError(errno.EPERM, why)
     if not start:
         environment.leave_run(variables)
         variables.pop(environment.OFF_VARIABLE, None)
