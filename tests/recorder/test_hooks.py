@@ -129,6 +129,7 @@ def test_a_payload_past_the_limit_is_recorded_as_cut(store, running):
 def test_the_hook_command_takes_anything_in_silence(cli, store, stopped, words, payload, entries):
     done = cli("hook", *words, stdin=payload)
     assert (done.stdout, done.stderr) == ("", "")
+    store.take_in()
     assert [record.data for record in feed.records(store)] == [payload] * entries
 
 

@@ -11,11 +11,13 @@ import apsw
 from msgspec import Struct
 
 import provevi
-from provevi.api import backup_file, verifying
+from provevi.api import backup_file
 from provevi.api.store import Store
 from provevi.database import PATIENCE_MS, DatabaseError
 from provevi.errors import ProveviError, WrongCall
 from provevi.home import Home
+from provevi.ledger import checkpoints, verify
+from provevi.ledger.verdict import Verdict
 
 
 class Backup(Struct):
@@ -60,10 +62,12 @@ def make(home: Home, path: Path, *, overwrite: bool = False) -> Backup:
 
 
 def fault_of(store: Store) -> str | None:
-    """Say what keeps a store from being verified or signed."""
-    from provevi.ledger import checkpoints
+    """Say what keeps a ledger from being verified or signed.
 
-    if problems := verifying.verify(store).problems:
+    Anchors are left out: to them, each older backup rightly looks like a rollback.
+    """
+    verify.verify(store.ledger, verdict := Verdict(None))
+    if problems := verdict.conclude().problems:
         return f"its ledger isn't intact, as {problems[0].what}"
     try:
         checkpoints.check_signing_key(store.ledger)

@@ -174,6 +174,8 @@ class Restoration:
             return
         if later:
             yield f"The backup lacks {count(later, 'entry', 'entries')} of the present store."
+        if later and self._home.anchors.exists():
+            yield "Anchors that saw those will report a rollback. See `provevi anchor accept`."
         if erasures:
             yield (
                 f"The present store has {count(erasures, 'erasure')} that the backup lacks, so "

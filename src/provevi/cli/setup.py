@@ -138,7 +138,7 @@ def _carry_out(
 
 def _strictness(agents: Sequence[str]) -> str:
     if not agents:
-        return "Strict mode: off. An agent goes on if its events can't be recorded."
+        return "Strict mode: off in this scope, so these hooks never block."
     return (
         f"Strict mode: on for {' and '.join(agents)}. A prompt or tool call that can't be recorded "
         "is blocked. --no-strict turns that off."
