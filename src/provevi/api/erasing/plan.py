@@ -1,5 +1,6 @@
 """What every erasure does, whatever it chooses."""
 
+import glob
 import os
 from collections.abc import Iterable
 
@@ -70,6 +71,8 @@ class Plan:
         copies = sorted(filter(os.path.exists, names))
         inboxes = home.inbox("").glob("*/*/")
         copies += [f"{folder}, until the agent that writes there ends" for folder in inboxes]
+        replaced = home.path.parent.glob(f"{glob.escape(home.path.name)}.replaced-*")
+        copies += [f"{folder}, the store that a restore replaced" for folder in sorted(replaced)]
         if home.may_have_destinations():
             from provevi.export import destinations
 
