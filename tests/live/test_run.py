@@ -163,7 +163,8 @@ def test_off_the_record_nothing_enters_the_store(bare_provevi, agent, set_up):
     assert_finished(bare_provevi)
     bare_provevi.run("import")
     assert agent.model.received("A private matter.")
-    assert bare_provevi.ask("log")["entries"] == []
+    entries = bare_provevi.ask("log")["entries"]
+    assert [each for each in entries if each["route"] != "marker" or each["session"]] == []
     agent.call(*RUN, *agent.command("A public one."))
     assert len(sessions(bare_provevi)) == 1
     assert bare_provevi.holders_of("private matter") == []

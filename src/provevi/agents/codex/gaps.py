@@ -67,7 +67,10 @@ GAPS: Mapping[Route, tuple[Gap, ...]] = {
     ),
 }
 
-_HOOKED_TOOLS = ("exec_command", "shell", "shell_command", "apply_patch", "spawn_agent")
+_HOOKED_TOOLS = (
+    *("exec_command", "shell", "shell_command", "apply_patch"),
+    *("spawn_agent", "wait_agent"),
+)
 
 
 def _fires_hook(call: Fact) -> bool:
