@@ -249,7 +249,8 @@ class HookReader(Reader):
 
     def _cell(self, thread: Thread) -> Fact:
         """No hook tells of a cell, but a call inside one shows that the last response had one."""
-        cell = Fact("tool_call", f"cell:{thread.request}", self.session, "exec", self.at)
+        cell = Fact("tool_call", f"cell:{thread.request}", self.session, "exec")
+        cell.started_ms = self.at and self.at - 1  # Calls nest by their order in time.
         cell.status, cell.unless_told, cell.gaps = "ok", "outer_calls", ("outer_calls",)
         return self._place(cell, thread)
 
