@@ -102,7 +102,7 @@ class SessionErasure(_SessionsPlan):
         self._describe(doomed.entries, [row])
         self.report.notes += [
             "Its id, folder, times, models and token counts stay, so totals don't change.",
-            "If it goes on or is resumed, it won't be recorded.",
+            "If it goes on, or is resumed or forked, that won't be recorded.",
         ]
         self.report.copies += [
             f"The session {other.name}, which shares its history: erase that too"
