@@ -295,3 +295,22 @@ def test_each_call_is_sent_once_however_the_routes_interleave(
     assert sum(call.get(name, 0) for call in used for name in counts) == scene.truth["tokens"]
     tools = [span for span in to.sink.spans if span["name"].startswith("execute_tool")]
     assert len(tools) == scene.truth["tool_calls"] + scene.truth["nested_tool_calls"]
+
+
+def test_a_request_that_overtakes_its_prompt_isnt_sent_with_the_last_turn(
+    backend, store, transcript, tmp_path, later
+):
+    to = backend()
+    transcript.prompt("Go.")
+    transcript.user("[Request interrupted by user]")
+    prompt = transcript.prompt("Again.")
+    transcript.lines.remove(prompt)
+    transcript.add("api-request", id="a")
+    feed.files(store, tmp_path, transcript)
+    later(2)
+    assert to.look() == ["invoke_agent"]
+    transcript.lines.append(prompt)
+    transcript.reply("Done.", requestRef="a")
+    feed.files(store, tmp_path, transcript)
+    assert to.look() == ["invoke_agent", "chat"]
+    assert to.sink.spans[2]["parentSpanId"] == to.sink.spans[1]["spanId"]

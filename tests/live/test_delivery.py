@@ -125,7 +125,7 @@ def test_claude_code_failed(provevi, claude, model, sink):
     # It tries other requests and models first, and tells only how the last one ended.
     turn, last, *earlier = work(spans)
     assert (turn, last) == ("invoke_agent[error]", "invoke_agent[error]/chat[400]")
-    assert all(path.startswith(f"{turn}/chat[") for path in earlier)
+    assert set(earlier) == {f"{turn}/chat[error]"}
     assert_calls_name_their_server(spans, model)
 
 

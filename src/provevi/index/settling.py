@@ -119,8 +119,10 @@ class Settling:
         if node.fact.kind in ("turn", "subagent"):
             return NEVER
         turn = _enclosing(node) or node
-        waits = turn.status == "ok" or turn is node  # What a failed turn leaves is dead.
-        return max(turn.fact.ended_ms or 0, node.at_ms) + STRAGGLER_MS if waits else 0
+        ended_ms = turn.fact.ended_ms or 0
+        # What a failed turn leaves is dead. What began after it may be the next turn's.
+        waits = turn.status == "ok" or turn is node or 0 < ended_ms < node.at_ms
+        return max(ended_ms, node.at_ms) + STRAGGLER_MS if waits else 0
 
     def _recorded_ms(self, entry: int) -> int:
         """Return when the grace after an entry ends."""

@@ -36,7 +36,7 @@ _HOOK_HEAD = msgspec.json.Decoder(HookHead)
 class ClaudeCode(Adapter):
     id = keys.AGENT
     title = "Claude Code"
-    version = 8
+    version = 9
     provider = "anthropic"
     providers = {
         "bedrock": "aws.bedrock",

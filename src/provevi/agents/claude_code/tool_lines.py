@@ -56,6 +56,8 @@ def decided(line: Line, session: str, at: int | None) -> Iterator[Fact]:
 def _status(line: Line, block: Block) -> Status:
     if line.tool_call_ended == "end_unknown":
         return "unfinished"
+    if line.tool_call_ended == "stopped_during_run":  # It is worded as a refusal, but it ran.
+        return "interrupted"
     if line.tool_denial_kind:
         return "interrupted" if line.tool_denial_kind == "interrupted" else "denied"
     if not block.is_error:

@@ -1,6 +1,7 @@
 """Read a transcript: a session's file, a subagent's, or the record of side calls."""
 
 from collections.abc import Callable, Iterator
+from itertools import takewhile
 from zlib import crc32
 
 from msgspec import field
@@ -29,6 +30,7 @@ Facts = Iterator[Fact | SessionFact]
 TOLD: tuple[Topic, ...] = ("turns", "model_calls", "tool_calls", "failed_calls")
 OWN_API, API_HOST = ("anthropic", "firstParty"), "api.anthropic.com"
 SIDE_CALLS = "model-calls"  # Stands where a subagent's id does, but is none.
+INTERRUPTED = "[Request interrupted by user"
 COMMAND_OUTPUT = ("<local-command-std", "<bash-stdout>", "<bash-stderr>")
 
 
@@ -41,7 +43,8 @@ class TranscriptReader(Reader):
     threads: set[str] = set()
     inline_threads: dict[str, str] = {}  # Version 1 has no agent ids: each line's subagent.
     tasks: dict[int, str] = {}  # A checksum of a subagent's task, and the call that gave it.
-    unanswered: str | None = None  # The last request, until a response or an error names it.
+    unanswered: dict[str, int] = {}  # When each request was sent, until its fate is known.
+    asked_ms: dict[str, int | None] = {}  # For each thread, the line that its next call follows.
     last_request_id: str | None = None
     compaction: str | None = None
     counts: dict[str, int] = {}
@@ -96,6 +99,16 @@ class TranscriptReader(Reader):
         fact.turn, fact.thread = self.turn, self.thread
         return fact
 
+    def _take_unanswered(self) -> list[str]:
+        """Return the requests that were sent before this line, which later ones can overtake."""
+        sent = [key for key, at in self.unanswered.items() if not self.at or at <= self.at]
+        self.unanswered = {key: at for key, at in self.unanswered.items() if key not in sent}
+        return sent
+
+    def _end_requests(self, sent: list[str], status: Status) -> Facts:
+        for key in sent:
+            yield self._place(Fact("model_call", key, self.session, status=status))
+
     def _progress(self, status: Status) -> Facts:
         """Say that the current subagent, or else the turn, has ended or goes on after all."""
         key = self.thread or self.turn
@@ -107,6 +120,7 @@ class TranscriptReader(Reader):
 
     def _user(self, line: Line) -> Facts:
         blocks = line.message.blocks if line.message else []
+        self.asked_ms[self.thread or ""] = self.at
         if results := [block for block in blocks if block.tool_use_id]:
             for block in results:
                 call, *linked = tool_lines.result(line, block, self.session, self.at)
@@ -116,11 +130,14 @@ class TranscriptReader(Reader):
         if line.is_compact_summary:
             yield self._compaction_summary(line, "\n".join(parts))
         elif parts and not line.is_meta:
+            left = self._take_unanswered()  # Unless a person stopped them, their process died.
+            if parts[0].startswith(INTERRUPTED):
+                yield from self._end_requests(left, "interrupted")
             yield from self._said(line, parts)
 
     def _said(self, line: Line, parts: list[str]) -> Facts:
         text = "\n".join(parts)
-        if text.startswith("[Request interrupted by user"):
+        if text.startswith(INTERRUPTED):
             yield from self._progress("interrupted")
         elif text.startswith(COMMAND_OUTPUT):
             fact = Fact(
@@ -168,24 +185,32 @@ class TranscriptReader(Reader):
         if message.model == "<synthetic>":
             if line.is_api_error_message:
                 text = "\n".join(block.text or "" for block in message.blocks)
-                yield self._failure(line.request_id, line.api_error_status, text)
+                yield from self._failure(line.request_id, line.api_error_status, text)
                 yield from self._progress("error")
+            else:
+                self._take_unanswered()  # A resume pads what a dead process has left.
             return
         if line.request_session_id and line.request_session_id != self.session:
             yield SessionFact(self.session, copied_from=line.request_session_id)
-        self.unanswered, self.last_request_id = None, line.request_id
+        self.last_request_id = line.request_id
         if message.id:
             key = keys.message(message.id)
         else:
             key = keys.request(line.request_id or self.line_id)
         calls = messages.model_calls(message, key, self.session, line.request_id)
+        asked_ms = self.asked_ms.pop(self.thread or "", None)
         if line.request_ref:
-            calls[0].aliases += (f"sent:{line.request_ref}",)
+            calls[0].aliases += (sent := f"sent:{line.request_ref}",)
+            yield from self._answered(sent)
+        else:
+            self._take_unanswered()
         if line.is_aborted_mid_stream:
             calls[0].status = "interrupted"
         for call in calls:
             call.started_ms = call.ended_ms = self.at
             yield self._place(call)
+        if asked_ms and self.at and not line.request_ref:  # Older versions record no request.
+            yield Fact("model_call", key, self.session, started_ms=asked_ms, supporting=True)
         for block in message.blocks:
             if block.id and block.type in ("tool_use", "server_tool_use", "mcp_tool_use"):
                 call = common.tool_call(block.id, self.session, block.name, block.input)
@@ -198,15 +223,26 @@ class TranscriptReader(Reader):
         yield from self._progress("ok" if _is_final(line, message) else "unfinished")
 
     def _request(self, line: Line) -> Facts:
-        self.unanswered = f"sent:{line.id}"
         self.meter.request(line, self.at)
-        call = self._fact("model_call", self.unanswered, line.params.model if line.params else None)
-        call.details = known(purpose=line.query_source)
+        model = line.params.model if line.params else None
+        call = self._fact("model_call", f"sent:{line.id}", model)
+        call.details, self.unanswered[call.key] = known(purpose=line.query_source), self.at or 0
+        call.turn = None  # This line can come before its prompt's. Its answer names the turn.
         yield call
 
-    def _failure(self, request_id: object, status: object, text: str) -> Fact:
+    def _answered(self, sent: str) -> Facts:
+        """Some refusals get no line: the agent just tries another request, or another model."""
+        if sent in self.unanswered:
+            failed = list(takewhile(lambda key: key != sent, self.unanswered))
+            for key in (*failed, sent):
+                del self.unanswered[key]
+            yield from self._end_requests(failed, "error")
+
+    def _failure(self, request_id: object, status: object, text: str) -> Facts:
         """A failed attempt is a call of its own, if there is any sign that one was sent."""
-        sent, self.unanswered = self.unanswered, None
+        *earlier, sent = self._take_unanswered() or [""]
+        yield from self._end_requests(earlier, "error")
+        self.asked_ms[self.thread or ""] = self.at
         if isinstance(request_id, str) and request_id != self.last_request_id:
             fact = self._fact("model_call", keys.request(request_id))
             fact.aliases = (sent,) if sent else ()
@@ -218,14 +254,14 @@ class TranscriptReader(Reader):
         fact.details = known(
             error=fact.summary, http_status=status if isinstance(status, int) else None
         )
-        return fact
+        yield fact
 
     def _system(self, line: Line) -> Facts:
         if line.subtype == "api_error":
             error = line.error if isinstance(line.error, dict) else {}
             text = str(error.get("formatted") or " ".join(strings_in(line.error, ("headers",))))
             request_id = error.get("requestId") or error.get("requestID")
-            yield self._failure(request_id, error.get("status"), text)
+            yield from self._failure(request_id, error.get("status"), text)
         elif line.subtype == "compact_boundary":
             self.compaction = f"event:{self.line_id}"
             found = line.compact_metadata or lines.Compaction()
@@ -272,12 +308,12 @@ class TranscriptReader(Reader):
             return
         attachment = parse(lines.ATTACHMENT, line.attachment)
         if attachment.sent:
-            self.unanswered = f"sent:{self.line_id}"
-            call = self._fact("model_call", self.unanswered, attachment.sent.model)
+            call = self._fact("model_call", f"sent:{self.line_id}", attachment.sent.model)
+            self.unanswered = {call.key: 0}
             call.turn, call.details = None, known(purpose=attachment.source)
             yield call
         elif came := attachment.came:
-            sent, self.unanswered = self.unanswered or f"sent:{self.line_id}", None
+            *_, sent = self._take_unanswered() or [f"sent:{self.line_id}"]
             call = self._fact("model_call", keys.request(came.request_id or self.line_id))
             call.aliases, call.ended_ms = (sent,), self.at
             call.status = "ok" if came.stop_reason else "error"
