@@ -1,10 +1,12 @@
 """`export --to`, and logs."""
 
+import json
 import os
 from datetime import UTC, datetime
 
 import pytest
 
+from provevi.index import excerpts
 from tests import feed
 from tests.delivery.conftest import genai_span
 from tests.sink import Reply
@@ -132,3 +134,18 @@ def test_only_raw_sends_a_secret_that_the_store_has_kept(store, tmp_path, cli, s
         sink.requests.clear()
         cli("export", "--to", sink.url, "--logs", "--content", mode)
         assert any(KEY.encode() in request.body for request in sink.requests) == (mode == "raw")
+
+
+@pytest.mark.parametrize("read_ahead", [1, 30, excerpts.READ_AHEAD])
+def test_shared_texts_dont_depend_on_how_far_it_reads_ahead(
+    read_ahead, backend, store, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(excerpts, "READ_AHEAD", read_ahead)
+    to = backend('content = "raw"')
+    feed.files(store, tmp_path, Transcript().turn(answer="One.").turn(answer="Two."))
+    to.look()
+    messages = [span["attributes"].get("gen_ai.output.messages") for span in to.sink.spans]
+    last_parts = [json.loads(found)[0]["parts"][-1] for found in messages if found]
+    asked = {"command": "ls"}
+    expected = ["One.", asked, "One.", "Two.", asked, "Two."]
+    assert [part.get("content") or part["arguments"] for part in last_parts] == expected

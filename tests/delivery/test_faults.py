@@ -156,11 +156,11 @@ def test_a_session_that_provevi_fails_on_is_reported_and_kept(
 def test_a_span_that_can_t_be_encoded_is_set_aside(backend, history, monkeypatch):
     to, real = backend(), wire.to_protobuf
 
-    def encode(signal, groups):
+    def encode(groups):
         found = (span.attributes for _, records in groups for span in records)
         if any(each.get("gen_ai.response.id") == "msg_s1-13" for each in found):
             raise OverflowError
-        return real(signal, groups)
+        return real(groups)
 
     monkeypatch.setattr(wire, "to_protobuf", encode)
     assert (len(to.look()), to.progress().set_aside) == (39, 1)

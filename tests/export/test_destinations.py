@@ -152,6 +152,7 @@ def test_each_preset_asks_as_its_product_wants(
     found = resolve(home, preset, NONE)
     assert (addresses(found), found.endpoints["spans"].headers) == ([url], headers)
     assert found.old_cache_name_only is (preset == "langfuse")
+    assert found.openinference is (preset == "phoenix")
     assert found.most_text_bytes == (64_000 if preset == "honeycomb" else None)
     assert KEY not in repr(found)
     env(**{path[0]: sink.url + "/"})

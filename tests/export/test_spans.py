@@ -11,6 +11,7 @@ import pytest
 from google.protobuf.json_format import ParseDict
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
@@ -18,7 +19,7 @@ from provevi.export import spans as mapping
 from provevi.export import wire
 from provevi.export.attributes import Style
 from provevi.export.content import ContentMode, Veil
-from provevi.model.delivery import Excerpt, Measure
+from provevi.model.delivery import Excerpt, Measure, SpanId
 from provevi.model.facts import Kind
 from provevi.model.views import Activity, Session, SessionTree, Tokens
 
@@ -217,7 +218,7 @@ def test_gemini_calls_generate_content() -> None:
 
 @pytest.mark.parametrize("mode", get_args(ContentMode))
 def test_both_encodings_say_the_same(mode: ContentMode) -> None:
-    encoded = wire.to_protobuf("spans", [group(WORK, Style(Veil(mode, KEY)))])
+    encoded = wire.to_protobuf([group(WORK, Style(Veil(mode, KEY)))])
     assert ExportTraceServiceRequest.FromString(encoded) == parse(export(WORK, mode=mode))
 
 
@@ -246,6 +247,7 @@ def test_long_texts_are_shortened_inside_their_json(text: str, most: int) -> Non
     long = text * 200
     call = activity("call", None, "model_call", "m", content={"answer": long, "thinking": long})
     tool = activity("tool", None, "tool_call", "t", content={"input": json.dumps({"a": long})})
+    call.parent = tool.parent = "turn"
     _, (said, used) = group(tree(call, tool), Style(Veil("raw", KEY, most_bytes=most)))
     for shown in (
         said.attributes["gen_ai.output.messages"],
@@ -266,6 +268,92 @@ def test_failures_are_marked() -> None:
     }
     assert found["refused"].status.message == "PRIVATE error"
     assert attributes(found["refused"])["gen_ai.response.finish_reasons"] == ["error"]
+
+
+@pytest.mark.parametrize("mode", get_args(ContentMode))
+def test_a_failure_always_says_why(mode: ContentMode) -> None:
+    found = [spans(WORK, mode)[id].status.message for id in ("read", "again", "refused")]
+    told = ["PRIVATE no", "interrupted", "PRIVATE error"]
+    assert found == (told if mode in ("redact", "raw") else ["denied", "interrupted", "529"])
+
+
+def test_a_side_call_gets_no_tools_and_gives_no_answer_to_its_turn() -> None:
+    def call(id: str, **fields: Any) -> Activity:
+        return activity(id, "turn", "model_call", "m", **fields)
+
+    title = {"routes": ["otlp"], "content": {"answer": "A title"}}
+    found = spans(
+        tree(
+            activity("turn", None, "turn", "prompt"),
+            call("asks", details={"stop_reason": "tool_call"}),
+            call("title", **title),
+            activity("tool", "turn", "tool_call", "Bash", content={"input": '{"command":"ls"}'}),
+            call("answers", content={"answer": "Done."}),
+            call("late", **title),
+        ),
+        "raw",
+    )
+
+    def parts(id: str) -> Any:
+        return json.loads(attributes(found[id])["gen_ai.output.messages"])[0]["parts"]
+
+    assert parts("asks") == [{"type": "tool_call", "name": "Bash", "arguments": {"command": "ls"}}]
+    assert parts("turn") == parts("answers") == [{"type": "text", "content": "Done."}]
+    assert parts("title") == [{"type": "text", "content": "A title"}]
+
+
+def for_phoenix(mode: ContentMode) -> dict[str, mapping.Span]:
+    found = group(WORK, Style(Veil(mode, KEY), {"team": "web"}, openinference=True))[1]
+    return {span.attributes["provevi.activity.id"]: span for span in found}
+
+
+def test_phoenix_gets_what_its_lists_show() -> None:
+    found = for_phoenix("redact")
+
+    def values(key: str) -> dict[str, Any]:
+        return {
+            id: s.attributes[key] for id, s in found.items() if s.attributes.get(key) is not None
+        }
+
+    asked = {"turn": "PRIVATE 設定", "task": ARGUMENTS, "helper": "PRIVATE task"}
+    assert values("input.value") == asked
+    told = {"turn": "PRIVATE answer", "read": "PRIVATE no", "end": "PRIVATE note"}
+    assert values("output.value") == told
+    assert values("openinference.span.kind") == {"start": "CHAIN", "end": "CHAIN"}
+    assert values("session.id") == {"start": "", "end": ""}
+    roots = ("start", "turn", "again", "end")
+    assert values("service.version") == dict.fromkeys(roots, "2.1.0")
+    assert values("team") == dict.fromkeys(roots, "web")
+    assert (found["turn"].status, found["read"].status) == (mapping.OK, mapping.ERROR)
+
+
+@pytest.mark.parametrize("mode", ["omit", "mask"])
+def test_phoenix_gets_no_more_text_than_others(mode: ContentMode) -> None:
+    assert b"PRIVATE" not in wire.to_protobuf([({}, for_phoenix(mode).values())])
+
+
+def test_other_backends_get_nothing_of_phoenix() -> None:
+    assert not re.search(rb"openinference|put\.value|session\.id", export(WORK, mode="raw"))
+    assert spans(WORK)["turn"].status.code == Status.STATUS_CODE_UNSET
+
+
+SCALARS = (
+    st.text() | st.integers() | st.booleans() | st.floats(allow_nan=False, allow_infinity=False)
+)
+
+
+@settings(derandomize=True, max_examples=60, deadline=None, database=None)
+@given(
+    st.dictionaries(st.text(), SCALARS | st.lists(st.integers()) | st.lists(st.text())),
+    st.sampled_from([0, 1, 127, 128, 16_383, 16_384, 2**21]),
+)
+def test_protobuf_holds_any_attribute(found: dict[str, Any], size: int) -> None:
+    span = mapping.Span(SpanId(b"t" * 16, b"s" * 8), b"p" * 8, "a=b", "é", 1, 0, 2**64 - 1, found)
+    groups = [(found, [span, replace(span, attributes={"k": "x" * size}, status=2, message="é")])]
+    encoded = wire.to_protobuf(groups)
+    assert ExportTraceServiceRequest.FromString(encoded) == parse(
+        b"".join(wire.to_json("spans", groups))
+    )
 
 
 def test_ids_depend_only_on_the_agent_and_the_activity() -> None:
@@ -382,6 +470,12 @@ def test_redact_gives_what_is_stored() -> None:
             "parts": [
                 {"type": "reasoning", "content": "PRIVATE thought"},
                 {"type": "text", "content": "PRIVATE answer"},
+                {
+                    "type": "tool_call",
+                    "id": "toolu_1",
+                    "name": "Agent",
+                    "arguments": json.loads(ARGUMENTS),
+                },
             ],
             "finish_reason": "tool_use",
         }

@@ -84,3 +84,7 @@ def test_each_turn_shows_once_across_an_outage(provevi, claude, model, codex, co
         assert sum(reads) == cached
     kinds = {(s["name"].split()[0], s["span_kind"]) for s in phoenix.spans()}
     assert {each for each in kinds if each[0] in KINDS} == set(KINDS.items())
+    assert {kind for name, kind in kinds if name not in KINDS} == {"CHAIN"}
+    counts = phoenix.query("{projects {edges {node {sessions {edges {node {numTraces}}}}}}}")
+    (project,) = counts["projects"]["edges"]
+    assert [each["node"]["numTraces"] for each in project["node"]["sessions"]["edges"]] == [2, 2]

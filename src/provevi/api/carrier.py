@@ -61,7 +61,9 @@ class Carrier:
         self.outbox = Outbox(destination.endpoints[signal], signal, journal)
         self._store, self._signal = store, signal
         veil = exporting.veil(store.home, destination.content, destination.most_text_bytes)
-        self._style = Style(veil, destination.resource, destination.old_cache_name_only)
+        self._style = Style(
+            veil, destination.resource, destination.old_cache_name_only, destination.openinference
+        )
         self._prices, self._since_ms = store.prices(), 0
         self._waits: dict[int, _Wait] = {}
         self._gathered_runs: set[int] = set()
@@ -228,7 +230,7 @@ class Carrier:
         )
         for activity, ids, records in found:
             sizes = (measure.length for measure in excerpt.due[activity.id].values())
-            text_bytes = sum(sizes) if style.veil.mode in ("redact", "raw") else 0
+            text_bytes = sum(sizes) if style.veil.is_clear else 0
             yield Item(names[activity.id], ids, resource, records, text_bytes, session)
 
 

@@ -1,5 +1,6 @@
 """Send to destinations, and say how far each has got."""
 
+import gc
 import os
 import time
 from collections.abc import Iterable, Iterator
@@ -73,6 +74,7 @@ def send_history(
     store: Store, destination: Destination, filters: Filters, again: bool = False
 ) -> Delivered:
     """Send each matching session whole. A configured destination gets only what it lacks."""
+    gc.set_threshold(50_000)  # At the usual pace, collecting takes a quarter of the time.
     rows, outcome = exporting.matching(store, filters), Delivered(destination=destination.name)
     for signal in destination.endpoints:
         journal = open_journal(store, destination, signal)

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import msgspec
-
 from provevi.export.content import WORD, Veil
 from provevi.model.delivery import Measure
 from provevi.model.facts import Detail, Field, Kind
@@ -23,6 +21,7 @@ class Style(NamedTuple):
     veil: Veil
     resource: dict[str, str] = {}
     old_cache_name_only: bool = False
+    openinference: bool = False  # Also the attributes by which Phoenix fills its views.
 
 
 def _own(*names: str) -> dict[str, str]:
@@ -125,43 +124,14 @@ def _model_call(attributes: Attributes, call: Activity, style: Style) -> None:
     }
     if not style.old_cache_name_only:
         attributes["gen_ai.usage.cache_write.input_tokens"] = tokens.cache_write
-    if reason := _finish_reason(call):
+    if reason := finish_reason(call):
         attributes["gen_ai.response.finish_reasons"] = [reason]
     if isinstance(wait_ms := call.details.get("first_token_ms"), int | float):
         attributes["gen_ai.response.time_to_first_chunk"] = wait_ms / 1000
 
 
-def _finish_reason(activity: Activity) -> str | None:
+def finish_reason(activity: Activity) -> str | None:
     if activity.status in FAILURES:
         return "error"
     reason = activity.details.get("stop_reason")
     return reason if isinstance(reason, str) and WORD.fullmatch(reason) else None
-
-
-def add_content(
-    attributes: Attributes, activity: Activity, texts: Mapping[Field, str], veil: Veil
-) -> None:
-    together = 2 if "thinking" in texts and "answer" in texts else 1  # They share an attribute.
-    shown = {field: veil.content(field, text, together) for field, text in texts.items()}
-    if activity.kind == "tool_call":
-        attributes["gen_ai.tool.call.arguments"] = shown.pop("input", None)
-        if activity.status == "ok":
-            attributes["gen_ai.tool.call.result"] = shown.pop("output", None)
-    elif activity.kind != "event":
-        if parts := _take_parts(shown, {"prompt": "text"}):
-            attributes["gen_ai.input.messages"] = _message(role="user", parts=parts)
-        if parts := _take_parts(shown, {"thinking": "reasoning", "answer": "text"}):
-            # Phoenix shows no output message that lacks a finish reason.
-            attributes["gen_ai.output.messages"] = _message(
-                role="assistant", parts=parts, finish_reason=_finish_reason(activity) or "unknown"
-            )
-    attributes |= {f"provevi.{field}": text for field, text in shown.items()}
-
-
-def _take_parts(shown: dict[Field, str], types: dict[Field, str]) -> list[dict[str, str]]:
-    return [{"type": type, "content": shown.pop(f)} for f, type in types.items() if f in shown]
-
-
-def _message(**message: object) -> str:
-    # A string, because backends don't show structured values.
-    return msgspec.json.encode([message]).decode()

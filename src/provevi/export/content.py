@@ -43,6 +43,7 @@ class Veil:
     ) -> None:
         """The store may hold secrets from a time without redaction, so `redact` looks again."""
         self.mode, self.shows_text = mode, mode in ("mask", "redact", "raw")
+        self.is_clear = mode in ("redact", "raw")
         self._key, self._redact, self._most_bytes = key, redact, most_bytes
 
     def hash(self, measure: Measure) -> str:
@@ -53,7 +54,7 @@ class Veil:
         """A name that may hold a path, an account or a command shows only where texts do."""
         if _is_name(name) or (may_be_words and _TITLE.fullmatch(name)):
             return name
-        return self.text(name) if self.mode in ("redact", "raw") else None
+        return self.text(name) if self.is_clear else None
 
     def identifier(self, name: str) -> str:
         """Like `name`, for what ties spans together."""
@@ -61,7 +62,7 @@ class Veil:
 
     def text(self, text: str, shares: int = 1) -> str:
         """Return a text that fits, also as JSON, into its share of an attribute."""
-        if self.mode not in ("redact", "raw"):
+        if not self.is_clear:
             return self._placeholder(text)
         text = self._clean(text)
         return _shorten(text, self._room(shares)) if self._most_bytes else text
@@ -70,12 +71,12 @@ class Veil:
         """Like `text`, but a tool's input stays JSON with its structure."""
         if field != "input":
             return self.text(text, shares)
-        if self.mode in ("redact", "raw") and (not self._most_bytes or self._fits(text)):
+        if self.is_clear and self.fits(text):
             return self._clean(text)
         with suppress(Unreadable, RecursionError):
             if isinstance(value := parse(_any_json, self._clean(text).encode()), dict):
                 for shares in (2, 8, 64):
-                    if self._fits(shown := _encode(self._within(value, shares)).decode()):
+                    if self.fits(shown := _encode(self._within(value, shares)).decode()):
                         return shown
         return self.text(text)
 
@@ -93,7 +94,7 @@ class Veil:
     def _clean(self, text: str) -> str:
         return text if self.mode == "raw" else self._redact(text.encode()).decode(errors="replace")
 
-    def _fits(self, text: str) -> bool:
+    def fits(self, text: str) -> bool:
         return not self._most_bytes or len(text.encode()) <= self._most_bytes
 
     def _room(self, shares: int) -> int:

@@ -36,6 +36,7 @@ class Destination(Struct, frozen=True):
     old_cache_name_only: bool = False
     most_text_bytes: int | None = None  # The backend's limit on one attribute.
     project: str | None = None
+    openinference: bool = False
     notes: tuple[str, ...] = ()  # Warnings for whoever ran the command.
 
 
@@ -124,6 +125,7 @@ def build(home: Home, name: str, backend: Backend, notes: list[str]) -> Destinat
         old_cache_name_only=quirks.old_cache_name_only,
         most_text_bytes=backend.most_text_bytes or quirks.most_text_bytes,
         project=backend.project or "/".join(projects) or None,
+        openinference=quirks.openinference,
         notes=tuple(notes),
     )
 

@@ -1,5 +1,6 @@
 """Gather one signal's records into requests, and get each through or set it aside."""
 
+import struct
 import time
 from collections.abc import Callable, Sequence
 from itertools import groupby
@@ -187,8 +188,8 @@ class Outbox:
         try:
             if self._client.endpoint.protocol == "json":
                 return b"".join(wire.to_json(self._signal, groups))
-            return wire.to_protobuf(self._signal, groups)
-        except (ValueError, TypeError, OverflowError) as error:
+            return wire.to_protobuf(groups)
+        except (ValueError, TypeError, OverflowError, struct.error) as error:
             raise Refused(f"provevi can't encode it ({type(error).__name__}).") from error
 
     def _seconds_left(self) -> float | None:

@@ -25,6 +25,7 @@ class Preset:
     takes_json = True
     takes_logs = True
     old_cache_name_only = False
+    openinference = False
     most_text_bytes: int | None = None
 
     def settings(self, url: str | None, project: str | None) -> Backend:
@@ -58,6 +59,7 @@ class Phoenix(Preset):
     url_variables = ("PHOENIX_COLLECTOR_ENDPOINT",)
     project_variables = ("PHOENIX_PROJECT", "PHOENIX_PROJECT_NAME")
     takes_json = takes_logs = False
+    openinference = True
 
     def key(self, url: str, ask: Ask) -> dict[str, str]:
         key = _value("PHOENIX_API_KEY")

@@ -9,18 +9,23 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from provevi.export import attributes as describing
+from provevi.export import openinference
 from provevi.export.attributes import FAILURES, Attributes, Style, Value
 from provevi.export.content import Veil
+from provevi.export.messages import Exchange, Messages
 from provevi.export.runs import EPOCH, Runs
 from provevi.model.delivery import Excerpt, SpanId
+from provevi.model.facts import summarise
 from provevi.model.views import Activity, Session
 
 MAPPING_VERSION = 1  # Raise it when an id, a name or an attribute changes its meaning.
 
 INTERNAL, CLIENT = 1, 3
+UNSET, OK, ERROR = range(3)
 _HOST = r"[\w.%-]+|\[[\w.:%]+\]"
 _SERVER = re.compile(rf"({_HOST}):([0-9]{{1,5}})|{_HOST}|[0-9a-fA-F:.]+")
 _MICROSECOND = timedelta(microseconds=1)
+_NO_EXCHANGE = Exchange()
 
 
 class Span(Struct, gc=False):
@@ -32,7 +37,8 @@ class Span(Struct, gc=False):
     start_ns: int
     end_ns: int
     attributes: Attributes
-    error: str | None  # None if it didn't fail; otherwise the message, which may be empty.
+    status: int = UNSET
+    message: str = ""  # Why it failed.
 
 
 class Place(NamedTuple):
@@ -97,6 +103,9 @@ def spans(excerpt: Excerpt, style: Style) -> Iterator[tuple[Activity, Span]]:
     conversation = veil.identifier(excerpt.session.id)
     subagents = {a.parent: a for a in excerpt.activities if a.kind == "subagent"}
     last_seen = _last_seen(excerpt.activities)
+    messages = Messages(excerpt, veil) if veil.shows_text else None
+    parents = {activity.parent for activity in excerpt.activities}
+    session = resource(excerpt.session, style) if style.openinference else {}
     for activity, place in placed(excerpt):
         assert place.id
         attributes: Attributes = {
@@ -106,8 +115,9 @@ def spans(excerpt: Excerpt, style: Style) -> Iterator[tuple[Activity, Span]]:
         }
         name = _operation(attributes, activity, excerpt, subagents.get(activity.id), veil)
         describing.describe(attributes, activity, excerpt.due[activity.id], style)
-        if style.veil.shows_text:
-            describing.add_content(attributes, activity, excerpt.texts(activity), style.veil)
+        exchange = messages.add(attributes, activity) if messages else _NO_EXCHANGE
+        if style.openinference:
+            openinference.add(attributes, activity, exchange, session, activity.id in parents)
         if activity.started_at is None:
             attributes["provevi.start_unknown"] = True
         if activity.ended_at is None:
@@ -115,21 +125,20 @@ def spans(excerpt: Excerpt, style: Style) -> Iterator[tuple[Activity, Span]]:
         start_ns = nanoseconds(place.started_at)
         end_ns = max(start_ns, nanoseconds(activity.ended_at or last_seen.get(activity.id)))
         kind = CLIENT if activity.kind == "model_call" else INTERNAL
-        error = str(attributes.get("provevi.error") or "") if activity.status in FAILURES else None
-        yield (
-            activity,
-            Span(
-                place.id,
-                place.parent,
-                place.trace_state,
-                name,
-                kind,
-                start_ns,
-                end_ns,
-                attributes,
-                error,
-            ),
+        span = Span(
+            place.id, place.parent, place.trace_state, name, kind, start_ns, end_ns, attributes
         )
+        if activity.status in FAILURES:
+            span.status, span.message = ERROR, _reason(attributes, veil)
+        elif activity.status == "ok" and style.openinference:
+            span.status = OK  # OpenTelemetry leaves a success unset, which Phoenix shows as such.
+        yield activity, span
+
+
+def _reason(attributes: Attributes, veil: Veil) -> str:
+    """A failed tool's output is its reason."""
+    told = attributes.get("provevi.error") or summarise(str(attributes.get("provevi.output", "")))
+    return str(told if told and veil.is_clear else attributes["error.type"])
 
 
 def _operation(

@@ -12,11 +12,12 @@ from provevi.export.attributes import Attributes, Value
 from provevi.export.logs import EVENT, Log
 from provevi.export.spans import Span
 from provevi.model import otlp
+from provevi.model.delivery import SpanId
 
 Group = tuple[Attributes, Iterable[Span | Log]]  # A resource, and what is under it.
 
 SCOPE = {"name": "provevi", "version": __version__}
-STATUS_ERROR, SEVERITY_INFO = 2, 9
+SEVERITY_INFO = 9
 
 _encode = msgspec.json.Encoder().encode
 
@@ -40,93 +41,116 @@ def to_json(signal: Literal["spans", "logs"], groups: Iterable[Group]) -> Iterat
     yield b"]}"
 
 
-def to_protobuf(signal: Literal["spans", "logs"], groups: Iterable[Group]) -> bytes:
-    from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
-    from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
+def to_protobuf(groups: Iterable[Group]) -> bytes:
+    """Written by hand, as the library's objects would take a third of a backfill's time.
 
-    # These have the encoding of the two export requests.
-    traces, logs = TracesData(), LogsData()
+    Each tag is a field's number times eight, plus its wire type. Both signals nest alike.
+    """
+    scope = _framed(0x0A, _text(0x0A, SCOPE["name"]) + _text(0x12, SCOPE["version"]))
+    parts = []
     for resource, items in groups:
-        group: Any = traces.resource_spans.add() if signal == "spans" else logs.resource_logs.add()
-        _add_pairs(group.resource, resource)
-        scope = (group.scope_spans if signal == "spans" else group.scope_logs).add(scope=SCOPE)
-        for item in items:
-            _add_span(scope, item) if isinstance(item, Span) else _add_log(scope, item)
-    return (traces if signal == "spans" else logs).SerializeToString()
+        records = [_framed(0x12, _span(i) if isinstance(i, Span) else _log(i)) for i in items]
+        head = _framed(0x0A, _pairs(0x0A, resource))
+        parts.append(_framed(0x0A, head + _framed(0x12, b"".join([scope, *records]))))
+    return b"".join(parts)
 
 
-def _add_span(scope: Any, span: Span) -> None:
-    added = scope.spans.add(
-        trace_id=span.id.trace,
-        span_id=span.id.span,
-        parent_span_id=span.parent,
-        trace_state=span.trace_state,
-        name=span.name,
-        kind=span.kind,
-        start_time_unix_nano=span.start_ns,
-        end_time_unix_nano=span.end_ns,
+def _span(span: Span) -> bytes:
+    status = span.status and _text(0x12, span.message) + bytes((0x18, span.status))
+    return b"".join(
+        (
+            _ids(0x0A, span.id),
+            _text(0x1A, span.trace_state),
+            _framed(0x22, span.parent) if span.parent else b"",
+            _text(0x2A, span.name),
+            struct.pack("<BBBQBQ", 0x30, span.kind, 0x39, span.start_ns, 0x41, span.end_ns),
+            _pairs(0x4A, span.attributes),
+            _framed(0x7A, status) if status else b"",
+        )
     )
-    if span.error is not None:
-        added.status.code, added.status.message = STATUS_ERROR, span.error
-    _add_pairs(added, span.attributes)
 
 
-def _add_log(scope: Any, log: Log) -> None:
-    added = scope.log_records.add(
-        trace_id=log.id.trace,
-        span_id=log.id.span,
-        time_unix_nano=log.at_ns,
-        severity_number=SEVERITY_INFO,
-        event_name=EVENT,
+def _log(log: Log) -> bytes:
+    return b"".join(
+        (
+            struct.pack("<BQBB", 0x09, log.at_ns, 0x10, SEVERITY_INFO),
+            b"" if log.body is None else _framed(0x2A, _any_value(log.body)),
+            _pairs(0x32, log.attributes),
+            _ids(0x4A, log.id),
+            _text(0x62, EVENT),
+        )
     )
-    if log.body is not None:
-        added.body.string_value = log.body
-    _add_pairs(added, log.attributes)
 
 
-def _add_pairs(holder: Any, attributes: Attributes) -> None:
-    """Attributes are nearly all of a request, and most recur. Their encodings can be joined."""
-    tag = _tag(holder.DESCRIPTOR.fields_by_name["attributes"].number)
-    pairs = [
-        _recurring(tag, key, value)
-        if type(value) is str and len(value) < 200
-        else _pair(tag, key, value)
-        for key, value in attributes.items()
-        if value is not None
-    ]
-    holder.MergeFromString(b"".join(pairs))
+def _ids(tag: int, ids: SpanId) -> bytes:
+    return _framed(tag, ids.trace) + _framed(tag + 8, ids.span)
 
 
-def _pair(tag: bytes, key: str, value: Value) -> bytes:
-    return _framed(tag, _framed(b"\x0a", key.encode()) + _framed(b"\x12", _any_value(value)))
+def _pairs(tag: int, attributes: Attributes) -> bytes:
+    """Attributes are nearly all of a request. What precedes a value recurs, so it is kept."""
+    parts: list[bytes] = []
+    for key, value in attributes.items():
+        if type(value) is str:
+            data = value.encode()
+            parts += _before_text(tag, key, len(data)), data
+        elif value is not None:
+            data = _any_value(value) if isinstance(value, list) else _scalar(value)
+            parts += _before_value(tag, key, len(data)), data
+    return b"".join(parts)
 
 
-_recurring = lru_cache(4096)(_pair)
+@lru_cache(4096)
+def _before_value(tag: int, key: str, size: int) -> bytes:
+    start = _text(0x0A, key) + _before(0x12, size)
+    return _before(tag, len(start) + size) + start
+
+
+@lru_cache(4096)
+def _before_text(tag: int, key: str, size: int) -> bytes:
+    start = _before(0x0A, size)
+    return _before_value(tag, key, len(start) + size) + start
 
 
 def _any_value(value: Value) -> bytes:
     if isinstance(value, str):
-        return _framed(b"\x0a", value.encode())
+        return _framed(0x0A, value.encode())
     if isinstance(value, list):
-        return _framed(b"\x2a", b"".join([_framed(b"\x0a", _any_value(item)) for item in value]))
+        return _framed(0x2A, b"".join(map(_element, value)))
     if isinstance(value, float):
-        return b"\x21" + struct.pack("<d", value)
+        return struct.pack("<Bd", 0x21, value)
     if _is_too_wide(value):
         return _any_value(str(value))
     return (b"\x10" if isinstance(value, bool) else b"\x18") + _varint(value % 2**64)
 
 
-def _tag(field_number: int) -> bytes:
-    return _varint(field_number << 3 | 2)
-
-
-def _framed(tag: bytes, data: bytes) -> bytes:
-    return tag + _varint(len(data)) + data
+_scalar = lru_cache(4096, typed=True)(_any_value)
 
 
 @lru_cache(4096)
+def _element(value: str | int) -> bytes:
+    return _framed(0x0A, _any_value(value))
+
+
+def _text(tag: int, text: str | None) -> bytes:
+    return _framed(tag, text.encode()) if text else b""
+
+
+def _framed(tag: int, data: bytes) -> bytes:
+    return _before(tag, len(data)) + data
+
+
+@lru_cache(4096)
+def _before(tag: int, size: int) -> bytes:
+    return bytes((tag,)) + _varint(size)
+
+
 def _varint(number: int) -> bytes:
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
+    found = bytearray()
+    while number > 127:
+        found.append(number & 127 | 128)
+        number >>= 7
+    found.append(number)
+    return bytes(found)
 
 
 def _is_too_wide(number: int) -> bool:
@@ -148,8 +172,10 @@ def _json_span(span: Span) -> dict[str, Any]:
         found["parentSpanId"] = span.parent.hex()
     if span.trace_state:
         found["traceState"] = span.trace_state
-    if span.error is not None:
-        found["status"] = {"code": STATUS_ERROR} | ({"message": span.error} if span.error else {})
+    if span.status:
+        found["status"] = {"code": span.status} | (
+            {"message": span.message} if span.message else {}
+        )
     return found
 
 

@@ -52,25 +52,39 @@ class Window:
             views,
             {view_of[node].id: tree.measures(node) for node in due},
             {view_of[node].id: sent[node.id] for node in self.nodes if node.id in sent},
-            _Texts(self._index, [(node, view_of[node]) for node in due]).take,
+            _Texts(self._index, view_of, due).of,
         )
 
 
 class _Texts:
     """Reads ahead in the ledger, so that a long session is never in memory whole."""
 
-    def __init__(self, index: Index, pairs: list[tuple[Node, Activity]]) -> None:
-        self._index, self._pairs = index, pairs
-        self._places = {view.id: place for place, (_, view) in enumerate(pairs)}
+    def __init__(self, index: Index, views: dict[Node, Activity], due: Collection[Node]) -> None:
+        self._index = index
+        self._all = {view.id: (node, view) for node, view in views.items()}
+        # In the order of their spans.
+        self._due = [(node, views[node]) for node in sorted(due, key=lambda n: not n.is_run)]
+        self._places = {view.id: place for place, (_, view) in enumerate(self._due)}
+        self._read: list[tuple[Node, Activity]] = []
+        self._end = 0  # Of those that have been read ahead.
 
-    def take(self, activity: Activity) -> dict[Field, str]:
-        place = self._places[activity.id]
-        view = self._pairs[place][1]
-        if view.content is None:
-            ahead = blocks.fill(islice(self._pairs, place, None), _size, READ_AHEAD)
-            tree.add_content(self._index, next(ahead))
+    def of(self, activity: Activity) -> dict[Field, str]:
+        """One that is asked for out of order is read alone."""
+        node, view = self._all[activity.id]
+        if self._places.get(view.id) == self._end:
+            self._next()
+        if view.content is not None:
+            return view.content
+        tree.add_content(self._index, [(node, view)])
         texts, view.content = view.content, None
         return texts or {}
+
+    def _next(self) -> None:
+        for _, view in self._read:
+            view.content = None
+        self._read = next(blocks.fill(islice(self._due, self._end, None), _size, READ_AHEAD))
+        self._end += len(self._read)
+        tree.add_content(self._index, self._read)
 
 
 def names(node: Node) -> list[int]:
