@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO, ClassVar, NamedTuple, Protocol
+from typing import Any, BinaryIO, ClassVar, Literal, NamedTuple, Protocol
 
 from msgspec import Struct
 
@@ -81,6 +81,13 @@ class Adapter(Protocol):
     reports: Mapping[Route, str]
     gaps: Mapping[Route, tuple[Gap, ...]]  # What each route can't report.
     promises: Promises = Promises()
+    # "stable": tests drive the real agent. "beta": checked against its real recordings.
+    maturity: Literal["stable", "beta", "experimental"] = "experimental"
+    tested_against: str = ""  # What was run or replayed, and which versions.
+    # The routes on which the agent may give running totals. Facts must still not overlap.
+    cumulative_usage: tuple[Route, ...] = ()
+    # The hook events that carry an id, so that a second copy of one changes nothing.
+    redeliverable_hooks: tuple[str, ...] = ()
 
     def reader(self, format: str) -> type[Reader]: ...
 

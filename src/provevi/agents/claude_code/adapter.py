@@ -57,6 +57,10 @@ class ClaudeCode(Adapter):
     reports = gaps.REPORTS
     promises = gaps.PROMISES
     gaps = gaps.GAPS
+    maturity = "stable"
+    tested_against = "2.1.358, run with a mock model; transcripts from 1.0.24 on"
+    cumulative_usage = ("stream",)
+    redeliverable_hooks = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
 
     def reader(self, format: str) -> type[Reader]:
         from provevi.agents.claude_code import bodies, hooks, stream, telemetry, transcript

@@ -51,6 +51,10 @@ class Codex(Adapter):
     reports = gaps.REPORTS
     promises = gaps.PROMISES
     gaps = gaps.GAPS
+    maturity = "stable"
+    tested_against = "0.177.4, run with a mock model; rollouts from 0.29 on"
+    cumulative_usage = ("file", "stream")
+    redeliverable_hooks = ("PreToolUse", "PostToolUse")
 
     def working_folders(self, lines: bytes) -> set[str]:
         """A command's folder is a URL, and the first format names its own inside a message."""
