@@ -120,6 +120,14 @@ class Adapter(Protocol):
         """Must cope with any bytes, a payload that was cut included."""
         return HookContext(foreign=True)
 
+    def claims_hook(self, payload: bytes) -> bool:
+        """Whether a payload can only be this agent's, whoever's hook it came through."""
+        return False
+
+    def hook_answer(self, payload: bytes, event: str) -> str:
+        """What `provevi hook` prints so that the agent goes on. `event` is empty unless named."""
+        return ""
+
     def parents_in_command(self, words: Sequence[str]) -> set[str]:
         """The session that the agent's command line asks it to fork."""
         return set()

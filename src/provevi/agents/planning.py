@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from provevi.errors import WrongCall
 from provevi.model.plans import Review, Scope, Wiring
 
@@ -28,6 +30,18 @@ def choose_events(title: str, events: Sequence[str], valid: Sequence[str]) -> tu
 
 def under(root: Path, path: Path) -> Path:
     return root / path.relative_to("/")
+
+
+def naming(wiring: Wiring, event: str) -> Wiring:
+    """For payloads that don't name their event: its hook gives readers this as `origin.name`."""
+    up_to_agent, pid, rest = wiring.hook_command.rpartition(" $PPID")
+    named = f"{up_to_agent}:{shlex.quote(event)}{pid}{rest}" if pid else rest
+    return replace(wiring, hook_command=named)
+
+
+def answering(answer: str, command: str) -> str:
+    """The shell prints the answer, so the agent has it even when provevi is gone."""
+    return f"printf '%s\\n' {shlex.quote(answer)}; {command}" if answer else command
 
 
 def giving_way(wiring: Wiring, wider: Sequence[Path]) -> str:

@@ -1,6 +1,7 @@
 """What agents run for each hook: `python -I -S hook_client.py HOME AGENT [PID [RUN [--strict]]]`.
 
 An empty HOME is the user's own store. RUN is the folder of the `provevi run` that added the hook.
+AGENT may end in `:EVENT`.
 It is compiled on every run and imports only C modules, so keep it small.
 """
 

@@ -35,6 +35,7 @@ class Firing(NamedTuple):
     run: str = ""  # The id of the `provevi run` in which it fired.
     role: str = ""  # There, which of provevi's hooks it is; or "off", if off the record.
     variables: Mapping[str, str] = {}  # Those of the agent's that name its model's host or a trace.
+    event: str = ""  # If the hook's command names it.
 
     @classmethod
     def from_message(cls, message: bytes) -> "Firing":
@@ -42,6 +43,7 @@ class Firing(NamedTuple):
         *head, payload = message.split(b"\0", HEAD_FIELDS)
         label, at_ms, pid, full, sent, agent, client = (field.decode() for field in head)
         delivery, run, role, *pairs = *label.split(" "), "", ""
+        agent, _, event = agent.partition(":")
         process = int(pid) if pid.isdigit() and len(pid) < 10 else None
         return cls(
             bytes.fromhex(delivery),
@@ -55,6 +57,7 @@ class Firing(NamedTuple):
             run,
             role,
             {name: value for name, _, value in (pair.partition("=") for pair in pairs) if value},
+            event,
         )
 
     @property
@@ -97,6 +100,7 @@ def admit(gate: Gate, firing: Firing) -> tuple[Delivery | None, HookContext]:
         "hook",
         context.session or "",
         context.session,
+        gate.clean_name(firing.event) if firing.event else None,
         received_ms=firing.at_ms,
         pid=firing.pid,
         full_bytes=firing.full_bytes if firing.is_cut else None,

@@ -28,7 +28,7 @@ class Origin(Struct, omit_defaults=True, gc=False):
     format: str  # Names the adapter's reader.
     source: str  # One file, or one session on one route. A source is one hash chain.
     session: str | None = None
-    name: str | None = None  # A file's path, or the name of a body.
+    name: str | None = None  # A file's path, or the name of a body or of a hook's event.
     line: int | None = None
     received_ms: int | None = None
     pid: int | None = None  # The agent's process.
