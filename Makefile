@@ -14,7 +14,7 @@ run: $(PROJECT)
 test: $(DEV)
 	$(BIN)/pytest -n auto $(ARGS)
 
-test-agents: sandbox-tools $(DEV) $(AGENTS) phoenix
+test-agents: sandbox-tools $(DEV) $(AGENTS) phoenix tlog-check witness
 	$(BIN)/pytest -n auto -m agents $(ARGS)
 
 test-all: test test-agents
@@ -64,3 +64,4 @@ sandbox-tools:
 	else echo "Install tmux and iproute2: the sandbox needs them." >&2; exit 1; fi
 
 include tests/live/phoenix.mk
+include tests/anchors/tools.mk
