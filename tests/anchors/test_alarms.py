@@ -68,6 +68,17 @@ def test_an_auditor_needs_nothing_that_a_forger_can_delete(store, keeper, tmp_pa
         assert not store.home.anchors.exists()
 
 
+def test_a_dropped_log_is_found_by_its_pinned_key(store, keeper, tmp_path):
+    add(store, keeper)
+    with Store(rig.copy(store, tmp_path / "later")) as later:
+        grow(later, 3)
+        add(later, keeper)
+        key = later.ledger.log().verifier_key
+
+    result = verify(store, key=key, **named(keeper))
+    assert not result.ok and "which this store lacks" in said(result)
+
+
 def test_a_fork_is_found_under_later_checkpoints(store, folder, tmp_path):
     with rolled_back(store, folder, tmp_path, disguised=True) as store:
         step(store, 20)

@@ -122,6 +122,8 @@ class Checking:
         if not asked:
             return
         origins = [log.origin for log in self._ledger.logs()]
+        if (pinned := self._verdict.pinned) and pinned.name not in origins:
+            origins.insert(0, pinned.name)  # The store may have dropped its later logs.
         with ThreadPoolExecutor() as pool:
             for found in pool.map(lambda key: list(self._latest(key, origins)), asked):
                 self._sightings |= {each: trust.receipt_in(each.note or "") for each in found}
