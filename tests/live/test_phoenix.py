@@ -25,6 +25,7 @@ REVIEWER = under("invoke_agent", "chat", "chat", *under("Agent", *READER))
 CLAUDE_TURN = under("invoke_agent", "chat", "chat", *under("Agent", *REVIEWER))
 COUNTER = under("invoke_agent", "chat", "chat", *under("exec", "exec_command"))
 CODEX_TURN = under("invoke_agent", *["chat"] * 3, "wait_agent", *under("spawn_agent", *COUNTER))
+TURNS = "{projects {edges {node {sessions(first: 9) {edges {node {numTraces}}}}}}}"
 KINDS = {"invoke_agent": "AGENT", "chat": "LLM", "execute_tool": "TOOL"}
 
 
@@ -85,6 +86,5 @@ def test_each_turn_shows_once_across_an_outage(provevi, claude, model, codex, co
     kinds = {(s["name"].split()[0], s["span_kind"]) for s in phoenix.spans()}
     assert {each for each in kinds if each[0] in KINDS} == set(KINDS.items())
     assert {kind for name, kind in kinds if name not in KINDS} == {"CHAIN"}
-    counts = phoenix.query("{projects {edges {node {sessions {edges {node {numTraces}}}}}}}")
-    (project,) = counts["projects"]["edges"]
+    (project,) = phoenix.query(TURNS)["projects"]["edges"]
     assert [each["node"]["numTraces"] for each in project["node"]["sessions"]["edges"]] == [2, 2]
