@@ -26,6 +26,17 @@ def among(ids: Iterable[int]) -> tuple[str]:
     return (str(list(ids)),)
 
 
+def is_read_only(path: Path) -> bool:
+    return not os.access(path.parent, os.W_OK)
+
+
+def connect_to_copy(path: Path) -> apsw.Connection:
+    """In a folder that can't be written, SQLite can't make the side files that it reads with."""
+    is_at_rest = not path.with_name(f"{path.name}-wal").exists()
+    flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
+    return apsw.Connection(f"{path.absolute().as_uri()}?immutable={is_at_rest:d}", flags)
+
+
 def connect(path: Path) -> apsw.Connection:
     # SQLite gives its side files this file's mode. An existing file must not be opened here:
     # closing any descriptor of it would drop the locks of this process's other connections.

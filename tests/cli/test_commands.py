@@ -185,7 +185,7 @@ def test_verify_against_a_kept_checkpoint_however_it_was_saved(cli, user, store,
     (user / "kept").write_bytes(b"\xef\xbb\xbf" + note.replace("\n", "\r\n").rstrip().encode())
     key = cli("key").stdout.strip()
     assert (
-        "match the checkpoint that you kept"
+        "consistent with the checkpoint that you kept"
         in cli("verify", "--against", "kept", "--key", key).stdout
     )
     assert cli("prove", 4).stdout.endswith(note)

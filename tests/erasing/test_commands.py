@@ -31,6 +31,7 @@ def test_it_shows_what_will_go_and_needs_a_yes(cli, words):
 
 def test_exactly_one_thing_is_erased(cli):
     assert "Choose one" in cli(*ERASE, "--secret", "0123456789ab", status=2).stderr
+    assert "--reason" in cli(*ERASE[:-1], "\udcff", "--yes", status=2).stderr
     assert "--older-than" in cli("prune", "--older-than", "6 months", status=2).stderr
 
 

@@ -12,7 +12,7 @@ from provevi.privacy.erased import ErasedSecrets
 from provevi.privacy.redactor import Redactor
 from tests import feed
 from tests.codex_scene import Scene
-from tests.transcripts import Transcript, hook
+from tests.transcripts import MODEL, Transcript, hook, usage
 
 SECRET = "Swordfish7Tango"
 TOKEN = "ghp_" + "aB3dE5" * 6
@@ -106,7 +106,7 @@ def test_a_file_that_cant_be_used_is_refused(erase, text, encoding):
         erase(text, encoding=encoding)
 
 
-@pytest.mark.parametrize("text", ["assistant", "output_tokens", "transcript"])
+@pytest.mark.parametrize("text", ["assistant", "output_tokens", "transcript", MODEL])
 def test_a_text_that_readers_depend_on_is_refused(store, tmp_path, erase, text):
     feed.files(store, tmp_path, Transcript().turn())
     with pytest.raises(ProveviError, match="structure of entry"):
@@ -150,7 +150,9 @@ def test_the_agents_own_hashes_of_it_go_too(store, tmp_path, erase, stored, text
     transcript.prompt(text)
     transcript.add("api-request-blob", hash=blob, message={"role": "system", "content": text})
     transcript.add("api-request", id="r2", tail=[reply, joined, blob], requestDigest="2b" * 32)
-    transcript.add("api-request", id="r3", tail=[first, joined], requestDigest="3c" * 32)
+    transcript.add(
+        "api-request", id="r3", agentId="a" * 17, tail=[first, joined], requestDigest="3c" * 32
+    )
     feed.files(store, tmp_path, transcript)
     erase(text)
     left = stored().decode("latin-1")
@@ -158,8 +160,20 @@ def test_the_agents_own_hashes_of_it_go_too(store, tmp_path, erase, stored, text
     assert [each in left for each in (joined, blob, "2b" * 32, "3c" * 32)] == [False] * 4
     bodies = [entry.body for entry in store.ledger.entries_from(0) if entry.body]
     *_, kept, second, third = (json.loads(body.partition(b"\n")[2]) for body in bodies)
+    assert third["agentId"] == "a" * 17
     assert second["tail"] == [reply, third["tail"][1], kept["hash"]]
     assert erase(text).erased == 0
+
+
+@pytest.mark.parametrize("text", ["482913", "assistant"])
+def test_it_doesnt_break_a_later_record_that_has_it_by_chance(store, tmp_path, erase, text):
+    erase(text)
+    transcript = Transcript()
+    transcript.prompt("Hello.")
+    transcript.reply(f"It is {text} again.", used=usage(read=482913))
+    feed.files(store, tmp_path, transcript)
+    assert feed.totals(store).tokens.cache_read == 482913
+    assert b"It is [REDACTED:erased:" in feed.records(store)[-1].data
 
 
 def test_it_goes_from_an_earlier_reason_and_from_a_cleaned_copy(store, tmp_path, erase, stored):

@@ -32,7 +32,7 @@ def test_a_session_goes_and_its_usage_stays(store, tmp_path, stored, reports):
     assert str(doomed.write(tmp_path)) in report.copies
     assert (listed(store), reports()) == (["other"], before)
     assert store.search("Stay").hits
-    with pytest.raises(NotFound):
+    with pytest.raises(NotFound, match="was erased"):
         store.show("s1")
 
     assert feed.files(store, tmp_path, doomed.turn("Zanzibar again")).entries == 0
@@ -85,7 +85,7 @@ def test_pruning_goes_by_last_activity_and_gives_space_back(store, tmp_path, sto
     assert [each.id for each in planned.report.sessions] == ["old"]
     assert listed(store) == ["old", "revived"]
     assert planned.carry_out().freed_bytes > 400_000
-    assert feed.files(store, tmp_path / "moved", old).entries == 0
+    assert feed.files(store, tmp_path / "subagents/projects/moved", old).entries == 0
     assert (listed(store), reports()) == (["revived"], before)
     assert b"zanzibar" not in stored()
     assert Pruning(store, "30d").carry_out().erased == 0

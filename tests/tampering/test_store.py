@@ -3,6 +3,8 @@
 import os
 import random
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -189,3 +191,38 @@ def test_a_flipped_bit_in_the_file_changes_no_entry_unnoticed(original, home, se
     with Store(home) as store:
         if verifying.verify(store, verifying.OFFLINE).ok:
             assert list(store.ledger.entries_from(0)) == before
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "UPDATE entries SET header = CAST(header AS TEXT) WHERE length(header) = 130",
+        "UPDATE logs SET checkpoint = CAST(x'ff' AS TEXT)",
+        "UPDATE sources SET key = CAST(x'ff' AS TEXT) WHERE id = 1",
+        "UPDATE blocks SET data = CAST(x'ff' AS TEXT)",
+        "UPDATE entries SET slot = 'first', size = 0.5, seq = 'x' || seq, erased_by = x'00'",
+        "INSERT INTO sources SELECT 999, log + 1, key, repetitive, length, head FROM sources "
+        "WHERE id = 2; UPDATE entries SET source = 999 WHERE source = 2 AND id % 2",
+        "PRAGMA user_version = 1",
+    ],
+)
+def test_tricks_with_the_database_give_a_verdict(store, change):
+    store.ledger.db.execute(change)
+    assert verifying.verify_home(store.home, None, verifying.OFFLINE, False).verdict == "altered"
+
+
+@pytest.mark.parametrize("left", [None, 0, 10, 5000])
+def test_a_destroyed_ledger_is_altered_and_stays_as_it_is(original, home, left):
+    shutil.copytree(original.path, home.path)
+    home.ledger.unlink() if left is None else os.truncate(home.ledger, left)
+    for _ in range(2):
+        assert verifying.verify_home(home, None, verifying.OFFLINE, False).verdict == "altered"
+
+
+def test_a_copy_that_cant_be_written_is_verified(original, home):
+    shutil.copytree(original.path, home.path)
+    subprocess.run(["chmod", "-R", "a-w", home.path], check=True)
+    as_a_user = ["setpriv", "--bounding-set=-dac_override"] * (os.getuid() == 0)
+    for words in (["verify", "--deep"], ["prove", "3"], ["sessions"]):
+        subprocess.run([*as_a_user, sys.executable, "-m", "provevi", *words], check=True)
+    subprocess.run(["chmod", "-R", "u+w", home.path], check=True)

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from provevi.anchors.receipts import Receipt
 from provevi.anchors.trust import Trust, Witness, authority, receipt_in
-from provevi.api.store import Store
-from provevi.database import DatabaseError
+from provevi.api.store import Progress, Store
 from provevi.errors import ProveviError, WrongCall
 from provevi.export import urls
+from provevi.home import Home
 from provevi.ledger import note
 from provevi.ledger import verify as checking
 from provevi.ledger.verdict import Attestation, Verdict
@@ -54,6 +54,24 @@ def given(
     )
 
 
+def verify_home(home: Home, progress: Progress | None, given: Given, deep: bool) -> Verification:
+    """Give a verdict even on a store that can't be opened."""
+    verdict = Verdict(given.key)
+    if home.signing_key.exists() and not (home.ledger.exists() and home.ledger.stat().st_size):
+        verdict.altered(f"{home.ledger} has been deleted or emptied")
+        return verdict.conclude()
+    try:
+        store = Store(home, progress)
+    except checking.FAULTS as error:
+        checking.report(error, verdict)
+    except (ProveviError, OSError) as error:
+        verdict.cannot_check(str(error).rstrip("."))
+    else:
+        with store:
+            return verify(store, given, deep=deep)
+    return verdict.conclude()
+
+
 def verify(store: Store, given: Given = OFFLINE, *, deep: bool = False) -> Verification:
     verdict = Verdict(given.key)
     with suppress(Exception):  # A damaged ledger may take nothing in, and must still be checked.
@@ -75,7 +93,7 @@ def _anchored(store: Store, given: Given, verdict: Verdict) -> list[Attestation]
     try:
         anchors = Checking(store.ledger, verdict, given.trust)
         return anchors.attestations(given.folders, given.receipts, given.offline)
-    except (ProveviError, DatabaseError) as error:
+    except (ProveviError, *checking.FAULTS) as error:
         verdict.cannot_check(f"the anchors can't be compared with the ledger: {error}")
         return []
 

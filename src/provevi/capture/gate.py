@@ -5,11 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from provevi import config, limits
+from provevi.agents.counting import counted
 from provevi.agents.registry import ADAPTERS
 from provevi.capture import run_notes
 from provevi.errors import ProveviError
 from provevi.home import Home, RunHome
-from provevi.model.records import Record
+from provevi.model.records import Origin, Record
+from provevi.privacy import erased
 from provevi.privacy.erased import ErasedSecrets
 from provevi.privacy.places import Places
 from provevi.privacy.redactor import Redactor
@@ -44,16 +46,25 @@ class Gate:
             run_notes.note_session(self.home, origin)
             # A session file also holds what was done before the run.
             origin.run = None if origin.route == "file" else self.home.run
-        record.data = self._without_secrets(data)
+        record.data = self._redacted(self._without_erased(origin, data) if self._erased else data)
         return record
 
     def clean_name(self, path: str) -> str:
-        return self._without_secrets(path.encode()).decode(errors="replace")
+        data = path.encode()
+        data = self._redactor.replace(data, self._erased.find(data) if self._erased else ())
+        return self._redacted(data).decode(errors="replace")
 
-    def _without_secrets(self, data: bytes) -> bytes:
-        if self._erased:
-            data = self._redactor.replace(data, self._erased.find(data))
+    def _redacted(self, data: bytes) -> bytes:
         return self._redactor.redact(data) if self._redacts else data
+
+    def _without_erased(self, origin: Origin, data: bytes) -> bytes:
+        """An erased PIN may be a later token count, and an erased word a member's name."""
+        if not (found := self._erased.find(data)):
+            return data
+        cleaned, before = self._redactor.replace(data, found), counted(Record(origin, data))
+        if before is None or counted(Record(origin, cleaned)) == before:
+            return cleaned
+        return self._redactor.replace(data, erased.in_prose(data, found))
 
     def _rules_stamp(self) -> object:
         return _stamp(self.home.config), _stamp(self.home.erased)

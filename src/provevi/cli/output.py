@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -57,9 +57,14 @@ def opened() -> Iterator["Store"]:
     """Open the store, with a progress bar for whatever turns out to take a while."""
     from provevi.api.store import Store
 
+    with progress() as show, Store(progress=show) as store:
+        yield store
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str, int, int], None] | None]:
     try:
-        with Store(progress=_BAR.show if sys.stderr.isatty() else None) as store:
-            yield store
+        yield _BAR.show if sys.stderr.isatty() else None
     finally:
         pause_progress()
 

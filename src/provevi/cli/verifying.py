@@ -1,4 +1,4 @@
-"""The command that checks a store."""
+"""The command that checks a store or a bundle."""
 
 import sys
 from pathlib import Path
@@ -8,6 +8,7 @@ import click
 
 from provevi.api import verifying
 from provevi.cli import options, output
+from provevi.home import Home
 from provevi.model.evidence import Problem, Verification
 from provevi.model.wording import count
 
@@ -15,6 +16,7 @@ PROBLEMS_ON_SCREEN = 20
 
 
 @click.command()
+@click.argument("bundle", type=Path, required=False)
 @click.option("--key", metavar="KEY", help="The verifier key to trust, or a file that holds it.")
 @click.option(
     "--against",
@@ -41,15 +43,21 @@ PROBLEMS_ON_SCREEN = 20
 @click.option("--offline", is_flag=True, help="Don't ask any witness for its latest checkpoint.")
 @click.option("--deep", is_flag=True, help="Also check that the index agrees with the ledger.")
 @options.as_json
-def verify(deep: bool, as_json: bool, **flags: Any) -> None:
-    """Check every header, body, link, signature and anchor."""
+def verify(bundle: Path | None, deep: bool, as_json: bool, **flags: Any) -> None:
+    """Check every header, body, link, signature and anchor: of the store, or of a BUNDLE."""
     given = verifying.given(**flags)
-    with output.opened() as store:
-        result = verifying.verify(store, given, deep=deep)
+    result: Verification
+    if bundle:
+        from provevi.api import bundling
+
+        result = bundling.verify(bundle, given)
+    else:
+        with output.progress() as progress:
+            result = verifying.verify_home(Home.find(), progress, given, deep)
     if as_json:
         output.print_json(result)
     else:
-        _tell(result, store.home.path)
+        _tell(result, bundle or Home.find().path)
     sys.exit(0 if result.ok else 1)
 
 

@@ -32,9 +32,9 @@ class Index:
     """One connection, for one thread at a time. Processes that catch up together take turns."""
 
     def __init__(self, home: Home | None, ledger: Ledger) -> None:
-        """With no `home` it is a scratch index, in a file that has no name."""
+        """With no `home` to write in, it is a scratch index, in a file that has no name."""
         self.ledger = ledger
-        if not home:
+        if not home or database.is_read_only(home.index):
             self.db = apsw.Connection("")
             self.db.execute("PRAGMA cache_size = -32000")
             self._make_tables()
@@ -115,7 +115,8 @@ class Index:
         return f"{VERSION} erased={self.ledger.last_erasure()}"
 
     def _configure(self) -> None:
-        database.use_write_ahead_log(self.db)
+        if self.db.filename:
+            database.use_write_ahead_log(self.db)
         self.db.execute("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32000")
 
     def _make_tables(self) -> None:

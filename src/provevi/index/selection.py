@@ -93,6 +93,9 @@ def _named(db: apsw.Connection, rows: list[SessionRow], name: str) -> SessionRow
         row for row in rows if name and row.name.startswith(name)
     ]
     if not found:
+        erased = rows_where(db, "erased AND NOT visible AND instr(name, ?) = 1", name)
+        if name and erased:
+            raise NotFound(f"The session {erased[0].name} was erased. Only its usage is left.")
         raise NotFound(f"No session starts with {name!r}. `provevi sessions` lists them.")
     if len(found) > 1:
         names = ", ".join(row.name for row in found[:8]) + (", …" if len(found) > 8 else "")

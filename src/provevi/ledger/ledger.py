@@ -87,9 +87,12 @@ class Ledger:
     def __init__(self, home: Home) -> None:
         home.create()
         self.home = home
-        self.db = database.connect(home.ledger)
+        if database.is_read_only(home.ledger):
+            self.db = database.connect_to_copy(home.ledger)
+        else:
+            self.db = database.connect(home.ledger)
+            database.use_write_ahead_log(self.db)
         self._file = home.ledger.stat()
-        database.use_write_ahead_log(self.db)
         self.db.execute("PRAGMA synchronous = FULL; PRAGMA checkpoint_fullfsync = ON")
         self.inode = str(self._file.st_ino)
         if self.db.pragma("user_version") < schema.FORMAT_VERSION:

@@ -1,7 +1,7 @@
 """Check every header, link, body and signature of a ledger."""
 
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, islice
 from operator import itemgetter
 
 import apsw
@@ -14,31 +14,58 @@ from provevi.ledger.header import EntryKind, Header
 from provevi.ledger.ledger import Ledger, Log, MissingLog
 from provevi.ledger.merkle import Tree, leaf_hash
 from provevi.ledger.note import Checkpoint, InvalidNote, Signer, Verifier, claimed_checkpoint
-from provevi.ledger.verdict import Attestation, Verdict
+from provevi.ledger.verdict import MOST_PROBLEMS, Attestation, Verdict
 
 OWN = "the log's own checkpoint"
 
 # These say nothing about the bytes on disk.
-UNAVAILABLE = (apsw.BusyError, apsw.CantOpenError, apsw.IOError, apsw.NoMemError, apsw.FullError)
+UNAVAILABLE = (
+    apsw.BusyError,
+    apsw.CantOpenError,
+    apsw.IOError,
+    apsw.NoMemError,
+    apsw.FullError,
+    apsw.ReadOnlyError,
+)
+FAULTS = (DatabaseError, UnicodeDecodeError)
 
 
 def verify(ledger: Ledger, verdict: Verdict, attestations: Sequence[Attestation] = ()) -> None:
     try:
         with reading(ledger.db):
             verdict.entries = ledger.db.execute("SELECT count(*) FROM entries").get
+            if not _check_types(ledger, verdict):
+                return
             _check_bodies(ledger, verdict)
             _Logs(ledger, verdict).check(attestations)
     except MissingLog:
         verdict.altered("the log's key and checkpoint are missing")
-    except UNAVAILABLE as error:
+    except FAULTS as error:
+        report(error, verdict)
+
+
+def report(error: Exception, verdict: Verdict) -> None:
+    """Say what one of `FAULTS` means."""
+    if isinstance(error, UNAVAILABLE):
         verdict.cannot_check(f"the ledger's database can't be read: {error}")
-    except DatabaseError as error:
+    else:
         verdict.altered(f"the ledger's database is damaged: {error}")
+
+
+def _check_types(ledger: Ledger, verdict: Verdict) -> bool:
+    """SQLite takes any type in any column, and a query may then read it in another way."""
+    odd = ledger.db.execute(
+        "SELECT id FROM entries WHERE typeof(header) != 'blob' OR typeof(source) != 'integer'"
+    )
+    found = [seq for (seq,) in islice(odd, MOST_PROBLEMS)]
+    for seq in found:
+        verdict.altered("its header is damaged", seq)
+    return not found
 
 
 def _check_bodies(ledger: Ledger, verdict: Verdict) -> None:
     rows = ledger.db.execute(
-        "SELECT block, id, slot, CAST(header AS BLOB), size FROM entries "
+        "SELECT block, id, slot, header, size FROM entries "
         "WHERE erased_by IS NULL OR block IS NOT NULL ORDER BY block, id"
     )
     for block, entries in groupby(rows, itemgetter(0)):
@@ -60,7 +87,7 @@ def _check_bodies(ledger: Ledger, verdict: Verdict) -> None:
 class _Logs:
     def __init__(self, ledger: Ledger, verdict: Verdict) -> None:
         self._ledger, self._verdict = ledger, verdict
-        longer = "SELECT id, CAST(header AS BLOB) FROM entries WHERE length(header) > ? ORDER BY id"
+        longer = "SELECT id, header FROM entries WHERE length(header) > ? ORDER BY id"
         self._chains = Chains(verdict, ledger.db.execute(longer, (header.LAYOUT.size,)))
 
     def check(self, attestations: Sequence[Attestation]) -> None:
@@ -78,7 +105,7 @@ class _Logs:
             verdict.altered(
                 f"the log counts {logs[-1].end} entries, but the store has {verdict.entries}"
             )
-        self._check_ends()
+        self._check_ends(logs[0])
         if len(logs) > 1:
             verdict.established.append(
                 f"It was copied or restored, and goes on in a new log from entry "
@@ -135,7 +162,7 @@ class _Logs:
         verdict, chains, expected = self._verdict, self._chains, 0
         for seq, index, encoded, source, erased_by, replaced_by, block in self._ledger.db.execute(
             """
-            SELECT entries.id, CAST(seq AS INTEGER), CAST(header AS BLOB), sources.key,
+            SELECT entries.id, CAST(seq AS INTEGER), header, sources.key,
                 erased_by, replaced_by, block
             FROM entries LEFT JOIN sources ON sources.id = source
             WHERE entries.log = ? ORDER BY entries.log, seq
@@ -173,10 +200,13 @@ class _Logs:
         if follows != (before and header.TREE.pack(before.size, before.root)):
             self._verdict.altered("its log doesn't follow the one before it", seq)
 
-    def _check_ends(self) -> None:
-        for key, length, head in self._ledger.db.execute("SELECT key, length, head FROM sources"):
-            found, leaf, last = self._chains.ends.get(key) or (0, header.NO_PREVIOUS, None)
-            if found != length:
+    def _check_ends(self, first: Log) -> None:
+        ends, query = self._chains.ends, "SELECT log, key, length, head FROM sources"
+        for log, key, length, head in self._ledger.db.execute(query):
+            found, leaf, last = ends.pop(key, None) or (0, header.NO_PREVIOUS, None)
+            if log != first.id or last is None:  # One chain would be read as two sources.
+                self._verdict.altered("a source is filed in the wrong place, or is empty", last)
+            elif found != length:
                 self._verdict.altered(f"a source has {found} of its {length} entries", last)
             elif leaf != head:
                 self._verdict.altered("its header isn't the one that its source ends with", last)

@@ -16,7 +16,7 @@ from msgspec import Struct
 
 from provevi.errors import ProveviError
 from provevi.home import Home, write_private
-from provevi.privacy.escapes import layers, relocate
+from provevi.privacy.escapes import layers, relocate, strings
 from provevi.privacy.matching import Finding, between_placeholders
 
 KIND = "erased"
@@ -87,6 +87,17 @@ class ErasedSecrets:
 
     def _digest(self, secret: bytes) -> bytes:
         return hmac.digest(self._key, secret, "sha256")[:16]
+
+
+def in_prose(data: bytes, found: Sequence[Finding]) -> list[Finding]:
+    """Return those that are inside a JSON string of several words."""
+    starts, kept = sorted(found, reverse=True), []
+    for start, end in strings(data):
+        is_prose = data.find(b" ", start, end) >= 0
+        while starts and starts[-1].start < end:
+            each = starts.pop()
+            kept += [each] if is_prose and start <= each.start and each.end <= end else []
+    return kept
 
 
 def _touches_digits(text: bytes, start: int, end: int) -> bool:

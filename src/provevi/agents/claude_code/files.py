@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -48,8 +48,9 @@ def may_own(path: str) -> bool:
 
 
 def identify(path: Path, lines: Iterator[bytes]) -> SessionFile | None:
+    above = takewhile(lambda up: up.name != "projects", path.parents)
     session = next(
-        (up.parent.name for up in path.parents if up.name in ("subagents", "tool-results")), None
+        (up.parent.name for up in above if up.name in ("subagents", "tool-results")), None
     )
     if path.parent.name == "tool-results":
         return SessionFile("tool-output", f"{session}/{path.name}", session, whole=True)
@@ -62,7 +63,8 @@ def identify(path: Path, lines: Iterator[bytes]) -> SessionFile | None:
         recognised = recognised or bool(in_place and _TRANSCRIPT_NAME.fullmatch(path.name))
         with suppress(Unreadable):
             sample = parse(_SAMPLE, line)
-            recognised = recognised or sample.is_transcript() or sample.session == path.stem
+            is_named = bool(sample.type) and sample.session == path.stem
+            recognised = recognised or sample.is_transcript() or is_named
             if recognised and isinstance(sample.session, str):
                 return SessionFile("transcript", name, sample.session)
     return SessionFile("transcript", name, session or path.stem) if recognised else None

@@ -13,6 +13,7 @@ _OF_ITS_OWN_TEXT = re.compile(
     rb'"(?:hash|shapeHash|harnessSectionHash|digests)": ?(?:"[0-9a-f]+"|\[[0-9a-f", ]*\])'
 )
 _HEX = re.compile(rb'(?<=")[0-9a-f]{16,}(?=")')
+_SHA_256 = re.compile(rb'(?<=")[0-9a-f]{64}(?=")')  # A request also has shorter ids, which stay.
 
 
 class TranscriptUnhasher(Unhasher):
@@ -28,7 +29,7 @@ class TranscriptUnhasher(Unhasher):
     def __call__(self, data: bytes, held_secret: bool) -> bytes:
         self._has_begun |= held_secret
         if held_secret:
-            data = _OF_ITS_OWN_TEXT.sub(lambda member: self._hidden(member[0]), data)
+            data = _OF_ITS_OWN_TEXT.sub(lambda member: self._hidden(member[0], _HEX), data)
         with suppress(ValueError, LookupError, TypeError, RecursionError):
             line = json.loads(data)
             match line["type"]:
@@ -38,7 +39,7 @@ class TranscriptUnhasher(Unhasher):
                     self._clean.add(line.get("hash") or line["shapeHash"])
                 case "api-request":
                     self._note_run()
-                    return self._hidden(data) if self._has_begun else self._noted(data)
+                    return self._hidden(data, _SHA_256) if self._has_begun else self._noted(data)
         return data
 
     def _join(self, role: str, content: str | list[Any], held_secret: bool) -> None:
@@ -55,11 +56,11 @@ class TranscriptUnhasher(Unhasher):
             self._clean.add(sha256(text.encode(errors="surrogatepass")).hexdigest())
 
     def _noted(self, data: bytes) -> bytes:
-        self._clean.update(found.decode() for found in _HEX.findall(data))
+        self._clean.update(found.decode() for found in _SHA_256.findall(data))
         return data
 
-    def _hidden(self, data: bytes) -> bytes:
-        return _HEX.sub(
+    def _hidden(self, data: bytes, hashes: re.Pattern[bytes]) -> bytes:
+        return hashes.sub(
             lambda found: (
                 found[0] if found[0].decode() in self._clean else self._disguise(found[0])
             ),

@@ -24,8 +24,10 @@ OTHER_ERASURE_SECONDS = 600
 
 class Plan:
     def __init__(self, store: Store, why: Erasure) -> None:
-        if not 0 < len(why.reason.strip()) <= REASON_CHARACTERS:
-            raise WrongCall(f"Give a --reason, of at most {REASON_CHARACTERS:,} characters.")
+        if not (0 < len(why.reason.strip()) <= REASON_CHARACTERS and why.reason.isprintable()):
+            raise WrongCall(
+                f"Give a --reason: one line of at most {REASON_CHARACTERS:,} characters."
+            )
         checkpoints.check_signing_key(store.ledger)
         self.report = ErasureReport()
         self._store, self._why = store, why

@@ -7,7 +7,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+import msgspec
+
 from provevi.agents import registry
+from provevi.agents.counting import counted
 from provevi.api.erasing import recovery
 from provevi.api.erasing.plan import Plan
 from provevi.api.store import Store, query
@@ -18,8 +21,7 @@ from provevi.ledger.header import EntryKind
 from provevi.ledger.ledger import PAGE_BYTES, Entry
 from provevi.limits import MIB
 from provevi.model.erasure import Erasure, Match
-from provevi.model.facts import Fact
-from provevi.model.records import Origin, Record
+from provevi.model.records import Record
 from provevi.model.wording import count
 from provevi.privacy.erased import SHORTEST_BYTES, ErasedSecrets
 from provevi.privacy.matching import any_placeholder
@@ -189,18 +191,14 @@ class SecretErasure(Plan):
 def _check_still_readable(entry: Entry, cleaned: bytes) -> None:
     if _counted(entry.body or b"") != _counted(cleaned):
         raise ProveviError(
-            f"That text is part of the structure of entry {entry.id}, which would be unreadable "
+            f"That text is part of the structure of entry {entry.id}, whose totals would change "
             "without it. Nothing was changed. `erase --session` destroys a whole session."
         )
 
 
-def _counted(body: bytes) -> tuple[Origin | None, list[object]]:
-    """Return what of a record decides where it belongs and what it adds to totals."""
+def _counted(body: bytes) -> object:
     try:
         record = Record.from_body(body)
-        origin, adapter = record.origin, registry.get(record.origin.agent)
-        facts = adapter.reader(origin.format)().read(record) if adapter else []
-    except Exception:
-        return None, []
-    place = Origin(origin.agent, origin.route, origin.format, "")
-    return place, [(f.kind, f.status, f.started_ms, f.usage) for f in facts if isinstance(f, Fact)]
+    except msgspec.DecodeError:
+        return None
+    return record.origin.agent, record.origin.route, record.origin.format, counted(record)

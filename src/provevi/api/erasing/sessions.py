@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import datetime
 from itertools import islice
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ import msgspec
 from provevi.api.erasing.plan import Plan
 from provevi.api.store import Store, query
 from provevi.capture import intake
-from provevi.index import health, holdings, live, remains, selection
+from provevi.index import holdings, live, remains, selection
 from provevi.index.selection import SessionRow
 from provevi.index.sessions import Sessions
 from provevi.ledger import blocks, erasing
@@ -36,11 +37,9 @@ class _SessionsPlan(Plan):
     def _doomed(self, row: SessionRow) -> _Doomed:
         db, ledger = self._store.index.db, self._store.ledger
         names, entries, states = {row.name}, [], Sessions(db)
-        for source in (sources := health.sources_of(db, [row.id])):
-            spoken_of = holdings.sessions_of(db, source)
-            own = {name for name in spoken_of if states.whole(row.agent, name)[0] == row.id}
+        for source, own, spoken_of in (shares := holdings.shares(db, row)):
             names |= own
-            if others := {name for name, is_shown in spoken_of.items() if is_shown} - own:
+            if others := {name for name, is_shown in spoken_of.items() if is_shown}:
                 found = ((entry, _origin(entry)) for entry in ledger.entries_of([source]))
                 entries += [
                     entry.replaced_by or entry.id
@@ -50,7 +49,7 @@ class _SessionsPlan(Plan):
                 ]
             else:
                 entries += erasing.content_of(ledger, source)
-        return _Doomed(row, names, sources, entries)
+        return _Doomed(row, names, [share.source for share in shares], entries)
 
     def _erase(self, rows: list[SessionRow], why: bytes, *, is_pruning: bool) -> None:
         """The caller holds a snapshot of the index, which the first erasure would take away."""
@@ -97,7 +96,9 @@ class SessionErasure(_SessionsPlan):
         self._doomed_now = query(self._look)(store, session)
 
     def _look(self, store: Store, session: str) -> _Doomed:
-        (row,) = store.select(Filters(session=session)).sessions.values()
+        (row,) = store.select(
+            Filters(session=session), erased_too=session != "last"
+        ).sessions.values()
         doomed = self._doomed(row)
         self._describe(doomed.entries, [row])
         self.report.notes += [
@@ -137,7 +138,8 @@ class Pruning(_SessionsPlan):
         self._describe(entries + loose, (row for row in rows if row.id in shown))
         if loose:
             self.report.notes.append(f"That includes {count(len(loose), 'record')} of no session.")
-        self.report.notes.append("Their usage stays in every report.")
+        before = datetime.fromtimestamp(self._before_ms / 1000, store.zone())
+        self.report.notes.append(f"They ended before {before:%Y-%m-%d %H:%M}. Their usage stays.")
 
     def _destroy(self, why: bytes) -> None:
         ledger = self._store.ledger
