@@ -141,11 +141,13 @@ def test_shared_texts_dont_depend_on_how_far_it_reads_ahead(
     read_ahead, backend, store, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(excerpts, "READ_AHEAD", read_ahead)
-    to = backend('content = "raw"')
+    to = backend('preset = "phoenix"\ncontent = "raw"')
     feed.files(store, tmp_path, Transcript().turn(answer="One.").turn(answer="Two."))
     to.look()
     messages = [span["attributes"].get("gen_ai.output.messages") for span in to.sink.spans]
     last_parts = [json.loads(found)[0]["parts"][-1] for found in messages if found]
     asked = {"command": "ls"}
-    expected = ["One.", asked, "One.", "Two.", asked, "Two."]
+    expected = [asked, "One.", asked, "Two."]
+    turns = [span["attributes"] for span in to.sink.spans if span["name"].startswith("invoke")]
+    assert [turn["output.value"] for turn in turns] == ["One.", "Two."]
     assert [part.get("content") or part["arguments"] for part in last_parts] == expected

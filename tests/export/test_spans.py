@@ -282,23 +282,22 @@ def test_a_side_call_gets_no_tools_and_gives_no_answer_to_its_turn() -> None:
         return activity(id, "turn", "model_call", "m", **fields)
 
     title = {"routes": ["otlp"], "content": {"answer": "A title"}}
-    found = spans(
-        tree(
-            activity("turn", None, "turn", "prompt"),
-            call("asks", details={"stop_reason": "tool_call"}),
-            call("title", **title),
-            activity("tool", "turn", "tool_call", "Bash", content={"input": '{"command":"ls"}'}),
-            call("answers", content={"answer": "Done."}),
-            call("late", **title),
-        ),
-        "raw",
+    work = tree(
+        activity("turn", None, "turn", "prompt"),
+        call("asks", details={"stop_reason": "tool_call"}),
+        call("title", **title),
+        activity("tool", "turn", "tool_call", "Bash", content={"input": '{"command":"ls"}'}),
+        call("answers", content={"answer": "Done."}),
+        call("late", **title),
     )
+    found = spans(work, "raw")
 
     def parts(id: str) -> Any:
         return json.loads(attributes(found[id])["gen_ai.output.messages"])[0]["parts"]
 
     assert parts("asks") == [{"type": "tool_call", "name": "Bash", "arguments": {"command": "ls"}}]
-    assert parts("turn") == parts("answers") == [{"type": "text", "content": "Done."}]
+    turn = group(work, Style(Veil("raw", KEY), openinference=True))[1][0]
+    assert turn.attributes["output.value"] == "Done."
     assert parts("title") == [{"type": "text", "content": "A title"}]
 
 

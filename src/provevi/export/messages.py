@@ -44,11 +44,7 @@ class Messages:
                     asking[each.parent] = each
 
     def add(self, attributes: Attributes, activity: Activity) -> Exchange:
-        texts = dict(self._excerpt.texts(activity))
-        is_over = activity.kind in ("turn", "subagent") and activity.status == "ok"
-        last = self._last_call.get(activity.id) if is_over and "answer" not in texts else None
-        if last and (answer := self._text(last, "answer")):
-            texts["answer"] = answer
+        texts = self._excerpt.texts(activity)
         together = 2 if "thinking" in texts and "answer" in texts else 1  # They share an attribute.
         shown = {field: self._veil.content(field, text, together) for field, text in texts.items()}
         found = Exchange(
@@ -65,6 +61,13 @@ class Messages:
             attributes["gen_ai.output.messages"] = self._response(activity, parts)
         attributes |= {f"provevi.{field}": text for field, text in shown.items()}
         return found
+
+    def last_answer(self, activity: Activity) -> str | None:
+        """Only some routes give a turn or a subagent an answer of its own."""
+        is_over = activity.kind in ("turn", "subagent") and activity.status == "ok"
+        last = self._last_call.get(activity.id) if is_over else None
+        answer = self._text(last, "answer") if last else None
+        return answer and self._veil.text(answer)
 
     def _text(self, other: Activity, field: Field) -> str | None:
         return self._excerpt.texts(other).get(field)

@@ -117,6 +117,8 @@ def spans(excerpt: Excerpt, style: Style) -> Iterator[tuple[Activity, Span]]:
         describing.describe(attributes, activity, excerpt.due[activity.id], style)
         exchange = messages.add(attributes, activity) if messages else _NO_EXCHANGE
         if style.openinference:
+            if messages and not exchange.output:
+                exchange = exchange._replace(output=messages.last_answer(activity))
             openinference.add(attributes, activity, exchange, session, activity.id in parents)
         if activity.started_at is None:
             attributes["provevi.start_unknown"] = True
