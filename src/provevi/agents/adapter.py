@@ -13,6 +13,9 @@ from provevi.model.launches import Launch, Run
 from provevi.model.plans import Obstacle, Plan, Scope, Wiring
 from provevi.model.records import Record, Route
 
+# "stable": tests drive the real agent. "beta": checked against its real recordings.
+Maturity = Literal["stable", "beta", "experimental"]
+
 
 class Reader(Struct):
     """Turns the records of one source into facts, in order and with no I/O.
@@ -50,6 +53,7 @@ class SessionFile(Struct, frozen=True):
     route: Route = "file"
     # Reads the whole records from a file's position on, and leaves it just after each.
     frames: Callable[[BinaryIO], Iterator[Frame]] | None = None
+    folder: str | None = None  # Where the agent worked, if something beside the file says so.
 
 
 class HookContext(Struct, frozen=True):
@@ -61,6 +65,8 @@ class HookContext(Struct, frozen=True):
     starts: bool = False  # A process is starting, or resuming, the session.
     forked: bool = False  # It starts with another session's context.
     alone: bool = False  # It stands in for hooks, so none has told of the start.
+    other_folders: tuple[str, ...] = ()  # Where else it works.
+    is_unique: bool = False  # A payload with the same bytes is this event again.
 
 
 class Parcel(Struct):
@@ -74,34 +80,40 @@ class Adapter(Protocol):
     id: str
     title: str
     version: int  # Raise it when a reader changes, and every index rebuilds itself.
-    provider: str  # As OpenTelemetry's `gen_ai.provider.name`.
+    provider: str = "unknown"  # As OpenTelemetry's `gen_ai.provider.name`.
     providers: Mapping[str, str] = {}  # Others, by the agent's own names for them.
-    variables: tuple[str, ...]  # The environment variables that move its files.
+    variables: tuple[str, ...] = ()  # The environment variables that move its files.
     identity_fields: tuple[str, ...] = ()  # Where its telemetry and hooks name an account.
     reports: Mapping[Route, str]
-    gaps: Mapping[Route, tuple[Gap, ...]]  # What each route can't report.
+    gaps: Mapping[Route, tuple[Gap, ...]] = {}  # What each route can't report.
     promises: Promises = Promises()
-    # "stable": tests drive the real agent. "beta": checked against its real recordings.
-    maturity: Literal["stable", "beta", "experimental"] = "experimental"
+    maturity: Maturity = "experimental"
     tested_against: str = ""  # What was run or replayed, and which versions.
     # The routes on which the agent may give running totals. Facts must still not overlap.
     cumulative_usage: tuple[Route, ...] = ()
     # The hook events that carry an id, so that a second copy of one changes nothing.
     redeliverable_hooks: tuple[str, ...] = ()
+    # It also runs these agents' hooks, and needs an allow or a deny from that of the named event.
+    permission_hooks_of: Mapping[str, str] = {}
+    package: str | None = None  # Set by provevi, for an adapter that another package adds.
 
     def reader(self, format: str) -> type[Reader]: ...
 
     def history_folders(self) -> list[Path]:
         """Where it keeps session files, whether or not the folders exist yet."""
+        return []
 
     def may_own(self, path: str) -> bool:
         """Judge by the name alone, before a file is opened."""
+        return False
 
     def identify(self, path: Path, lines: Iterator[bytes]) -> SessionFile | None:
         """Recognise a session file from its first lines."""
+        return None
 
     def working_folders(self, lines: bytes) -> set[str]:
         """Where the agent was working when it wrote these lines."""
+        return set()
 
     def parents_in(self, lines: bytes) -> set[str]:
         """The sessions whose context, as these lines say, theirs started with."""
@@ -109,6 +121,7 @@ class Adapter(Protocol):
 
     def is_present(self) -> bool:
         """Whether this user seems to have the agent."""
+        return False
 
     def unhasher(self, disguise: Callable[[bytes], bytes]) -> Unhasher | None:
         """For an agent that hashes its texts. `disguise` gives what takes a hex hash's place."""
