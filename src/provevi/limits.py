@@ -8,3 +8,11 @@ SETTINGS_BYTES = 16 * MIB  # An agent's settings file; a larger one is left alon
 BACKUP_LIST_BYTES = 32 * MIB  # A backup's list of its files: about 400,000 of them.
 QUERY_CHARACTERS = 1000
 STREAM_WAITING_BYTES = 32 * MIB  # Of a stream's lines that can't be placed or written yet.
+
+BUNDLE_CHAINS = 20_000
+BUNDLE_LOGS = 1000
+BUNDLE_ANCHORS = 200
+BUNDLE_LIST_BYTES = 6 * MIB  # The zip's list of its members.
+BUNDLE_BODY_BYTES = 2 * RECORD_BYTES
+BUNDLE_FREE_BYTES = 64 * MIB  # Beyond this, its bodies may unpack to at most
+BUNDLE_EXPANSION = 1000  # so many times their packed size.

@@ -7,6 +7,7 @@ import msgspec
 
 from provevi.api import exporting
 from provevi.cli import options, output
+from provevi.cli.bundling import store_or_bundle
 from provevi.cli.destinations import sending
 from provevi.errors import WrongCall
 from provevi.export import destinations
@@ -38,14 +39,14 @@ def export(
 ) -> None:
     """Send sessions as OpenTelemetry spans, or write them to stdout.
 
-    With no SESSION and no filter, it is all of history.
+    With no SESSION and no filter, it is all of history. SESSION may be the file of a bundle.
     """
     if named is not None:
         filters = msgspec.structs.replace(filters, session=named)
     if format and to:
         raise WrongCall("Choose --format or --to.")
     if format:
-        _write(filters, sending)
+        _write(named, filters, sending)
         return
     from provevi.api import delivery
 
@@ -59,14 +60,14 @@ def export(
         raise WrongCall("Give --format otlp-json, or --to with a destination's name or a URL.")
     for note in target.notes:
         output.say(note, fg="yellow")
-    with output.opened() as store:
+    with store_or_bundle(named) as store:
         outcome = delivery.send_history(store, target, filters, again)
     output.print_json(outcome) if as_json else _tell(outcome)
     sys.exit(1 if outcome.error or outcome.set_aside else 0)
 
 
-def _write(filters: Filters, chosen: Options) -> None:
-    with output.opened() as store:
+def _write(named: str | None, filters: Filters, chosen: Options) -> None:
+    with store_or_bundle(named) as store:
         resource = destinations.resource_for(store.home, chosen, notes := list[str]())
         for note in notes:
             output.say(note, fg="yellow")

@@ -25,6 +25,7 @@ SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
     "Prove": {
         "audit": ("audit",),
         "verifying": ("verify",),
+        "bundling": ("bundle",),
         "anchors": ("anchor",),
         "evidence": ("log", "checkpoint", "key", "prove"),
     },

@@ -7,6 +7,7 @@ import click
 import msgspec
 
 from provevi.cli import options, output
+from provevi.cli.bundling import store_or_bundle
 from provevi.errors import WrongCall
 from provevi.model.views import Filters, Grouping, UsageReport
 
@@ -41,9 +42,9 @@ def sessions(filters: Filters, limit: int | None, as_json: bool) -> None:
 def show(session: str, full: bool, as_json: bool) -> None:
     """Show a session as a tree.
 
-    SESSION is its id, the start of that, or `last`.
+    SESSION is its id, the start of that, `last`, or the file of a bundle.
     """
-    with output.opened() as store:
+    with store_or_bundle(session) as store:
         found = store.show(session, content=full)
     if as_json:
         return output.print_json(found)

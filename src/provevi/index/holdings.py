@@ -1,12 +1,30 @@
-"""Which sources hold which sessions, for those who destroy them."""
+"""Which sources hold which sessions, for those who destroy or disclose them."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import apsw
 
 from provevi.database import AMONG, among
-from provevi.index import sessions
+from provevi.index import health, sessions
 from provevi.index.selection import SessionRow, rows_where
+
+
+class Share(NamedTuple):
+    """A source of a session, and the names that it speaks of."""
+
+    source: int
+    own: set[str]  # The session's, and its threads'.
+    others: dict[str, bool]  # Each with whether it is a session in its own right.
+
+
+def shares(db: apsw.Connection, row: SessionRow) -> list[Share]:
+    found, states = [], sessions.Sessions(db)
+    for source in health.sources_of(db, [row.id]):
+        others = sessions_of(db, source)
+        own = {name for name in others if states.whole(row.agent, name)[0] == row.id}
+        found.append(Share(source, own, {name: others[name] for name in others.keys() - own}))
+    return found
 
 
 def sessions_of(db: apsw.Connection, source: int) -> dict[str, bool]:

@@ -50,12 +50,16 @@ class Verifier(NamedTuple):
 
     def open(self, note: str) -> Checkpoint:
         """Return the checkpoint in a note that this key signed. Other signers are ignored."""
+        self.open_text(note)
+        return claimed_checkpoint(note)
+
+    def open_text(self, note: str) -> str:
         text, ours = _signed_by(self.name, self.id, note)
         if not ours:
             raise InvalidNote(f"it isn't signed by the key of {self.name}")
         for signature in ours:
             _check(self.public_key, signature, text)
-        return claimed_checkpoint(note)
+        return text
 
 
 class Cosigner(NamedTuple):
@@ -94,8 +98,11 @@ class Signer:
         self.verifier = Verifier(name, self._key.public_key().public_bytes_raw())
 
     def sign(self, checkpoint: Checkpoint) -> str:
-        signature = self.verifier.id + self._key.sign(checkpoint.text.encode())
-        return f"{checkpoint.text}\n— {self.verifier.name} {_encode(signature)}\n"
+        return self.sign_text(checkpoint.text)
+
+    def sign_text(self, text: str) -> str:
+        signature = self.verifier.id + self._key.sign(text.encode())
+        return f"{text}\n— {self.verifier.name} {_encode(signature)}\n"
 
 
 def claimed_checkpoint(note: str) -> Checkpoint:
@@ -121,6 +128,13 @@ class Proof(NamedTuple):
     leaf_index: int
     hashes: Sequence[bytes]
     note: str
+
+    @classmethod
+    def from_text(cls, text: str) -> "Proof":
+        start = r"c2sp\.org/tlog-proof@v1\nindex (0|[1-9][0-9]{0,18})\n((?:\S+\n){0,63})\n"
+        if not (match := re.match(start, text)):
+            raise InvalidNote("it isn't a proof, as `provevi prove` prints one")
+        return cls(int(match[1]), list(map(_decode, match[2].split())), text[match.end() :])
 
     @property
     def text(self) -> str:
