@@ -42,7 +42,8 @@ def test_claude_code(store, tmp_path, mode):
     transcript.prompt("Now break it.")
     transcript.reply(tool_use("t8", command="false"), used=usage(3, 4, read=500, write=60))
     transcript.result("t8", "It failed.", error=True)
-    transcript.reply(tool_use("t9", command="sleep 9"))
+    dearer = usage(write=900, cache_creation={"ephemeral_1h_input_tokens": 900})
+    transcript.reply(tool_use("t9", command="sleep 9"), used=dearer)
     feed.files(store, tmp_path, transcript)
 
     assert_round_trip(store, tmp_path, mode, "otel:claude-code")

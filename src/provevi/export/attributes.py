@@ -35,6 +35,9 @@ _LABELS: dict[Kind, dict[str, str]] = {
         "response_id": "gen_ai.response.id",
         "reasoning_effort": "gen_ai.request.reasoning.level",
         "http_status": "http.response.status_code",
+        "cache_write_1h": "provevi.usage.cache_write_1h",
+        "web_searches": "provevi.usage.web_searches",
+        "fast": "provevi.usage.fast",
         **_own("request_id", "purpose", "attempts"),
     },
     "tool_call": {

@@ -77,7 +77,7 @@ def _confirm(
     phrase = re.compile(r"\s+".join(map(re.escape, words)), re.IGNORECASE)
     any_word = re.compile("|".join(map(re.escape, sorted(words, key=len)[::-1])), re.IGNORECASE)
     seen: set[int] = set()
-    answers: set[tuple[int, str]] = set()
+    answers: dict[tuple[int, str], str] = {}  # With the kind of activity that had it first.
     for candidates in _candidates(index.db, chosen, match, batch):
         bodies = dict(texts.fetch(index.ledger, {entry for _, _, entry, _ in candidates}))
         for activity, session, entry, number in candidates:
@@ -88,14 +88,15 @@ def _confirm(
                 node, owner, visible = _node(index.db, activity)
                 in_period = chosen.since_ms <= node.at_ms < chosen.until_ms
                 # A turn repeats the answer of its last call.
-                repeated = node.fact.kind == "turn" and (session, text) in answers
+                earlier = answers.get((session, text))
+                repeated = earlier and "turn" in (earlier, node.fact.kind)
                 if node.id in seen or not (visible and in_period):
                     continue
                 if field == "answer" and repeated:
                     continue
                 seen.add(node.id)
                 if field == "answer":
-                    answers.add((session, text))
+                    answers[session, text] = node.fact.kind
                 exact = phrase.search(text)
                 first = exact or any_word.search(text)
                 snippet = _snippet(text, first.start() if first else 0)

@@ -78,6 +78,9 @@ def _view(node: Node, sums: dict[int, Sum], session: str, live_since_ms: int | N
     if status == "ok":
         node.details.pop("error", None)  # It is that of an earlier attempt.
     error = str(node.details.get("error", "")) if kind == "model_call" else None
+    if used := fact.usage:  # Besides tokens, these decide its price.
+        extras = {name: getattr(used, name) for name in ("cache_write_1h", "web_searches", "fast")}
+        node.details.update((name, value) for name, value in extras.items() if value)
     view = Activity(
         id=f"{node.id:016x}",
         parent=f"{node.parent.id:016x}" if node.parent else None,

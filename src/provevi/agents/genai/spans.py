@@ -97,8 +97,10 @@ def _call_details(attributes: Json) -> dict[str, Detail]:
 
 
 def _error(span: Json, attributes: Json, is_own: bool) -> str | None:
+    if is_own:  # Its status has a message even where the agent gave none.
+        return text(attributes, "provevi.error")
     message = text(span.get("status", {}), "message")
-    return summarise(message or (not is_own and text(attributes, "error.type")) or "") or None
+    return summarise(message or text(attributes, "error.type") or "") or None
 
 
 def _add_own(fact: Fact, attributes: Json, texts: Texts, details: dict[str, Detail]) -> None:
