@@ -24,7 +24,7 @@ settings.register_profile(
 settings.load_profile("quick")
 
 FOREIGN = ("FORCE_COLOR", "TRACEPARENT", "TRACESTATE")
-FOREIGN_PREFIXES = ("PROVEVI_", "CLAUDE", "ANTHROPIC", "CODEX", "OPENAI", "OTEL_", "XDG_")
+FOREIGN_PREFIXES = ("PROVEVI_", "CLAUDE", "ANTHROPIC", "CODEX", "OPENAI", "GEMINI", "OTEL_", "XDG_")
 
 
 @pytest.fixture(autouse=True)

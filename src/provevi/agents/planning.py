@@ -14,6 +14,10 @@ STANDING_BY = (
     "Your administrator has registered provevi's hooks, so yours stand by and each event is "
     "recorded once. Those hooks reach the store that PROVEVI_HOME names, or else the default one."
 )
+COMMITTED = (
+    "Telemetry is off, because it needs a token and git would commit this file. "
+    "To record it, have git ignore the file and run `provevi setup` again."
+)
 # No other event may block: a refused `Stop` has the agent go on, at a model call for each try.
 GUARDED_EVENTS = ("UserPromptSubmit", "PreToolUse")
 STRICT_TIMEOUT_SECONDS = 30

@@ -3,10 +3,13 @@
 from provevi.agents.adapter import Adapter
 from provevi.agents.claude_code.adapter import ClaudeCode
 from provevi.agents.codex.adapter import Codex
+from provevi.agents.gemini_cli.adapter import GeminiCli
 from provevi.agents.genai.adapter import PREFIX, GenAi
 from provevi.errors import WrongCall
 
-ADAPTERS: dict[str, Adapter] = {adapter.id: adapter for adapter in [ClaudeCode(), Codex()]}
+ADAPTERS: dict[str, Adapter] = {
+    adapter.id: adapter for adapter in [ClaudeCode(), Codex(), GeminiCli()]
+}
 GENAI = GenAi()
 
 

@@ -152,7 +152,7 @@ class FilePass:
     def _allows(self, chunk: Chunk) -> bool | None:
         places = self._gate.places
         folders = self._agent.working_folders(chunk.data) if places and not self._kind.whole else ()
-        return places.allows(self._kind.session, folders)
+        return places.allows(self._kind.session, filter(None, (*folders, self._kind.folder)))
 
     def _new_records(self, chunk: Chunk) -> tuple[list[Record], list[bytes]]:
         records, prints, known = [], [], self._known
@@ -188,6 +188,8 @@ class FilePass:
             found = [Record(self._origin(None), chunk.data)]
         if chunk.full_bytes and found:
             found[-1].origin.full_bytes = chunk.full_bytes
+        if self._kind.folder and found and not self.cursor.consumed:
+            found[0].origin.folder = self._gate.clean_name(self._kind.folder)
         return found
 
     def _rewrite_marker(self) -> bytes:

@@ -11,15 +11,10 @@ from tree_sitter import Language, Node, Parser
 
 from provevi.install.document import decode, spell
 from provevi.install.files import LeftAlone
+from provevi.model.commented_json import TOKEN, without_comments
 from provevi.model.plans import Key
 
 GRAMMAR = Language(tree_sitter_json.language())
-TOKEN = re.compile(
-    r"""(?P<string>"(?:[^"\\\n]++|\\.)*+"?)
-      | (?P<comment>//[^\n]*|/\*[\s\S]*?\*/)
-      | (?P<number>-?\d[\d.eE+-]*)""",
-    re.VERBOSE,
-)
 COLON = re.compile(r"\s*:")
 SPACE = b" \t\r\n"
 
@@ -35,7 +30,7 @@ class JsonDocument:
 
     def value(self) -> dict[str, Any]:
         """Parse strictly, which the grammar doesn't."""
-        text = TOKEN.sub(_without_comment, self._text())
+        text = without_comments(self._text())
         if not text.strip(SPACE.decode()):
             return {}
         try:
@@ -67,7 +62,7 @@ class JsonDocument:
 
     def get(self, key: Key) -> Any:
         spelling = self.spelling(key)
-        return spelling and json.loads(TOKEN.sub(_without_comment, spelling))
+        return spelling and json.loads(without_comments(spelling))
 
     def padding(self, key: Key) -> str | None:
         """Return the space before the closing bracket of an empty object or array, else None."""
@@ -78,7 +73,7 @@ class JsonDocument:
 
     def masked(self, shown: Callable[[Any], Any]) -> str:
         text = self._text()
-        plain = TOKEN.sub(_without_comment, text)
+        plain = without_comments(text)
 
         def mask(match: re.Match[str]) -> str:
             if match["comment"]:
@@ -259,10 +254,6 @@ class JsonDocument:
 
 def _items(container: Node) -> list[Node]:
     return [child for child in container.named_children if child.type != "comment"]
-
-
-def _without_comment(match: re.Match[str]) -> str:
-    return re.sub(r"[^\n]", " ", match[0]) if match["comment"] else match[0]
 
 
 def _dump(value: Any, **layout: Any) -> bytes:

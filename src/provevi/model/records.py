@@ -37,6 +37,7 @@ class Origin(Struct, omit_defaults=True, gc=False):
     run: str | None = None  # The id of the `provevi run` that it came through.
     caller: Caller | None = None  # Outside a run.
     servers: dict[str, str] | None = None  # At a session's start: the host of each model provider.
+    folder: str | None = None  # With a file's first record: its `SessionFile.folder`.
 
 
 class Record(Struct, gc=False):

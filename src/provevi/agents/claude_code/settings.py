@@ -233,10 +233,7 @@ def _choose_env(
         )
     elif committed:
         state = "unavailable"
-        notes.append(
-            "Telemetry is off, because it needs a token and git would commit this file. "
-            "To record it, have git ignore the file and run `provevi setup` again."
-        )
+        notes.append(planning.COMMITTED)
     else:
         state, offer = "absent", telemetry_variables(wiring) | offer
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from provevi.agents import planning
 from provevi.model.plans import Key, Review, Seen, Settings, Telemetry, Wiring, table
 
 OTEL, EXPORTER = "otel", "exporter"
@@ -69,11 +70,7 @@ def _choose(
         )
         return {}, "foreign", [note]
     if committed:
-        note = (
-            "Telemetry is off, because it needs a token and git would commit this file. "
-            "To record it, have git ignore the file and run `provevi setup` again."
-        )
-        return {}, "unavailable", [note]
+        return {}, "unavailable", [planning.COMMITTED]
 
     offer, notes = values(wiring), []
     kept = {name: otel[name] for otel in theirs.values() for name in SWITCHES if name in otel}

@@ -1,0 +1,144 @@
+"""The adapter. Readers load on first use, since a hook's slow path needs none of them."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from provevi.agents import common
+from provevi.agents.adapter import Adapter, HookContext, Reader
+from provevi.agents.gemini_cli import files, keys
+from provevi.agents.promises import Promises
+from provevi.agents.streams import Splitter
+from provevi.model.facts import Gap
+from provevi.model.launches import Launch, Run
+from provevi.model.plans import Obstacle, Plan, Scope, Wiring
+
+
+class HookHead(msgspec.Struct):
+    session_id: str | None = None
+    cwd: str | None = None
+    transcript_path: str | None = None
+    hook_event_name: str | None = None
+
+
+_HOOK_HEAD = msgspec.json.Decoder(HookHead)
+_OWN_EVENTS = ("BeforeAgent", "AfterAgent", "BeforeTool", "AfterTool", "PreCompress")
+_MODEL_EVENTS = ("BeforeModel", "AfterModel", "BeforeToolSelection")
+_REQUEST = Gap("request_body", "the request as it was sent", "model_call")
+_APPROVER = Gap("approver", "who allowed a tool call", "tool_call")
+
+
+class GeminiCli(Adapter):
+    id = keys.AGENT
+    title = "Gemini CLI"
+    version = 1
+    provider = "gcp.gemini"
+    variables = ("GEMINI_CLI_HOME",)
+    identity_fields = ("user.email", "installation.id")
+    reports = {
+        "file": "prompts, model calls with usage and thinking, tool calls, subagents, compactions",
+        "hook": "session events, permission prompts, and each tool call before it runs",
+        "otlp": "timings, failed calls, and the router and compression calls",
+        "stream": "the prompt, the answer, tool calls and each model's total, from a pipe",
+    }
+    gaps = {
+        "file": (
+            _REQUEST,
+            _APPROVER,
+            Gap("side_calls", "router and compression calls"),
+            Gap("failed_calls", "failed model calls"),
+        ),
+        "hook": (
+            _APPROVER,
+            Gap("model_calls", "model calls"),
+            Gap("tool_ids", "which call or subagent a tool's hook is about"),
+        ),
+        "otlp": (
+            _REQUEST,
+            Gap("content", "prompts, answers and tool calls"),
+            Gap("last_batch", "the last seconds before a kill"),
+        ),
+        "stream": (
+            _REQUEST,
+            Gap("call_usage", "each call's own usage: one call stands for all of a model's"),
+            Gap("subagents", "what a subagent does"),
+        ),
+    }
+    promises = Promises(tool_event="BeforeTool", prompt_event="BeforeAgent")
+    maturity = "stable"
+    tested_against = "0.72.0, run with a mock model; session files from October 2025 on"
+    cumulative_usage = ("stream",)
+    redeliverable_hooks = ("SessionStart", "SessionEnd", "Notification", *_OWN_EVENTS)
+
+    def reader(self, format: str) -> type[Reader]:
+        from provevi.agents.gemini_cli import chat, hooks, stream, telemetry
+
+        readers: dict[str, type[Reader]] = {
+            files.LINES: chat.ChatReader,
+            files.DOCUMENT: chat.DocumentReader,
+            "hook": hooks.HookReader,
+            "otlp": telemetry.TelemetryReader,
+            stream.FORMAT: stream.StreamReader,
+        }
+        return readers[format]
+
+    def history_folders(self) -> list[Path]:
+        return [files.config_folder() / "tmp"]
+
+    may_own = staticmethod(files.may_own)
+    identify = staticmethod(files.identify)
+    working_folders = staticmethod(files.working_folders)
+
+    def hook_context(self, payload: bytes) -> HookContext:
+        head = common.hook_head(_HOOK_HEAD, payload)
+        session, path = head.session_id, common.session_path(head.transcript_path)
+        named: tuple[Path, ...] = (path,) if path else ()
+        if path and session and common.UUID.fullmatch(session):
+            named += (path.with_name(session),)  # Its subagents' folder.
+        return HookContext(session, head.cwd, named, starts=head.hook_event_name == "SessionStart")
+
+    def claims_hook(self, payload: bytes) -> bool:
+        head = common.hook_head(_HOOK_HEAD, payload)
+        is_own_file = "/chats/session-" in (head.transcript_path or "")
+        return is_own_file or head.hook_event_name in (*_OWN_EVENTS, *_MODEL_EVENTS)
+
+    def owns_telemetry(self, resource: Mapping[str, Any], scope: str) -> bool:
+        return resource.get("service.name") == "gemini-cli"
+
+    def telemetry_session(self, attributes: Mapping[str, Any]) -> str | None:
+        session = attributes.get("session.id") or attributes.get("gen_ai.conversation.id")
+        return session if isinstance(session, str) else None
+
+    def is_present(self) -> bool:
+        from provevi.agents.gemini_cli import settings
+
+        return settings.is_present()
+
+    def plans(
+        self,
+        wiring: Wiring,
+        scope: Scope,
+        project: Path,
+        events: Sequence[str] = (),
+        keep_days: int | None = None,
+    ) -> list[Plan]:
+        from provevi.agents.gemini_cli import settings
+
+        return [settings.plan(wiring, scope, project, events, keep_days)]
+
+    def obstacles(self, project: Path) -> list[Obstacle]:
+        from provevi.agents.gemini_cli import settings
+
+        return settings.obstacles(project)
+
+    def launch(self, run: Run) -> Launch:
+        from provevi.agents.gemini_cli import launch
+
+        return launch.prepare(run)
+
+    def splitter(self) -> Splitter:
+        from provevi.agents.gemini_cli import stream
+
+        return stream.StreamSplitter()
