@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache, partial
 from types import FunctionType
-from typing import Annotated, Any, NoReturn, get_origin
+from typing import Annotated, Any, NoReturn
 from zlib import crc32
 
 import msgspec
@@ -101,7 +101,7 @@ class Guarded(Adapter):
     def _call(self, name: str, *arguments: Any, **named: Any) -> Any:
         found = getattr(self._adapter, name)(*arguments, **named)
         expected = _METHODS[name].__annotations__["return"]
-        if get_origin(expected) is Iterator:
+        if getattr(expected, "__origin__", None) is Iterator:
             return self._each(name, lambda: found)
         if name == "plans":
             return [self._plan(plan) for plan in found]

@@ -20,12 +20,17 @@ def reports(store: Store) -> list[AgentReport]:
                 RouteReport(
                     route,
                     text,
-                    [gap.text for gap in agent.gaps[route]],
-                    [gap.name for gap in agent.gaps[route]],
+                    [gap.text for gap in agent.gaps.get(route, ())],
+                    [gap.name for gap in agent.gaps.get(route, ())],
                     to_time(last.get((agent.id, route))),
+                    route in agent.cumulative_usage,
                 )
                 for route, text in agent.reports.items()
             ],
+            agent.maturity,
+            agent.tested_against or None,
+            list(agent.redeliverable_hooks),
+            agent.package,
         )
         for agent in ADAPTERS.values()
     ]

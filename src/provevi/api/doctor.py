@@ -11,9 +11,10 @@ from pathlib import Path
 
 import provevi
 from provevi import config, install, losses
+from provevi.agents import faults
 from provevi.agents.adapter import Adapter
 from provevi.agents.registry import ADAPTERS
-from provevi.api import anchoring_checks, importing, recording, verifying
+from provevi.api import anchoring_checks, importing, plugin_checks, recording, verifying
 from provevi.api.setup import Setup, managed_registration, preview_token, usable_port
 from provevi.api.store import Store, query
 from provevi.capture import address, daemon, discovery, markers, open_folders, spool
@@ -43,6 +44,7 @@ def diagnose(home: Home) -> Diagnosis:
         ("store", _store),
         ("recorder", _recorder),
         *((agent.id, partial(_agent, agent=agent)) for agent in ADAPTERS.values()),
+        ("adapters", plugin_checks.checks),
         ("destinations", _destinations),
         ("anchors", anchoring_checks.checks),
         ("losses", _losses),
@@ -221,6 +223,7 @@ def _losses(home: Home) -> Checks:
 def dismiss_losses(home: Home) -> None:
     with suppress(*markers.FAULTS), Store(home) as store:
         markers.write_losses(store.ledger)  # The audit still knows of them.
+    faults.dismiss(home.path)
     for loss in losses.noted(home.path):
         loss.path.unlink(missing_ok=True)
     if home.may_have_destinations():

@@ -23,6 +23,10 @@ def splitter_of(agent: str) -> Splitter:
     return splitter
 
 
+def examples() -> list[str]:
+    return [line for agent in registry.ADAPTERS.values() for line in agent.stream_examples]
+
+
 class Recording:
     """Any thread may use it. Whatever goes wrong in recording only makes it call `warn`."""
 

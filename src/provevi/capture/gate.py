@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from provevi import config, limits
+from provevi.agents import faults, registry
 from provevi.agents.counting import counted
-from provevi.agents.registry import ADAPTERS
 from provevi.capture import run_notes
 from provevi.errors import ProveviError
 from provevi.home import Home, RunHome
@@ -16,12 +16,11 @@ from provevi.privacy.erased import ErasedSecrets
 from provevi.privacy.places import Places
 from provevi.privacy.redactor import Redactor
 
-IDENTITY_FIELDS = sorted({name for agent in ADAPTERS.values() for name in agent.identity_fields})
-
 
 class Gate:
     def __init__(self, home: Home) -> None:
         self.home = home
+        faults.keep_in(home.path)
         self._stamp = self._rules_stamp()
         privacy = config.load_privacy(home.config)
         self.places = Places(home, privacy.exclude)
@@ -41,7 +40,7 @@ class Gate:
             # Half a secret matches no pattern, so the cut goes back to the start of its word.
             data = data[:-4096] + re.sub(rb"(?<!\S)\S*\Z", b"", data[-4096:])
         if origin.route != "file":
-            data = self._redactor.strip_identity(data, IDENTITY_FIELDS)
+            data = self._redactor.strip_identity(data, registry.identity_fields(origin.agent))
         if isinstance(self.home, RunHome) and not origin.marker:
             run_notes.note_session(self.home, origin)
             # A session file also holds what was done before the run.

@@ -47,7 +47,9 @@ def agents(as_json: bool) -> None:
     for agent in reports:
         state = "registered" if agent.registered else "not registered"
         found = "found" if agent.present else "not found"
-        line(text(agent.title, "bold"), text(f"  {agent.id} · {found} · {state}", "dim"))
+        about = filter(None, (agent.id, agent.package, agent.maturity, found, state))
+        line(text(agent.title, "bold"), text(f"  {' · '.join(about)}", "dim"))
+        line(text(f"  {'tested':7}", "cyan"), agent.tested_against or "(its adapter doesn't say)")
         for route in agent.routes:
             at = route.last_recorded_at
             when = f"  (last recorded {wording.age(at)})" if at else ""

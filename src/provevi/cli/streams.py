@@ -8,7 +8,18 @@ import click
 from provevi.cli import output
 
 
-@click.command()
+class _WithExamples(click.Command):
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        from provevi.api.streaming import examples
+
+        with formatter.section("Examples"):
+            for example in examples():
+                formatter.write(f"  {example}\n")
+
+
+@click.command(
+    cls=_WithExamples,
+)
 @click.argument("agent")
 @click.option(
     "--folder",
@@ -20,11 +31,6 @@ from provevi.cli import output
 @click.argument("command", nargs=-1, metavar="[-- COMMAND...]")
 def record(agent: str, folder: str | None, command: tuple[str, ...]) -> None:
     """Copy an agent's JSON stream from stdin to stdout, and record it.
-
-    \b
-    claude -p PROMPT --output-format stream-json --verbose | provevi record claude-code
-    codex exec --json PROMPT | provevi record codex
-    provevi record codex -- codex app-server
 
     With COMMAND, the stream is its output, and signals and the exit status are its own.
     The session's files are recorded when the stream ends. A fault in recording is a warning on

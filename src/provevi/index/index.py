@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import apsw
 
 from provevi import database
+from provevi.agents import faults
 from provevi.agents.registry import ADAPTERS, GENAI
 from provevi.errors import ProveviError
 from provevi.home import Home
@@ -39,6 +40,7 @@ class Index:
             self.db.execute("PRAGMA cache_size = -32000")
             self._make_tables()
             return
+        faults.keep_in(home.path)
         self.db = database.connect(home.index)
         try:
             self._configure()

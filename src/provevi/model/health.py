@@ -51,6 +51,7 @@ class RouteReport(Struct):
     gaps: list[str]  # What it can't report.
     gap_names: list[str]  # The same, as activities name them.
     last_recorded_at: datetime | None
+    cumulative_usage: bool  # Whether the agent may give running totals there.
 
 
 class AgentReport(Struct):
@@ -60,3 +61,7 @@ class AgentReport(Struct):
     registered: list[str]  # The settings files that hold provevi's hooks.
     folders: list[str]
     routes: list[RouteReport]
+    maturity: str
+    tested_against: str | None
+    redeliverable_hooks: list[str]
+    package: str | None  # Unless it is built in.

@@ -59,6 +59,9 @@ class ClaudeCode(Adapter):
     gaps = gaps.GAPS
     maturity = "stable"
     tested_against = "2.1.358, run with a mock model; transcripts from 1.0.24 on"
+    stream_examples = (
+        "claude -p PROMPT --output-format stream-json --verbose | provevi record claude-code",
+    )
     cumulative_usage = ("stream",)
     redeliverable_hooks = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
 

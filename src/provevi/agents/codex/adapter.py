@@ -53,6 +53,10 @@ class Codex(Adapter):
     gaps = gaps.GAPS
     maturity = "stable"
     tested_against = "0.177.4, run with a mock model; rollouts from 0.29 on"
+    stream_examples = (
+        "codex exec --json PROMPT | provevi record codex",
+        "provevi record codex -- codex app-server",
+    )
     cumulative_usage = ("file", "stream")
     redeliverable_hooks = ("PreToolUse", "PostToolUse")
 

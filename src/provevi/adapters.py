@@ -1,0 +1,28 @@
+"""What another package needs to add an agent. These names are stable; see docs/adapters.md."""
+
+from provevi.agents.adapter import Adapter, HookContext, Reader, SessionFile
+from provevi.agents.common import time_ms, tool_call
+from provevi.errors import UnknownRecord, Unreadable
+from provevi.model.facts import Fact, Gap, SessionFact, Usage, summarise
+from provevi.model.plans import Hooks, Plan
+from provevi.model.records import Record, parse
+
+__all__ = [
+    "Adapter",
+    "Fact",
+    "Gap",
+    "HookContext",
+    "Hooks",
+    "Plan",
+    "Reader",
+    "Record",
+    "SessionFact",
+    "SessionFile",
+    "UnknownRecord",
+    "Unreadable",
+    "Usage",
+    "parse",
+    "summarise",
+    "time_ms",
+    "tool_call",
+]
