@@ -4,20 +4,19 @@ import sys
 def main() -> None:
     words = sys.argv[1:]
     if words[:1] == ["hook"] and "--help" not in words:
-        run_hook(next((word for word in words[1:] if not word.startswith("-")), ""))
+        run_hook(words[1:])
     else:
         from provevi.cli.main import run
 
         run()
 
 
-def run_hook(agent: str) -> None:
+def run_hook(words: list[str]) -> None:
     """Kept away from the argument parser, whose exit status 2 would block the agent."""
     try:
-        from provevi.capture import hook_client
-        from provevi.home import Home
+        from provevi.capture import hook_command
 
-        hook_client.deliver(str(Home.find().path), agent)
+        hook_command.run(words)
     finally:
         sys.exit(0)
 

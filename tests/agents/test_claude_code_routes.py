@@ -96,11 +96,6 @@ def test_a_prompt_that_a_hook_blocked_is_shown_but_not_counted(store, tmp_path, 
     assert feed.totals(store).prompts == 1
 
 
-def test_a_hook_that_cursor_ran_is_kept_as_no_agents(store):
-    feed.hook(store, hook("preToolUse", cursor_version="2.4.0"), START_MS)
-    assert (store.ledger.end(), store.sessions().sessions) == (1, [])
-
-
 def test_a_call_that_only_began_is_kept_with_no_outcome(store):
     feed.hook(store, hook("PreToolUse", tool_use_id="t1", **BASH), START_MS)
     feed.hook(store, hook("Stop"), START_MS + 1)

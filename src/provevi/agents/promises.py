@@ -15,4 +15,5 @@ class Promises(Struct, frozen=True, kw_only=True):
     end_event: str = "SessionEnd"
     # Each new process reads the telemetry settings, and sends all it has before it exits.
     telemetry: bool = False
+    rewrites_files: bool = False  # In the ordinary course of a session.
     side_call_tools: tuple[str, ...] = ()  # They call a model, which no file shows.

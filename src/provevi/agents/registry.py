@@ -4,13 +4,14 @@ from provevi.agents import plugins
 from provevi.agents.adapter import Adapter
 from provevi.agents.claude_code.adapter import ClaudeCode
 from provevi.agents.codex.adapter import Codex
+from provevi.agents.cursor.adapter import Cursor
 from provevi.agents.gemini_cli.adapter import GeminiCli
 from provevi.agents.genai.adapter import PREFIX, GenAi
 from provevi.errors import WrongCall
 from provevi.model.records import UNATTRIBUTED
 
 ADAPTERS: dict[str, Adapter] = {
-    adapter.id: adapter for adapter in [ClaudeCode(), Codex(), GeminiCli()]
+    adapter.id: adapter for adapter in [ClaudeCode(), Codex(), Cursor(), GeminiCli()]
 }
 GENAI = GenAi()
 _IDENTITY_FIELDS = sorted({name for each in ADAPTERS.values() for name in each.identity_fields})

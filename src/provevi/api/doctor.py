@@ -14,7 +14,7 @@ from provevi import config, install, losses
 from provevi.agents import faults
 from provevi.agents.adapter import Adapter
 from provevi.agents.registry import ADAPTERS
-from provevi.api import anchoring_checks, importing, plugin_checks, recording, verifying
+from provevi.api import anchoring_checks, importing, plugin_checks, recording, shared_hooks, verifying
 from provevi.api.setup import Setup, managed_registration, preview_token, usable_port
 from provevi.api.store import Store, query
 from provevi.capture import address, daemon, discovery, markers, open_folders, spool
@@ -156,6 +156,8 @@ def _agent(home: Home, agent: Adapter) -> Checks:
     obstacles = [obstacle for each in found for obstacle in each.obstacles]
     for each in found:
         yield from _registration(home, agent, each)
+        for shared in shared_hooks.find(agent, each.scope, each.events):
+            yield Check(agent.id, "warning", f"{each.path}: {shared.problem}", shared.fix)
     if all(each.scope == "managed" for each in found):
         message = "Managed settings hold no token, so side calls and timings aren't recorded."
         yield Check(f"{agent.id} otlp", "warning", message, fix)

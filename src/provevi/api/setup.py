@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from provevi import config, install
 from provevi.agents import registry
 from provevi.agents.adapter import Adapter
-from provevi.api import coverage, recording
+from provevi.api import coverage, recording, shared_hooks
 from provevi.capture import address, daemon, hook_client
 from provevi.errors import ProveviError, WrongCall
 from provevi.home import Home
@@ -46,10 +46,30 @@ class Setup:
         self._home, self._as_service = home, as_service
         self._choices, self._strict = (scope, Path.cwd(), events, keep_days), strict
         self._port = usable_port(home)
+        self._left_out: set[tuple[str, str]] = set()
+        self._preview()
+
+    def leave_out(self, event: str, agents: Sequence[Adapter]) -> None:
+        """Register no hook for this event with these agents."""
+        if not (found := {(agent.id, event) for agent in agents} & self._events):
+            raise WrongCall(f"{event} isn't among the events that would be registered.")
+        self._left_out |= found
+        self._preview()
+
+    def _preview(self) -> None:
+        home, strict = self._home, self._strict
         registrations = self._plans(preview_token(home))
+        holders = [plan for plans in registrations for plan in plans if plan.holds_hooks]
+        self._events = {(plan.agent, event) for plan in holders for event in plan.hooks.events}
+        self.shared = [
+            shared
+            for plan in holders
+            for shared in shared_hooks.find(_agent_of([plan]), plan.scope, plan.hooks.events)
+        ]
         self.changes = _changes(self._prepare(registrations))
         self.strict = _strict_agents(registrations, strict)
         self.warnings = _strict_warnings(home, self.strict)
+        self.warnings += [f"{each.problem} To leave it out: {each.fix}" for each in self.shared]
 
     def apply(self) -> list[str]:
         """Make the changes and start the recorder. Return what is left for the user to do."""
@@ -76,7 +96,11 @@ class Setup:
             return agent.plans(wiring, *self._choices)
 
         found = (_plans_in_mode(self._home, partial(plan, a), self._strict) for a in self.agents)
-        return [plans for plans in found if plans]
+        return [list(map(self._thinned, plans)) for plans in found if plans]
+
+    def _thinned(self, plan: Plan) -> Plan:
+        events = (event for event in plan.hooks.events if (plan.agent, event) not in self._left_out)
+        return replace(plan, hooks=replace(plan.hooks, events=tuple(events)))
 
     def _prepare(self, registrations: list[list[Plan]]) -> list[Proposal]:
         home = self._home

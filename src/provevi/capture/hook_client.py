@@ -19,9 +19,17 @@ ANSWER_SECONDS = 0.3
 TELLING = (b"_BASE_URL", b"TRACEPARENT", b"TRACESTATE")  # Variables that no payload repeats.
 
 
-def deliver(home: str, agent: str, pid: str = "", own_run: str = "", strict: str = "") -> bytes:
+def deliver(
+    home: str,
+    agent: str,
+    pid: str = "",
+    own_run: str = "",
+    strict: str = "",
+    payload: bytes = b"",
+    host: str = "",
+) -> bytes:
     """Return b"1" if stdin is on disk, or else why not. Only a strict hook waits long to know."""
-    payload, size = sys.stdin.buffer.read(PAYLOAD_BYTES), 0
+    payload, size = payload or sys.stdin.buffer.read(PAYLOAD_BYTES), 0
     while rest := sys.stdin.buffer.read(1 << 20):
         size += len(rest)
     began, size = time.monotonic(), size + len(payload)
@@ -34,6 +42,8 @@ def deliver(home: str, agent: str, pid: str = "", own_run: str = "", strict: str
     label = f"{posix.urandom(16).hex()} {run.rpartition('/')[2]} {role if run or off else ''}"
     for name in [name for name in posix.environ if name.endswith(TELLING)][:10]:
         label += f" {name[:50].decode('latin-1')}={_variable(name)[:600].replace(' ', '')}"
+    if host:
+        label += f" host={host}"
     head = label, time.time_ns() // 1000000, pid, size, len(payload), agent
     message = "\0".join(map(str, (*head, __file__, ""))).encode(errors="replace") + payload
     try:
@@ -81,7 +91,7 @@ def _detour() -> "ModuleType":
 
 if __name__ == "__main__":
     try:
-        answer = deliver(*sys.argv[1:6])
+        answer = deliver(*sys.argv[1:6])  # type: ignore[arg-type]
         if sys.argv[5:]:
             posix.write(*(1, answer) if answer == b"1" else (2, b"provevi: %s.\n" % answer))
     finally:

@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from msgspec.structs import replace
+
 from provevi import losses
 from provevi.agents.adapter import HookContext
 from provevi.agents.registry import ADAPTERS
-from provevi.capture import daemon, run_notes, spool
+from provevi.capture import attribution, daemon, hosts, run_notes, spool
 from provevi.capture.gate import Gate, cause_of
 from provevi.capture.spool import Delivery
 from provevi.home import Home, RunHome
@@ -64,24 +66,32 @@ class Firing(NamedTuple):
     def is_cut(self) -> bool:
         return self.full_bytes > self.sent_bytes
 
-    def context(self) -> HookContext:
-        adapter = ADAPTERS.get(self.agent)
-        return adapter.hook_context(self.payload) if adapter else HookContext(foreign=True)
+    def attributed(self) -> tuple["Firing", HookContext]:
+        """Return it under the agent whose payload it is, which may not be the one it names."""
+        if not (adapter := attribution.owner(self.agent, self.payload)):
+            return self._replace(agent=UNATTRIBUTED), HookContext(foreign=True)
+        context = adapter.hook_context(self.payload)
+        return self._replace(agent=UNATTRIBUTED if context.foreign else adapter.id), context
 
 
 def keep_out(home: Home, firing: Firing) -> bool:
     """Return whether it is off the record. That holds even while the config is broken."""
     if firing.role != "off":
         return False
-    context = firing.context()
-    for session in filter(None, (context.session, context.thread)):
+    context, host = firing.attributed()[1], hosts.told(firing.variables)
+    for session in filter(None, (context.session or (host and host.session), context.thread)):
         Places(home, ()).keep_out(session)
     return True
 
 
 def admit(gate: Gate, firing: Firing) -> tuple[Delivery | None, HookContext]:
-    context = firing.context()
-    folders = [context.folder] if context.folder else []
+    firing, context = firing.attributed()
+    folders = [folder for folder in (context.folder, *context.other_folders) if folder]
+    if host := hosts.told(firing.variables):
+        context = hosts.place(gate.places, host, context)
+    if context.foreign:
+        firing = firing._replace(agent=UNATTRIBUTED)
+        context = replace(context, starts=False, alone=False)
     if (context.starts or context.alone) and gate.places.may_refuse:
         from provevi.capture import forks
 
@@ -95,7 +105,7 @@ def admit(gate: Gate, firing: Firing) -> tuple[Delivery | None, HookContext]:
     if not firing.payload.strip() or not allowed:
         return None, context
     origin = Origin(
-        UNATTRIBUTED if context.foreign else firing.agent,
+        firing.agent,
         "hook",
         "hook",
         context.session or "",
@@ -114,11 +124,18 @@ def admit(gate: Gate, firing: Firing) -> tuple[Delivery | None, HookContext]:
         )
     if context.starts:
         origin.servers = _servers(gate, firing)
-    delivery = firing.id
-    if isinstance(home := gate.home, RunHome):
+    delivery, home, pledges = firing.id, gate.home, []
+    if host:
+        pledges = hosts.pledges(home, origin, host, firing.payload)
+        origin.host = hosts.cleaned(gate, host)
+        if origin.session and origin.session == host.session:
+            origin.source = origin.session = origin.host.session or ""
+    if (host and host.delivery) or context.is_unique:
+        delivery = hosts.delivery_id(home, origin, host, firing.payload)
+    elif isinstance(home, RunHome):
         hook = f"{firing.role} {firing.client}"
         delivery = run_notes.event_id(home, hook, firing.id, firing.payload)
-    return Delivery(delivery, [gate.clean(Record(origin, firing.payload))]), context
+    return Delivery(delivery, [gate.clean(Record(origin, firing.payload))], pledges), context
 
 
 def _servers(gate: Gate, firing: Firing) -> dict[str, str] | None:

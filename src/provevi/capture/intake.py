@@ -105,11 +105,22 @@ def _append(ledger: Ledger, deliveries: list[Delivery], patience_ms: int) -> Non
         sources: dict[tuple[bytes, bool], list[bytes]] = {}
         for delivery in deliveries:
             for record in delivery.records if ledger.claim_delivery(delivery.id) else ():
+                if record.origin.host:
+                    record.origin.host.faults += _conflicts(ledger, delivery)
                 # Each request body repeats the conversation so far.
                 source = source_key(ledger.home, record.origin), record.origin.route == "body"
                 sources.setdefault(source, []).append(record.to_body())
         for (key, repetitive), bodies in sources.items():
             ledger.append(key, blocks.seal(bodies), repetitive=repetitive)
+
+
+def _conflicts(ledger: Ledger, delivery: Delivery) -> list[str]:
+    """A new value for a subject that isn't new."""
+    return [
+        pledge.conflict
+        for pledge in delivery.pledges
+        if ledger.claim_delivery(pledge.value) and not ledger.claim_delivery(pledge.subject)
+    ]
 
 
 def _listed(folder: Path) -> list[Path]:

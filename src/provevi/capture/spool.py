@@ -11,9 +11,18 @@ from provevi.home import Home, write_private
 from provevi.model.records import Record
 
 
+class Pledge(Struct):
+    """Something that has only one value. Both are keyed digests, and `value` covers `subject`."""
+
+    subject: bytes
+    value: bytes
+    conflict: str  # What to report of a second value.
+
+
 class Delivery(Struct):
     id: bytes  # A delivery is recorded once, however often and by whichever way it arrives.
     records: list[Record]
+    pledges: list[Pledge] = []
 
 
 def put(home: Home, delivery: Delivery) -> None:

@@ -85,11 +85,17 @@ def stop(as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("agent")
-def hook(agent: str) -> None:
+@click.argument("agent", required=False)
+@click.option("--event", metavar="NAME", help="The event, if the payload doesn't name it.")
+@click.option("--delivery-id", metavar="ID", help="Record a redelivery under this id only once.")
+@click.option("--session", metavar="ID", help="The session that the payload belongs to.")
+@click.option("--parent", metavar="ID", help="The session that started that one.")
+@click.option("--attribute", multiple=True, metavar="NAME=VALUE", help="Keep this with it.")
+def hook(**_: object) -> None:
     """Record one hook payload from stdin.
 
-    It prints nothing and exits with 0, whatever happens. `setup` registers a faster form of it.
+    With no AGENT, it goes to the one that recognises it. It prints only what that agent needs in
+    order to go on, and exits with 0 whatever happens. `setup` registers a faster form of it.
     """
     # Only its help is here: `provevi.__main__` runs it before any argument is parsed.
 

@@ -28,6 +28,7 @@ root = click.option(
 @agents
 @click.option("--scope", type=click.Choice(get_args(Scope)), default="user", show_default=True)
 @click.option("--event", "events", multiple=True, metavar="EVENT", help="Only this hook event.")
+@click.option("--without-event", "without", multiple=True, metavar="EVENT", help="Not this one.")
 @click.option(
     "--keep-history", type=int, metavar="DAYS", help="Have the agent keep its own files this long."
 )
@@ -45,6 +46,7 @@ def setup(
     agents: tuple[str, ...],
     scope: Scope,
     events: tuple[str, ...],
+    without: tuple[str, ...],
     keep_history: int | None,
     service: bool,
     strict: bool | None,
@@ -55,7 +57,7 @@ def setup(
 ) -> None:
     """Register with each agent found, and start the recorder."""
     if _is_managed(scope, root):
-        if events or service or keep_history is not None:
+        if events or without or service or keep_history is not None:
             raise WrongCall("--event, --keep-history and --service are each user's own choice.")
         done = (
             "Registered. Each user's hooks go to that user's own store. Telemetry needs a user's "
@@ -66,6 +68,12 @@ def setup(
     plan = Setup(Home.find(), agents, scope, events, keep_history, service, strict)
     if not plan.agents and not service:
         raise ProveviError("No agent was found. Name one with --agent to register anyway.")
+    for event in dict.fromkeys(without):
+        plan.leave_out(event, plan.agents)
+    for shared in () if yes or dry_run else plan.shared:
+        question = f"{shared.problem} Leave that hook out?"
+        if shared.agent not in plan.strict and output.confirm(question, yes=False):
+            plan.leave_out(shared.event, [shared.agent])
     done = "Recording. Restart the sessions that are open, so that they load the settings."
     if not plan.changes:
         done = "Recording from session files, which needs no change to any settings."

@@ -290,6 +290,6 @@ def _tally(activity: int, agent: str, fact: Fact) -> Row:
     band = used.context_band if fact.usage else None
     tokens = (used.input_uncached, used.cache_read, used.cache_write, used.output, used.reasoning)
     return (
-        *(thread, model, band, used.fast, 0, 1, 0, 0, 0, 0),
+        *(thread, model, band, used.fast, 0, not used.summed, 0, 0, 0, 0),
         *(*tokens, used.cache_write_1h, used.web_searches),
     )

@@ -1,6 +1,6 @@
 """Run each source's reader over new entries, and keep its state between batches."""
 
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import apsw
 import msgspec
@@ -13,8 +13,8 @@ from provevi.ledger.header import recorded_ms
 from provevi.ledger.ledger import Entry
 from provevi.model import signs
 from provevi.model.erasure import BOOKMARK, REMAINS
-from provevi.model.facts import Detail, Fact, SessionFact, known, summarise
-from provevi.model.records import Origin, Record, Route, parse
+from provevi.model.facts import Detail, Fact, Kind, SessionFact, known, summarise
+from provevi.model.records import UNATTRIBUTED, Host, Origin, Record, Route, parse
 from provevi.model.runs import RUN, RunRecord
 
 _RUN = msgspec.json.Decoder(RunRecord)
@@ -72,7 +72,15 @@ class Readers:
             if origin.full_bytes is not None:
                 self.report(entry, origin, f"{origin.full_bytes:,} bytes, kept only in part")
                 return Reading(entry.id, source, _event(origin, "record_cut"))
+            faults = "; ".join(origin.host.faults) if origin.host else ""
+            if origin.agent == UNATTRIBUTED and origin.route == "hook":
+                why = faults or "no one agent recognises it"
+                raise UnknownRecord(f"a hook payload is kept as unattributed: {why}")
             facts = source.reader.read(record) if source.reader else []
+            if origin.host:
+                _add_details(facts, _host_details(origin.host), get_args(Kind))
+            if faults:
+                self.report(entry, origin, faults, unknown=True)
             if origin.run:
                 _add_details(facts, {RUN: origin.run})
             elif caller := origin.caller:
@@ -156,7 +164,16 @@ def _run_event(origin: Origin, run: RunRecord) -> list[Fact | SessionFact]:
     return [event]
 
 
-def _add_details(facts: list[Fact | SessionFact], details: dict[str, Detail]) -> None:
+def _host_details(host: Host) -> dict[str, Detail]:
+    details = {f"host.{name}": value for name, value in host.attributes.items()}
+    return known(delivery_id=host.delivery, parent_session=host.parent, **details)
+
+
+def _add_details(
+    facts: list[Fact | SessionFact],
+    details: dict[str, Detail],
+    kinds: tuple[Kind, ...] = ("turn", "event"),
+) -> None:
     for fact in facts:
-        if isinstance(fact, Fact) and fact.kind in ("turn", "event"):
+        if isinstance(fact, Fact) and fact.kind in kinds:
             fact.details = (fact.details or {}) | details

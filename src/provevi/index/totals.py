@@ -12,7 +12,7 @@ from provevi.database import AMONG, among
 from provevi.index import claims, schema, sessions
 from provevi.index.schema import SLOT_MS
 from provevi.index.selection import Selection, SessionRow, to_time
-from provevi.model.facts import Usage
+from provevi.model.facts import SUMMED, Usage
 from provevi.model.views import (
     Grouping,
     Session,
@@ -53,7 +53,10 @@ class Sum:
     def add(self, tally: "Tally") -> None:
         self.sessions.add(tally.session)
         self.counts = [a + b for a, b in zip(self.counts, tally.counts, strict=True)]
-        if tally.model and tally.calls:
+        if tally.usage and tally.usage.summed:
+            self.models |= {tally.model or "unknown"} - {"unknown"}
+            self.add_call(tally.usage, None)
+        elif tally.model and tally.calls:
             self.models.add(tally.model)
             self.add_call(tally.usage, tally.cost, tally.calls)
 
@@ -107,7 +110,7 @@ def usage(db: apsw.Connection, chosen: Selection, prices: Prices, by: Grouping) 
         key = tally.key if column else _session_key(chosen.sessions[tally.session], by)
         if key is not None or by == "subagent":
             groups.setdefault(key, Sum()).add(tally)
-        if tally.model and tally.usage and tally.cost is None:
+        if tally.model and tally.usage and tally.calls and tally.cost is None:
             unpriced.add(tally.model + (":fast" if tally.usage.fast else ""))
     labels = _subagent_labels(db, list(filter(None, groups))) if by == "subagent" else {}
     if by == "session":
@@ -156,14 +159,16 @@ def _tallies(db: apsw.Connection, chosen: Selection, prices: Prices, key: str) -
     counted = len(schema.COUNTS)
     for session, group, model, band, fast, day, *sums in _rows(db, chosen, key):
         counts = tuple(sums[:counted])
-        if model is None or band is None or not counts[1]:
+        if model is None or band is None or not (counts[1] or band == SUMMED):
             yield Tally(session, group, counts, model)
         else:
-            used = Usage(*sums[counted:], fast=bool(fast))  # type: ignore[misc]
+            used = Usage(*sums[counted:], fast=bool(fast), summed=band == SUMMED)  # type: ignore[misc]
             yield Tally(session, group, counts, model, used, price(prices, model, used, band, day))
 
 
 def price(prices: Prices, model: str, used: Usage, band: int, epoch_day: int) -> float | None:
+    if used.summed:  # A price depends on each call's model and size.
+        return None
     day = date(1970, 1, 1) + timedelta(days=epoch_day) if epoch_day else date.today()
     return prices.cost(model, used, band, day)
 

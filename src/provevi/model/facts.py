@@ -11,7 +11,14 @@ Kind = Literal["turn", "model_call", "tool_call", "subagent", "event"]
 Status = Literal["ok", "error", "denied", "interrupted", "unfinished"]
 Field = Literal["prompt", "answer", "input", "thinking", "output"]
 Topic = Literal[
-    "turns", "turn_ids", "model_calls", "response_ids", "tool_calls", "outer_calls", "failed_calls"
+    "turns",
+    "turn_ids",
+    "model_calls",
+    "response_ids",
+    "tool_calls",
+    "outer_calls",
+    "failed_calls",
+    "subagents",
 ]
 Detail = str | int | float | bool
 
@@ -25,6 +32,7 @@ SUMMARY_CHARACTERS = 160
 
 # Providers charge more once a prompt is longer than one of these. Usage is summed by band.
 CONTEXT_BANDS = (0, 100_000, 128_000, 200_000, 256_000, 272_000, 512_000)
+SUMMED = -1  # Stands for the band of calls that were reported only as a sum.
 
 
 class Gap(Struct, frozen=True):
@@ -46,6 +54,7 @@ class Usage(Struct, array_like=True, gc=False):
     cache_write_1h: int | None = None  # A part of `cache_write`.
     web_searches: int | None = None
     fast: bool = False  # Served in the provider's dearer, faster mode.
+    summed: bool = False  # Of an unknown number of calls, so it is neither counted nor priced.
 
     @property
     def context(self) -> int:
@@ -54,6 +63,8 @@ class Usage(Struct, array_like=True, gc=False):
     @property
     def context_band(self) -> int:
         """The largest of `CONTEXT_BANDS` that the prompt is longer than."""
+        if self.summed:
+            return SUMMED
         context = self.context
         return next((band for band in reversed(CONTEXT_BANDS) if context > band), 0)
 

@@ -22,6 +22,16 @@ class Caller(Struct, omit_defaults=True, gc=False):
     state: str | None = None
 
 
+class Host(Struct, omit_defaults=True, gc=False):
+    """What the program that ran `provevi hook` says of a payload."""
+
+    delivery: str | None = None
+    session: str | None = None
+    parent: str | None = None  # The session that started this one.
+    attributes: dict[str, str] = {}
+    faults: list[str] = []  # What in that is wrong, or conflicts with something else.
+
+
 class Origin(Struct, omit_defaults=True, gc=False):
     agent: str
     route: Route
@@ -35,6 +45,7 @@ class Origin(Struct, omit_defaults=True, gc=False):
     full_bytes: int | None = None  # Set if the data was cut, or is binary and left out.
     marker: str | None = None  # Set if provevi speaks, not the agent: "rewritten", "run".
     run: str | None = None  # The id of the `provevi run` that it came through.
+    host: Host | None = None
     caller: Caller | None = None  # Outside a run.
     servers: dict[str, str] | None = None  # At a session's start: the host of each model provider.
     folder: str | None = None  # With a file's first record: its `SessionFile.folder`.

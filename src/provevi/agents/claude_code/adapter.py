@@ -21,7 +21,12 @@ class HookHead(msgspec.Struct):
     transcript_path: str | None = None
     hook_event_name: str | None = None
     source: Any = None
-    cursor_version: str | None = None
+    timestamp: Any = None
+
+    @property
+    def names_own_file(self) -> bool:
+        path = common.session_path(self.transcript_path)
+        return bool(path and path.parent.parent.name == "projects" and path.stem == self.session_id)
 
 
 _URLS = {
@@ -90,10 +95,14 @@ class ClaudeCode(Adapter):
 
         return hashes.TranscriptUnhasher(disguise)
 
+    def claims_hook(self, payload: bytes) -> bool:
+        return common.hook_head(_HOOK_HEAD, payload).names_own_file
+
     def hook_context(self, payload: bytes) -> HookContext:
         head = common.hook_head(_HOOK_HEAD, payload)
         session, folder = head.session_id, head.cwd
-        if head.cursor_version:
+        # Other agents run these hooks and copy the payloads, but Claude Code's have no time.
+        if head.timestamp and not head.names_own_file:
             return HookContext(session, folder, foreign=True)
         path = common.session_path(head.transcript_path)
         named = (path, path.with_suffix("")) if path else ()

@@ -124,6 +124,11 @@ class Codex(Adapter):
                     return SessionFile("rollout", name, thread)
         return found
 
+    def claims_hook(self, payload: bytes) -> bool:
+        head = common.hook_head(_HOOK_HEAD, payload)
+        path = common.session_path(head.transcript_path)
+        return bool(head.notified or (path and path.name.startswith("rollout-")))
+
     def hook_context(self, payload: bytes) -> HookContext:
         head = common.hook_head(_HOOK_HEAD, payload)
         session, thread = head.session_id or head.notified, head.agent_id

@@ -23,6 +23,10 @@ BINARY = "A tool's output file was binary, so only its length and a keyed hash a
 
 def check_files(case: Case) -> Iterator[Note]:
     rewrites = [node for node in case.nodes if node.label == ("event", "file_rewritten")]
+    if rewrites and case.adapter.promises.rewrites_files:
+        what = "The agent wrote its file anew, as it does. Each version is in the ledger."
+        yield case.gap("file_rewritten", what, len(rewrites))
+        rewrites = []
     for path in dict.fromkeys(node.fact.summary for node in rewrites):
         yield case.finding(
             "file_rewritten",

@@ -1,0 +1,130 @@
+"""The adapter. Readers load on first use, since a hook's slow path needs none of them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from provevi.agents import common
+from provevi.agents.adapter import Adapter, HookContext, Reader, SessionFile
+from provevi.agents.cursor import gaps, keys, settings
+from provevi.errors import Unreadable
+from provevi.model.plans import Plan, Scope, Wiring
+from provevi.model.records import parse
+
+TRANSCRIPTS = "agent-transcripts"
+
+
+class HookHead(msgspec.Struct):
+    conversation_id: str | None = None
+    cursor_version: str | None = None
+    hook_event_name: str | None = None
+    workspace_roots: list[str] | None = None
+    cwd: str | None = None
+    transcript_path: str | None = None
+    agent_transcript_path: str | None = None
+
+
+class LineHead(msgspec.Struct, forbid_unknown_fields=True):
+    role: str
+    message: dict[str, msgspec.Raw]
+
+
+_HOOK_HEAD, _LINE_HEAD = msgspec.json.Decoder(HookHead), msgspec.json.Decoder(LineHead)
+# The version comes after a tool's output, so a payload that was cut has only its opening.
+_OPENING = re.compile(rb'(?:\xef\xbb\xbf)?\{"conversation_id": ?"([\w-]+)", ?"generation_id"')
+
+
+class Cursor(Adapter):
+    id = keys.AGENT
+    title = "Cursor"
+    version = 1
+    provider = "cursor"
+    variables = ()
+    identity_fields = ("user_email",)
+    reports = gaps.REPORTS
+    promises = gaps.PROMISES
+    gaps = gaps.GAPS
+    maturity = "beta"
+    tested_against = (
+        "public hook payloads of the editor 3.7 and 3.12 and the CLI 2026.07, and one public "
+        "transcript; Cursor itself was not run"
+    )
+    redeliverable_hooks = settings.EVENTS
+    permission_hooks_of = {"claude-code": "PreToolUse"}
+
+    def reader(self, format: str) -> type[Reader]:
+        from provevi.agents.cursor import hooks, transcript
+
+        readers: dict[str, type[Reader]] = {
+            "hook": hooks.HookReader,
+            "transcript": transcript.TranscriptReader,
+        }
+        return readers[format]
+
+    def history_folders(self) -> list[Path]:
+        return [settings.config_folder() / "projects"]
+
+    def may_own(self, path: str) -> bool:
+        return path.endswith(".jsonl") and f"/{TRANSCRIPTS}/" in path
+
+    def identify(self, path: Path, lines: Iterator[bytes]) -> SessionFile | None:
+        """No line names the conversation, so the file's name has to."""
+        first = next(lines, b"")
+        if not (self.may_own(str(path)) and b'"role"' in first):
+            try:
+                parse(_LINE_HEAD, first)
+            except Unreadable:
+                return None
+        if path.parent.name == "subagents":
+            session = path.parent.parent.name
+            return SessionFile("transcript", f"{session}/{path.stem}", session)
+        return SessionFile("transcript", path.stem, path.stem)
+
+    def working_folders(self, lines: bytes) -> set[str]:
+        """Only hooks say where a conversation works."""
+        return set()
+
+    is_present = staticmethod(settings.is_present)
+
+    def claims_hook(self, payload: bytes) -> bool:
+        return _head(payload) is not None
+
+    def hook_context(self, payload: bytes) -> HookContext:
+        if not (head := _head(payload)):
+            return HookContext(foreign=True)
+        first, *others = head.workspace_roots or [None]
+        paths = map(common.session_path, (head.transcript_path, head.agent_transcript_path))
+        return HookContext(
+            head.conversation_id,
+            first,
+            tuple(filter(None, paths)),
+            starts=head.hook_event_name == "sessionStart",
+            other_folders=tuple(filter(None, (*others, head.cwd))),
+            is_unique=True,
+        )
+
+    def hook_answer(self, payload: bytes, event: str) -> str:
+        head = _head(payload)
+        return settings.answer((head and head.hook_event_name) or event)
+
+    def plans(
+        self,
+        wiring: Wiring,
+        scope: Scope,
+        project: Path,
+        events: Sequence[str] = (),
+        keep_days: int | None = None,
+    ) -> list[Plan]:
+        return [settings.plan(wiring, scope, project, events)]
+
+
+def _head(payload: bytes) -> HookHead | None:
+    if b'"cursor_version"' in payload:
+        with suppress(Unreadable):
+            head = parse(_HOOK_HEAD, payload)
+            return head if head.cursor_version else None
+    opening = _OPENING.match(payload)
+    return HookHead(opening[1].decode()) if opening else None

@@ -1,0 +1,107 @@
+"""`provevi hook`: its answer, whose a payload is, and what a host says of it."""
+
+import io
+import json
+import os
+import sys
+
+import pytest
+
+from provevi.api import importing, recording
+from provevi.capture import hook_client, hook_command, hooks, intake
+from provevi.capture.gate import Gate
+from tests import feed
+from tests.agents.test_cursor import payload as cursor
+from tests.transcripts import hook
+
+OWN_FILE = "/home/dev/.claude/projects/-code-app/s1.jsonl"
+PROMPT = hook("UserPromptSubmit", prompt="Go.", transcript_path=OWN_FILE)
+
+
+@pytest.fixture
+def run(store, monkeypatch, capsys):
+    """Run the command with all but the trip to the recorder. Return what it prints."""
+
+    def deliver(home, target, payload, host):
+        agent, _, event = target.partition(":")
+        size, variables = len(payload), {"host": host}
+        firing = hooks.Firing(os.urandom(16), feed.now_ms(), None, size, size, agent, "", payload)
+        firing = firing._replace(variables=variables, event=event)
+        if delivery := hooks.admit(Gate(store.home), firing)[0]:
+            intake.deliver(store.ledger, delivery, 1000)
+
+    def run(payload, *words):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(payload)))
+        hook_command.run(words)
+        return capsys.readouterr().out
+
+    monkeypatch.setattr(hook_client, "deliver", deliver)
+    return run
+
+
+def agents(store):
+    return [record.origin.agent for record in feed.records(store)]
+
+
+def reported(store):
+    return [notice.what for notice in importing.unread_entries(store)[2]]
+
+
+@pytest.mark.parametrize(
+    ("payload", "words", "answer", "agent"),
+    [
+        (PROMPT, [], "", "claude-code"),
+        (hook("Stop", transcript_path="/x/rollout-1.jsonl"), [], "", "codex"),
+        (cursor("stop"), [], "{}\n", "cursor"),
+        (b"\xef\xbb\xbf" + cursor("beforeSubmitPrompt"), [], '{"continue": true}\n', "cursor"),
+        (cursor("preToolUse"), ["claude-code"], "", "cursor"),
+        (b"junk", ["cursor"], "{}\n", "unattributed"),
+        (hook("Stop"), [], "", "unattributed"),
+        (hook("PreToolUse", timestamp="2026-10-01T10:00:00Z"), ["claude-code"], "", "unattributed"),
+        (hook("Stop", timestamp=1, transcript_path=OWN_FILE), ["claude-code"], "", "claude-code"),
+    ],
+)
+def test_the_agent_that_recognises_a_payload_gets_it(run, store, payload, words, answer, agent):
+    assert (run(payload, *words), agents(store)) == (answer, [agent])
+    assert any("unattributed" in what for what in reported(store)) == (agent == "unattributed")
+
+
+def test_a_redelivery_is_recorded_once_and_a_reused_id_is_reported(run, store):
+    for delivery in ("d1", "d1", "d2"):
+        run(PROMPT, "--delivery-id", delivery)
+    assert (len(agents(store)), reported(store)) == (2, [])
+    run(hook("Stop", transcript_path=OWN_FILE), "--delivery-id=d1")
+    assert len(agents(store)) == 3
+    assert reported(store) == ["its delivery id came before with another payload or identity"]
+
+
+def test_a_payload_with_two_sessions_is_filed_under_neither(run, store):
+    run(PROMPT, "claude-code", "--session", "s2")
+    assert (agents(store), store.sessions().sessions) == (["unattributed"], [])
+    assert "another session" in reported(store)[0]
+
+
+def test_a_second_parent_is_reported(run, store):
+    for parent in ("p1", "p1", "p2"):
+        run(PROMPT, "--parent", parent)
+    assert reported(store) == ["its host has named another parent for this session before"]
+
+
+def test_a_session_that_is_off_the_record_keeps_its_children_out(run, store):
+    Gate(store.home).places.keep_out("p1")
+    run(PROMPT, "--parent", "p1")
+    assert agents(store) == []
+
+
+def test_a_hosts_word_reaches_the_session_without_its_secrets(cli, store):
+    recording.stop(store.home)
+    secret = "ghp_" + "a1B2c3" * 6
+    words = ["--session", "s9", "--parent", "p1", "--delivery-id", "d 1"]
+    words += ["--attribute", "job=build 7", "--attribute", f"key={secret}"]
+    payload = json.dumps({"hook_event_name": "UserPromptSubmit", "prompt": "Go."}).encode()
+    for _ in range(2):
+        assert cli("hook", "claude-code", *words, stdin=payload).stdout == ""
+    store.take_in()
+    (turn,) = store.show("s9").activities
+    assert turn.details.items() >= {"host.job": "build 7", "parent_session": "p1"}.items()
+    assert secret.encode() not in feed.everything_stored(store.home)
