@@ -52,6 +52,7 @@ $(AGENTS): tests/live/package.json
 		ln -sf "../../$$1/claude" .cache/bin/claude
 	ln -sf ../../$(@D)/node_modules/.bin/codex .cache/bin/codex
 	ln -sf ../../$(@D)/node_modules/.bin/copilot .cache/bin/copilot
+	ln -sf ../../$(@D)/node_modules/.bin/gemini .cache/bin/gemini
 	ln -sf "$$(node -p process.execPath)" .cache/bin/node
 	@touch $@
 

@@ -11,6 +11,8 @@ from tests.live import sandbox
 from tests.live.anthropic_model import AnthropicModel
 from tests.live.claude_code import ClaudeCode
 from tests.live.codex import Codex
+from tests.live.gemini_cli import GeminiCli
+from tests.live.gemini_model import GeminiModel
 from tests.live.openai_model import OpenAIModel
 from tests.live.provevi_command import Provevi
 
@@ -70,6 +72,11 @@ def codex(codex_model):
 
 
 @pytest.fixture
+def gemini():
+    return GeminiCli(GeminiModel()) if sandbox.is_inside() else None
+
+
+@pytest.fixture
 def bare_provevi():
     """The command, with no `setup`."""
     return Provevi() if sandbox.is_inside() else None
@@ -79,7 +86,7 @@ def bare_provevi():
 def provevi(bare_provevi, request):
     """The command, after `setup` has met the settings of the test's agents."""
     if sandbox.is_inside():
-        for agent in {"claude", "codex"} & set(request.fixturenames):
+        for agent in {"claude", "codex", "gemini"} & set(request.fixturenames):
             request.getfixturevalue(agent)
         bare_provevi.run("setup", "--yes")
     return bare_provevi

@@ -28,7 +28,7 @@ ENVIRONMENT = {
 }
 # Other people's settings and history, and sockets, which a network namespace doesn't hide.
 HIDDEN = ("/home", "/root", "/tmp", "/run")
-MANAGED_SETTINGS = (Path("/etc/claude-code"), Path("/etc/codex"))
+MANAGED_SETTINGS = (Path("/etc/claude-code"), Path("/etc/codex"), Path("/etc/gemini-cli"))
 
 
 def is_inside():

@@ -62,7 +62,7 @@ class GeminiCli(Adapter):
         ),
         "stream": (
             _REQUEST,
-            Gap("call_usage", "each call's own usage: one call stands for all of a model's"),
+            Gap("call_usage", "each call's own usage, as it has only each model's total"),
             Gap("subagents", "what a subagent does"),
         ),
     }

@@ -35,6 +35,7 @@ class ChatReader(Reader):
     turn: str | None = None
     is_open: bool = False  # The turn, or in a subagent's file the subagent.
     asked_ms: int | None = None  # When the next model call had all that it needed.
+    last_ms: int | None = None  # A rewind has no time of its own.
     copying_ms: int | None = None  # When a compression began to write kept messages again.
     counted: set[int] = set()  # Checksums of the ids of messages that have had their aliases.
     counts: dict[str, int] = {}
@@ -54,7 +55,7 @@ class ChatReader(Reader):
             self.copying_ms = None
             return []
         if line.rewind_to:
-            return [self._fact("event", f"rewind:{line.rewind_to}", "rewind", self.asked_ms)]
+            return [self._fact("event", f"rewind:{line.rewind_to}", "rewind", self.last_ms)]
         return list(self._message(line))
 
     def _header(self, line: Line, folder: str | None) -> Facts:
@@ -180,6 +181,7 @@ class ChatReader(Reader):
         return len(self.counted) > before
 
     def _fact(self, kind: Kind, key: str, name: str | None, at: int | None) -> Fact:
+        self.last_ms = max(self.last_ms or 0, at or 0) or None
         return Fact(kind, key, self.session, name, at, at, "ok", self.turn, self.thread)
 
 

@@ -5,13 +5,16 @@ Hooks come only from settings files, and those that a variable can name must bel
 
 import json
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from provevi.agents.gemini_cli import settings
 from provevi.model.launches import TOKEN_HEADER, Launch, Run
+from provevi.model.plans import Settings, table
 
 PROGRAM = "gemini"
-HEADERS = "GEMINI_TELEMETRY_OTLP_HEADERS"
+ENDPOINT, HEADERS = "GEMINI_TELEMETRY_OTLP_ENDPOINT", "GEMINI_TELEMETRY_OTLP_HEADERS"
+DEFAULT_ENDPOINT = "http://localhost:4317"
 NO_HOOKS = "Gemini CLI takes hooks only from its settings, and `provevi setup` hasn't added any"
 
 
@@ -22,12 +25,13 @@ def prepare(run: Run) -> Launch:
     conflict = next(settings.own_telemetry(layers, () if in_a_run else settings.VARIABLES), None)
     if run.recorded and conflict:
         notes.append(f"{conflict[1]} is yours, so Gemini CLI's telemetry isn't recorded.")
+        variables = {ENDPOINT: _own_endpoint(layers.values())}
     elif run.recorded:
         variables = {
             "GEMINI_TELEMETRY_ENABLED": "true",
             "GEMINI_TELEMETRY_TARGET": "local",
             "GEMINI_TELEMETRY_OTLP_PROTOCOL": "http",
-            "GEMINI_TELEMETRY_OTLP_ENDPOINT": run.wiring.otlp_endpoint,
+            ENDPOINT: run.wiring.otlp_endpoint,
             "GEMINI_TELEMETRY_LOG_PROMPTS": "false",
             HEADERS: f"{TOKEN_HEADER}={run.wiring.otlp_token}",
         }
@@ -42,3 +46,10 @@ def prepare(run: Run) -> Launch:
             notes.append(f"{NO_HOOKS}. If you exclude any folder, this run needs them.")
     silencer = "Taking them only from its settings (see `provevi setup --strict`)"
     return Launch(program=PROGRAM, variables=variables, notes=notes, silencer=silencer)
+
+
+def _own_endpoint(layers: Iterable[Settings | None]) -> str:
+    """A run sets the general endpoint for other agents, and that would beat the user's settings."""
+    named = [table(layer, settings.TELEMETRY).get("otlpEndpoint") for layer in layers]
+    named += map(os.environ.get, (settings.GENERAL_ENDPOINT, ENDPOINT))
+    return os.path.expandvars(str(next(filter(None, reversed(named)), DEFAULT_ENDPOINT)))

@@ -132,5 +132,5 @@ class StreamReader(Reader):
         thoughts = max(0, (stats.total_tokens or 0) - used)
         call = Fact("model_call", key, self.session, model, at, at, "ok", gaps=("call_usage",))
         call.usage = keys.usage(stats.input_tokens, stats.cached, stats.output_tokens, thoughts, 0)
-        call.unless_told = "model_calls"
+        call.usage.summed, call.unless_told = True, "model_calls"
         return call
