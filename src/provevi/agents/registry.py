@@ -2,6 +2,7 @@
 
 from provevi.agents import plugins
 from provevi.agents.adapter import Adapter
+from provevi.agents.antigravity.adapter import Antigravity
 from provevi.agents.claude_code.adapter import ClaudeCode
 from provevi.agents.codex.adapter import Codex
 from provevi.agents.cursor.adapter import Cursor
@@ -11,7 +12,7 @@ from provevi.errors import WrongCall
 from provevi.model.records import UNATTRIBUTED
 
 ADAPTERS: dict[str, Adapter] = {
-    adapter.id: adapter for adapter in [ClaudeCode(), Codex(), Cursor(), GeminiCli()]
+    adapter.id: adapter for adapter in [ClaudeCode(), Codex(), Cursor(), GeminiCli(), Antigravity()]
 }
 GENAI = GenAi()
 _IDENTITY_FIELDS = sorted({name for each in ADAPTERS.values() for name in each.identity_fields})

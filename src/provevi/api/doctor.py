@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -14,8 +15,15 @@ from provevi import config, install, losses
 from provevi.agents import faults
 from provevi.agents.adapter import Adapter
 from provevi.agents.registry import ADAPTERS
-from provevi.api import anchoring_checks, importing, plugin_checks, recording, shared_hooks, verifying
-from provevi.api.setup import Setup, managed_registration, preview_token, usable_port
+from provevi.api import (
+    anchoring_checks,
+    importing,
+    plugin_checks,
+    recording,
+    shared_hooks,
+    verifying,
+)
+from provevi.api.setup import Setup, chosen_plans, managed_registration, preview_token, usable_port
 from provevi.api.store import Store, query
 from provevi.capture import address, daemon, discovery, markers, open_folders, spool
 from provevi.capture.files import FileRecorder
@@ -28,7 +36,7 @@ from provevi.index.selection import to_time
 from provevi.ledger import checkpoints
 from provevi.limits import MIB
 from provevi.model.health import Check, Diagnosis
-from provevi.model.plans import Obstacle, Scope
+from provevi.model.plans import Obstacle, Plan, Scope
 from provevi.model.records import Route
 from provevi.model.wording import count
 
@@ -173,6 +181,8 @@ def _agent(home: Home, agent: Adapter) -> Checks:
 
 def _registration(home: Home, agent: Adapter, found: install.Registration) -> Checks:
     again = f"provevi setup --agent {agent.id} --scope {found.scope}"
+    if found.chosen:
+        again = f"provevi setup --agent {agent.id} --settings-file {shlex.quote(found.path)}"
     if found.scope == "managed":  # It may well run another installation.
         mark = re.escape(recording.wiring(home, agent, 1, "").hook_mark)
         clients = re.findall(rf"(?<= ')/[^']*{mark}|(?<= )/\S*{mark}", " ".join(found.commands))
@@ -245,16 +255,19 @@ def _is_stale(found: install.Registration) -> bool:
 
 def _own_registrations(home: Home, agent: Adapter) -> list[install.Registration]:
     port, token = address.kept_port(home) or 1, preview_token(home)
-    wiring = recording.wiring(home, agent, port, token)
     scopes: list[Scope] = ["user", "project"]
-    # In the home folder, the project's files can be the user's.
-    by_file = {p[0].path: p for scope in scopes if (p := agent.plans(wiring, scope, Path.cwd()))}
+
+    def by_file(strict: bool) -> dict[Path, list[Plan]]:
+        """In the home folder, the project's files can be the user's."""
+        wiring = recording.wiring(home, agent, port, token, strict)
+        usual = (agent.plans(wiring, scope, Path.cwd()) for scope in scopes)
+        return {p[0].path: p for p in (*usual, *chosen_plans(home, agent, wiring)) if p}
+
     found = []
-    for plans in by_file.values():
+    for path, plans in by_file(strict=False).items():
         with install.unless_unrelated(plans):
             if (each := install.inspect(home, plans)).strict:
-                strict = recording.wiring(home, agent, port, token, strict=True)
-                each = install.inspect(home, agent.plans(strict, each.scope, Path.cwd()))
+                each = install.inspect(home, by_file(strict=True)[path])
             found.append(each)
     return [each for each in found if each.present]
 

@@ -41,7 +41,9 @@ class Setup:
         keep_days: int | None = None,
         as_service: bool = False,
         strict: bool | None = None,
+        settings_file: Path | None = None,
     ) -> None:
+        self._file = _chosen_file(settings_file, agents, scope)
         self.agents = _named(agents) or [agent for agent in _named_or_all() if agent.is_present()]
         self._home, self._as_service = home, as_service
         self._choices, self._strict = (scope, Path.cwd(), events, keep_days), strict
@@ -70,6 +72,7 @@ class Setup:
         self.strict = _strict_agents(registrations, strict)
         self.warnings = _strict_warnings(home, self.strict)
         self.warnings += [f"{each.problem} To leave it out: {each.fix}" for each in self.shared]
+        self.warnings += _never_strict(registrations) if strict else []
 
     def apply(self) -> list[str]:
         """Make the changes and start the recorder. Return what is left for the user to do."""
@@ -93,7 +96,7 @@ class Setup:
     def _plans(self, token: str) -> list[list[Plan]]:
         def plan(agent: Adapter, strict: bool) -> list[Plan]:
             wiring = recording.wiring(self._home, agent, self._port, token, strict)
-            return agent.plans(wiring, *self._choices)
+            return _in_file(agent.plans(wiring, *self._choices), self._file)
 
         found = (_plans_in_mode(self._home, partial(plan, a), self._strict) for a in self.agents)
         return [list(map(self._thinned, plans)) for plans in found if plans]
@@ -114,17 +117,27 @@ class Setup:
 class Removal:
     """With no scope named, it is for the user's settings, this project and every one set up."""
 
-    def __init__(self, home: Home, agents: Sequence[str] = (), scope: Scope | None = None) -> None:
+    def __init__(
+        self,
+        home: Home,
+        agents: Sequence[str] = (),
+        scope: Scope | None = None,
+        settings_file: Path | None = None,
+    ) -> None:
         self._home = home
+        chosen = _chosen_file(settings_file, agents, scope or "user")
         registered = install.registered_files(home)
         found: dict[str, list[Plan]] = {}
         for agent in _named_or_all(agents):
             wiring = recording.wiring(home, agent, 1, SOME_TOKEN)
+            if chosen:
+                found[str(chosen)] = _in_file(agent.plans(wiring, "user", Path.cwd()), chosen)
+                continue
             scopes: list[Scope] = [scope] if scope else ["project", "user"]
             for plans in filter(None, (agent.plans(wiring, each, Path.cwd()) for each in scopes)):
                 found[str(plans[0].path)] = plans
-            for file in registered if scope is None else ():
-                if file.agent == agent.id:
+            for file in registered:
+                if file.agent == agent.id and (not scope or (file.chosen and scope == file.scope)):
                     found[file.path] = _plans_of(file, agent, wiring)
         # A project's trust is in the user's file, which can go only once it is empty.
         self._proposals = []
@@ -252,7 +265,8 @@ def _strict_agents(registrations: Sequence[Sequence[Plan]], asked: bool | None) 
     """Refuse a strict registration that would guard nothing."""
     strict = [plans for plans in registrations if plans[0].hooks.is_strict]
     if asked and not strict:
-        raise WrongCall("Strict mode needs an agent with hooks. Name one with --agent.")
+        causes = _never_strict(registrations) or ["Strict mode needs an agent with hooks."]
+        raise WrongCall(f"{' '.join(causes)} Name one that can be strict with --agent.")
     for plans in strict:
         guarded = plans[0].hooks.guarded
         events = {event for plan in plans if plan.holds_hooks for event in plan.hooks.events}
@@ -263,6 +277,14 @@ def _strict_agents(registrations: Sequence[Sequence[Plan]], asked: bool | None) 
                 f"but {why}. Change that, or pass --no-strict."
             )
     return list(map(_agent_of, strict))
+
+
+def _never_strict(registrations: Sequence[Sequence[Plan]]) -> list[str]:
+    return [
+        f"{_agent_of(plans).title} can't be strict: none of provevi's hooks for it can block."
+        for plans in registrations
+        if not plans[0].hooks.guarded
+    ]
 
 
 def _strict_warnings(home: Home, agents: Sequence[Adapter]) -> list[str]:
@@ -284,11 +306,35 @@ def _apply(proposals: Sequence[Proposal]) -> list[str]:
     return [note for proposal in proposals for note in proposal.apply()]
 
 
+def chosen_plans(home: Home, agent: Adapter, wiring: Wiring) -> list[list[Plan]]:
+    """For each file that was named with `--settings-file`."""
+    own = (file for file in install.registered_files(home) if file.agent == agent.id)
+    return [_plans_of(file, agent, wiring) for file in own if file.chosen]
+
+
+def _chosen_file(path: Path | None, agents: Sequence[str], scope: Scope) -> Path | None:
+    if path and len(set(agents)) != 1:
+        raise WrongCall("--settings-file is one agent's file. Name that agent with --agent.")
+    if path and scope != "user":
+        raise WrongCall("--settings-file takes the place of your own file, so leave out --scope.")
+    return path and Path(os.path.abspath(path))
+
+
+def _in_file(plans: list[Plan], path: Path | None) -> list[Plan]:
+    if path is None:
+        return plans
+    if len(plans) != 1:
+        raise WrongCall("--settings-file can't be used, as this agent's setup isn't one file.")
+    if (path.suffix == ".toml") != (plans[0].path.suffix == ".toml"):
+        raise WrongCall(f"{path} isn't the kind of file that {plans[0].path.name} is.")
+    return [replace(plans[0], path=path, chosen=True)]
+
+
 def _plans_of(file: install.RegisteredFile, agent: Adapter, wiring: Wiring) -> list[Plan]:
     """Plan for the files that `setup` edited, though the agent's variables may now name others."""
     plans = agent.plans(wiring, file.scope, Path(file.path).parent.parent)
     return [
-        replace(plan, path=Path(path or plan.path))
+        replace(plan, path=Path(path or plan.path), chosen=file.chosen)
         for plan, path in zip_longest(plans, (file.path, *file.others)[: len(plans)])
     ]
 

@@ -22,6 +22,12 @@ root = click.option(
     metavar="FOLDER",
     help="With --scope managed: use this folder in place of /.",
 )
+settings_file = click.option(
+    "--settings-file",
+    type=click.Path(path_type=Path, dir_okay=False),
+    metavar="FILE",
+    help="With --agent: use this file in place of the agent's usual one.",
+)
 
 
 @click.command()
@@ -38,6 +44,7 @@ root = click.option(
     default=None,
     help="Block each prompt and tool call that can't be recorded. It stays as it is if not given.",
 )
+@settings_file
 @root
 @dry_run
 @options.yes
@@ -50,13 +57,14 @@ def setup(
     keep_history: int | None,
     service: bool,
     strict: bool | None,
+    settings_file: Path | None,
     root: Path | None,
     dry_run: bool,
     yes: bool,
     as_json: bool,
 ) -> None:
     """Register with each agent found, and start the recorder."""
-    if _is_managed(scope, root):
+    if _is_managed(scope, root) and not settings_file:
         if events or without or service or keep_history is not None:
             raise WrongCall("--event, --keep-history and --service are each user's own choice.")
         done = (
@@ -65,7 +73,7 @@ def setup(
         )
         _carry_out(Managed(agents, root, strict=strict), done, dry_run, yes, as_json)
         return
-    plan = Setup(Home.find(), agents, scope, events, keep_history, service, strict)
+    plan = Setup(Home.find(), agents, scope, events, keep_history, service, strict, settings_file)
     if not plan.agents and not service:
         raise ProveviError("No agent was found. Name one with --agent to register anyway.")
     for event in dict.fromkeys(without):
@@ -83,6 +91,7 @@ def setup(
 @click.command()
 @agents
 @click.option("--scope", type=click.Choice(get_args(Scope)), help="Only this scope.")
+@settings_file
 @root
 @dry_run
 @options.yes
@@ -90,18 +99,19 @@ def setup(
 def uninstall(
     agents: tuple[str, ...],
     scope: Scope | None,
+    settings_file: Path | None,
     root: Path | None,
     dry_run: bool,
     yes: bool,
     as_json: bool,
 ) -> None:
     """Undo `setup`, and keep the store."""
-    if _is_managed(scope, root):
+    if _is_managed(scope, root) and not settings_file:
         done = "Done. Users' own registrations and stores stay."
         _carry_out(Managed(agents, root, removing=True), done, dry_run, yes, as_json)
         return
     home = Home.find()
-    plan = Removal(home, agents, scope)
+    plan = Removal(home, agents, scope, settings_file)
     done = "Done." if plan.changes else "No settings needed a change."
     _carry_out(plan, f"{done} What was recorded stays in {home.path}.", dry_run, yes, as_json)
 

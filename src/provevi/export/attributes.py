@@ -113,12 +113,12 @@ def _add_measure(attributes: Attributes, name: str, measure: Measure, veil: Veil
 def _model_call(attributes: Attributes, call: Activity, style: Style) -> None:
     tokens = call.tokens or Tokens()
     inputs = (tokens.input_uncached, tokens.cache_read, tokens.cache_write)
-    known = [count for count in inputs if count is not None]
+    sent = None if tokens.input_uncached is None else sum(count or 0 for count in inputs)
     model = shown_name(call, style.veil)
     attributes |= {
         "gen_ai.request.model": model,
         "gen_ai.response.model": None if call.status in FAILURES else model,
-        "gen_ai.usage.input_tokens": sum(known) if known else None,
+        "gen_ai.usage.input_tokens": sent,
         "gen_ai.usage.cache_read.input_tokens": tokens.cache_read,
         "gen_ai.usage.cache_creation.input_tokens": tokens.cache_write,  # All that Phoenix reads.
         "gen_ai.usage.output_tokens": tokens.output,

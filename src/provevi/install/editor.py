@@ -32,14 +32,13 @@ class Editor:
             if event not in first:
                 entries = table(before, *hooks.at).get(event)
                 end = len(entries) if isinstance(entries, list) else 0
-                entry = handler if hooks.group is None else {hooks.group: [handler]}
-                self._add((*hooks.at, event, end), entry)
+                self._add((*hooks.at, event, end), hooks.entry_for(event, handler))
             elif first[event].fields != handler:
                 self._document.replace(first[event].key, handler)
         for found in reversed(present):
             if found.event not in wanted or found is not first[found.event]:
                 second = (*found.key[:-1], 1)
-                alone = hooks.group and self._document.spelling(second) is None
+                alone = hooks.group_for(found.event) and self._document.spelling(second) is None
                 self._remove(found.key[:-2] if alone else found.key)
 
     def register(self, review: Review) -> None:

@@ -18,6 +18,7 @@ class RegisteredFile(Struct, frozen=True):
     scope: Scope
     path: str
     others: tuple[str, ...] = ()  # The registration's other files, in the order of its plans.
+    chosen: bool = False  # The user has named it.
 
 
 class Override(Struct, frozen=True):

@@ -32,6 +32,7 @@ class Registration(Struct, frozen=True, kw_only=True):
     strict: bool  # Whether any of its handlers is.
     telemetry: Telemetry
     obstacles: tuple[Obstacle, ...]
+    chosen: bool = False  # The user has named its file.
 
 
 class _Outcome(NamedTuple):
@@ -99,6 +100,7 @@ def inspect(home: Home, plans: Sequence[Plan]) -> Registration:
         strict=bool(strict),
         telemetry=next(states, "unavailable"),
         obstacles=tuple(obstacles),
+        chosen=plans[0].chosen,
     )
 
 
@@ -196,7 +198,9 @@ def _commit(home: Home, plans: Sequence[Plan], edit: _Edit) -> list[str]:
             first = drafts[0].receipt
             first.folders = sorted({*first.folders, *made})
             paths = [str(plan.path) for plan in plans]
-            first.file = RegisteredFile(plans[0].agent, plans[0].scope, paths[0], tuple(paths[1:]))
+            first.file = RegisteredFile(
+                plans[0].agent, plans[0].scope, paths[0], tuple(paths[1:]), plans[0].chosen
+            )
             if _save(drafts, keep_receipts=edit is _register):
                 files.remove_empty_folders(first.folders)
                 return [f"{RESTART} When it is idle, run `{each.restart}`." for each in daemons]

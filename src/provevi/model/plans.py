@@ -61,6 +61,7 @@ class Hooks(Struct, frozen=True, kw_only=True):
     variants: Mapping[str, Settings] = {}  # For the events whose handler is another.
     guarded: tuple[str, ...] = ()  # The events that strict mode holds up, whether or not it is on.
     group: str | None  # If set, a list holds groups, and this field of a group holds handlers.
+    matchers: Mapping[str, str] = {}  # If any, only these events have groups, with this `matcher`.
     mark: str  # A handler is provevi's if, and only if, its `command` contains this.
 
     @property
@@ -74,16 +75,24 @@ class Hooks(Struct, frozen=True, kw_only=True):
     def handler_for(self, event: str) -> Settings:
         return self.variants.get(event, self.handler)
 
+    def group_for(self, event: str) -> str | None:
+        return None if self.matchers and event not in self.matchers else self.group
+
+    def entry_for(self, event: str, handler: Settings) -> Settings:
+        """What is added to the event's list."""
+        matcher = {"matcher": self.matchers[event]} if event in self.matchers else {}
+        return {**matcher, group: [handler]} if (group := self.group_for(event)) else handler
+
     def find(self, settings: Settings) -> Iterator[Handler]:
         """Yield every handler in a file, whoever's it is, in order."""
         for event, entries in table(settings, *self.at).items():
             for number, entry in enumerate(_listed(entries)):
                 key = (*self.at, event, number)
-                if self.group is None:
+                if (group := self.group_for(event)) is None:
                     yield Handler(event, (number,), key, entry, self._is_ours(entry))
                     continue
-                for inner, fields in enumerate(_listed(table(entry).get(self.group))):
-                    place = (*key, self.group, inner)
+                for inner, fields in enumerate(_listed(table(entry).get(group))):
+                    place = (*key, group, inner)
                     yield Handler(event, (number, inner), place, fields, self._is_ours(fields))
 
     def events_in(self, *files: Settings) -> set[str]:
@@ -159,6 +168,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     trust_at: Key | None = None  # The table in which the file says which hooks are trusted.
     secrets: tuple[str, ...] = ()  # Never shown.
     folders: tuple[Path, ...] = ()  # Removed once they are empty, with no receipt to say so.
+    chosen: bool = False  # The user has named the file, in place of the usual one.
 
 
 def table(value: object, *names: str | int) -> Settings:

@@ -1,0 +1,1 @@
+"""Google Antigravity: its transcripts and hooks."""

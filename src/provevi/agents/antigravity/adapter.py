@@ -1,0 +1,137 @@
+"""The adapter. Readers load on first use, since a hook's slow path needs none of them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from provevi.agents import common
+from provevi.agents.adapter import Adapter, HookContext, Reader, SessionFile
+from provevi.agents.antigravity import gaps, keys, settings
+from provevi.errors import Unreadable
+from provevi.model.plans import Plan, Scope, Wiring, table
+from provevi.model.records import parse
+
+FULL, SHORT = "transcript_full.jsonl", "transcript.jsonl"
+LOGS = (".system_generated", "logs")
+
+
+class HookHead(msgspec.Struct, rename="camel"):
+    conversation_id: str | None = None
+    workspace_paths: list[str] | None = None
+    transcript_path: str | None = None
+    artifact_directory_path: str | None = None
+    last_user_input: str | None = None
+    tool_call: Any = None
+
+
+_HOOK_HEAD = msgspec.json.Decoder(HookHead)
+_CONVERSATION = re.compile(rb'"conversationId"\s*:\s*"([\w-]+)"')
+
+
+class Antigravity(Adapter):
+    id = keys.AGENT
+    title = "Antigravity"
+    version = 1
+    provider = "gcp.gen_ai"
+    variables = ()
+    reports = gaps.REPORTS
+    promises = gaps.PROMISES
+    gaps = gaps.GAPS
+    maturity = "beta"
+    tested_against = (
+        "Never run. Replayed: five transcripts and ten hook payloads that users of its CLI "
+        "published, June to November 2026. Nothing from the app or the IDE."
+    )
+    redeliverable_hooks = settings.EVENTS[:3]
+
+    def reader(self, format: str) -> type[Reader]:
+        from provevi.agents.antigravity import hooks, transcript
+
+        readers: dict[str, type[Reader]] = {
+            "transcript": transcript.TranscriptReader,
+            "short-transcript": transcript.ShortReader,
+            "hook": hooks.HookReader,
+        }
+        return readers[format]
+
+    def history_folders(self) -> list[Path]:
+        return [folder / "brain" for folder in settings.data_folders()]
+
+    def may_own(self, path: str) -> bool:
+        return path.endswith((FULL, SHORT))
+
+    def identify(self, path: Path, lines: Iterator[bytes]) -> SessionFile | None:
+        """Only its place names a conversation. A copy elsewhere is known by how it opens."""
+        from provevi.agents.antigravity import steps
+
+        is_short = path.name.endswith(SHORT)
+        if is_short and path.with_name(path.name.removesuffix(SHORT) + FULL).exists():
+            return None
+        format, first = "short-transcript" if is_short else "transcript", next(lines, b"")
+        if path.parts[-3:-1] == LOGS and path.name in (FULL, SHORT) and len(path.parts) > 4:
+            session = path.parts[-4]
+        else:
+            try:
+                step = steps.decode(first)
+            except Unreadable:
+                return None
+            session = f"{keys.AGENT}-{(step.at_ms or 0) // 1000}-{len(step.text)}"
+        return SessionFile(format, f"{session}/{format}", session)
+
+    def working_folders(self, lines: bytes) -> set[str]:
+        """Only hooks tell. A command's folder may lie outside an excluded workspace."""
+        return set()
+
+    def parents_in(self, lines: bytes) -> set[str]:
+        from provevi.agents.antigravity import steps
+
+        with suppress(Unreadable):
+            if parent := steps.decode(lines.partition(b"\n")[0]).parent:
+                return {parent}
+        return set()
+
+    def hook_context(self, payload: bytes) -> HookContext:
+        head = _head(payload)
+        path = common.session_path(head.transcript_path)
+        folder, *others = head.workspace_paths or [""]
+        if folder and isinstance(cwd := table(head.tool_call, "args").get("Cwd"), str):
+            others.append(cwd)
+        return HookContext(
+            head.conversation_id,
+            folder or None,
+            (path.with_name(FULL), path.with_name(SHORT)) if path else (),
+            other_folders=tuple(others),
+            alone=not head.last_user_input,  # It may be a subagent, whose file names its parent.
+        )
+
+    def claims_hook(self, payload: bytes) -> bool:
+        head = _head(payload) if b'"conversationId"' in payload else HookHead()
+        is_placed = head.workspace_paths is not None or head.artifact_directory_path
+        return bool(head.conversation_id and is_placed)
+
+    def hook_answer(self, payload: bytes, event: str) -> str:
+        return settings.ANSWER
+
+    def plans(
+        self,
+        wiring: Wiring,
+        scope: Scope,
+        project: Path,
+        events: Sequence[str] = (),
+        keep_days: int | None = None,
+    ) -> list[Plan]:
+        return settings.plans(wiring, scope, project, events)
+
+    is_present = staticmethod(settings.is_present)
+
+
+def _head(payload: bytes) -> HookHead:
+    try:
+        return parse(_HOOK_HEAD, payload)
+    except Unreadable:
+        found = _CONVERSATION.search(payload[:16384])
+        return HookHead(found[1].decode() if found else None)
