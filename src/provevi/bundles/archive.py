@@ -137,7 +137,7 @@ class Archive:
         """Some programs go by the header before a member, and others by the list."""
         at: int = member.header_offset
         _, flags, method, *stated, name, extra = _LOCAL.unpack(self._at(at, _LOCAL.size))
-        at += _LOCAL.size + name
+        at += _LOCAL.size + int(name)
         facts = member.CRC, member.compress_size, member.file_size
         follow = flags & _SIZES_FOLLOW
         blanks = (0, _IN_EXTRA) if follow else (_IN_EXTRA,)

@@ -15,6 +15,7 @@ from provevi.index.selection import SessionRow
 from provevi.ledger.header import EntryKind, kind
 from provevi.ledger.ledger import Entry
 from provevi.model.bundles import Disclosure
+from provevi.model.erasure import Erasure
 from provevi.model.records import Record
 from provevi.model.wording import count
 
@@ -140,12 +141,14 @@ class _Chooser:
         )
 
     def _reasons(self, are_wanted: bool) -> set[int]:
-        """In a shared chain, an erasure may be that of another session."""
-        sources = [share.source for share in self._shares if share.others or not are_wanted]
-        found = {entry for entry, each in self._kinds(sources) if each == EntryKind.ERASURE}
-        if found and not are_wanted:
-            erasures = count(len(found), "erasure")
-            self._notes.append(f"The reason for {erasures} stayed out; --with-reasons adds it.")
+        found = {entry for entry, each in self._kinds(self._sources) if each == EntryKind.ERASURE}
+        if are_wanted:
+            shared = {share.source for share in self._shares if share.others}
+            erasures = self._ledger.entries_at(found, as_stored=True)
+            return {each.id for each in erasures if each.source in shared or _ended_another(each)}
+        if found:
+            number = count(len(found), "erasure")
+            self._notes.append(f"The reason for {number} stayed out; --with-reasons adds it.")
         return found
 
     def _kinds(self, sources: list[int]) -> Iterator[tuple[int, int]]:
@@ -165,3 +168,10 @@ def _session_of(entry: Entry) -> str | None:
     with suppress(msgspec.DecodeError):
         return Record.from_body(entry.body or b"").origin.session
     return None
+
+
+def _ended_another(erasure: Entry) -> bool:
+    """A session that was erased isn't the one at hand, and the index no longer ties it here."""
+    with suppress(msgspec.DecodeError):
+        return msgspec.json.decode(erasure.body or b"", type=Erasure).of == "session"
+    return True
