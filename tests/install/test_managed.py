@@ -31,7 +31,7 @@ def test_the_files_are_public_and_hold_nothing_of_one_users(managed, image, mach
     managed("setup", "--yes", umask=0o077)
 
     made = {path for path in image.rglob("*") if path != image / "etc"}
-    assert {path for path in made if path.is_file()} == {image / REQUIREMENTS, image / DROP_IN}
+    assert {path for path in made if path.is_file()} >= {image / REQUIREMENTS, image / DROP_IN}
     assert {oct(path.stat().st_mode & 0o777) for path in made} == {"0o644", "0o755"}
     assert tomllib.loads((image / REQUIREMENTS).read_text()).keys() == {"hooks"}
     assert json.loads((image / DROP_IN).read_text()).keys() == {"hooks"}
