@@ -10,6 +10,7 @@ from provevi.agents import registry
 from provevi.api import doctor, importing, recording
 from provevi.api.setup import Managed, Removal, Setup
 from provevi.errors import WrongCall
+from provevi.testing import Files, Hook, check
 from tests import feed
 
 AT = 1_790_000_000_000
@@ -57,12 +58,16 @@ def fire(store, payloads, agent="cursor"):
         feed.hook(store, each, AT + 100 * number, agent=agent)
 
 
-def transcript(store, folder, lines=LINES, name="s1.jsonl"):
+def write_transcript(folder, lines=LINES, name="s1.jsonl"):
     path = folder / "agent-transcripts/s1" / name
     path.parent.mkdir(parents=True, exist_ok=True)
     rows = ({"role": role, "message": {"content": [block]}} for role, block in lines)
     path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-    importing.import_files(store, [path])
+    return path
+
+
+def transcript(store, *where, **what):
+    importing.import_files(store, [write_transcript(*where, **what)])
 
 
 def test_a_turns_usage_counts_once_and_no_call_or_cost_is_made_up(store):
@@ -71,6 +76,7 @@ def test_a_turns_usage_counts_once_and_no_call_or_cost_is_made_up(store):
     tokens = totals.tokens
     assert (tokens.input_uncached, tokens.cache_read, tokens.cache_write) == (200, 700, 100)
     assert (tokens.total, totals.model_calls, totals.cost_usd) == (1050, 0, None)
+    assert (store.usage().has_sums, store.usage().unpriced_models) == (True, [])
     assert feed.outline(store) == OUTLINE
     assert b"dev@example.com" not in feed.everything_stored(store.home)
 
@@ -204,3 +210,28 @@ def test_setup_and_doctor_offer_to_leave_out_the_hook_that_cursor_would_ask(home
     setup.leave_out("PreToolUse", setup.agents)
     setup.apply()
     assert (setup.warnings, advice()) == ([], [])
+
+
+def test_it_keeps_the_contract(tmp_path):
+    fired = [
+        *TURN[:4],
+        payload("postToolUseFailure", tool_name="Read", tool_use_id="t2", error_message="Gone."),
+        payload("subagentStop", subagent_id="a1", task="Count the files.", status="completed"),
+        payload("preCompact", trigger="auto", context_tokens=900),
+        *TURN[4:],
+        payload("sessionEnd", reason="user_close"),
+    ]
+    events = [json.loads(each)["hook_event_name"] for each in fired]
+    hooks = [Hook(event, fired[n], AT + 100 * n) for n, event in enumerate(events)]
+    inputs = [*hooks, Files(write_transcript(tmp_path))]
+    check(registry.find("cursor"), inputs, total_tokens=1050, private=["three files"])
+
+
+def test_an_ordinary_session_passes_the_audit_and_can_be_erased(cli, store, tmp_path):
+    fire(store, TURN)
+    transcript(store, tmp_path)
+    # On resume, the file is written anew.
+    transcript(store, tmp_path, [*LINES[:2], ("assistant", {"type": "text", "text": "Done."})])
+    assert json.loads(cli("audit", "--json").stdout)["findings"] == []
+    cli("erase", "--session", "s1", "--reason", "asked", "--yes")
+    assert not any(b"Look around" in (each.body or b"") for each in store.ledger.entries_from(0))

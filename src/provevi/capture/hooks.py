@@ -79,7 +79,8 @@ def keep_out(home: Home, firing: Firing) -> bool:
     if firing.role != "off":
         return False
     context, host = firing.attributed()[1], hosts.told(firing.variables)
-    for session in filter(None, (context.session or (host and host.session), context.thread)):
+    own = context.session or (host.session if host else None)
+    for session in filter(None, (own, context.thread)):
         Places(home, ()).keep_out(session)
     return True
 

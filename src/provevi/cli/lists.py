@@ -78,6 +78,9 @@ def usage(report: UsageReport) -> None:
             f"Price {models} under [prices] in config.toml." if models else "No usage was reported."
         )
         calls = count(totals.unpriced_calls, "unpriced call")
+        if report.has_sums:
+            sums = "Calls that an agent reports only as a sum can't be counted or priced."
+            calls, why = f"at least {calls}", f"{why} {sums}" if models else sums
         line(text(f"The cost leaves out {calls}. ", "yellow"), why)
 
 

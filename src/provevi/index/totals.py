@@ -40,6 +40,7 @@ class Sum:
         self.tokens: list[int | None] = [None] * 5
         self.cost: float | None = None
         self.unpriced = 0
+        self.has_sums = False
 
     def add_call(self, usage: Usage | None, cost: float | None, calls: int = 1) -> None:
         if cost is None:
@@ -55,6 +56,7 @@ class Sum:
         self.counts = [a + b for a, b in zip(self.counts, tally.counts, strict=True)]
         if tally.usage and tally.usage.summed:
             self.models |= {tally.model or "unknown"} - {"unknown"}
+            self.has_sums = True
             self.add_call(tally.usage, None)
         elif tally.model and tally.calls:
             self.models.add(tally.model)
@@ -128,6 +130,7 @@ def usage(db: apsw.Connection, chosen: Selection, prices: Prices, by: Grouping) 
         rows,
         sorted(unpriced),
         {model: entry for model, entry in entries.items() if entry},
+        whole.has_sums,
     )
 
 

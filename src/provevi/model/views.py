@@ -103,6 +103,7 @@ class UsageReport(Struct):
     rows: list[UsageRow]
     unpriced_models: list[str]
     priced_as: dict[str, str]  # Each priced model, and the price entry that was used.
+    has_sums: bool = False  # Some usage is a sum over calls, of which the number isn't known.
 
 
 class Hit(Struct):

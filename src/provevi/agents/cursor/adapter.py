@@ -95,11 +95,11 @@ class Cursor(Adapter):
     def hook_context(self, payload: bytes) -> HookContext:
         if not (head := _head(payload)):
             return HookContext(foreign=True)
-        first, *others = head.workspace_roots or [None]
+        first, *others = head.workspace_roots or [""]
         paths = map(common.session_path, (head.transcript_path, head.agent_transcript_path))
         return HookContext(
             head.conversation_id,
-            first,
+            first or None,
             tuple(filter(None, paths)),
             starts=head.hook_event_name == "sessionStart",
             other_folders=tuple(filter(None, (*others, head.cwd))),

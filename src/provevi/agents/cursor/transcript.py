@@ -1,7 +1,7 @@
 """Read a transcript. It has no times, ids, results or tokens, so hooks replace its tool calls."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import PurePath
 from typing import Any
 
@@ -14,6 +14,7 @@ from provevi.agents.cursor import keys
 from provevi.agents.cursor.hooks import ENDS
 from provevi.errors import UnknownRecord
 from provevi.model.facts import PROMPT, Fact, Kind, SessionFact, Status, Usage, summarise
+from provevi.model.plans import table
 from provevi.model.records import Record, parse
 
 WITHHELD = "[REDACTED]"  # Cursor's own mark for text that it leaves out.
@@ -89,6 +90,9 @@ class TranscriptReader(Reader):
             call = common.tool_call(place, self.session, use.name, use.input)
             call.details, call.unless_told = None, "tool_calls"
             call.turn, call.thread = self.turn, self.thread
+            arguments = table(use.input)
+            if "pattern" not in arguments and (headline := _headline(arguments)):
+                call.summary = summarise(headline)
             yield call
         if not uses:  # A response that asks for no tool is the last of its turn.
             yield from self._end("ok")
@@ -97,3 +101,8 @@ class TranscriptReader(Reader):
         if key := self.thread or self.turn:
             kind: Kind = "subagent" if self.thread else "turn"
             yield Fact(kind, key, self.session, status=status, supporting=True)
+
+
+def _headline(arguments: Mapping[str, Any]) -> str:
+    """Under the names that only transcripts use."""
+    return common.text_of(arguments.get("path") or arguments.get("search_term"))
