@@ -85,6 +85,7 @@ def test_a_named_file_is_followed(machine, how):
     [
         ((*AGENT, "--event", "PreToolUse"), "can't register PreToolUse"),
         ((*AGENT, "--strict"), "Antigravity can't be strict"),
+        ((*AGENT, "--scope", "managed", "--root", "."), "no managed settings"),
         (("--settings-file", "h.json"), "Name that agent"),
         (("--agent", "codex", "--settings-file", "h.json"), "isn't one file"),
         ((*AGENT, "--settings-file", "h.toml"), "kind of file"),

@@ -141,7 +141,7 @@ class Removal:
                     found[file.path] = _plans_of(file, agent, wiring)
         # A project's trust is in the user's file, which can go only once it is empty.
         self._proposals = []
-        for plans in sorted(found.values(), key=lambda plans: plans[0].scope == "user"):
+        for plans in sorted(filter(None, found.values()), key=lambda p: p[0].scope == "user"):
             with install.unless_unrelated(plans):
                 self._proposals.append(install.prepare_removal(home, plans))
         self.managed = [
@@ -189,6 +189,9 @@ class Managed:
         if not root.is_dir():
             raise WrongCall(f"{root} is not a folder.")
         registrations = [plans for a in _named_or_all(agents) if (plans := _managed_plans(a, root))]
+        for agent in () if removing else _named(agents):
+            if not _managed_plans(agent, root):
+                raise WrongCall(f"provevi knows of no managed settings for {agent.title}.")
         for plan in (plan for plans in registrations for plan in plans):
             if not files.target(plan.path).is_relative_to(files.target(root)):
                 raise files.LeftAlone(plan.path, f"a link leads from it out of {root}")
@@ -230,7 +233,8 @@ def in_force(home: Home) -> list[install.Registration]:
         with suppress(ProveviError):
             agent, port = registry.find(file.agent), address.kept_port(home) or 1
             wiring = recording.wiring(home, agent, port, preview_token(home))
-            found.append(install.inspect(home, _plans_of(file, agent, wiring)))
+            if plans := _plans_of(file, agent, wiring):  # Another package's adapter may fail.
+                found.append(install.inspect(home, plans))
     return [each for each in found if each and each.present]
 
 
