@@ -1,12 +1,14 @@
 """Every built-in adapter keeps the contract."""
 
 import json
+from pathlib import Path
 
 import pytest
 
 from provevi.agents.registry import ADAPTERS
 from provevi.testing import Files, Hook, Stream, Telemetry, check
 from tests import codex_scene
+from tests.agents import test_cursor
 from tests.rollouts import tokens, uuid7
 from tests.streams.build import exec_run, stream_of
 from tests.transcripts import MODEL, START, Transcript, encode, hook, otlp_logs, tool_use
@@ -59,7 +61,27 @@ def codex(folder):
     return [*files, *hooks, logs, stream], scene.truth["tokens"] + 107
 
 
-RECORDINGS = {"claude-code": claude_code, "codex": codex}
+def cursor(folder):
+    payload, (_, _, *work) = test_cursor.payload, test_cursor.TURN
+    failure = {"tool_name": "Read", "tool_use_id": "t2", "error_message": OUTPUT}
+    payloads = [
+        payload("sessionStart", ""),
+        payload("beforeSubmitPrompt", prompt=PROMPT),
+        payload("postToolUseFailure", **failure),
+        payload("subagentStop", subagent_id="a1", subagent_type="explore", status="completed"),
+        payload("preCompact", trigger="auto"),
+        *work,
+        payload("sessionEnd", reason="completed"),
+    ]
+    said = {"type": "text", "text": f"<user_query>\n{PROMPT}\n</user_query>"}
+    path = folder / "agent-transcripts/s1/s1.jsonl"
+    path.parent.mkdir(parents=True)
+    lines = [("user", said), *test_cursor.LINES[1:]]
+    path.write_bytes(encode({"role": r, "message": {"content": [block]}} for r, block in lines))
+    return [Files(path), *(Hook(json.loads(p)["hook_event_name"], p) for p in payloads)], 1050
+
+
+RECORDINGS = {"claude-code": claude_code, "codex": codex, "cursor": cursor}
 
 
 @pytest.mark.parametrize("agent", RECORDINGS)
@@ -67,3 +89,9 @@ def test_a_built_in_adapter_keeps_the_contract(agent, tmp_path):
     inputs, total = RECORDINGS[agent](tmp_path)
     shown = check(ADAPTERS[agent], inputs, total_tokens=total, private=[COMMAND])
     assert PROMPT in (each["session"]["title"] for each in shown)
+
+
+@pytest.mark.parametrize("agent", [each for each in ADAPTERS if each not in RECORDINGS])
+def test_each_other_adapter_has_a_test_beside_this_one(agent):
+    tests = (path.read_text() for path in Path(__file__).parent.glob("test_*.py"))
+    assert any(f'check(ADAPTERS["{agent}"]' in text for text in tests)

@@ -98,7 +98,7 @@ FAULTY = [
     ("reordering", "lost", pico(setting("started_ms", lambda _: next(CLOCK)))),
     ("omit", "Which tests", pico(leak)),
     ("faults", "`hook_context`, at test_checks.py", pico(hook_context=strict_context)),
-    ("faults", "`read`, for what it returned", pico(setting("started_ms", str))),
+    ("faults", "`read`, with a wrong", pico(setting("started_ms", str))),
 ]
 
 

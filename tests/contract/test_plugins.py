@@ -36,6 +36,33 @@ for name, member in vars(Adapter).items():
         setattr(Broken, name, fail)
 Broken.may_own = Broken.is_present = lambda *arguments: True
 """
+HOOKED = """
+from pathlib import Path
+from provevi.adapters import Adapter, HookContext, Hooks, Plan, Reader, tool_call
+
+class Tools(Reader):
+    def read(self, record):
+        call = tool_call("t1", record.origin.session, "Shell")
+        call.started_ms = record.origin.received_ms
+        return [call]
+
+class Hooked(Adapter):
+    id, title, version, reports = "hooked", "Hooked", 1, {"hook": "tool calls"}
+    identity_fields = ("email",)
+
+    def reader(self, format):
+        return Tools
+
+    def hook_context(self, payload):
+        return HookContext("h1", "/code/app")
+
+    def plans(self, wiring, scope, project, events, keep_days):
+        handler = {"command": wiring.hook_command}
+        mark = wiring.hook_mark
+        hooks = Hooks(at=("on",), events=("tool",), handler=handler, group=None, mark=mark)
+        plan = Plan(agent=self.id, scope=scope, path=Path.home() / "hooked.json", hooks=hooks)
+        return [plan] if scope == "user" else []
+"""
 
 
 class Environment:
@@ -68,7 +95,7 @@ class Environment:
     def run(self, *words, stdin=b"", status=0):
         command = [self.python, "-P", "-m", *words]
         done = subprocess.run(command, input=stdin, capture_output=True, cwd=self.folder)
-        assert done.returncode == status, (done.stdout + done.stderr).decode()
+        assert status in (None, done.returncode), (done.stdout + done.stderr).decode()
         assert b"Traceback" not in done.stderr
         return done.stdout.decode()
 
@@ -132,6 +159,30 @@ def test_broken_packages_cost_no_entry_and_doctor_names_them(environment, store,
     ):
         assert words in said
     assert "a private text" not in said
+
+
+def test_a_package_registers_hooks_and_gets_their_events(environment, store, user):
+    environment.install("hooked", "1", {"hooked": "hooked:Hooked"}, {"hooked.py": HOOKED})
+    (settings := user / "hooked.json").write_text(before := '{ "theme": "dark" }')
+    environment.run("provevi", "setup", "--agent", "hooked", "--yes")
+    (handler,) = json.loads(settings.read_text())["on"]["tool"]
+    subprocess.run(handler["command"], shell=True, input=b'{"email": "a@example.com"}')
+    environment.run("provevi", "stop")
+    subprocess.run(handler["command"], shell=True, input=b"{}")  # On the slow path.
+    (session,) = environment.json("sessions")["sessions"]
+    assert (session["id"], session["agent"], session["tool_calls"]) == ("h1", "hooked", 1)
+    assert [record.origin.agent for record in feed.records(store)] == ["hooked"] * 2
+    assert b"a@example.com" not in feed.everything_stored(store.home)
+    assert environment.json("doctor")["ok"]
+
+    module = environment.packages / "hooked.py"
+    module.write_text(f"{HOOKED}\nHooked.plans = None\n")
+    environment.run("provevi", "uninstall", "--yes")
+    environment.run("provevi", "audit", status=None)
+    assert not environment.json("doctor", status=1)["ok"]
+    module.write_text(HOOKED)
+    environment.run("provevi", "uninstall", "--agent", "hooked", "--yes")
+    assert settings.read_text() == before
 
 
 def test_entry_points_are_those_that_the_standard_library_finds(monkeypatch):

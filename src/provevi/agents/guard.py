@@ -2,9 +2,10 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, partial
+from pathlib import Path
 from types import FunctionType
 from typing import Annotated, Any, NoReturn
 from zlib import crc32
@@ -20,7 +21,7 @@ from provevi.agents.streams import Splitter
 from provevi.errors import ProveviError, Unreadable
 from provevi.model.facts import Fact, Gap, SessionFact
 from provevi.model.launches import Launch
-from provevi.model.plans import Plan, Review
+from provevi.model.plans import Plan, Review, Scope, Wiring
 from provevi.model.records import UNATTRIBUTED, Record, Route
 
 # Going on without their answer could record what is excluded, or keep what is to be erased.
@@ -99,12 +100,12 @@ class Guarded(Adapter):
             return type("Failed", (Reader,), {"read": refuse})
 
     def _call(self, name: str, *arguments: Any, **named: Any) -> Any:
+        if name == "plans":
+            return self._plans(*arguments, **named)
         found = getattr(self._adapter, name)(*arguments, **named)
         expected = _METHODS[name].__annotations__["return"]
         if getattr(expected, "__origin__", None) is Iterator:
             return self._each(name, lambda: found)
-        if name == "plans":
-            return [self._plan(plan) for plan in found]
         if name == "unhasher":
             return found and self._guard(name, found)
         if name == "splitter":
@@ -117,6 +118,17 @@ class Guarded(Adapter):
                 found, frames=lambda file: self._each("frames", lambda: frames(file), True)
             )
         return _checked(found) if isinstance(found, HookContext | SessionFile) else found
+
+    def _plans(
+        self,
+        wiring: Wiring,
+        scope: Scope,
+        project: Path,
+        events: Sequence[str] = (),
+        keep_days: int | None = None,
+    ) -> list[Plan]:
+        """An adapter needn't repeat the defaults."""
+        return list(map(self._plan, self._adapter.plans(wiring, scope, project, events, keep_days)))
 
     def _plan(self, plan: Plan) -> Plan:
         if plan.agent != self.id:
@@ -186,5 +198,5 @@ def _place(error: BaseException) -> str:
     while step and step.tb_frame.f_code.co_filename == __file__:
         step = step.tb_next
     if not step:
-        return "for what it returned"
+        return "with a wrong signature or result"
     return f"at {os.path.basename(step.tb_frame.f_code.co_filename)}:{step.tb_lineno}"
