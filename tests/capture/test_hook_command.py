@@ -22,13 +22,14 @@ PROMPT = hook("UserPromptSubmit", prompt="Go.", transcript_path=OWN_FILE)
 def run(store, monkeypatch, capsys):
     """Run the command with all but the trip to the recorder. Return what it prints."""
 
-    def deliver(home, target, payload, host):
+    def deliver(home, target, payload, notes):
         agent, _, event = target.partition(":")
-        size, variables = len(payload), {"host": host}
+        size, variables = len(payload), dict(note.split("=") for note in notes.split())
         firing = hooks.Firing(os.urandom(16), feed.now_ms(), None, size, size, agent, "", payload)
         firing = firing._replace(variables=variables, event=event)
         if delivery := hooks.admit(Gate(store.home), firing)[0]:
             intake.deliver(store.ledger, delivery, 1000)
+        return hooks.ON_DISK
 
     def run(payload, *words):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(payload)))
@@ -105,3 +106,12 @@ def test_a_hosts_word_reaches_the_session_without_its_secrets(cli, store):
     (turn,) = store.show("s9").activities
     assert turn.details.items() >= {"host.job": "build 7", "parent_session": "p1"}.items()
     assert secret.encode() not in feed.everything_stored(store.home)
+
+
+def test_the_answer_is_the_same_from_the_recorder_and_without_it(cli, store):
+    for switch, prompt in ((recording.start, "One."), (recording.stop, "Two.")):
+        switch(store.home)
+        done = cli("hook", stdin=cursor("beforeSubmitPrompt", prompt, prompt=prompt))
+        assert (done.stdout, done.stderr) == ('{"continue": true}\n', "")
+    store.take_in()
+    assert agents(store) == ["cursor"] * 2

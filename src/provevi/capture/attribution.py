@@ -15,6 +15,14 @@ def owner(named: str, payload: bytes) -> Adapter | None:
     return claimants[0] if len(claimants) == 1 else adapter
 
 
+def answer(named: str, payload: bytes, event: str) -> str:
+    """What the payload's agent needs a hook to print."""
+    with suppress(Exception):
+        if adapter := owner(named, payload):
+            return adapter.hook_answer(payload, event)
+    return ""
+
+
 def _claims(adapter: Adapter, payload: bytes) -> bool:
     with suppress(Exception):  # One adapter's fault must not cost another's event.
         return adapter.claims_hook(payload)

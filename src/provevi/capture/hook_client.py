@@ -26,7 +26,7 @@ def deliver(
     own_run: str = "",
     strict: str = "",
     payload: bytes = b"",
-    host: str = "",
+    notes: str = "",
 ) -> bytes:
     """Return b"1" if stdin is on disk, or else why not. Only a strict hook waits long to know."""
     payload, size = payload or sys.stdin.buffer.read(PAYLOAD_BYTES), 0
@@ -42,9 +42,7 @@ def deliver(
     label = f"{posix.urandom(16).hex()} {run.rpartition('/')[2]} {role if run or off else ''}"
     for name in [name for name in posix.environ if name.endswith(TELLING)][:10]:
         label += f" {name[:50].decode('latin-1')}={_variable(name)[:600].replace(' ', '')}"
-    if host:
-        label += f" host={host}"
-    head = label, time.time_ns() // 1000000, pid, size, len(payload), agent
+    head = label + notes, time.time_ns() // 1000000, pid, size, len(payload), agent
     message = "\0".join(map(str, (*head, __file__, ""))).encode(errors="replace") + payload
     try:
         posix.chdir(run or home)  # A socket's path is limited to about 100 bytes.
@@ -53,7 +51,7 @@ def deliver(
         connection.connect("recorder.sock")
         connection.sendall(message)
         connection.settimeout(max(0.01, began + ANSWER_SECONDS - time.monotonic()))
-        if (answer := connection.recv(1)) == b"1" or (answer == b"2" and not strict):
+        if (answer := connection.recv(4096))[:1] == b"1" or (answer[:1] == b"2" and not strict):
             return answer
     except OSError:
         pass

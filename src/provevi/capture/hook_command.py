@@ -2,13 +2,9 @@
 
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 
-import msgspec
-
-from provevi.capture import attribution, hook_client
+from provevi.capture import hook_client
 from provevi.home import Home
-from provevi.model.records import Host
 
 OPTIONS = ("--event", "--delivery-id", "--session", "--parent", "--attribute")
 
@@ -17,13 +13,23 @@ def run(words: Sequence[str]) -> None:
     names, options, faults = _split(words)
     agent, event = [*names, ""][0], [*options.pop("--event", ()), *names[1:], ""][0]
     payload = sys.stdin.buffer.read(hook_client.PAYLOAD_BYTES)
-    with suppress(Exception):  # The answer comes first, and neither depends on the other.
-        adapter = attribution.owner(agent, payload)
-        if answer := adapter and adapter.hook_answer(payload, event):
+    reply = b""
+    try:
+        notes = " answer=1" + (f" host={_host(options, faults)}" if options or faults else "")
+        target = f"{agent}:{event}" if event else agent
+        reply = hook_client.deliver(str(Home.find().path), target, payload=payload, notes=notes)
+    finally:
+        if answer := _answer(reply, agent, payload, event):
             print(answer, flush=True)
-    host = msgspec.json.encode(_host(options, faults)).hex() if options or faults else ""
-    target = f"{agent}:{event}" if event else agent
-    hook_client.deliver(str(Home.find().path), target, payload=payload, host=host)
+
+
+def _answer(reply: bytes, agent: str, payload: bytes, event: str) -> str:
+    """Loading the adapters would double the time, so the recorder is asked first."""
+    if reply[1:2] == b"=" and reply.endswith(b"\0"):
+        return reply[2:-1].decode()
+    from provevi.capture import attribution
+
+    return attribution.answer(agent, payload, event)
 
 
 def _split(words: Sequence[str]) -> tuple[list[str], dict[str, list[str]], list[str]]:
@@ -40,7 +46,12 @@ def _split(words: Sequence[str]) -> tuple[list[str], dict[str, list[str]], list[
     return names, options, faults
 
 
-def _host(options: dict[str, list[str]], faults: list[str]) -> Host:
+def _host(options: dict[str, list[str]], faults: list[str]) -> str:
+    """Return it in the form that `hosts.told` reads."""
+    import msgspec
+
+    from provevi.model.records import Host
+
     def only(option: str) -> str | None:
         values = set(options.get(option, ()))
         if len(values) > 1:
@@ -49,4 +60,5 @@ def _host(options: dict[str, list[str]], faults: list[str]) -> Host:
 
     pairs = (text.partition("=") for text in options.get("--attribute", ()))
     attributes = {name: value for name, _, value in pairs}
-    return Host(only("--delivery-id"), only("--session"), only("--parent"), attributes, faults)
+    host = Host(only("--delivery-id"), only("--session"), only("--parent"), attributes, faults)
+    return msgspec.json.encode(host).hex()

@@ -11,7 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 
 import provevi
-from provevi.capture import daemon, hook_client, hooks, intake
+from provevi.capture import attribution, daemon, hook_client, hooks, intake
 from provevi.capture.gate import Gate
 from provevi.capture.hooks import FAILED, LEFT_OUT, ON_DISK, Firing
 from provevi.home import Home
@@ -50,6 +50,9 @@ class HookServer:
             answer, files = (
                 self._record(firing) if firing and not _is_newer(firing.client) else (FAILED, ())
             )
+            if firing and "answer" in firing.variables:  # Spares the client loading adapters.
+                text = attribution.answer(firing.agent, firing.payload, firing.event)
+                answer += f"={text}\0".encode()
             try:
                 connection.sendall(answer)
             finally:
