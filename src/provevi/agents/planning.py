@@ -55,7 +55,7 @@ def giving_way(wiring: Wiring, wider: Sequence[Path]) -> str:
     """
     if not wider:
         return wiring.hook_command
-    not_commented_out = f"^[[:blank:]]*[^#[:blank:]].*{wiring.hook_mark}"
+    not_commented_out = f"^[[:blank:]]*[^#/[:blank:]].*{wiring.hook_mark}"
     check = shlex.join(["grep", "-qs", not_commented_out, *map(str, wider)])
     if len(wider) == 1:  # Most machines lack the file, and this starts no process.
         check = f"test -e {shlex.quote(str(wider[0]))} && {check}"

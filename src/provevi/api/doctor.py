@@ -112,6 +112,9 @@ def _store(home: Home) -> Checks:
         yield Check("records", "warning", message, "A later provevi may read them.")
     if files.report.failed:
         yield Check("files", "problem", "Some session files can't be read.", "provevi import")
+    if home.unscrubbed.exists():
+        message = "An erasure hasn't finished, so erased bytes may still be in the store's files."
+        yield Check("erasure", "problem", message, "Unless it is still running, run it again.")
     if home.path.stat().st_mode & 0o077:
         yield Check(
             "store", "problem", "Other users can enter the store.", f"chmod 700 {home.path}"

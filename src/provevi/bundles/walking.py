@@ -25,7 +25,6 @@ from provevi.model.erasure import Erasure
 from provevi.model.records import Record
 from provevi.model.wording import mark_invisible
 
-BODY_TAG = b"provevi/body/v1\n"
 MOST_NAMES = 1000
 MOST_REASONS = 20
 ORIGIN_BYTES = 64 * 1024
@@ -147,7 +146,7 @@ class Walk:
     def _body(self, listed: Listed) -> blocks.Slot | None:
         """Without a sink, only the start of a body is kept."""
         salt, parts, left = self._read(header.SALT_BYTES), list[bytes](), listed.size
-        digest = sha256(BODY_TAG + salt)  # `header.commit`, a part at a time.
+        digest = sha256(header.BODY_TAG + salt)  # `header.commit`, a part at a time.
         while left and (part := self._read(min(left, MIB))):
             digest.update(part)
             left -= len(part)

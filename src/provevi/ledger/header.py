@@ -11,6 +11,7 @@ from provevi.errors import ProveviError
 VERSION = 1
 SALT_BYTES = 32
 SOURCE_BYTES = 16
+BODY_TAG = b"provevi/body/v1\n"
 NO_PREVIOUS = bytes(32)
 MOST_RANGES = 4000  # C2SP tiles hold no leaf over 65,535 bytes.
 
@@ -72,7 +73,7 @@ class Header(NamedTuple):
 
 def commit(salt: bytes, body: bytes | memoryview) -> bytes:
     """Return a hash that fixes `body`, and hides it from anyone without `salt`."""
-    digest = sha256(b"provevi/body/v1\n" + salt)
+    digest = sha256(BODY_TAG + salt)
     digest.update(body)
     return digest.digest()
 
