@@ -44,6 +44,7 @@ def test_three_routes_give_one_activity_for_each_thing(provevi, codex, codex_mod
 
     session = codex.run(prompt)
 
+    wait_for(lambda: b'"task_complete"' in provevi.run("log", "--raw"), "the file to be followed")
     assert_recorded(provevi, codex_model, prompts=1, nested_tool_calls=3)
     (turn,) = provevi.activities(session, "turn")
     assert (turn["summary"], turn["status"]) == (prompt, "ok")
