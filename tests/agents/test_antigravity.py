@@ -7,6 +7,7 @@ import time
 import pytest
 
 from provevi.api import importing
+from provevi.capture import attribution
 from tests import feed
 from tests.conversations import CHILD, GRANDCHILD, PARENT, Conversation
 from tests.processes import eventually
@@ -100,7 +101,7 @@ def test_only_invoke_subagent_adopts_a_conversation(store, talk):
         ((), (None, None, None), "usage"),
         ((100, 0, 7), (100, 0, 7), None),
         ((100, 900, 7), (100, 900, 7), None),
-        ((900, 100, 7), (None, 100, 7), "uncached_input"),
+        ((900, 100, 7), (900, 100, 7), None),
     ],
 )
 def test_no_count_is_guessed(store, talk, usage, tokens, gap):
@@ -179,8 +180,45 @@ def test_a_session_is_followed_live(cli, store, user):
     assert cli.json("audit")["findings"] == []
 
 
-def test_a_span_gives_no_input_count_that_is_only_a_part(cli, store, talk):
-    talk.answer("Done", usage=(900, 100, 7)).file(store)
-    spans = cli("export", PARENT, "--format", "otlp-json").stdout
-    assert "gen_ai.usage.cache_read.input_tokens" in spans
-    assert "gen_ai.usage.input_tokens" not in spans
+@pytest.mark.parametrize(
+    ("event", "fields", "answer"),
+    [
+        ("PreToolUse", {}, ""),
+        ("", {"stepIdx": 2}, ""),
+        ("", {"toolCall": {"name": "view_file"}}, ""),
+        ("", {"stepIdx": "two"}, ""),
+        ("pretooluse", {"stepIdx": 2}, ""),
+        ("PostToolUse", {"hookEventName": "PreToolUse"}, ""),
+        ("PostToolUse", {"stepIdx": 2}, "{}"),
+        ("Stop", {"stepIdx": "two"}, "{}"),
+        ("", {"stepIdx": 2, "error": ""}, "{}"),
+        ("", {"initialNumSteps": 1}, "{}"),
+    ],
+)
+def test_what_may_be_a_permission_hook_gets_no_answer(talk, event, fields, answer):
+    payload = talk.hook(event, **fields).hooks[-1][1]
+    assert attribution.answer("antigravity", payload, event) == answer
+
+
+@pytest.mark.parametrize("missing", [None, "PreInvocation", "PostInvocation"])
+def test_hooks_without_names_count_calls_of_unknown_cost(store, talk, missing):
+    talk.respond(None, LIST).answer("Done")
+    talk.hooks = [("", *rest) for event, *rest in talk.hooks if event != missing]
+    talk.fire(store)
+    assert counted(store) == (1, 1, 2, 1, 0, None)
+    assert (feed.totals(store).cost_usd, feed.totals(store).incomplete_calls) == (None, 0)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_copy_counts_once_while_its_original_is_there(store, talk, tmp_path, order):
+    copy = talk.respond(None, LIST).write(tmp_path / "saved/transcript_full.jsonl")
+    for path in [copy, talk.answer("Done").write()][::order]:
+        importing.import_files(store, [path])
+    assert counted(store) == (1, 1, 2, 1, 0, 220)
+
+
+def test_copies_without_an_original_differ_in_their_short_ids(store, user, tmp_path):
+    for text in ("One", "Two"):
+        talk = Conversation(user).prompt(text).answer("Done")
+        importing.import_files(store, [talk.write(tmp_path / text / "transcript_full.jsonl")])
+    assert len({each.id[:8] for each in store.sessions().sessions}) == 2

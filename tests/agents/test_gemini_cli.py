@@ -50,7 +50,7 @@ class TestFiles:
         chat = Chat().prompt("One.").reply()
         removed, start = [line["id"] for line in chat.lines[1:]], len(chat.lines)
         chat.add("user", [{"text": SUMMARY}])
-        chat.add("gemini", [{"text": "Got it."}], 0)
+        chat.add("gemini", [{"text": "Got it. Thanks for the additional context!"}], 0)
         chat.add("user", [{"text": "One."}], 0)
         if as_list:
             chat.lines[start:] = [{"$set": {"messages": chat.lines[start:]}}]
@@ -58,6 +58,39 @@ class TestFiles:
         feed.files(store, tmp_path, chat.prompt("Two.").reply())
         events = ["  event compaction", "  event rewind"]
         assert outline(store) == ["turn prompt", CALL, *events, "turn prompt", CALL]
+
+    @pytest.mark.parametrize("text", [SUMMARY, f"Why does {SUMMARY} not parse?"])
+    def test_a_typed_snapshot_is_a_prompt(self, store, tmp_path, text):
+        chat = Chat().prompt("One.").reply().prompt(text).reply()
+        chat.lines.append({"$set": {"messages": chat.lines[1:]}})
+        for route in ("hook", "otlp", "file"):
+            send(store, tmp_path, route, chat)
+        assert counts(store)[0] == 2
+        assert "  event compaction" not in outline(store)
+
+    def test_a_bad_value_in_a_document_costs_only_its_message(self, store, tmp_path):
+        chat = Chat().prompt("One.").reply().prompt("Two.").reply()
+        chat.lines[0]["summary"], chat.lines[2]["tokens"] = 7, {"input": "many"}
+        importing.import_files(store, [chat.write_document(tmp_path)])
+        assert counts(store) == (2, 1, 0, 115)
+        assert any("unreadable_message" in line for line in outline(store))
+
+    @pytest.mark.parametrize("order", [1, -1])
+    def test_an_imported_history_stays_with_its_original(self, store, tmp_path, order):
+        original, copy = Chat().prompt("Go.").reply("", use("t1")).reply(), Chat("0" + CHILD[1:])
+        copy.now = original.now
+        copy.add("info", "Imported session from saved.jsonl")["id"] = "import-1"
+        copy.lines += {line["id"]: line for line in original.lines[1:]}.values()
+        copy.prompt("Go.").reply()
+        for chat in [original, copy][::order]:
+            send(store, tmp_path, "file", chat)
+        for route in ("hook", "otlp"):
+            send(store, tmp_path, route, copy)
+        found = {
+            each.id: (each.prompts, each.tool_calls, each.tokens.total)
+            for each in store.sessions().sessions
+        }
+        assert found == {SESSION: (1, 1, 230), copy.id: (1, 0, 125)}
 
     def test_a_document_that_grows_and_is_then_copied_to_lines(self, store, tmp_path):
         chat = Chat().prompt("One.").reply("", use("t1"))

@@ -1,11 +1,14 @@
 """Rollbacks and forks are reported and stay so. Copies and restores are told as what they are."""
 
+import json
 import os
 import shutil
 
 import pytest
 
-from provevi.api import anchoring, doctor
+from provevi.anchors import receipts
+from provevi.api import anchoring, backup, doctor
+from provevi.api.backup_restore import prepared
 from provevi.api.store import Store
 from provevi.home import Home
 from tests.anchors import rig
@@ -169,3 +172,72 @@ def test_an_older_backup_restored_elsewhere_is_told_as_that(store, folder, tmp_p
             assert "older backup" in alarm.what and verify(restored).verdict == "unchecked"
         anchoring.accept(restored, [alarm], "a new laptop")
         assert verify(restored).ok
+
+
+def accepted(store, keeper):
+    assert not verify(store).ok
+    anchoring.accept(store, anchoring.alarms(store.home), "restored Monday's backup")
+    enrol(keeper, store)
+    anchoring.now(store)
+
+
+@pytest.mark.parametrize("is_given", [True, False])
+def test_no_file_in_the_store_weakens_a_named_anchor(store, keeper, tmp_path, is_given):
+    with rolled_back(store, keeper, tmp_path, disguised=True) as store:
+        accepted(store, keeper)
+        before, origin = verify(store, **named(keeper)), store.ledger.logs()[0].origin
+        by = before.unchecked[0].what.partition(" has seen")[0]
+        planted = {"by": by, "origin": origin, "size": 99, "note": None, "is_given": is_given}
+        progress = store.home.anchors / "progress" / "planted.json"
+        progress.write_text(json.dumps({"sent": {origin: planted}}))
+
+        assert verify(store, **named(keeper)).unchecked == before.unchecked
+
+
+@pytest.mark.parametrize("is_log_gone", [True, False])
+def test_an_acceptance_is_told_with_no_anchor_left(store, folder, tmp_path, is_log_gone):
+    origin = store.ledger.log().origin
+    rolled_back(store, folder, tmp_path, disguised=True).close()
+    if is_log_gone:
+        store.home.ledger.unlink()
+    with Store(store.home) as store:
+        accepted(store, folder)
+        shutil.rmtree(store.home.anchors)
+        store.home.config.unlink()
+
+        result = verify(store)
+        assert result.ok and f"accepted that the log {origin} was rolled back" in said(result)
+
+
+def test_a_pinned_key_shows_a_dropped_log_without_an_anchor(store, tmp_path):
+    with Store(rig.copy(store, tmp_path / "later")) as later:
+        grow(later)
+        first, last = (log.verifier_key for log in later.ledger.logs())
+        assert verify(later, key=first).ok and verify(later, key=last).ok
+
+    assert verify(store, key=last).verdict == "unchecked"
+
+
+def test_a_witness_named_with_its_address_must_be_asked(store, witness):
+    add(store, witness)
+    assert verify(store, offline=True, **named(witness)).verdict == "unchecked"
+    assert verify(store, offline=True, witnesses=[witness.key]).ok
+
+
+def test_a_restore_keeps_roots_receipts_and_alarms(store, authority, witness, tmp_path):
+    backup.make(store.home, tmp_path / "saved.zip")
+    add(store, authority)
+    add(store, witness)
+    witness.override = lambda *_: (409, b"1000\n")
+    alarms, kept = step(store).alarms, receipts.kept(store.home)
+    store.close()
+    with prepared(store.home, tmp_path / "saved.zip") as restoration:
+        restoration.apply()
+
+    assert alarms and anchoring.alarms(store.home) == alarms
+    assert kept and receipts.kept(store.home) == kept
+    with Store(Home(store.home.path)) as store:
+        anchoring.remove(store.home, "witness")
+        assert step(store).anchors[0].error is None
+        accepted(store, None)
+        assert verify(store, tsa_roots=[authority.root]).ok

@@ -80,7 +80,7 @@ def test_an_unreachable_witness_fails_only_a_verifier_who_named_it(store, witnes
     assert result.ok and "can't be reached" in said(result) and reach(result) == {"witnessed": 5}
     assert verify(store, witnesses=[f"{witness.key} {witness.url}"]).verdict == "unchecked"
     result = verify(store, witnesses=[f"{witness.key} {witness.url}"], offline=True)
-    assert result.ok and "wasn't asked" in said(result)
+    assert result.verdict == "unchecked" and "wasn't asked" in said(result)
 
 
 def test_a_witness_says_what_to_enrol(store, witness):

@@ -145,11 +145,12 @@ def test_each_attack_is_found_at_the_promised_level(store, original, name, seed)
 
 def test_a_rollback_and_a_fork_show_against_a_kept_checkpoint(original, home):
     with Store(Home(shutil.copytree(original.early, home.path))) as store:
-        assert verdicts(store, original) == ["intact", "intact", "altered"]
+        # The pinned key names a later log than this copy has.
+        assert verdicts(store, original) == ["intact", "unchecked", "altered"]
         for _ in range(3):
             feed.hook(store, hook("Stop"), feed.now_ms())
         evidence.checkpoint(store)
-        assert verdicts(store, original) == ["intact", "intact", "altered"]
+        assert verdicts(store, original) == ["intact", "unchecked", "altered"]
 
 
 def test_the_earlier_log_is_fixed_by_the_later(store, original):

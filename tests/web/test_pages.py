@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from provevi.api.erasing import secret
 from provevi.api.importing import import_files
 from provevi.model.views import Activity
 from provevi.web import outline, pages
@@ -232,3 +233,12 @@ def test_a_wrong_address_leads_back(owner, record, path, status):
 def test_templates_are_not_loaded_until_a_page_is():
     code = "import sys, provevi.web.app; assert 'jinja2' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_cleaned_activity_is_marked(owner, store, record, tmp_path):
+    record(Transcript().turn("It is Swordfish7Tango.").turn("Go on."))
+    (tmp_path / "secret").write_text("Swordfish7Tango")
+    secret.in_file(store, tmp_path / "secret", "it leaked").carry_out()
+
+    page = owner.get("/sessions/s1").text
+    assert page.count('class="badge replaced"') == page.count("proved only from") == 1

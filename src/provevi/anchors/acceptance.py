@@ -1,16 +1,18 @@
 """Go on after a rollback: leave the log that disagrees, and say so in the ledger."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from hashlib import sha256
 
 import msgspec
 
 from provevi.anchors import state
 from provevi.ledger import blocks, checkpoints, header
-from provevi.ledger.ledger import Ledger
+from provevi.ledger.ledger import Entry, Ledger
 from provevi.model import signs
 from provevi.model.anchors import Alarm
 from provevi.model.records import Origin, Record
+from provevi.model.wording import mark_invisible
 
 ACCEPTED = "accepted"
 
@@ -27,7 +29,7 @@ def accept(ledger: Ledger, alarms: Collection[Alarm], reason: str) -> None:
             data = msgspec.json.encode({"log": origin, "reason": reason, "alarms": told})
             about = Origin(signs.OWN, "marker", ACCEPTED, origin, received_ms=state.now_ms())
             about.marker = ACCEPTED
-            ledger.append(_source(origin), blocks.seal([Record(about, data).to_body()]))
+            ledger.append(source_of(origin), blocks.seal([Record(about, data).to_body()]))
         checkpoints.sign_now(ledger)
     for alarm in alarms:
         state.withdraw_alarm(ledger.home, alarm.sighting)
@@ -35,11 +37,33 @@ def accept(ledger: Ledger, alarms: Collection[Alarm], reason: str) -> None:
 
 def accepted_in(ledger: Ledger, origin: str) -> int | None:
     """Return the entry that accepts this log's loss. Its header is enough, if it is pruned."""
-    source = ledger.source(_source(origin))
+    source = ledger.source(source_of(origin))
     if source is None or origin == ledger.log().origin:
         return None
     return next((entry.id for entry in ledger.entries_of([source], as_stored=True)), None)
 
 
-def _source(origin: str) -> bytes:
+def all_in(ledger: Ledger) -> dict[str, int]:
+    """Return each acceptance's entry, by its origin. Only its body names a log that is gone."""
+    query = "SELECT id FROM entries WHERE source IN (SELECT id FROM sources WHERE length = 1)"
+    lone = ledger.entries_at(entry for (entry,) in ledger.db.execute(query))
+    origins = [*(log.origin for log in ledger.logs()), *filter(None, map(_origin_in, lone))]
+    return {each: entry for each in origins if (entry := accepted_in(ledger, each)) is not None}
+
+
+def remark(origin: str, entry: int) -> str:
+    return (
+        f"That this is the whole record: in entry {entry:,}, its owner accepted that the log "
+        f"{mark_invisible(origin)} was rolled back or forked."
+    )
+
+
+def _origin_in(entry: Entry) -> str | None:
+    with suppress(ValueError, RecursionError):
+        about = Record.from_body(entry.body or b"").origin
+        return about.source if about.marker == ACCEPTED else None
+    return None
+
+
+def source_of(origin: str) -> bytes:
     return sha256(f"provevi/accepted/v1\n{origin}".encode()).digest()[: header.SOURCE_BYTES]

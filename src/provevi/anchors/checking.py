@@ -116,7 +116,8 @@ class Checking:
         asked = {} if offline else self._tables
         for key, each in self._witnesses.items():
             if key not in asked:
-                self._lacks(f"{each.title} wasn't asked for its latest checkpoint")
+                what = f"{each.title} wasn't asked for its latest checkpoint"
+                self._lacks(what, is_needed=bool(each.url))
             elif each.is_given and not each.url:
                 self._lacks(f"{each.title} was asked only at the address in the store's settings")
         if not asked:

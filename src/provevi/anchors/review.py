@@ -25,10 +25,11 @@ class Review:
         self._logs = {log.origin: log for log in ledger.logs()}
         self._provers: dict[str, Prover] = {}
         self._recomputed: set[str] = set()
-        strays: dict[tuple[str, str], list[Sighting]] = {}
+        # Apart, so that no file in the store can stand in for what the verifier has named.
+        strays: dict[tuple[str, str, bool], list[Sighting]] = {}
         for each in seen:
             if not self._holds(each):
-                strays.setdefault((each.origin, each.by), []).append(each)
+                strays.setdefault((each.origin, each.by, each.is_given), []).append(each)
             else:
                 self.held.append(each)
         for group in strays.values():

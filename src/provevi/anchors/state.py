@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from provevi.home import Home, write_private
 from provevi.ledger.ledger import Ledger, Log
@@ -22,6 +23,9 @@ class Progress(Struct):
     ended: set[str] = set()  # Earlier logs, of which there is nothing more to send.
     tried_ms: int = 0
     error: str | None = None
+
+    def __post_init__(self) -> None:
+        self.sent = {origin: _own(each) for origin, each in self.sent.items()}
 
     def is_behind(self, log: Log, is_latest: bool) -> bool:
         """A log that has ended is shown once more, since a restore is one way for it to end."""
@@ -52,7 +56,8 @@ def save_progress(home: Home, anchor: str, reached: Progress) -> None:
 
 
 def alarms(home: Home) -> list[Alarm]:
-    return _read_all(alarm_folder(home), Alarm)
+    found = _read_all(alarm_folder(home), Alarm)
+    return [replace(alarm, sighting=_own(alarm.sighting)) for alarm in found]
 
 
 def alarm_folder(home: Home) -> Path:
@@ -76,6 +81,11 @@ def place(home: Home) -> str:
 
 def now_ms() -> int:
     return time.time_ns() // 1_000_000
+
+
+def _own(sighting: Sighting) -> Sighting:
+    """No file in the store speaks for the verifier."""
+    return replace(sighting, is_given=False)
 
 
 def _alarm_path(home: Home, sighting: Sighting) -> Path:

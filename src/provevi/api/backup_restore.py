@@ -29,6 +29,9 @@ from provevi.model.wording import count
 OF_THIS_MACHINE = ("receipts", "recorder.port", "spool")
 # Likewise, if it is a later state of the same store: wishes about privacy must not be rolled back.
 OF_THIS_STORE = ("credentials.json", "places", "erased-secrets.json", "losses")
+# Nor must evidence.
+OF_ITS_ANCHORS = ("anchors/receipts", "anchors/alarms")
+ROOTS = "anchors"  # Its own files are the authorities' roots, which the config names.
 
 
 class Outlook(Struct):
@@ -126,8 +129,10 @@ class Restoration:
         return replaced
 
     def _heirlooms(self) -> list[str]:
-        names = [*OF_THIS_MACHINE, *OF_THIS_STORE * self._is_same_store]
-        return [*names, self._home.config.name] if self._keeps_config() else names
+        names = [*OF_THIS_MACHINE]
+        if self._is_same_store:
+            names += [*OF_THIS_STORE, ROOTS, *OF_ITS_ANCHORS]
+        return [*names, ROOTS, self._home.config.name] if self._keeps_config() else names
 
     def _keeps_config(self) -> bool:
         if not self._home.config.exists():
@@ -145,7 +150,8 @@ class Restoration:
             for source in (old / name).glob("[!.]*") if is_folder else [old / name]:
                 target = new / source.relative_to(old)
                 if source.is_file() and not (is_folder and target.exists()):
-                    target.parent.mkdir(mode=0o700, exist_ok=True)
+                    for folder in reversed(target.relative_to(new).parents):
+                        (new / folder).mkdir(mode=0o700, exist_ok=True)
                     with suppress(FileNotFoundError):  # A spooled event has just been recorded.
                         write_private(target, source.read_bytes())
 

@@ -18,9 +18,10 @@ from provevi.bundles import checking, choosing
 from provevi.bundles.anchoring import Outside
 from provevi.bundles.choosing import Choice
 from provevi.bundles.replica import Replica
-from provevi.bundles.walking import Sink
+from provevi.bundles.walking import Passed, Sink
 from provevi.bundles.writing import Writer
-from provevi.errors import NotFound, ProveviError, WrongCall
+from provevi.capture import otlp_size
+from provevi.errors import NotFound, ProveviError, TooLarge, WrongCall
 from provevi.home import Home, open_private
 from provevi.index import health, selection, totals, tree
 from provevi.index.index import Index
@@ -129,7 +130,7 @@ class BundleStore(Store):
 
     def load(self, path: Path, given: Given) -> None:
         self.progress("Verifying", 0, 0)
-        found = self.verification = verify(path, given, self.ledger.add)
+        found = self.verification = verify(path, given, self._add)
         if not found.ok:
             raise ProveviError(
                 f"{path} doesn't verify: {_fault(found)}. `provevi verify` says more."
@@ -151,6 +152,18 @@ class BundleStore(Store):
             self.notes.append(
                 f"{count(unreadable, 'record')} in it can't be read, and isn't shown."
             )
+
+    def _add(self, entry: Passed) -> None:
+        """A few packed bytes can hold millions of values, which take gigabytes once parsed."""
+        try:
+            for part in bytes(entry.slot[1]).split(b"\n", 1) if entry.slot else ():
+                otlp_size.check_json(part)
+        except TooLarge:
+            raise TooLarge(
+                f"The bundle can't be read, as entry {entry.seq} holds over "
+                f"{otlp_size.MOST_VALUES:,} values. `provevi verify` still checks it."
+            ) from None
+        self.ledger.add(entry)
 
     def take_in(self) -> None:
         """Nothing waits."""

@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from provevi.anchors import acceptance
 from provevi.anchors.receipts import Receipt
 from provevi.anchors.trust import Trust, Witness, authority, receipt_in
 from provevi.api.store import Progress, Store
@@ -77,6 +78,9 @@ def verify(store: Store, given: Given = OFFLINE, *, deep: bool = False) -> Verif
     with suppress(Exception):  # A damaged ledger may take nothing in, and must still be checked.
         store.take_in()
     checking.verify(store.ledger, verdict, [*given.kept, *_anchored(store, given, verdict)])
+    if not (verdict.problems or verdict.unchecked):
+        accepted = acceptance.all_in(store.ledger)
+        verdict.not_established += [acceptance.remark(*each) for each in accepted.items()]
     if deep and not verdict.problems:
         from provevi.api import verifying_index
 

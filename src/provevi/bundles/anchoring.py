@@ -9,8 +9,9 @@ from provevi.anchors.receipts import Receipt
 from provevi.anchors.trust import Trust
 from provevi.bundles.walking import Stop, Walk
 from provevi.errors import ProveviError
-from provevi.ledger.note import Verifier, claimed_checkpoint
+from provevi.ledger.note import Checkpoint, Verifier, claimed_checkpoint
 from provevi.ledger.verdict import Attestation, Verdict
+from provevi.model.wording import count, mark_invisible
 
 ASK_AGAIN = "Ask the sender for a bundle made with `--against` and that checkpoint"
 
@@ -56,7 +57,11 @@ def judge(
         elif each in outside.kept and len(verdict.problems) == faults:
             _explain(verdict, walk, each, stop)
     for by in map(folder.title, outside.folders):
-        if not any(each.by == by for each in found):
+        if matched := [claimed_checkpoint(each.note) for each in found if each.by == by]:
+            seen = {claimed_checkpoint(each.note) for each in outside.sighted if each.by == by}
+            others = sorted(each for each in seen if each[:2] not in walk.stops)
+            _weigh_others(verdict, walk, by, matched, others)
+        else:
             verdict.cannot_check(
                 f"no checkpoint in {by} is one that the bundle proves. {ASK_AGAIN}"
             )
@@ -64,6 +69,41 @@ def judge(
     if any(witness.url for witness in outside.trust.witnesses):
         verdict.not_established.append(
             "What a witness has seen since: a bundle is checked offline."
+        )
+
+
+def _weigh_others(
+    verdict: Verdict, walk: Walk, by: str, matched: list[Checkpoint], others: list[Checkpoint]
+) -> None:
+    """A folder's `others` are those that the bundle has no proof for. Each may be of a fork."""
+    numbers = {log.origin: number for number, log in enumerate(walk.logs)}
+    sizes = {log.origin: log.size for log in walk.logs}
+
+    def place(each: Checkpoint) -> tuple[int, int]:
+        return numbers.get(each.origin, len(numbers)), each.size
+
+    furthest = max(matched, key=place)
+    covered = walk.stops[furthest[:2]].entries
+    beyond = [each for each in others if each.size > sizes.get(each.origin, 0)]
+    if later := beyond or [each for each in others if place(each) > place(furthest)]:
+        origin, size, _ = max(later, key=place)
+        fact = (
+            f"{by} has seen {count(size, 'entry', 'entries')} in the log {mark_invisible(origin)}"
+        )
+        fact += (
+            f", but the bundle's log has {sizes.get(origin, 0):,}: the bundle is older, or is from "
+            "a store that was rolled back"
+            if beyond
+            else ", and the bundle has no proof that it continues those"
+        )
+        if covered < verdict.entries:
+            verdict.cannot_check(f"{fact}. {ASK_AGAIN}")
+        elif beyond:
+            verdict.not_established.append(f"That it is of the latest record: {fact}.")
+    if unproved := len(others) - len(beyond):
+        verdict.not_established.append(
+            f"That its log continues {count(unproved, 'other checkpoint')} in {by}, so a fork "
+            "that was built upon wouldn't show. That takes a bundle made with `--against`."
         )
 
 

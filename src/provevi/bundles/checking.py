@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from provevi.anchors import acceptance
 from provevi.anchors.receipts import Receipt
 from provevi.bundles import archive, layout
 from provevi.bundles.anchoring import Outside, judge
@@ -83,6 +84,7 @@ class _Check:
         )
         verdict.established += [f"Bodies: {states}, none missing.", *walk.reasons]
         self._judge_name()
+        self._judge_logs()
         verdict.not_established.insert(
             0,
             f"That this is all of it. It holds {wording.count(len(walk.ends), 'chain')}, through "
@@ -151,6 +153,16 @@ class _Check:
                     continue
             self._verdict.altered("it ends a chain, but isn't what that chain's proof proves", seq)
         return seen
+
+    def _judge_logs(self) -> None:
+        verdict, walk = self._verdict, self._walk
+        for log in walk.logs:
+            if end := walk.ends.get(acceptance.source_of(log.origin)):
+                verdict.not_established.append(acceptance.remark(log.origin, end[2]))
+        if lacking := verdict.pinned_log_beyond(log.origin for log in walk.logs):
+            verdict.not_established.append(
+                f"That it is of the store's latest log: {lacking}, which the bundle lacks."
+            )
 
     def _judge_name(self) -> None:
         verdict, manifest, named = self._verdict, self._manifest, self._walk.sessions

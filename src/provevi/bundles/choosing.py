@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from provevi.anchors import acceptance, state
 from provevi.database import AMONG, among
 from provevi.errors import WrongCall
 from provevi.index import claims, holdings
@@ -51,8 +52,25 @@ class _Chooser:
             withheld |= self._of_others(disclosure.history) | self._reasons(disclosure.reasons)
         query = f"SELECT replaced_by FROM entries WHERE replaced_by IS NOT NULL AND id {AMONG}"
         withheld |= {entry for (entry,) in self._ledger.db.execute(query, among(withheld))}
-        row, content = self._row, disclosure.content
-        return Choice(row.agent, row.name, content, self._sources, self._end, withheld, self._notes)
+        accepted = self._acceptances()
+        if not disclosure.reasons:
+            withheld.update(entry for entry, _ in self._kinds(accepted))
+        row, content, sources = self._row, disclosure.content, [*self._sources, *accepted]
+        return Choice(row.agent, row.name, content, sources, self._end, withheld, self._notes)
+
+    def _acceptances(self) -> list[int]:
+        """Return their sources. A rollback bears on every session."""
+        self._notes += [
+            f"An anchor disagrees with the store. {alarm.sentence} See `provevi anchor list`."
+            for alarm in state.alarms(self._ledger.home)
+        ]
+        entries = sorted(acceptance.all_in(self._ledger).values())
+        self._notes += [
+            f"It holds entry {entry:,}, which accepts a rollback or a fork. The reason goes in "
+            "only with --with-reasons."
+            for entry in entries
+        ]
+        return [entry.source for entry in self._ledger.entries_at(entries)]
 
     def _asked_for(self, wanted: frozenset[int]) -> set[int]:
         query = f"SELECT id FROM entries WHERE id {AMONG} AND source {AMONG}"

@@ -35,7 +35,11 @@ MOST_WITHHELD = 1_000_000
     "--withhold", multiple=True, metavar="SEQ…", help="Leave out these bodies, as in 7 9 12-20."
 )
 @click.option("--with-history", is_flag=True, help="Add what a fork copied from another session.")
-@click.option("--with-reasons", is_flag=True, help="Add the reasons that were given for erasures.")
+@click.option(
+    "--with-reasons",
+    is_flag=True,
+    help="Add the reasons that were given for erasures and rollbacks.",
+)
 @click.option(
     "--against",
     type=Path,
@@ -88,15 +92,17 @@ def bundle(
 
 
 @contextmanager
-def store_or_bundle(name: str | None) -> Iterator["Store"]:
+def store_or_bundle(name: str | None, key: str | None) -> Iterator["Store"]:
     """Open the bundle if `name` is one's file, and else the user's store."""
     if name is None or not is_bundle(name):
+        if key is not None:
+            raise WrongCall("--key is for a bundle. `provevi verify --key` checks the store.")
         with output.opened() as store:
             yield store
         return
-    from provevi.api import bundling
+    from provevi.api import bundling, verifying
 
-    with bundling.opened(Path(name)) as found:
+    with bundling.opened(Path(name), verifying.given(key)) as found:
         for note in found.notes:
             output.say(note, fg="yellow")
         yield found

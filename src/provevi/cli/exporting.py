@@ -27,12 +27,14 @@ from provevi.model.wording import count
 @click.option("--again", is_flag=True, help="Also send what the destination already has.")
 @sending
 @options.filters
+@options.key
 @options.as_json
 def export(
     named: str | None,
     format: str | None,
     to: str | None,
     again: bool,
+    key: str | None,
     sending: Options,
     filters: Filters,
     as_json: bool,
@@ -46,7 +48,7 @@ def export(
     if format and to:
         raise WrongCall("Choose --format or --to.")
     if format:
-        _write(named, filters, sending)
+        _write(named, key, filters, sending)
         return
     from provevi.api import delivery
 
@@ -60,14 +62,14 @@ def export(
         raise WrongCall("Give --format otlp-json, or --to with a destination's name or a URL.")
     for note in target.notes:
         output.say(note, fg="yellow")
-    with store_or_bundle(named) as store:
+    with store_or_bundle(named, key) as store:
         outcome = delivery.send_history(store, target, filters, again)
     output.print_json(outcome) if as_json else _tell(outcome)
     sys.exit(1 if outcome.error or outcome.set_aside else 0)
 
 
-def _write(named: str | None, filters: Filters, chosen: Options) -> None:
-    with store_or_bundle(named) as store:
+def _write(named: str | None, key: str | None, filters: Filters, chosen: Options) -> None:
+    with store_or_bundle(named, key) as store:
         resource = destinations.resource_for(store.home, chosen, notes := list[str]())
         for note in notes:
             output.say(note, fg="yellow")

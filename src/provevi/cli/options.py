@@ -29,6 +29,9 @@ def _remember_json(ctx: click.Context, option: click.Parameter, value: bool) -> 
 as_json = click.option(
     "--json", "as_json", is_flag=True, callback=_remember_json, help="Print one JSON object."
 )
+key = click.option(
+    "--key", metavar="KEY", help="For a bundle: the verifier key to trust, or its file."
+)
 yes = click.option("--yes", "-y", is_flag=True, help="Don't ask.")
 
 

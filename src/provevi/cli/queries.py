@@ -38,13 +38,14 @@ def sessions(filters: Filters, limit: int | None, as_json: bool) -> None:
 @click.command()
 @click.argument("session", default="last")
 @click.option("--full", is_flag=True, help="Add each prompt, answer, input and output, whole.")
+@options.key
 @options.as_json
-def show(session: str, full: bool, as_json: bool) -> None:
+def show(session: str, full: bool, key: str | None, as_json: bool) -> None:
     """Show a session as a tree.
 
     SESSION is its id, the start of that, `last`, or the file of a bundle.
     """
-    with store_or_bundle(session) as store:
+    with store_or_bundle(session, key) as store:
         found = store.show(session, content=full)
     if as_json:
         return output.print_json(found)

@@ -44,6 +44,10 @@ def session(found: SessionTree) -> None:
         if activity.content is not None and activity.gaps:
             line(text(f"{below}  {'lacks:':10}{'; '.join(activity.gaps.values())}", "dim"))
     _gaps(found.activities)
+    if times := [each.replaced_at for each in found.activities if each.replaced_at]:
+        marked, at = wording.count(len(times), "activity", "activities"), max(times).astimezone()
+        proved = f"Proved only from the time of replacement, at the latest {at:%Y-%m-%d %H:%M}"
+        line(text(f"\n{proved}: {marked} marked as replaced.", "dim"))
 
 
 def _gaps(activities: list[Activity]) -> None:
@@ -79,6 +83,7 @@ def _row(activity: Activity, branch: str) -> Text:
     spent = tokens and tokens.total
     figures = _joined(
         "inherited" if activity.inherited_from else None,
+        "replaced" if activity.replaced_at else None,
         "output cut" if OUTPUT_CUT in activity.gaps else None,
         f"{compact(spent)} tok" if spent else None,
         dollars(activity.cost_usd) if spent else None,

@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
+from provevi.database import AMONG, among
 from provevi.index import claims, gaps, nodes, texts, totals
 from provevi.index.index import Index
 from provevi.index.nodes import Node
 from provevi.index.selection import SessionRow, to_time
 from provevi.index.totals import Sum
+from provevi.ledger import header
 from provevi.model.delivery import Measure
 from provevi.model.facts import Field
 from provevi.model.views import Activity
@@ -25,6 +27,7 @@ def activities(
     """What began after `live_since_ms` and hasn't ended is running, and not unfinished."""
     ordered = nodes.load(index.db, session)
     found = views(ordered, session, prices, live_since_ms)
+    _mark_replaced(index, found)
     if content:
         by_id = dict(zip((view.id for view in found), ordered, strict=True))
         picked = found if content is True else content(found)
@@ -70,6 +73,19 @@ def measures(node: Node) -> dict[Field, Measure]:
         )
         for field, pieces in claims.best_pieces(node.claims).items()
     }
+
+
+def _mark_replaced(index: Index, found: list[Activity]) -> None:
+    rows = index.ledger.db.execute(
+        "SELECT old.id, CAST(new.header AS BLOB) "
+        f"FROM entries old JOIN entries new ON new.id = old.replaced_by WHERE old.id {AMONG}",
+        among(entry for view in found for entry in view.entries),
+    )
+    times = {entry: header.recorded_ms(encoded) for entry, encoded in rows}
+    for view in found if times else ():
+        view.replaced_at = to_time(
+            max((times[e] for e in view.entries if e in times), default=None)
+        )
 
 
 def _view(node: Node, sums: dict[int, Sum], session: str, live_since_ms: int | None) -> Activity:

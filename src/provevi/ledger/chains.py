@@ -22,7 +22,7 @@ class Chains:
         self._replaceable: dict[bytes, bytes] = {}  # The sources of those leaves, once seen.
         for seq, encoded in amendments:
             with suppress(InvalidHeader):  # `link` reports it.
-                self._note(seq, Header.from_bytes(encoded))
+                self._note(seq, Header.from_bytes(encoded), header.recorded_ms(encoded))
 
     def link(self, seq: int, encoded: bytes, leaf: bytes | None = None) -> Header | None:
         """Check the next header. Each source's must come in order."""
@@ -59,7 +59,7 @@ class Chains:
         is_readable = found.kind in header.READABLE
         return ranges[at - 1][2], self._replacements.get(leaf) if is_readable else None
 
-    def _note(self, seq: int, found: Header) -> None:
+    def _note(self, seq: int, found: Header, at_ms: int) -> None:
         if found.kind == EntryKind.REPLACEMENT:
             self._replacements[found.tail] = seq
         elif found.kind == EntryKind.ERASURE:
@@ -72,3 +72,5 @@ class Chains:
                     self._verdict.altered("it erases what is erased already, or is to come", seq)
                     return
                 insort(ranges, (start, stop, seq))
+            named = sum(count for _, count in header.RANGE.iter_unpack(found.tail))
+            self._verdict.erasure(seq, at_ms, named)

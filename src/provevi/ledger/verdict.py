@@ -1,13 +1,17 @@
 """Gather what a check of a store or a bundle finds, and say what that does and doesn't prove."""
 
+from collections import deque
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from provevi.ledger.note import Checkpoint, InvalidNote, Verifier, claimed_checkpoint
-from provevi.model.evidence import Anchoring, AnchorKind, Problem, Verification
-from provevi.model.wording import count
+from provevi.model.evidence import Anchoring, AnchorKind, ErasureEntry, Problem, Verification
+from provevi.model.wording import count, mark_invisible
 
 MOST_PROBLEMS = 1000
+MOST_ERASURES = 1000
+ERASURES_TOLD = 5
 
 
 class Attestation(NamedTuple):
@@ -24,6 +28,8 @@ class Verdict:
         self.pinned = pinned
         self.key: str | None = None
         self.entries = self.signed = self.erased = self.replaced = self.withheld = 0
+        self._erasures: deque[ErasureEntry] = deque(maxlen=MOST_ERASURES)
+        self._erasure_count = 0
         self.problems: list[Problem] = []
         self.unchecked: list[Problem] = []
         self.anchors: list[Anchoring] = []
@@ -37,6 +43,16 @@ class Verdict:
     def cannot_check(self, what: str, seq: int | None = None) -> None:
         if len(self.unchecked) < MOST_PROBLEMS:
             self.unchecked.append(Problem(seq, what))
+
+    def erasure(self, seq: int, at_ms: int, entries: int) -> None:
+        self._erasures.append(ErasureEntry(seq, datetime.fromtimestamp(at_ms / 1000, UTC), entries))
+        self._erasure_count += 1
+
+    def pinned_log_beyond(self, origins: Iterable[str]) -> str | None:
+        """A key names its log, and so shows that there was one. Say so if that is none of these."""
+        if self.pinned is None or self.pinned.name in origins:
+            return None
+        return f"the key that you gave is of the log {mark_invisible(self.pinned.name)}"
 
     def open(self, note: str, key: Verifier, name: str) -> Checkpoint | None:
         """The logs of a store share a key pair, and each signs under its own origin."""
@@ -64,6 +80,8 @@ class Verdict:
             signed=self.signed,
             erased=self.erased,
             replaced=self.replaced,
+            erasures=list(self._erasures),
+            erasure_count=self._erasure_count,
             withheld=self.withheld,
             key=self.key,
             pinned=self.pinned is not None,
@@ -87,6 +105,7 @@ class Verdict:
         shown += [_sentence(anchor, self.entries) for anchor in _telling(self.anchors)]
         if self.erased:
             shown.append(f"A signed erasure accounts for {_entries(self.erased)} without a body.")
+            shown += self._latest_erasures()
         if self.replaced:
             left.append(
                 f"What {_entries(self.replaced)} said at first: a cleaned copy is proved only "
@@ -103,6 +122,13 @@ class Verdict:
             )
         left.append("That all was recorded, or that imported history was unedited before import.")
         return shown + self.established, [*dict.fromkeys(self.not_established), *left]
+
+    def _latest_erasures(self) -> Iterator[str]:
+        for each in list(self._erasures)[-ERASURES_TOLD:]:
+            at = f"{each.at:%Y-%m-%d %H:%M:%S} UTC"
+            yield f"Entry {each.seq:,} erased {_entries(each.entries)}, by its own clock at {at}."
+        if (more := self._erasure_count - ERASURES_TOLD) > 0:
+            yield f"{count(more, 'erasure')} came before those. --json lists more."
 
 
 def _telling(anchors: list[Anchoring]) -> list[Anchoring]:

@@ -101,6 +101,10 @@ class _Logs:
             before = self._check_log(log, key, before, by_origin.pop(log.origin, []))
         for origin, (stray, *_) in by_origin.items():
             verdict.altered(f"{stray.by} is of the log {origin}, which this store doesn't hold")
+        if lacking := verdict.pinned_log_beyond(log.origin for log in logs):
+            verdict.cannot_check(
+                f"{lacking}, which this store lacks: it is an older copy, or was rolled back"
+            )
         if logs[-1].end != verdict.entries:
             verdict.altered(
                 f"the log counts {logs[-1].end} entries, but the store has {verdict.entries}"

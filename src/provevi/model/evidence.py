@@ -22,6 +22,12 @@ class Anchoring(Struct):
     at: datetime | None  # By when they existed.
 
 
+class ErasureEntry(Struct):
+    seq: int
+    at: datetime  # As its header says.
+    entries: int  # How many it erased.
+
+
 class Verification(Struct, kw_only=True):
     ok: bool
     verdict: Literal["intact", "altered", "unchecked"]
@@ -29,6 +35,8 @@ class Verification(Struct, kw_only=True):
     signed: int  # How many of them a checkpoint covers.
     erased: int
     replaced: int  # Of the erased ones.
+    erasures: list[ErasureEntry]  # The latest thousand.
+    erasure_count: int
     withheld: int  # From a bundle.
     key: str | None
     pinned: bool

@@ -76,6 +76,7 @@ class Activity(Struct, kw_only=True):
     cost_usd: float | None = None  # Likewise.
     details: dict[str, Detail] = {}
     gaps: dict[str, str] = {}  # What its routes couldn't report: each gap's name, and its text.
+    replaced_at: datetime | None = None  # It is read from a cleaned copy, proved only from then.
     inherited_from: str | None = None  # In a fork: the session that did this, and bears its cost.
     content: dict[Field, str] | None = None  # Only when asked for.
 

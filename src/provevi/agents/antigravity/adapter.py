@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +36,7 @@ _CONVERSATION = re.compile(rb'"conversationId"\s*:\s*"([\w-]+)"')
 class Antigravity(Adapter):
     id = keys.AGENT
     title = "Antigravity"
-    version = 1
+    version = 2
     provider = "gcp.gen_ai"
     variables = ()
     reports = gaps.REPORTS
@@ -65,7 +66,7 @@ class Antigravity(Adapter):
         return path.endswith((FULL, SHORT))
 
     def identify(self, path: Path, lines: Iterator[bytes]) -> SessionFile | None:
-        """Only its place names a conversation. A copy elsewhere is known by how it opens."""
+        """Only its place names a conversation. A copy elsewhere is known by its lines."""
         from provevi.agents.antigravity import steps
 
         is_short = path.name.endswith(SHORT)
@@ -79,8 +80,17 @@ class Antigravity(Adapter):
                 step = steps.decode(first)
             except Unreadable:
                 return None
-            session = f"{keys.AGENT}-{(step.at_ms or 0) // 1000}-{len(step.text)}"
+            opening = blake2b(f"{step.at_ms} {step.text}".encode(), digest_size=8).hexdigest()
+            original = self._original(SHORT if is_short else FULL, [first, *lines])
+            session = original or f"{opening}-copy"
         return SessionFile(format, f"{session}/{format}", session)
+
+    def _original(self, name: str, copy: list[bytes]) -> str | None:
+        """The one conversation of this user's whose transcript begins with all of these lines."""
+        pattern = "/".join(("*", *LOGS, name))
+        paths = (path for folder in self.history_folders() for path in folder.glob(pattern))
+        found = {path.parts[-4] for path in paths if _begins_with(path, copy)}
+        return found.pop() if len(found) == 1 else None
 
     def working_folders(self, lines: bytes) -> set[str]:
         """Only hooks tell. A command's folder may lie outside an excluded workspace."""
@@ -114,7 +124,10 @@ class Antigravity(Adapter):
         return bool(head.conversation_id and is_placed)
 
     def hook_answer(self, payload: bytes, event: str) -> str:
-        return settings.ANSWER
+        """Every answer to `PreToolUse` is a decision, so what may be that one gets none."""
+        from provevi.agents.antigravity import hooks
+
+        return "" if hooks.may_ask_permission(payload, event) else settings.ANSWER
 
     def plans(
         self,
@@ -127,6 +140,14 @@ class Antigravity(Adapter):
         return settings.plans(wiring, scope, project, events)
 
     is_present = staticmethod(settings.is_present)
+
+
+def _begins_with(path: Path, lines: list[bytes]) -> bool:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return all(file.readline().strip() == line.strip() for line in lines)
+    return False
 
 
 def _head(payload: bytes) -> HookHead:

@@ -7,7 +7,6 @@ from provevi.model.facts import Gap
 from provevi.model.records import Route
 
 NO_USAGE = Gap("usage", "tokens, which transcripts have only since October 2026")
-UNCACHED_INPUT = Gap("uncached_input", "whether the input count includes the cache reads")
 PAIRING = Gap("pairing", "which of several calls a result answers, so their order decides")
 
 _REQUEST = Gap("request_body", "the request body", "model_call")
@@ -22,7 +21,6 @@ GAPS: Mapping[Route, tuple[Gap, ...]] = {
         _REQUEST,
         _APPROVER,
         NO_USAGE,
-        UNCACHED_INPUT,
         PAIRING,
         Gap("model", "the model, before November 2026, and the workspace"),
         Gap("side_calls", "failed model calls, and any made beside the conversation"),

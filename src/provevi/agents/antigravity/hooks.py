@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from provevi.agents import common
 from provevi.agents.adapter import Reader
-from provevi.agents.antigravity import keys
+from provevi.agents.antigravity import keys, settings
 from provevi.agents.antigravity.steps import Call
 from provevi.errors import Unreadable
 from provevi.model.facts import PROMPT, Fact, SessionFact, Status, known, summarise
@@ -35,12 +35,22 @@ class Payload(Struct, rename="camel"):
         """For a hook that was registered without its name. Only the invocations look alike."""
         if self.termination_reason is not None:
             return "Stop"
-        if self.step_idx is not None:
+        if self.step_idx is not None or self.tool_call:
             return "PreToolUse" if self.error is None else "PostToolUse"
         return "SessionStart" if self.initial_num_steps is None else "Invocation"
 
 
 _PAYLOAD = msgspec.json.Decoder(Payload)
+
+
+def may_ask_permission(payload: bytes, event: str) -> bool:
+    is_known = event in settings.EVENTS
+    try:
+        hook = parse(_PAYLOAD, payload)
+    except Unreadable:
+        return not is_known
+    evident = event if is_known else hook.evident_event
+    return "PreToolUse" in (event, hook.hook_event_name or evident)
 
 
 class HookReader(Reader):
@@ -53,6 +63,7 @@ class HookReader(Reader):
     woken: dict[str, str] = {}  # Turns that no prompt began, each with the one before that did.
     waiting: bool = False  # The last turn has left work running, which will begin the next.
     answered: tuple[str, int | None] | None = None  # The last invocation, and when it ended.
+    unnamed: str | None = None  # The last invocation whose hook didn't say which of the two it is.
 
     def read(self, record: Record) -> list[Fact | SessionFact]:
         hook, origin = parse(_PAYLOAD, record.data), record.origin
@@ -77,9 +88,22 @@ class HookReader(Reader):
         key = keys.model_call(self.session, step)
         call = Fact("model_call", key, self.session, hook.model_name, self.at, turn=self.turn)
         call.unless_told = "model_calls"
+        if event == "Invocation":
+            if key == self.unnamed:
+                event = "PostInvocation"
+            elif hook.invocation_num:
+                yield from self._settle_unnamed()
+            self.unnamed = key
         if event == "PostInvocation":  # It comes after the call's tools, so it needn't be its end.
             call.status, self.answered = "ok", (key, self.at)
         yield call
+
+    def _settle_unnamed(self) -> Facts:
+        """The turn has gone on, or ended well, so that call was answered."""
+        if self.unnamed:
+            call = Fact("model_call", self.unnamed, self.session, status="ok")
+            call.supporting, call.unless_told = True, "model_calls"
+            yield call
 
     def _open_turn(self, key: str, text: str | None) -> Facts:
         """Every turn's hooks repeat the last prompt, whether or not that began it."""
@@ -121,7 +145,9 @@ class HookReader(Reader):
             call = Fact("model_call", self.answered[0], self.session, ended_ms=self.answered[1])
             call.supporting, call.unless_told = True, "model_calls"
             yield call
-        self.answered, self.waiting = None, hook.fully_idle is False
+        elif reason == "NO_TOOL_CALL":
+            yield from self._settle_unnamed()
+        self.answered, self.unnamed, self.waiting = None, None, hook.fully_idle is False
         ended = Fact("subagent", keys.subagent(self.session), self.session, supporting=True)
         if self.turn:
             ended.kind, ended.key, ended.unless_told = "turn", self.turn, "turns"

@@ -183,8 +183,4 @@ def _add_usage(call: Fact, step: Step) -> None:
     if (sent, cached, step.output_tokens) == (None, None, None):
         call.gaps = (gaps.NO_USAGE.name,)
         return
-    call.usage = Usage(sent, cached, output=step.output_tokens)
-    # Nothing says whether the one count includes the other, unless it is too small for that.
-    if sent and cached and cached <= sent:
-        call.usage.input_uncached, call.gaps = None, (gaps.UNCACHED_INPUT.name,)
-        call.details = known(reported_input_tokens=sent)
+    call.usage = Usage(sent, cached, output=step.output_tokens)  # Input leaves out cache reads.

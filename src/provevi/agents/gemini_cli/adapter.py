@@ -33,7 +33,7 @@ _APPROVER = Gap("approver", "who allowed a tool call", "tool_call")
 class GeminiCli(Adapter):
     id = keys.AGENT
     title = "Gemini CLI"
-    version = 1
+    version = 2
     provider = "gcp.gemini"
     variables = ("GEMINI_CLI_HOME",)
     identity_fields = ("user.email", "installation.id")

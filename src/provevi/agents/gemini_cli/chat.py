@@ -1,6 +1,6 @@
 """Read a session file. What an edit takes out of the model's history still happened, and stays."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from zlib import crc32
 
 import msgspec
@@ -9,7 +9,7 @@ from provevi.agents import common
 from provevi.agents.adapter import Reader
 from provevi.agents.gemini_cli import files, keys, messages
 from provevi.agents.gemini_cli.messages import Line, Message, ToolCall
-from provevi.errors import UnknownRecord
+from provevi.errors import UnknownRecord, Unreadable
 from provevi.model.facts import (
     PROMPT,
     Fact,
@@ -27,8 +27,11 @@ Facts = Iterator[Fact | SessionFact]
 TOLD: tuple[Topic, ...] = ("turns", "turn_ids", "model_calls", "tool_calls")
 NOT_TYPED = ("System: Please continue.", "[Function Response: ")
 COPYING_MS = 1000  # A compression writes its copies all at once.
+IMPORTED = "Imported session from "  # How a file opens that `--session-file` has copied.
+ACKNOWLEDGED = "Got it. Thanks for the additional context!"  # Made up, after each summary.
 
 _LINE = msgspec.json.Decoder(Line)
+_MESSAGE = msgspec.json.Decoder(Message)
 
 
 class ChatReader(Reader):
@@ -37,6 +40,9 @@ class ChatReader(Reader):
     asked_ms: int | None = None  # When the next model call had all that it needed.
     last_ms: int | None = None  # A rewind has no time of its own.
     copying_ms: int | None = None  # When a compression began to write kept messages again.
+    imported_ms: int = 0  # What is older is a copy of another session.
+    # The last message, if it may be a compression's summary: its key, time and the turn before.
+    snapshot: tuple[str, int | None, str | None] | None = None
     counted: set[int] = set()  # Checksums of the ids of messages that have had their aliases.
     counts: dict[str, int] = {}
     session: str = ""
@@ -49,8 +55,7 @@ class ChatReader(Reader):
         if line.session_id:
             return list(self._header(line, origin.folder))
         if line.set:
-            found = [fact for each in line.set.messages for fact in self._restated(each)]
-            return [*found, *self._title(line.set.summary)]
+            return [*self._restated(line.set.messages), *self._title(line.set.summary)]
         if line.patch is not None:
             self.copying_ms = None
             return []
@@ -59,33 +64,57 @@ class ChatReader(Reader):
         return list(self._message(line))
 
     def _header(self, line: Line, folder: str | None) -> Facts:
-        at = common.time_ms(line.start_time)
+        at = common.time_ms(line.start_time) if isinstance(line.start_time, str) else None
         yield SessionFact(self.session, at, folder, tells=() if self.thread else TOLD)
         if self.thread:
             details = known(agent_id=line.session_id)
             yield Fact("subagent", self.thread, self.session, started_ms=at, details=details)
-        for message in line.messages:
-            if message.id:
-                yield from self._message(message)
+        yield from self._each(line.messages, self._message)
         yield from self._title(line.summary)
 
-    def _title(self, summary: str | None) -> Facts:
-        if summary and not self.thread:
+    def _each(self, listed: list[msgspec.Raw], read: Callable[[Message], Facts]) -> Facts:
+        for raw in listed:
+            try:
+                if (message := parse(_MESSAGE, raw)).id:
+                    yield from read(message)
+            except Unreadable as error:
+                key = f"unreadable:{self.session}:{crc32(raw)}"
+                event = self._fact("event", key, "unreadable_message", self.last_ms)
+                event.status, event.summary = "error", summarise(str(error))
+                yield event
+
+    def _title(self, summary: object) -> Facts:
+        if summary and isinstance(summary, str) and not self.thread:
             yield SessionFact(self.session, title=summarise(summary))
 
-    def _restated(self, message: Message) -> Facts:
+    def _restated(self, listed: list[msgspec.Raw]) -> Facts:
         """A list of the whole history has copies of prompts, under ids that may be new."""
-        if message.type == "user":
-            yield from self._context(message, common.time_ms(message.timestamp))
-        elif message.type == "gemini" and message.id:
-            yield from self._response(message)
+        before = Message()
+
+        def read(message: Message) -> Facts:
+            nonlocal before
+            if message.type == "user":
+                yield from self._preamble(message.text)
+            elif _acknowledges(message) and _has_snapshot(before.text):
+                event = self._compaction(f"turn:{before.id}", common.time_ms(before.timestamp))
+                event.texts = (("prompt", before.text),)
+                yield event
+            elif message.type == "gemini":
+                yield from self._response(message)
+            before = message
+
+        return self._each(listed, read)
 
     def _message(self, message: Message) -> Facts:
         at = common.time_ms(message.timestamp)
         if not message.id or message.type not in ("user", "gemini", "info", "warning", "error"):
             raise UnknownRecord(f"unknown type of line: {summarise(str(message.type))}")
+        snapshot, self.snapshot = self.snapshot, None
         if message.type == "user":
             yield from self._user(message, at)
+        elif snapshot and _acknowledges(message):  # So no one typed it.
+            key, self.copying_ms, self.turn = snapshot
+            yield self._compaction(key, self.copying_ms)
         elif message.type == "gemini":
             yield from self._response(message)
             if message.model or message.tokens:
@@ -99,28 +128,40 @@ class ChatReader(Reader):
             )
             event.status = "error" if message.type == "error" else "ok"
             yield event
+            if message.id.startswith("import-") and text.startswith(IMPORTED):
+                self.imported_ms = at or 0
+                yield SessionFact(self.session, copied_from=message.id)  # Its source's id is lost.
             if self.is_open and text.startswith(("Request cancelled", "[API Error")):
                 yield from self._progress("error" if text[0] == "[" else "interrupted", at)
 
-    def _context(self, message: Message, at: int | None) -> list[Fact | SessionFact]:
-        """What the agent says in the user's name: its preamble, or a compression's summary."""
-        text = message.text
-        if text.startswith("<session_context>"):
-            return [SessionFact(self.session, None, next(iter(files.workspace(text)), None))]
-        if "</state_snapshot>" in text.partition("<state_snapshot>")[2]:
-            event = self._fact("event", f"event:{message.id}", "compaction", at)
-            event.texts = (("answer", text),)
-            return [event]
-        return []
+    def _preamble(self, text: str) -> list[SessionFact]:
+        if not text.startswith("<session_context>"):
+            return []
+        return [SessionFact(self.session, None, next(iter(files.workspace(text)), None))]
+
+    def _compaction(self, key: str, at: int | None) -> Fact:
+        return self._fact("event", key, "compaction", at)
 
     def _user(self, message: Message, at: int | None) -> Facts:
         text, self.asked_ms = message.text, at
         if any("functionResponse" in part for part in message.parts) or text.startswith(NOT_TYPED):
             return
-        if context := self._context(message, at):
-            self.copying_ms = at if isinstance(context[0], Fact) else None
-            yield from context
-        elif not (at and self.copying_ms and abs(at - self.copying_ms) < COPYING_MS):
+        if preamble := self._preamble(text):
+            yield from preamble
+        elif at and self.copying_ms and abs(at - self.copying_ms) < COPYING_MS:
+            return
+        elif _has_snapshot(text) and (self.is_open or not self.thread):
+            # A prompt, unless the next message shows it to be a compression's summary.
+            key = f"turn:{message.id}"
+            self.snapshot = key, at, self.turn
+            fact = Fact("turn", key, self.session, PROMPT, at, summary=summarise(keys.typed(text)))
+            if self.thread:
+                fact = self._compaction(key, at)
+            else:
+                self.turn, self.is_open = key, True
+            fact.texts = (("prompt", text),)
+            yield fact
+        else:
             yield self._prompt(message, text, at)
 
     def _prompt(self, message: Message, text: str, at: int | None) -> Fact:
@@ -154,10 +195,11 @@ class ChatReader(Reader):
                     call.started_ms = min(filter(None, (self.asked_ms, at)), default=None)
             yield call
         for number, use in enumerate(message.tool_calls or ()):
-            yield from self._tool(use, use.id or f"{message.id}:{number}", at)
+            yield from self._tool(message, use, use.id or f"{message.id}:{number}", at)
 
-    def _tool(self, use: ToolCall, call_id: str, at: int | None) -> Facts:
+    def _tool(self, message: Message, use: ToolCall, call_id: str, at: int | None) -> Facts:
         call = messages.tool_call(use, call_id, self.session)
+        call.aliases = (keys.use(message.id, call_id),)
         call.turn, call.thread, call.started_ms = self.turn, self.thread, at
         self.asked_ms = max(self.asked_ms or 0, call.ended_ms or 0) or None
         yield call
@@ -176,6 +218,9 @@ class ChatReader(Reader):
             yield Fact(kind, key, self.session, ended_ms=at, status=status, supporting=True)
 
     def _is_new(self, message: Message) -> bool:
+        """Whether hooks and telemetry may tell of it, and it hasn't been joined to them yet."""
+        if self.imported_ms and (common.time_ms(message.timestamp) or 0) < self.imported_ms:
+            return False
         checksum, before = crc32(str(message.id).encode()), len(self.counted)
         self.counted.add(checksum)
         return len(self.counted) > before
@@ -190,6 +235,15 @@ class DocumentReader(Reader):
 
     def read(self, record: Record) -> list[Fact | SessionFact]:
         return ChatReader().read(record)
+
+
+def _has_snapshot(text: str) -> bool:
+    return "</state_snapshot>" in text.partition("<state_snapshot>")[2]
+
+
+def _acknowledges(message: Message) -> bool:
+    is_made_up = message.type == "gemini" and not (message.model or message.tokens)
+    return is_made_up and message.text == ACKNOWLEDGED
 
 
 def _fate(message: Message, at: int | None) -> tuple[Status, int | None]:

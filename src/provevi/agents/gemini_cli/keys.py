@@ -26,6 +26,11 @@ def tool_call(call_id: str, session: str, name: str | None, arguments: object = 
     return call
 
 
+def use(message_id: str | None, call_id: str) -> str:
+    """Joins a tool call to its copy in another session, which keeps the message's id."""
+    return f"use:{message_id}:{call_id}"
+
+
 def typed(text: str) -> str:
     """Return a prompt without what hooks and `@file` have added."""
     return _ADDED.sub("", text).strip()

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from msgspec import Struct, field
+from msgspec import Raw, Struct, field
 
 from provevi.agents import common
 from provevi.agents.common import Count
@@ -71,17 +71,17 @@ class Message(Struct, rename="camel"):
 
 
 class Metadata(Struct):
-    summary: str | None = None
-    messages: list[Message] = []
+    summary: Any = None
+    messages: list[Raw] = []  # Decoded one by one, so that a bad one costs only itself.
 
 
 class Line(Message, rename="camel"):
     """A header, a message or an edit. The older format's one document is a header too."""
 
     session_id: str | None = None
-    start_time: str | None = None
-    summary: str | None = None
-    messages: list[Message] = []
+    start_time: Any = None
+    summary: Any = None
+    messages: list[Raw] = []
     set: Metadata | None = field(default=None, name="$set")
     patch: Any = field(default=None, name="$patch")
     rewind_to: str | None = field(default=None, name="$rewindTo")
