@@ -146,7 +146,8 @@ def _begins_with(path: Path, lines: list[bytes]) -> bool:
     with suppress(OSError):
         if path.is_file():
             with path.open("rb") as file:
-                return all(file.readline().strip() == line.strip() for line in lines)
+                own = filter(None, map(bytes.strip, file))
+                return all(next(own, None) == line.strip() for line in lines)
     return False
 
 
