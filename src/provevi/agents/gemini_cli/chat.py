@@ -43,7 +43,9 @@ class ChatReader(Reader):
     imported_ms: int = 0  # What is older is a copy of another session.
     # The last message, if it may be a compression's summary: its key, time and the turn before.
     snapshot: tuple[str, int | None, str | None] | None = None
-    counted: set[int] = set()  # Checksums of the ids of messages that have had their aliases.
+    counted: set[int] = (
+        set()
+    )  # Checksums of the ids of messages and calls that have had their aliases.
     counts: dict[str, int] = {}
     session: str = ""
     thread: str | None = None
@@ -199,7 +201,8 @@ class ChatReader(Reader):
 
     def _tool(self, message: Message, use: ToolCall, call_id: str, at: int | None) -> Facts:
         call = messages.tool_call(use, call_id, self.session)
-        call.aliases = (keys.use(message.id, call_id),)
+        if self._is_first(call.key):
+            call.key, call.aliases = keys.use(message.id, call_id), (call.key,)
         call.turn, call.thread, call.started_ms = self.turn, self.thread, at
         self.asked_ms = max(self.asked_ms or 0, call.ended_ms or 0) or None
         yield call
@@ -221,7 +224,10 @@ class ChatReader(Reader):
         """Whether hooks and telemetry may tell of it, and it hasn't been joined to them yet."""
         if self.imported_ms and (common.time_ms(message.timestamp) or 0) < self.imported_ms:
             return False
-        checksum, before = crc32(str(message.id).encode()), len(self.counted)
+        return self._is_first(str(message.id))
+
+    def _is_first(self, id: str) -> bool:
+        checksum, before = crc32(id.encode()), len(self.counted)
         self.counted.add(checksum)
         return len(self.counted) > before
 

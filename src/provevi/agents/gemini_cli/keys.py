@@ -27,7 +27,7 @@ def tool_call(call_id: str, session: str, name: str | None, arguments: object = 
 
 
 def use(message_id: str | None, call_id: str) -> str:
-    """Joins a tool call to its copy in another session, which keeps the message's id."""
+    """A tool call in a file. Its copy in another session keeps the message's id."""
     return f"use:{message_id}:{call_id}"
 
 
