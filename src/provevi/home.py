@@ -25,6 +25,7 @@ class Home:
         self.erased = path / "erased-secrets.json"
         self.unscrubbed = path / "erasure.unfinished"
         self.places = path / "places"
+        self.left_out = path / "left-out-hooks.json"
         self.losses = path / losses.FOLDER
         self.prices = path / "prices.cache"
         self.log = path / "recorder.log"

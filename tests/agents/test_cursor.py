@@ -140,6 +140,13 @@ def test_any_excluded_root_keeps_hooks_and_transcript_out(store, tmp_path):
     assert feed.records(store) == []
 
 
+def test_a_command_that_runs_in_an_excluded_folder_is_kept_out(store):
+    store.home.config.write_text('[privacy]\nexclude = ["/code/secret"]\n')
+    call = {"tool_name": "Shell", "tool_input": {"command": "ls", "cwd": "/code/secret/a"}}
+    fire(store, [payload("postToolUse", **call, tool_use_id="t1", cwd="")])
+    assert feed.records(store) == []
+
+
 @pytest.fixture
 def hooks_file(home, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "user"))
@@ -235,3 +242,41 @@ def test_an_ordinary_session_passes_the_audit_and_can_be_erased(cli, store, tmp_
     assert json.loads(cli("audit", "--json").stdout)["findings"] == []
     cli("erase", "--session", "s1", "--reason", "asked", "--yes")
     assert not any(b"Look around" in (each.body or b"") for each in store.ledger.entries_from(0))
+
+
+def test_a_chat_that_is_older_than_the_hooks_keeps_its_earlier_calls(store, tmp_path):
+    earlier = [*LINES[:2], *LINES[1:], ("user", {"type": "text", "text": "Fix it."}), *LINES[1:]]
+    path = write_transcript(tmp_path, earlier)
+    importing.import_files(store, [path])
+    prompt = payload("beforeSubmitPrompt", prompt="Look around.", transcript_path=str(path))
+    fire(store, [prompt, *TURN[3:]])
+    assert (feed.totals(store).prompts, feed.totals(store).tool_calls) == (3, 4)
+    transcript(store, tmp_path, [*earlier, *LINES])
+    assert (feed.totals(store).prompts, feed.totals(store).tool_calls) == (3, 4)
+    assert feed.outline(store)[-3:] == [OUTLINE[1], *OUTLINE[3:]]
+
+
+def test_a_subagents_calls_are_left_to_the_hooks_that_saw_it(store, tmp_path):
+    transcript(store, tmp_path, name="subagents/a1.jsonl")
+    path = write_transcript(tmp_path, name="subagents/a2.jsonl")
+    importing.import_files(store, [path])
+    fire(store, [TURN[1], shell("t1"), payload("subagentStop", agent_transcript_path=str(path))])
+    assert feed.totals(store).tool_calls == 2
+
+
+def test_a_hook_stays_left_out_until_uninstall_or_strict_mode(home, hooks_file):
+    def is_registered_by(*without, **choices):
+        setup = Setup(home, ["claude-code"], **choices)
+        for event in without:
+            setup.leave_out(event, setup.agents)
+        setup.apply()
+        return '"PreToolUse"' in (hooks_file.parents[1] / ".claude/settings.json").read_text()
+
+    assert not any([is_registered_by("PreToolUse"), is_registered_by("PreToolUse")])
+    assert not is_registered_by()
+    assert is_registered_by(strict=True)
+    (fix,) = [c.fix for c in doctor.diagnose(home).checks if "permission hook" in c.message]
+    assert fix.endswith("--no-strict --without-event PreToolUse")
+    assert not is_registered_by("PreToolUse", strict=False)
+    Removal(home, ["claude-code"]).apply()
+    assert is_registered_by()

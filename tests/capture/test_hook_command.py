@@ -4,6 +4,7 @@ import io
 import json
 import os
 import sys
+from contextlib import suppress
 
 import pytest
 
@@ -56,7 +57,10 @@ def reported(store):
         (cursor("stop"), [], "{}\n", "cursor"),
         (b"\xef\xbb\xbf" + cursor("beforeSubmitPrompt"), [], '{"continue": true}\n', "cursor"),
         (cursor("preToolUse"), ["claude-code"], "", "cursor"),
-        (b"junk", ["cursor"], "{}\n", "unattributed"),
+        (cursor("preToolUse", roots="/code/app"), ["cursor"], "", "cursor"),
+        (cursor("preToolUse")[:70], ["cursor"], "", "cursor"),
+        (b"junk", ["cursor"], "", "unattributed"),
+        (b"junk", ["cursor", "--event", "stop"], "{}\n", "unattributed"),
         (hook("Stop"), [], "", "unattributed"),
         (hook("PreToolUse", timestamp="2026-10-01T10:00:00Z"), ["claude-code"], "", "unattributed"),
         (hook("Stop", timestamp=1, transcript_path=OWN_FILE), ["claude-code"], "", "claude-code"),
@@ -115,3 +119,41 @@ def test_the_answer_is_the_same_from_the_recorder_and_without_it(cli, store):
         assert (done.stdout, done.stderr) == ('{"continue": true}\n', "")
     store.take_in()
     assert agents(store) == ["cursor"] * 2
+
+
+def test_a_child_is_kept_out_once_its_parent_is(run, store):
+    store.home.config.write_text('[privacy]\nexclude = ["/code/secret"]\n')
+    run(PROMPT, "--parent", "p1")
+    places = Gate(store.home).places
+    places.tie("p1", "p0")
+    places.allows("p0", ["/code/secret"])
+    run(PROMPT)
+    assert len(agents(store)) == 1
+
+
+def test_options_without_one_value_are_reported_and_left_out(run, store):
+    attributes = [f"--attribute={pair}" for pair in ("a=1", "a=2", "b=", "b=")]
+    run(PROMPT, "--delivery-id", "--parent", "p1", *attributes)
+    (host,) = (record.origin.host for record in feed.records(store))
+    assert (host.delivery, host.parent, host.attributes) == (None, "p1", {"b": ""})
+    assert reported(store) == [
+        "--delivery-id was given no value; --attribute a was given different values"
+    ]
+
+
+def test_it_answers_with_stdin_closed(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "stdin", None)
+    with suppress(AttributeError):  # The entry point exits with 0 all the same.
+        hook_command.run(["cursor", "--event", "stop"])
+    assert capsys.readouterr().out == "{}\n"
+
+
+@pytest.mark.parametrize(
+    "command", ["erase --session s1 --reason asked", "prune --older-than 2200-01-01"]
+)
+def test_unattributed_records_that_name_a_session_are_erased(cli, run, store, command):
+    run(PROMPT)
+    run(hook("Stop", timestamp="2026-10-01T10:00:00Z", said="In private."), "claude-code")
+    assert agents(store) == ["claude-code", "unattributed"]
+    cli(*command.split(), "--yes")
+    assert not any(b"In private" in (each.body or b"") for each in store.ledger.entries_from(0))

@@ -9,6 +9,7 @@ import pytest
 from provevi import adapters, testing
 from provevi.adapters import Fact, HookContext, Reader, Usage, tool_call
 from provevi.agents import registry
+from provevi.agents.guard import Guarded
 from provevi.testing import ContractBroken, Files, Hook, check
 from tests.contract.pico import FILES, PAGE, Pico, PicoReader
 
@@ -94,6 +95,10 @@ FAULTY = [
     ("capabilities", "maturity", pico(maturity="ripe")),
     ("capabilities", "lacks thinking", pico(setting("gaps", lambda _: ("thinking",)))),
     ("usage", "not 265", pico(setting("usage", lambda fact: fact.usage and Usage(250, output=15)))),
+    ("usage", "is above", pico(setting("usage", lambda _: Usage(output=1, reasoning=2)))),
+    ("faults", "CountOutOfRange", pico(setting("usage", lambda _: Usage(300, output=-1)))),
+    ("faults", "TimeOutOfRange", pico(setting("started_ms", lambda fact: fact.started_ms * 1000))),
+    ("keys", "another key", pico(setting("key", lambda _: os.urandom(8).hex()))),
     ("redelivery", "gained 2", pico(tools=CountingReader)),
     ("reordering", "lost", pico(setting("started_ms", lambda _: next(CLOCK)))),
     ("omit", "Which tests", pico(leak)),
@@ -129,3 +134,12 @@ def test_state_outside_a_readers_fields_is_found(inputs):
 @pytest.mark.parametrize("name", [*adapters.__all__, *testing.__all__])
 def test_each_public_name_is_on_the_page(name):
     assert name in PAGE
+
+
+def test_what_an_adapter_prints_goes_to_stderr(inputs, capsys):
+    adapter = pico(lambda fact: print("reading"), claims_hook=lambda *_: bool(print("claiming")))
+    check(adapter, inputs, total_tokens=265)
+    Guarded(adapter).claims_hook(b"{}")
+    print("answer")
+    out, err = capsys.readouterr()
+    assert (out, set(err.split())) == ("answer\n", {"reading", "claiming"})

@@ -67,6 +67,7 @@ class HookContext(Struct, frozen=True):
     alone: bool = False  # It stands in for hooks, so none has told of the start.
     other_folders: tuple[str, ...] = ()  # Where else it works.
     is_unique: bool = False  # A payload with the same bytes is this event again.
+    repeats: int = 0  # How often the session's file already holds this payload's prompt.
 
 
 class Parcel(Struct):

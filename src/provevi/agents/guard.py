@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, partial
+from itertools import islice
 from pathlib import Path
 from types import FunctionType
 from typing import Annotated, Any, NoReturn
@@ -16,16 +17,19 @@ from msgspec.structs import asdict, replace
 
 from provevi.agents import faults
 from provevi.agents.adapter import Adapter, HookContext, Maturity, Reader, SessionFile
+from provevi.agents.muting import muted
 from provevi.agents.promises import Promises
 from provevi.agents.streams import Splitter
 from provevi.errors import ProveviError, Unreadable
-from provevi.model.facts import Fact, Gap, SessionFact
+from provevi.model.facts import DECIDED_MS, RETRIED_MS, Fact, Gap, SessionFact
 from provevi.model.launches import Launch
 from provevi.model.plans import Plan, Review, Scope, Wiring
 from provevi.model.records import UNATTRIBUTED, Record, Route
 
 # Going on without their answer could record what is excluded, or keep what is to be erased.
 INDISPENSABLE = ("working_folders", "parents_in", "parents_in_command", "unhasher")
+LATEST_MS = 10**13  # In 2286. A time in microseconds is far beyond it.
+LARGEST_COUNT = 10**12
 
 _ID = rf"^(?!(otel|provevi|{UNATTRIBUTED})$)[a-z][a-z0-9-]{{0,39}}\Z"
 _METHODS = {
@@ -37,6 +41,14 @@ _METHODS = {
 
 class AdapterFault(ProveviError, OSError):
     """It is met like a file that can't be read: reported, and tried again later."""
+
+
+class TimeOutOfRange(ValueError):
+    pass
+
+
+class CountOutOfRange(ValueError):
+    pass
 
 
 class Declarations(Struct):
@@ -76,7 +88,8 @@ class Guarded(Adapter):
             setattr(self, name, self._guard(name, partial(self._call, name), instead))
 
     def reader(self, format: str) -> type[Reader]:
-        return self._readers(format)
+        with muted():
+            return self._readers(format)
 
     def _reader(self, format: str) -> type[Reader]:
         def refuse(*arguments: object) -> NoReturn:
@@ -84,7 +97,8 @@ class Guarded(Adapter):
 
         def read(reader: Reader, record: Record) -> list[Fact | SessionFact]:
             try:
-                return list(map(_checked, kind.read(reader, record)))
+                with muted():
+                    return list(map(_checked, kind.read(reader, record)))
             except Unreadable:
                 raise
             except (Exception, SystemExit) as error:
@@ -152,7 +166,8 @@ class Guarded(Adapter):
     ) -> Callable[..., Any]:
         def guarded(*arguments: Any, **named: Any) -> Any:
             try:
-                return call(*arguments, **named)
+                with muted():
+                    return call(*arguments, **named)
             except (Exception, SystemExit) as error:
                 fault = self._note(name, error)
                 if instead is None:
@@ -165,7 +180,14 @@ class Guarded(Adapter):
         self, name: str, items: Callable[[], Iterable[Any]], indispensable: bool = False
     ) -> Iterator[Any]:
         try:
-            yield from items()
+            with muted():
+                rest = iter(items())
+            while True:
+                with muted():
+                    step = list(islice(rest, 1))
+                if not step:
+                    return
+                yield from step
         except (Exception, SystemExit) as error:
             fault = self._note(name, error)
             if indispensable:
@@ -189,7 +211,18 @@ def _checked(found: Any) -> Any:
     if not isinstance(found, Fact | SessionFact | HookContext | SessionFile):
         raise TypeError
     fields = msgspec.structs.astuple(found) if isinstance(found, Fact) else asdict(found)
-    return msgspec.convert(fields, type(found))
+    found = msgspec.convert(fields, type(found))
+    times: list[Any] = [found.at_ms] if isinstance(found, SessionFact) else []
+    counts: list[Any] = [found.pid] if isinstance(found, SessionFact) else []
+    if isinstance(found, Fact):
+        details = found.details or {}
+        times += [found.started_ms, found.ended_ms, *map(details.get, (DECIDED_MS, RETRIED_MS))]
+        counts += msgspec.structs.astuple(found.usage) if found.usage else ()
+    if not all(0 <= (time or 0) <= LATEST_MS for time in times):
+        raise TimeOutOfRange
+    if not all(0 <= (count or 0) <= LARGEST_COUNT for count in counts):
+        raise CountOutOfRange
+    return found
 
 
 def _place(error: BaseException) -> str:

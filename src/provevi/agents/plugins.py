@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Collection, Iterator
-from contextlib import redirect_stdout, suppress
+from contextlib import suppress
 from importlib import import_module
 from typing import NamedTuple
 
@@ -67,9 +67,10 @@ def _entry_points_of(folder: str, name: str) -> Iterator[EntryPoint]:
 
 def _load(entry: EntryPoint) -> Adapter:
     from provevi.agents.guard import Guarded
+    from provevi.agents.muting import muted
 
     module, _, name = entry.target.partition(":")
-    with redirect_stdout(sys.stderr):  # Stdout may be JSON, or an answer to an agent.
+    with muted():
         adapter = Guarded(getattr(import_module(module), name)(), entry.package)
     if adapter.id != entry.agent:
         raise ProveviError(f"its id is {adapter.id}, which isn't the entry point's name")

@@ -167,7 +167,7 @@ def _agent(home: Home, agent: Adapter) -> Checks:
     obstacles = [obstacle for each in found for obstacle in each.obstacles]
     for each in found:
         yield from _registration(home, agent, each)
-        for shared in shared_hooks.find(agent, each.scope, each.events):
+        for shared in shared_hooks.find(agent, each.scope, each.events, each.strict):
             yield Check(agent.id, "warning", f"{each.path}: {shared.problem}", shared.fix)
     if all(each.scope == "managed" for each in found):
         message = "Managed settings hold no token, so side calls and timings aren't recorded."

@@ -8,6 +8,7 @@ from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
 from provevi import config, install
@@ -16,7 +17,7 @@ from provevi.agents.adapter import Adapter
 from provevi.api import coverage, recording, shared_hooks
 from provevi.capture import address, daemon, hook_client
 from provevi.errors import ProveviError, WrongCall
-from provevi.home import Home
+from provevi.home import Home, write_private
 from provevi.install import Change, Proposal, files, service
 from provevi.model.plans import Plan, Scope, Wiring
 
@@ -49,11 +50,33 @@ class Setup:
         self._choices, self._strict = (scope, Path.cwd(), events, keep_days), strict
         self._port = usable_port(home)
         self._left_out: set[tuple[str, str]] = set()
+        self._paths: dict[str, str] = {}  # For each agent, its registration's first file.
+        for plans in self._plans(preview_token(home)):
+            self._paths[plans[0].agent] = str(plans[0].path)
+            if not events:
+                self._left_out |= {(plans[0].agent, each) for each in self._still_left_out(plans)}
         self._preview()
+
+    def _still_left_out(self, plans: list[Plan]) -> set[str]:
+        """A choice lasts as long as its registration, or until strict mode needs the hook."""
+        if not (chosen := _left_out(self._home).get(str(plans[0].path))):
+            return set()
+        found = install.inspect(self._home, plans)
+        needed = plans[0].hooks.guarded if plans[0].hooks.is_strict else ()
+        return {*chosen} - {*found.events, *needed} if found.present else set()
+
+    def _keep_left_out(self) -> None:
+        before = _left_out(self._home)
+        now = before | {
+            path: sorted(event for each, event in self._left_out if each == agent)
+            for agent, path in self._paths.items()
+        }
+        if (now := {path: events for path, events in now.items() if events}) != before:
+            write_private(self._home.left_out, msgspec.json.encode(now))
 
     def leave_out(self, event: str, agents: Sequence[Adapter]) -> None:
         """Register no hook for this event with these agents."""
-        if not (found := {(agent.id, event) for agent in agents} & self._events):
+        if not (found := {(agent.id, event) for agent in agents} & (self._events | self._left_out)):
             raise WrongCall(f"{event} isn't among the events that would be registered.")
         self._left_out |= found
         self._preview()
@@ -66,7 +89,9 @@ class Setup:
         self.shared = [
             shared
             for plan in holders
-            for shared in shared_hooks.find(_agent_of([plan]), plan.scope, plan.hooks.events)
+            for shared in shared_hooks.find(
+                _agent_of([plan]), plan.scope, plan.hooks.events, plan.hooks.is_strict
+            )
         ]
         self.changes = _changes(self._prepare(registrations))
         self.strict = _strict_agents(registrations, strict)
@@ -83,6 +108,7 @@ class Setup:
             home.inbox(agent.id).parent.mkdir(mode=0o700, exist_ok=True)
             home.inbox(agent.id).mkdir(mode=0o700, exist_ok=True)
         notes = _apply(self._prepare(self._plans(home.otlp_token)))
+        self._keep_left_out()
         coverage.note_change(home, in_force(home))
         try:
             recording.start(home)
@@ -216,6 +242,12 @@ def managed_registration(home: Home, agent: Adapter) -> install.Registration | N
     except files.LeftAlone:
         return None
     return found if found and found.present else None
+
+
+def _left_out(home: Home) -> dict[str, list[str]]:
+    with suppress(FileNotFoundError, msgspec.DecodeError):
+        return msgspec.json.decode(home.left_out.read_bytes(), type=dict[str, list[str]])
+    return {}
 
 
 def _plans_in_mode(

@@ -13,6 +13,7 @@ class SharedHook(NamedTuple):
     event: str
     scope: Scope
     runner: Adapter
+    strict: bool
 
     @property
     def problem(self) -> str:
@@ -23,13 +24,15 @@ class SharedHook(NamedTuple):
 
     @property
     def fix(self) -> str:
-        where = f"--agent {self.agent.id} --scope {self.scope}"
+        where = f"--agent {self.agent.id} --scope {self.scope}{' --no-strict' * self.strict}"
         return f"provevi setup {where} --without-event {self.event}"
 
 
-def find(agent: Adapter, scope: Scope, events: Collection[str]) -> Iterator[SharedHook]:
+def find(
+    agent: Adapter, scope: Scope, events: Collection[str], strict: bool
+) -> Iterator[SharedHook]:
     """Of the events in one of an agent's registrations."""
     for runner in ADAPTERS.values() if scope != "managed" else ():
         event = runner.permission_hooks_of.get(agent.id)
         if event and event in events and runner.is_present():
-            yield SharedHook(agent, event, scope, runner)
+            yield SharedHook(agent, event, scope, runner, strict)

@@ -12,9 +12,9 @@ OPTIONS = ("--event", "--delivery-id", "--session", "--parent", "--attribute")
 def run(words: Sequence[str]) -> None:
     names, options, faults = _split(words)
     agent, event = [*names, ""][0], [*options.pop("--event", ()), *names[1:], ""][0]
-    payload = sys.stdin.buffer.read(hook_client.PAYLOAD_BYTES)
-    reply = b""
+    payload = reply = b""
     try:
+        payload = sys.stdin.buffer.read(hook_client.PAYLOAD_BYTES)
         notes = " answer=1" + (f" host={_host(options, faults)}" if options or faults else "")
         target = f"{agent}:{event}" if event else agent
         reply = hook_client.deliver(str(Home.find().path), target, payload=payload, notes=notes)
@@ -34,14 +34,17 @@ def _answer(reply: bytes, agent: str, payload: bytes, event: str) -> str:
 
 def _split(words: Sequence[str]) -> tuple[list[str], dict[str, list[str]], list[str]]:
     names, options, faults = [], dict[str, list[str]](), []
-    rest = (word.encode(errors="replace").decode() for word in words)
-    for word in rest:
+    rest = [word.encode(errors="replace").decode() for word in reversed(words)]
+    while rest:
+        word = rest.pop()
         option, equals, value = word.partition("=")
         if not word.startswith("-"):
             names.append(word)
         elif option not in OPTIONS:
             faults.append(f"`provevi hook` has no option {option}")
-        elif value := value if equals else next(rest, ""):
+        elif not equals and (not rest or rest[-1].startswith("--")):
+            faults.append(f"{option} was given no value")
+        elif value := value if equals else rest.pop():
             options.setdefault(option, []).append(value)
     return names, options, faults
 
@@ -58,7 +61,9 @@ def _host(options: dict[str, list[str]], faults: list[str]) -> str:
             faults.append(f"{option} was given different values")
         return values.pop() if len(values) == 1 else None
 
-    pairs = (text.partition("=") for text in options.get("--attribute", ()))
-    attributes = {name: value for name, _, value in pairs}
+    names = dict[str, str]()
+    for name, _, value in (text.partition("=") for text in options.get("--attribute", ())):
+        options.setdefault(names.setdefault(name, f"--attribute {name}"), []).append(value)
+    attributes = {name: one for name, option in names.items() if (one := only(option)) is not None}
     host = Host(only("--delivery-id"), only("--session"), only("--parent"), attributes, faults)
     return msgspec.json.encode(host).hex()

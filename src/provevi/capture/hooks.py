@@ -115,6 +115,7 @@ def admit(gate: Gate, firing: Firing) -> tuple[Delivery | None, HookContext]:
         received_ms=firing.at_ms,
         pid=firing.pid,
         full_bytes=firing.full_bytes if firing.is_cut else None,
+        repeats=context.repeats,
     )
     if not firing.run and (parent := firing.variables.get("TRACEPARENT")):
         trace = TraceContext.below(parent, gate.clean_name(firing.variables.get("TRACESTATE", "")))

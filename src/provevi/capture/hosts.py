@@ -28,8 +28,8 @@ def place(places: Places, host: Host, context: HookContext) -> HookContext:
         host.faults.append("its host names the session as its own parent")
         host.parent = None
     for other in filter(None, (host.parent, host.session)):
-        if session and places.allows(other) is False:
-            places.inherit(session, other)
+        if session:
+            places.tie(session, other)
     return replace(context, session=session)
 
 

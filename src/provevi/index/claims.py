@@ -4,7 +4,7 @@ One source's facts about an activity fold, in the source's order, into a claim. 
 derived from all its claims, in an order that doesn't depend on when each arrived.
 """
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -110,9 +110,15 @@ def is_visible(claims: Sequence[Claim], told: Container[str]) -> bool:
     """A text is shown and found even if nothing says what it belongs to, but it isn't counted."""
     if any(not (claim.fact.supporting or claim.fact.unless_told) for claim in claims):
         return True
-    if any(claim.fact.unless_told in told for claim in claims):
+    if any(topic in told for claim in claims for topic in _widened(claim.fact.unless_told)):
         return False
     return any(claim.pieces or not claim.fact.supporting for claim in claims)
+
+
+def _widened(topic: str | None) -> Iterator[str]:
+    while topic:
+        yield topic
+        topic = topic.rpartition(":")[0]
 
 
 def best_pieces(claims: Sequence[Claim]) -> dict[Field, list[Piece]]:

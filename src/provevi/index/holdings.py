@@ -6,8 +6,9 @@ from typing import NamedTuple
 import apsw
 
 from provevi.database import AMONG, among
-from provevi.index import health, sessions
+from provevi.index import claims, health, sessions
 from provevi.index.selection import SessionRow, rows_where
+from provevi.model.records import UNATTRIBUTED
 
 
 class Share(NamedTuple):
@@ -33,6 +34,13 @@ def sessions_of(db: apsw.Connection, source: int) -> dict[str, bool]:
         "SELECT name, visible FROM session_sources JOIN sessions ON id = session WHERE source = ?"
     )
     return dict(db.execute(query, (source,)))
+
+
+def unattributed_sources(db: apsw.Connection, names: Iterable[str]) -> list[int]:
+    """Those of no agent that name one of these sessions."""
+    query = f"SELECT DISTINCT source FROM session_sources WHERE session {AMONG}"
+    ids = (claims.identify(UNATTRIBUTED, name) for name in names)
+    return [source for (source,) in db.execute(query, among(ids))]
 
 
 def sessions_in(db: apsw.Connection, sources: Iterable[int]) -> list[SessionRow]:

@@ -90,7 +90,7 @@ class Fact(Struct, array_like=True, omit_defaults=True, gc=False):
     texts: tuple[tuple[Field, str], ...] = ()  # Must not depend on the reader's state.
     gaps: tuple[str, ...] = ()  # The names of the declared gaps that this record shows.
     # For a route without ids: it stands in until a better route tells of this in its session.
-    unless_told: Topic | None = None
+    unless_told: str | None = None  # A `Topic`, which colons may narrow to a part of the session.
     incidental: bool = False  # Shown in its session, but no sign that there is one.
     guest: str | None = None  # Set by the index: the visiting thread that it has moved from.
 
@@ -109,7 +109,7 @@ class SessionFact(Struct, gc=False):
     process: Literal["started", "running", "ended"] | None = None  # The one that has it open.
     provider: str | None = None  # The agent's own name for the service that runs its model.
     servers: dict[str, str] | None = None  # For such names, the host with any port.
-    tells: tuple[Topic, ...] = ()  # What this source reports in full.
+    tells: tuple[str, ...] = ()  # The topics that this source reports in full.
     # Some routes name only a thread. All that is said of `session` then belongs to this one,
     part_of: str | None = None
     thread: str | None = None  # and was done by the subagent with this key.

@@ -49,6 +49,7 @@ class Origin(Struct, omit_defaults=True, gc=False):
     caller: Caller | None = None  # Outside a run.
     servers: dict[str, str] | None = None  # At a session's start: the host of each model provider.
     folder: str | None = None  # With a file's first record: its `SessionFile.folder`.
+    repeats: int = 0  # With a prompt's hook: its `HookContext.repeats`.
 
 
 class Record(Struct, gc=False):

@@ -7,12 +7,14 @@ import os
 import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from provevi.home import Home, open_private
 
 OFF_THE_RECORD = "off the record"  # Stands among the folders, each of which starts with a slash.
 FORK, TRACED = "a fork", "of known parents"
+TIED = "tied to others"
 
 
 class Places:
@@ -38,7 +40,8 @@ class Places:
         return None if allowed and session and self._is_untraced(session) else allowed
 
     def _allows(self, session: str | None, folders: Iterable[str]) -> bool | None:
-        if session is not None and self._mark(session, OFF_THE_RECORD).exists():
+        line = self._with_ties(session) if session is not None else set()
+        if any(self._mark(each, OFF_THE_RECORD).exists() for each in line):
             return False
         if not self._excluded:
             return True
@@ -48,7 +51,7 @@ class Places:
             return not entered if forms else None
         for folder in entered:
             self._note(session, folder)
-        if any(self._mark(session, folder).exists() for folder in self._excluded):
+        if any(self._mark(each, folder).exists() for each in line for folder in self._excluded):
             return False
         # This holds for one list only, so a folder that is added takes effect at once.
         if forms:
@@ -65,10 +68,28 @@ class Places:
         """A fork has been wherever the sessions that it continues have."""
         if not (parents := set(earlier) - {session}) or not self.may_refuse:
             return
+        line = self._with_ties(*parents)
         for folder in (OFF_THE_RECORD, *self._excluded):
-            if any(self._mark(parent, folder).exists() for parent in parents):
+            if any(self._mark(each, folder).exists() for each in line):
                 self._note(session, folder)
         self._note(session, FORK if any(map(self._is_untraced, parents)) else TRACED)
+
+    def tie(self, session: str, parent: str) -> None:
+        """Unlike a fork, a child still hears from its parent, and is kept out whenever that is."""
+        if self.may_refuse and parent not in self._with_ties(session):
+            self._note(session, TIED)
+            with self._mark(session, TIED).open("a") as file:
+                file.write(f"{parent.encode().hex()}\n")
+
+    def _with_ties(self, *sessions: str) -> set[str]:
+        found, waiting = set[str](), list(sessions)
+        while waiting:
+            if (session := waiting.pop()) not in found:
+                found.add(session)
+                with suppress(FileNotFoundError, NotADirectoryError):
+                    names = self._mark(session, TIED).read_text().split()
+                    waiting += [bytes.fromhex(name).decode() for name in names]
+        return found
 
     def _is_untraced(self, session: str) -> bool:
         return self._mark(session, FORK).exists() and not self._mark(session, TRACED).exists()

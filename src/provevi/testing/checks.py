@@ -11,10 +11,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from provevi.agents.adapter import Adapter
+from provevi.agents.adapter import Adapter, Reader
 from provevi.agents.guard import Guarded
 from provevi.errors import Unreadable
 from provevi.model.facts import Fact, strings_in
+from provevi.model.records import Route
 from provevi.model.views import SessionTree, to_json
 from provevi.testing.inputs import Files, Hook, Input, Telemetry
 from provevi.testing.replay import START_MS, Outcome, replay
@@ -52,6 +53,7 @@ def check(
         "reading": _reading(guarded, inputs, outcome),
         "capabilities": _capabilities(guarded, inputs, outcome),
         "usage": _usage(guarded, outcome, total_tokens),
+        "keys": _keys(guarded, outcome),
         "redelivery": _redelivery(guarded, inputs, outcome),
         "reordering": _reordering(guarded, inputs, outcome),
         "omit": _omit(outcome, private),
@@ -94,19 +96,29 @@ def _capabilities(adapter: Adapter, inputs: Sequence[Input], outcome: Outcome) -
         yield f"`redeliverable_hooks` has {event}, but the input doesn't"
     if adapter.maturity != "experimental" and not adapter.tested_against:
         yield f"a {adapter.maturity} adapter must say what it was `tested_against`"
-    for route, name in _gaps_shown(adapter, outcome):
-        if name not in (gap.name for gap in adapter.gaps.get(route, ())):
+    for route, fact in _facts(adapter, outcome):
+        for name in sorted({*fact.gaps} - {gap.name for gap in adapter.gaps.get(route, ())}):
             yield f"`gaps` lacks {name} on the {route} route"
 
 
-def _gaps_shown(adapter: Adapter, outcome: Outcome) -> Iterator[tuple[Any, str]]:
+def _facts(adapter: Adapter, outcome: Outcome) -> Iterator[tuple[Route, Fact]]:
+    readers: dict[tuple[str, str], Reader] = {}
     for record in outcome.records:
         if (origin := record.origin).agent == adapter.id and not origin.marker:
+            new = adapter.reader(origin.format)()
             try:
-                facts = adapter.reader(origin.format)().read(record)
+                facts = readers.setdefault((origin.format, origin.source), new).read(record)
             except Unreadable:
                 continue
-            yield from ((origin.route, n) for f in facts if isinstance(f, Fact) for n in f.gaps)
+            yield from ((origin.route, fact) for fact in facts if isinstance(fact, Fact))
+
+
+def _keys(adapter: Adapter, outcome: Outcome) -> Iterator[str]:
+    for (_, one), (_, again) in zip(
+        _facts(adapter, outcome), _facts(adapter, outcome), strict=False
+    ):
+        if (one.key, one.session, one.aliases) != (again.key, again.session, again.aliases):
+            yield f"a {one.kind} gets another key each time that it is read"
 
 
 def _usage(adapter: Adapter, outcome: Outcome, total_tokens: int | None) -> Iterator[str]:
@@ -114,6 +126,10 @@ def _usage(adapter: Adapter, outcome: Outcome, total_tokens: int | None) -> Iter
         yield "pass `total_tokens`, to show that running totals aren't added up"
     elif total_tokens not in (None, outcome.tokens):
         yield f"{outcome.tokens} tokens were counted, not {total_tokens}"
+    for used in filter(None, (fact.usage for _, fact in _facts(adapter, outcome))):
+        for part, whole in (("reasoning", "output"), ("cache_write_1h", "cache_write")):
+            if (limit := getattr(used, whole)) is not None and (getattr(used, part) or 0) > limit:
+                yield f"`{part}` is above `{whole}`, of which it is a part"
 
 
 def _redelivery(adapter: Adapter, inputs: Sequence[Input], outcome: Outcome) -> Iterator[str]:

@@ -1,9 +1,11 @@
 """The adapter. Readers load on first use, since a hook's slow path needs none of them."""
 
+import glob
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -11,10 +13,11 @@ from provevi.agents import common
 from provevi.agents.adapter import Adapter, HookContext, Reader, SessionFile
 from provevi.agents.cursor import gaps, keys, settings
 from provevi.errors import Unreadable
-from provevi.model.plans import Plan, Scope, Wiring
+from provevi.model.plans import Plan, Scope, Wiring, table
 from provevi.model.records import parse
 
 TRANSCRIPTS = "agent-transcripts"
+FOLDER_ARGUMENTS = ("cwd", "working_directory")  # Where a command runs.
 
 
 class HookHead(msgspec.Struct):
@@ -23,8 +26,14 @@ class HookHead(msgspec.Struct):
     hook_event_name: str | None = None
     workspace_roots: list[str] | None = None
     cwd: str | None = None
+    prompt: Any = None
+    tool_input: Any = None
     transcript_path: str | None = None
     agent_transcript_path: str | None = None
+
+
+class HookEvent(msgspec.Struct):
+    hook_event_name: str = ""
 
 
 class LineHead(msgspec.Struct, forbid_unknown_fields=True):
@@ -33,6 +42,7 @@ class LineHead(msgspec.Struct, forbid_unknown_fields=True):
 
 
 _HOOK_HEAD, _LINE_HEAD = msgspec.json.Decoder(HookHead), msgspec.json.Decoder(LineHead)
+_HOOK_EVENT = msgspec.json.Decoder(HookEvent)
 # The version comes after a tool's output, so a payload that was cut has only its opening.
 _OPENING = re.compile(rb'(?:\xef\xbb\xbf)?\{"conversation_id": ?"([\w-]+)", ?"generation_id"')
 
@@ -40,7 +50,7 @@ _OPENING = re.compile(rb'(?:\xef\xbb\xbf)?\{"conversation_id": ?"([\w-]+)", ?"ge
 class Cursor(Adapter):
     id = keys.AGENT
     title = "Cursor"
-    version = 1
+    version = 2
     provider = "cursor"
     variables = ()
     identity_fields = ("user_email",)
@@ -97,6 +107,7 @@ class Cursor(Adapter):
             return HookContext(foreign=True)
         first, *others = head.workspace_roots or [""]
         paths = map(common.session_path, (head.transcript_path, head.agent_transcript_path))
+        others += (common.text_of(table(head.tool_input).get(name)) for name in FOLDER_ARGUMENTS)
         return HookContext(
             head.conversation_id,
             first or None,
@@ -104,11 +115,13 @@ class Cursor(Adapter):
             starts=head.hook_event_name == "sessionStart",
             other_folders=tuple(filter(None, (*others, head.cwd))),
             is_unique=True,
+            repeats=_repeats(head) if head.hook_event_name == "beforeSubmitPrompt" else 0,
         )
 
     def hook_answer(self, payload: bytes, event: str) -> str:
-        head = _head(payload)
-        return settings.answer((head and head.hook_event_name) or event)
+        with suppress(Unreadable):
+            event = parse(_HOOK_EVENT, payload).hook_event_name or event
+        return settings.answer(event)
 
     def plans(
         self,
@@ -119,6 +132,20 @@ class Cursor(Adapter):
         keep_days: int | None = None,
     ) -> list[Plan]:
         return [settings.plan(wiring, scope, project, events)]
+
+
+def _repeats(head: HookHead) -> int:
+    """A chat may be older than the hooks, and only now does its transcript end before this turn."""
+    from provevi.agents.cursor import transcript
+
+    name = glob.escape(head.conversation_id or "")
+    usual = (settings.config_folder() / "projects").glob(f"*/{TRANSCRIPTS}/{name}/{name}.jsonl")
+    with suppress(OSError, ValueError):
+        path = Path(head.transcript_path or next(usual, ""))
+        if path.is_file():
+            with path.open("rb") as lines:
+                return transcript.times_answered(lines, common.text_of(head.prompt))
+    return 0
 
 
 def _head(payload: bytes) -> HookHead | None:

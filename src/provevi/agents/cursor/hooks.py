@@ -77,6 +77,9 @@ _THOUGHT_SUFFIX = re.compile(r"-\d+-[a-z0-9]{4}\Z")
 class HookReader(Reader):
     counts: dict[str, int] = {}
     said: dict[str, str] = {}  # For each turn, its key in the transcript.
+    with_tools: set[str] = set()  # The turns in which a tool call has ended.
+    saw_start: bool = False
+    repeats: int = 0
     # Where the current payload belongs.
     session: str = ""
     turn: str | None = None
@@ -99,9 +102,24 @@ class HookReader(Reader):
         session.process = "running"
         if event in ("sessionStart", "sessionEnd"):
             session.process = "started" if event == "sessionStart" else "ended"
-        elif event in ("postToolUse", "postToolUseFailure"):
-            session.tells = ("tool_calls",)
-        return [session, *self._facts(event, hook)]
+        self.saw_start |= event == "sessionStart"
+        self.repeats = 0 if self.saw_start else origin.repeats
+        facts = list(self._facts(event, hook))
+        session.tells = tuple(map(keys.tools_of, self._replaced(event, hook)))
+        return [session, *facts]
+
+    def _replaced(self, event: str, hook: Payload) -> Iterator[str | None]:
+        """Whose tool calls in the transcript these hooks report. Older turns keep their own."""
+        if event in ("postToolUse", "postToolUseFailure"):
+            if self.turn:
+                self.with_tools.add(self.turn)
+            else:
+                yield None  # `agent -p` names no turn.
+        if self.turn and self.turn in self.with_tools and self.turn in self.said:
+            yield self.said[self.turn]
+        if event == "subagentStop":
+            path = hook.agent_transcript_path
+            yield keys.subagent(self.session, PurePath(path).stem) if path else "subagent"
 
     def _facts(self, event: str, hook: Payload) -> Facts:
         match event:
@@ -134,7 +152,7 @@ class HookReader(Reader):
     def _prompt(self, hook: Payload) -> Facts:
         text, turn = hook.prompt or "", self.turn or self.key
         if turn not in self.said:
-            self.said[turn] = keys.said(self.counts, self.session, text)
+            self.said[turn] = keys.said(self.counts, self.session, text, self.repeats)
         fact = Fact("turn", turn, self.session, PROMPT, self.at, summary=summarise(text))
         fact.aliases, fact.texts = (self.said[turn],), (("prompt", text),)
         yield fact

@@ -8,9 +8,16 @@ AGENT = "cursor"
 ALL_CALLS = "all calls of the turn"
 
 
-def said(counts: dict[str, int], session: str, prompt: str) -> str:
+def said(counts: dict[str, int], session: str, prompt: str, at_least: int = 0) -> str:
     """A turn, by its prompt and how often that was sent before."""
-    return f"said:{session}:{common.nth(counts, checksum(prompt.strip()))}"
+    name = checksum(prompt.strip())
+    counts[name] = max(counts.get(name, 0), at_least)
+    return f"said:{session}:{common.nth(counts, name)}"
+
+
+def tools_of(owner: str | None) -> str:
+    """The topic of a turn's or a subagent's tool calls, or with neither of the session's."""
+    return f"tool_calls:{owner}" if owner else "tool_calls"
 
 
 def calls(turn: str) -> str:

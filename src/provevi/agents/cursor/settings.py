@@ -47,9 +47,10 @@ def is_present() -> bool:
 
 
 def answer(event: str) -> str:
-    if event.lower() in map(str.lower, PERMISSION_EVENTS):
-        return ""
-    return '{"continue": true}' if event == "beforeSubmitPrompt" else "{}"
+    """An event that isn't known may be a permission hook."""
+    if event == "beforeSubmitPrompt":
+        return '{"continue": true}'
+    return "{}" if event in EVENTS or event.startswith("after") else ""
 
 
 def hooks_file(scope: Scope, project: Path) -> Path:

@@ -1,7 +1,8 @@
-"""Read a transcript. It has no times, ids, results or tokens, so hooks replace its tool calls."""
+"""Read a transcript. It has no times, ids, results or tokens, so hooks replace a turn's calls."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import PurePath
 from typing import Any
 
@@ -12,7 +13,7 @@ from provevi.agents import common
 from provevi.agents.adapter import Reader
 from provevi.agents.cursor import keys
 from provevi.agents.cursor.hooks import ENDS
-from provevi.errors import UnknownRecord
+from provevi.errors import UnknownRecord, Unreadable
 from provevi.model.facts import PROMPT, Fact, Kind, SessionFact, Status, Usage, summarise
 from provevi.model.plans import table
 from provevi.model.records import Record, parse
@@ -37,6 +38,16 @@ class Line(Struct):
     type: str | None = None
     status: str | None = None
 
+    @property
+    def blocks(self) -> list[Block]:
+        content = self.message.content
+        return [Block("text", content)] if isinstance(content, str) else content
+
+    @property
+    def text(self) -> str:
+        text = "\n\n".join(block.text for block in self.blocks if block.text)
+        return query[1].strip() if self.role == "user" and (query := _QUERY.search(text)) else text
+
 
 _LINE = msgspec.json.Decoder(Line)
 _QUERY = re.compile(r"<user_query>(.*)</user_query>", re.DOTALL)
@@ -53,21 +64,17 @@ class TranscriptReader(Reader):
         self.session = origin.session or origin.source
         if origin.source != self.session:
             self.thread = keys.subagent(self.session, PurePath(origin.source).name)
-        content = line.message.content
-        blocks = [Block("text", content)] if isinstance(content, str) else content
-        text = "\n\n".join(block.text for block in blocks if block.text)
         session = SessionFact(self.session, tells=("subagents",) if self.thread else ())
         if line.role == "user":
-            return [session, self._prompt(text)]
+            return [session, self._prompt(line.text)]
         if line.role == "assistant":
             session.tells += ("model_calls",)
-            return [session, *self._response(text, blocks)]
+            return [session, *self._response(line.text, line.blocks)]
         if line.type == "turn_ended":
             return [*self._end("ok" if line.status == "success" else ENDS.get(line.status))]
         raise UnknownRecord(f"a transcript line of the type {line.role or line.type}")
 
     def _prompt(self, text: str) -> Fact:
-        text = query[1].strip() if (query := _QUERY.search(text)) else text
         if self.thread:
             fact = Fact("subagent", self.thread, self.session)
         else:
@@ -88,7 +95,7 @@ class TranscriptReader(Reader):
         for use in uses:
             place = f"{self.thread or self.session}:{common.nth(self.counts, 'call')}"
             call = common.tool_call(place, self.session, use.name, use.input)
-            call.details, call.unless_told = None, "tool_calls"
+            call.details, call.unless_told = None, keys.tools_of(self.thread or self.turn)
             call.turn, call.thread = self.turn, self.thread
             arguments = table(use.input)
             if "pattern" not in arguments and (headline := _headline(arguments)):
@@ -101,6 +108,17 @@ class TranscriptReader(Reader):
         if key := self.thread or self.turn:
             kind: Kind = "subagent" if self.thread else "turn"
             yield Fact(kind, key, self.session, status=status, supporting=True)
+
+
+def times_answered(lines: Iterable[bytes], prompt: str) -> int:
+    """A prompt on the last line isn't counted, as it may be the one that is being sent."""
+    times, was_asked = 0, False
+    for data in lines:
+        with suppress(Unreadable):
+            line = parse(_LINE, data)
+            times += was_asked
+            was_asked = line.role == "user" and line.text.strip() == prompt.strip()
+    return times
 
 
 def _headline(arguments: Mapping[str, Any]) -> str:

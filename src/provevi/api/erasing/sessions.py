@@ -95,6 +95,12 @@ class SessionErasure(_SessionsPlan):
         super().__init__(store, Erasure("session", reason))
         self._doomed_now = query(self._look)(store, session)
 
+    def _doomed(self, row: SessionRow) -> _Doomed:
+        doomed = super()._doomed(row)
+        for source in holdings.unattributed_sources(self._store.index.db, doomed.names):
+            doomed.entries.extend(erasing.content_of(self._store.ledger, source))
+        return doomed
+
     def _look(self, store: Store, session: str) -> _Doomed:
         (row,) = store.select(
             Filters(session=session), erased_too=session != "last"
