@@ -9,6 +9,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import unquote
 
 from provevi.home import Home, open_private
 
@@ -106,6 +107,8 @@ class Places:
 
 def _forms(folder: str) -> set[str]:
     """A folder as written and with its links resolved, each with a closing slash."""
+    if folder.startswith("file://"):  # As editors name a workspace.
+        folder = unquote(folder.removeprefix("file://"))
     path = os.path.normpath(os.path.expanduser(folder.replace("\0", "")))
     real = os.path.realpath(path) if os.path.isabs(path) else path
     forms = {os.path.join(form, "") for form in (path, real)}
