@@ -5,13 +5,17 @@ import os
 import struct
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import zstandard
 
 from provevi.errors import ProveviError
 from provevi.ledger.header import SALT_BYTES, commit
 from provevi.limits import MIB
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 T = TypeVar("T")
 
@@ -53,12 +57,24 @@ class Sealed(NamedTuple):
 
 def seal(bodies: Sequence[bytes]) -> list[Sealed]:
     """Salt, hash and compress bodies. This is the costly half of appending, and needs no lock."""
-    sealed = []
-    for group in fill(bodies, len, PLAIN_BYTES):
-        salts = io.BytesIO(os.urandom(SALT_BYTES * len(group)))
-        slots = [(salts.read(SALT_BYTES), body) for body in group]
-        sealed.append(Sealed(pack(slots), [commit(*slot) for slot in slots], list(map(len, group))))
-    return sealed
+    groups = [_salted(group) for group in fill(bodies, len, PLAIN_BYTES)]
+    packed = _compressors().map(pack, groups) if len(groups) > 1 else map(pack, groups)
+    commitments = [[commit(*slot) for slot in slots] for slots in groups]
+    sizes = ([len(body) for _, body in slots] for slots in groups)
+    return list(map(Sealed, packed, commitments, sizes))
+
+
+def _salted(bodies: list[bytes]) -> list[Slot]:
+    salts = io.BytesIO(os.urandom(SALT_BYTES * len(bodies)))
+    return [(salts.read(SALT_BYTES), body) for body in bodies]
+
+
+@cache
+def _compressors() -> "Executor":
+    """zstd works without the interpreter's lock, so the hashing goes on meanwhile."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(2)
 
 
 def fill(items: Iterable[T], size: Callable[[T], int], target: int) -> Iterator[list[T]]:
