@@ -15,7 +15,7 @@ from provevi.home import Home
 from provevi.ledger import blocks
 from provevi.ledger.ledger import Ledger
 from provevi.limits import MIB
-from provevi.model.records import Origin
+from provevi.model.records import Origin, Record
 
 BATCH_BYTES = 8 * MIB
 SPOOLING_SECONDS = 10  # How long a reader waits for hooks that are still on their slow path.
@@ -25,7 +25,7 @@ Taken = tuple[list[Delivery], list[Path]]  # Deliveries, and the files to delete
 
 
 def source_key(home: Home, origin: Origin, first_line: bytes = b"") -> bytes:
-    name = msgspec.json.encode((origin.agent, origin.route, origin.format, origin.source))
+    name = msgspec.json.encode(_source_name(origin))
     return home.digest("source", name + first_line)
 
 
@@ -102,16 +102,18 @@ def _store(ledger: Ledger, taken: Iterable[Taken]) -> None:
 
 def _append(ledger: Ledger, deliveries: list[Delivery], patience_ms: int) -> None:
     with ledger.writing(patience_ms):
-        sources: dict[tuple[bytes, bool], list[bytes]] = {}
+        sources: dict[tuple[str, ...], list[Record]] = {}
         for delivery in deliveries:
             for record in delivery.records if ledger.claim_delivery(delivery.id) else ():
                 if record.origin.host:
                     record.origin.host.faults += _conflicts(ledger, delivery)
-                # Each request body repeats the conversation so far.
-                source = source_key(ledger.home, record.origin), record.origin.route == "body"
-                sources.setdefault(source, []).append(record.to_body())
-        for (key, repetitive), bodies in sources.items():
-            ledger.append(key, blocks.seal(bodies), repetitive=repetitive)
+                sources.setdefault(_source_name(record.origin), []).append(record)
+        for records in sources.values():
+            origin, sealed = records[0].origin, blocks.seal([each.to_body() for each in records])
+            # Each request body repeats the conversation so far.
+            ledger.append(
+                source_key(ledger.home, origin), sealed, repetitive=origin.route == "body"
+            )
 
 
 def _conflicts(ledger: Ledger, delivery: Delivery) -> list[str]:
@@ -121,6 +123,10 @@ def _conflicts(ledger: Ledger, delivery: Delivery) -> list[str]:
         for pledge in delivery.pledges
         if ledger.claim_delivery(pledge.value) and not ledger.claim_delivery(pledge.subject)
     ]
+
+
+def _source_name(origin: Origin) -> tuple[str, ...]:
+    return origin.agent, origin.route, origin.format, origin.source
 
 
 def _listed(folder: Path) -> list[Path]:
