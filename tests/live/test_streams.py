@@ -3,6 +3,7 @@
 import json
 import signal
 import subprocess
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -140,8 +141,9 @@ def test_both_directions_of_the_app_server(bare_provevi, codex, codex_model, eph
 def test_a_client_sees_the_app_server_die(bare_provevi, codex):
     server = codex.app_server(["provevi", "record", "codex", "--", "codex", "app-server"])
     for process in psutil.Process(server.process.pid).children(recursive=True):
-        if "app-server" in process.cmdline():
-            process.kill()
+        with suppress(psutil.NoSuchProcess):  # It may have gone with another.
+            if "app-server" in process.cmdline():
+                process.kill()
 
     server.process.stdout.read()
 
