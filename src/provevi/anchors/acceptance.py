@@ -6,6 +6,7 @@ from hashlib import sha256
 
 import msgspec
 
+from provevi import clock
 from provevi.anchors import state
 from provevi.ledger import blocks, checkpoints, header
 from provevi.ledger.ledger import Entry, Ledger
@@ -27,7 +28,7 @@ def accept(ledger: Ledger, alarms: Collection[Alarm], reason: str) -> None:
         for origin in origins:
             told = [alarm.what for alarm in alarms if alarm.sighting.origin == origin]
             data = msgspec.json.encode({"log": origin, "reason": reason, "alarms": told})
-            about = Origin(signs.OWN, "marker", ACCEPTED, origin, received_ms=state.now_ms())
+            about = Origin(signs.OWN, "marker", ACCEPTED, origin, received_ms=clock.now_ms())
             about.marker = ACCEPTED
             ledger.append(source_of(origin), blocks.seal([Record(about, data).to_body()]))
         checkpoints.sign_now(ledger)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
+from provevi import clock
 from provevi.anchors import acceptance, state
 from provevi.ledger import merkle
 from provevi.ledger.ledger import Ledger
@@ -101,7 +102,7 @@ class Review:
     def _went_on_elsewhere(self, sighting: Sighting) -> bool:
         """A copy that has anchored since this one was made is alive, and has those entries."""
         key = self._ledger.home.signing_key
-        copied_ms = key.stat().st_ctime_ns // 1_000_000 if key.exists() else state.now_ms()
+        copied_ms = key.stat().st_ctime_ns // 1_000_000 if key.exists() else clock.now_ms()
         is_later = sighting.at_ms is not None and sighting.at_ms >= copied_ms // 1000 * 1000
         return is_later and self._has_ended(sighting.origin)
 

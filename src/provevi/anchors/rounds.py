@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from provevi import locks
+from provevi import clock, locks
 from provevi.anchors import acceptance, folder, receipts, settings, state, trust
 from provevi.anchors.receipts import Receipt
 from provevi.anchors.review import Review
@@ -29,7 +29,7 @@ def run(home: Home, anchor: Anchor, again: bool = False) -> None:
         if lock is None:
             return
         progress = state.progress(home, anchor.id)
-        progress.tried_ms, progress.error = state.now_ms(), None
+        progress.tried_ms, progress.error = clock.now_ms(), None
         try:
             with closing(Ledger(home)) as ledger:
                 _Round(ledger, anchor, progress).run(again)
@@ -75,11 +75,11 @@ class _Round:
         is_own = log.inode == self._ledger.inode  # A copied log goes on where it did before.
         place = self._here if is_own else self._progress.place_of(log.origin)
         self._progress.sent[log.origin] = Sighting(
-            self._by, log.origin, prover.checkpoint.size, log.checkpoint, state.now_ms(), place
+            self._by, log.origin, prover.checkpoint.size, log.checkpoint, clock.now_ms(), place
         )
 
     def _keep(self, receipt: Receipt) -> None:
-        receipts.keep(self._home, receipt, self._anchor.id, state.now_ms())
+        receipts.keep(self._home, receipt, self._anchor.id, clock.now_ms())
 
     def _share(self) -> Path:
         key = Verifier.from_text(self._ledger.log().verifier_key)

@@ -1,7 +1,6 @@
 """What each anchor has been sent, and the alarms that stand. This loads no cryptography."""
 
 import os
-import time
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
@@ -77,10 +76,6 @@ def place(home: Home) -> str:
     """Tell a store from its copies, by a name that says nothing of the machine or the path."""
     where = os.fsencode(f"{os.uname().nodename}\n{home.path.resolve()}")
     return home.digest("place", where)[:4].hex() if home.secret.exists() else ""
-
-
-def now_ms() -> int:
-    return time.time_ns() // 1_000_000
 
 
 def _own(sighting: Sighting) -> Sighting:

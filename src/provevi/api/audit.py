@@ -1,7 +1,6 @@
 """Tell whether the record is whole."""
 
-import os
-
+from provevi import database
 from provevi.api import coverage, setup
 from provevi.api.store import EVERYTHING, Store, query
 from provevi.capture import daemon, markers
@@ -15,7 +14,7 @@ from provevi.model.views import Filters
 
 def audit(store: Store, filters: Filters = EVERYTHING) -> Audit:
     """What only the disk knows so far goes into the ledger first, so a later audit finds it too."""
-    if os.access(store.home.path, os.W_OK):
+    if not database.is_read_only(store.home.ledger):
         store.refresh()
         coverage.note_unannounced(store, setup.in_force(store.home))
         coverage.note_obstacles(store, _hooked(store, filters))

@@ -6,6 +6,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from provevi import clock
 from provevi.agents.adapter import Adapter
 from provevi.agents.registry import ADAPTERS
 from provevi.api.store import Store
@@ -82,7 +83,7 @@ def _describe(in_force: InForce) -> set[Registration]:
 
 
 def _write(ledger: Ledger, registrations: set[Registration]) -> None:
-    markers.write(ledger, Registered(markers.now_ms(), tuple(sorted(registrations))))
+    markers.write(ledger, Registered(clock.now_ms(), tuple(sorted(registrations))))
 
 
 def _real(path: Path) -> str:

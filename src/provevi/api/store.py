@@ -7,7 +7,7 @@ from datetime import tzinfo
 from functools import cached_property, partial, wraps
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, Self, TypeVar
 
-from provevi import config
+from provevi import config, database
 from provevi.capture import intake
 from provevi.errors import ProveviError
 from provevi.home import Home
@@ -82,7 +82,7 @@ class Store:
 
     def take_in(self) -> None:
         """Move what waits in the spool and the inboxes into the ledger."""
-        if not os.access(self.home.path, os.W_OK):
+        if database.is_read_only(self.home.ledger):
             return  # A copy that is only for reading.
         intake.wait_for_hooks(home := self.home)
         changes = self.ledger.db.total_changes()

@@ -1,10 +1,10 @@
 """Record an agent's stream on a thread of its own, so that the stream never waits for the store."""
 
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from provevi import clock
 from provevi.agents import registry
 from provevi.agents.streams import Splitter
 from provevi.errors import WrongCall
@@ -40,7 +40,7 @@ class Recording:
         """`folder` is where the agent works, for a stream that doesn't say."""
         self._agent, self._warn, self._folder = agent, warn, folder
         self._splitter = splitter_of(agent)
-        self._home, self._began_ms = home or Home.find(), _now_ms()
+        self._home, self._began_ms = home or Home.find(), clock.now_ms()
         self._changed = threading.Condition()
         self._chunks: list[tuple[bytes, int]] = []
         self._written = self._taken = self._saved = self._wanted = 0  # In bytes.
@@ -53,7 +53,7 @@ class Recording:
         """Take any part of the stream, and return at once."""
         with self._changed:
             if not self._closed:
-                self._last_ms = max(self._last_ms, at_ms or _now_ms())
+                self._last_ms = max(self._last_ms, at_ms or clock.now_ms())
                 self._chunks.append((chunk, self._last_ms))
                 self._written += len(chunk)
                 if len(self._chunks) == 1 or self._is_behind():
@@ -132,7 +132,3 @@ class Recording:
         if self._written:
             with suppress(*STORE_FAULTS), Store(self._home) as store:
                 store.sign()
-
-
-def _now_ms() -> int:
-    return time.time_ns() // 1_000_000

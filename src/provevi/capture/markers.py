@@ -1,10 +1,9 @@
 """Put what only provevi knows about its recording into the ledger, for the audit."""
 
 import os
-import time
 from contextlib import closing, suppress
 
-from provevi import database, losses
+from provevi import clock, database, losses
 from provevi.capture import intake
 from provevi.capture.gate import Gate
 from provevi.capture.spool import Delivery
@@ -16,10 +15,6 @@ from provevi.model.records import Origin, Record
 
 PATIENCE_MS = 200
 FAULTS = (ProveviError, OSError, database.DatabaseError)
-
-
-def now_ms() -> int:
-    return time.time_ns() // 1_000_000
 
 
 def write(
@@ -45,7 +40,7 @@ def write(
 
 def write_started(home: Home, alive_ms: int | None) -> None:
     with suppress(*FAULTS), closing(Ledger(home)) as ledger:
-        write(ledger, signs.Started(now_ms(), alive_ms))
+        write(ledger, signs.Started(clock.now_ms(), alive_ms))
 
 
 def write_losses(ledger: Ledger) -> None:

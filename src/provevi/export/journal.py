@@ -5,7 +5,6 @@ database of its own, since a write to the ledger's would send a hook down its sl
 """
 
 import json
-import time
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -13,7 +12,7 @@ from typing import Any, NamedTuple
 
 import apsw
 
-from provevi import database
+from provevi import clock, database
 from provevi.database import AMONG, among
 from provevi.export.endpoints import Signal
 from provevi.model.delivery import SpanId
@@ -213,7 +212,7 @@ class Journal:
                 (records - dropped, dropped, self._id),
             )
             if records:
-                self._set(sent_ms=_now_ms(), error=None, error_ms=None)
+                self._set(sent_ms=clock.now_ms(), error=None, error_ms=None)
             if dropped:
                 self._set(refusal=why or "The backend dropped them, and gave no reason.")
 
@@ -223,7 +222,11 @@ class Journal:
             self._set(refusal=why)
 
     def note_error(self, message: str) -> None:
-        self._set(error=message, error_ms=_now_ms(), behind_ms=self.state().behind_ms or _now_ms())
+        self._set(
+            error=message,
+            error_ms=clock.now_ms(),
+            behind_ms=self.state().behind_ms or clock.now_ms(),
+        )
 
     def note_level(self) -> None:
         self._db.execute(
@@ -276,7 +279,3 @@ def _restart(db: apsw.Connection, channel: int, since_ms: int, watermark: int) -
         (since_ms, watermark, channel),
     )
     db.execute("DELETE FROM pending WHERE channel = ?", (channel,))
-
-
-def _now_ms() -> int:
-    return time.time_ns() // 1_000_000

@@ -10,6 +10,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
+from provevi import clock
 from provevi.anchors import settings, state
 from provevi.anchors.settings import Anchor
 from provevi.capture import daemon
@@ -71,7 +72,7 @@ class Schedule:
         every = anchor.table.every_seconds
         self._not_before[anchor] = time.monotonic() + min(every, LOOK_SECONDS)
         progress = state.progress(self._home, anchor.id)
-        if 0 <= state.now_ms() - progress.tried_ms < every * 1000:  # The clock may be set back.
+        if 0 <= clock.now_ms() - progress.tried_ms < every * 1000:  # The clock may be set back.
             return False
         with closing(Ledger(self._home)) as ledger:
             return bool(progress.waiting(ledger))

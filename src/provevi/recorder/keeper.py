@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from provevi import database
+from provevi import clock, database
 from provevi.api.store import Store
 from provevi.capture import intake, markers, run_intake
 from provevi.home import Home
@@ -103,7 +103,7 @@ class Keeper:
         self.follower.close()
         self._indexer.close()
         if not self.ledger.is_deleted():
-            markers.write(self.ledger, Stopped(markers.now_ms()))
+            markers.write(self.ledger, Stopped(clock.now_ms()))
             self._spool.run()
             self._signing.run()
             Chore("pack blocks", lambda: packing.pack(self.ledger), 0).run()

@@ -2,6 +2,7 @@
 
 import time
 
+from provevi import clock
 from provevi.api import coverage
 from provevi.api.store import Store
 from provevi.capture import markers
@@ -23,7 +24,7 @@ class Lookout:
         if store.index.watermark < 0:
             return
         self._looked = {key: at for key, at in self._looked.items() if now - at < AGAIN_SECONDS}
-        active = selection.active_since(store.index.db, markers.now_ms() - AGAIN_SECONDS * 1000)
+        active = selection.active_since(store.index.db, clock.now_ms() - AGAIN_SECONDS * 1000)
         new = {(row.id, row.project): row for row in active}
         new = {key: row for key, row in new.items() if key not in self._looked}
         self._looked |= dict.fromkeys(new, now)

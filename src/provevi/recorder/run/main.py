@@ -3,11 +3,10 @@
 import os
 import shlex
 import threading
-import time
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
-from provevi import config, losses
+from provevi import clock, config, losses
 from provevi.capture import run_folders
 from provevi.errors import ProveviError, WrongCall
 from provevi.home import Home, RunHome
@@ -42,7 +41,7 @@ def run(
     home = RunHome(store.path, trace.span_id)
     prepared = _prepare(home, command, trace if recorded else None, say, strict)
     text = os.fsencode(shlex.join(command)).decode(errors="replace")
-    record = RunRecord(trace, text, _now_ms())
+    record = RunRecord(trace, text, clock.now_ms())
     try:
         started = _start(command, prepared, say)
     except OSError as error:
@@ -51,7 +50,7 @@ def run(
         child.end_with(child.status_of(error))
     worker = prepared and _Worker(home, prepared.doors, record if recorded else None, sending)
     status = started.wait()
-    record.exit_status, record.ended_ms = 128 - status if status < 0 else status, _now_ms()
+    record.exit_status, record.ended_ms = 128 - status if status < 0 else status, clock.now_ms()
     if worker and (outcome := worker.finish()):
         say(outcome)
     for note in sending.notes:
@@ -147,7 +146,3 @@ def _cause(error: Exception) -> str:
     if isinstance(error, ProveviError):
         return str(error)
     return f"The store can't be used: {error}. Run `provevi doctor`."
-
-
-def _now_ms() -> int:
-    return time.time_ns() // 1_000_000
