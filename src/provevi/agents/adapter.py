@@ -8,6 +8,8 @@ from msgspec import Struct
 
 from provevi.agents.promises import Promises
 from provevi.agents.streams import Splitter
+from provevi.model.approvals import Ruling
+from provevi.model.edits import Edit
 from provevi.model.facts import Fact, Gap, SessionFact
 from provevi.model.launches import Launch, Run
 from provevi.model.plans import Obstacle, Plan, Scope, Wiring
@@ -128,6 +130,14 @@ class Adapter(Protocol):
     def unhasher(self, disguise: Callable[[bytes], bytes]) -> Unhasher | None:
         """For an agent that hashes its texts. `disguise` gives what takes a hex hash's place."""
         return None
+
+    def edits(self, tool: str, arguments: object) -> list[Edit]:
+        """What a call asks to change in files, given its decoded `input`."""
+        return []
+
+    def ruling(self, said: Sequence[tuple[Route, Fact]]) -> Ruling:
+        """Who decided about a tool call, given what each source says of it, most trusted first."""
+        return Ruling()
 
     # The rest is for routes other than files. The defaults suit an agent that has none.
 

@@ -1,10 +1,10 @@
-"""Render sessions, usage and search hits."""
+"""Render sessions."""
 
 from collections.abc import Sequence
 
 from provevi.cli.screen import STATE_STYLES, Cell, console, line, table, text
 from provevi.model import wording
-from provevi.model.views import LiveSession, SearchResult, SessionList, Totals, UsageReport
+from provevi.model.views import LiveSession, SessionList, Totals
 from provevi.model.wording import compact, count, dollars, short_id
 
 ROOMY_COLUMNS = 96
@@ -43,47 +43,6 @@ def _cut(words: str, width: int) -> Cell:
     return cell
 
 
-def usage(report: UsageReport) -> None:
-    def figures(totals: Totals) -> list[str]:
-        tokens = totals.tokens
-        classes = tokens.input_uncached, tokens.cache_read, tokens.cache_write, tokens.output
-        cost = dollars(totals.cost_usd, totals.unpriced_calls)
-        return [f"{totals.model_calls:,}", *map(compact, classes), cost]
-
-    totals = report.totals
-    if not totals.sessions:
-        line("Nothing is recorded for that.")
-        return
-    rows: list[list[Cell]] = [
-        [f"{short_id(row.key)}  {row.label}" if row.label else row.key, *figures(row)]
-        for row in report.rows
-    ]
-    rows.append([text(cell, "bold") for cell in ("Total", *figures(totals))])
-    header = [
-        report.by.upper(),
-        ">CALLS",
-        ">INPUT",
-        ">CACHE READ",
-        ">CACHE WRITE",
-        ">OUTPUT",
-        ">COST",
-    ]
-    table(header, rows, stretch=0)
-    line()
-    line(text(f"{count(totals.sessions, 'session')}, {work(totals)}.", "dim"))
-    line(text(f"Costs are list prices, not a bill. Days are in {report.timezone}.", "dim"))
-    if totals.unpriced_calls:
-        models = ", ".join(report.unpriced_models)
-        why = (
-            f"Price {models} under [prices] in config.toml." if models else "No usage was reported."
-        )
-        calls = count(totals.unpriced_calls, "unpriced call")
-        if report.has_sums:
-            sums = "Calls that an agent reports only as a sum can't be counted or priced."
-            calls, why = f"at least {calls}", f"{why} {sums}" if models else sums
-        line(text(f"The cost leaves out {calls}. ", "yellow"), why)
-
-
 def work(totals: Totals) -> str:
     parts = [
         count(totals.prompts, "prompt"),
@@ -93,18 +52,3 @@ def work(totals: Totals) -> str:
         count(totals.incomplete_calls, "incomplete call") if totals.incomplete_calls else "",
     ]
     return ", ".join(filter(None, parts))
-
-
-def hits(found: SearchResult) -> None:
-    for hit in found.hits:
-        what = f"{hit.name} {hit.field}" if hit.kind == "tool_call" else hit.field
-        where = f"  {wording.project_name(hit.project)} · {wording.age(hit.at)}"
-        line(text(short_id(hit.session), "cyan"), "  ", text(what, "bold"), text(where, "dim"))
-        snippet = text(hit.snippet)
-        for start, end in hit.marks:
-            snippet.stylize("bold yellow", start, end)
-        line("  ", snippet, "\n")
-    if not found.hits:
-        line(f"Nothing holds {found.query!r}.")
-    elif found.more:
-        line(text("There are more. Raise --limit, or add a word or a filter.", "dim"))

@@ -17,9 +17,18 @@ SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
         "importing": ("import", "reindex"),
     },
     "Look": {
-        "queries": ("sessions", "show", "search", "usage"),
+        "queries": ("sessions", "show"),
+        "searching": ("search",),
+        "usage": ("usage",),
         "telemetry": ("telemetry",),
         "exporting": ("export",),
+        "demo": ("demo",),
+    },
+    "Ask": {
+        "context": ("context",),
+        "approvals": ("approvals",),
+        "blame": ("blame",),
+        "secrets": ("secrets",),
     },
     "Send": {"destinations": ("destination",)},
     "Prove": {
@@ -31,7 +40,11 @@ SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
     },
     "Keep": {"backup": ("backup", "restore")},
     "Destroy": {"erasing": ("erase", "prune")},
-    "Set up": {"setup": ("setup", "uninstall"), "health": ("doctor", "agents", "config")},
+    "Set up": {
+        "setup": ("setup", "uninstall"),
+        "health": ("doctor", "agents", "config"),
+        "completion": ("completion",),
+    },
 }
 MODULES = {
     name: module for part in SECTIONS.values() for module, names in part.items() for name in names

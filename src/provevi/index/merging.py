@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import apsw
 
 from provevi.database import AMONG, among
-from provevi.index import claims, schema, signs, texts
+from provevi.index import approvals, claims, schema, signs, texts
 from provevi.index.aliases import load_aliases, resolve
 from provevi.index.claims import Claim, Piece, identify
 from provevi.index.reading import Reading, Source
@@ -18,6 +18,7 @@ Row = tuple[int | str | bytes | None, ...]
 
 _NO_CALL = (None, 0, False)
 _NO_USAGE = (None,) * len(schema.USAGE)
+_NO_TOOL = (None,) * schema.OUTCOME.count(",")
 _NOTHING = (None, *_NO_CALL, *(0,) * len(schema.COUNTS), *_NO_USAGE)
 
 
@@ -226,13 +227,12 @@ class Merge:
             tally = _tally(activity, agent, fact) if kind else _NOTHING
             if kind:
                 self._changed[session] = min(self._changed.get(session, at_ms), at_ms)
-            rows.append(
-                (activity, session, at_ms, kind, shared, unfinished, *tally, claims.encode(found))
-            )
+            head = (activity, session, at_ms, kind, shared, unfinished)
+            rows.append((*head, *tally, *_outcome(fact, found), claims.encode(found)))
         if rows:
             self._db.executemany(
                 f"INSERT INTO activities (id, session, at_ms, kind, shared, open, {schema.TALLY}, "
-                f"claims) VALUES ({', '.join('?' * len(rows[0]))})",
+                f"{schema.OUTCOME}, claims) VALUES ({', '.join('?' * len(rows[0]))})",
                 rows,
             )
         self._db.executemany("INSERT INTO holders (session, activity) VALUES (?, ?)", holders)
@@ -271,6 +271,17 @@ def _has_text(found: list[Claim], session: str, piece: Piece) -> bool:
             if other.digest == piece.digest and claim.fact.session == session:
                 return other[2:5] == piece[2:5]
     return False
+
+
+def _outcome(fact: Fact, found: list[Claim]) -> Row:
+    """Return the columns of `schema.OUTCOME`."""
+    status = None if fact.status == "ok" else fact.status or "unfinished"
+    if fact.kind != "tool_call" or fact.supporting:
+        return (status, *_NO_TOOL)
+    took_ms = fact.ended_ms - fact.started_ms if fact.ended_ms and fact.started_ms else None
+    outputs = [piece.length for claim in found for piece in claim.pieces if piece.field == "output"]
+    name = fact.name or "unknown"
+    return (status, name, took_ms, max(outputs, default=None), *approvals.columns(fact, found))
 
 
 def _tally(activity: int, agent: str, fact: Fact) -> Row:

@@ -1,6 +1,6 @@
 """The index's tables. Raise `VERSION` with any change to them or to merging, and it rebuilds."""
 
-VERSION = 6
+VERSION = 7
 
 SLOT_MS = 15 * 60 * 1000  # Every time zone's day starts on a slot's edge.
 TOKENIZER = ("unicode61", "remove_diacritics", "0")
@@ -18,6 +18,7 @@ USAGE = (
 )
 SUMS = ", ".join(f"sum({name}) AS {name}" for name in (*COUNTS, *USAGE))
 TALLY = ", ".join((*DIMENSIONS, *COUNTS, *USAGE))
+OUTCOME = "status, tool, took_ms, output_length, decision, decided_by, basis, waited_ms"
 _TALLY_COLUMNS = "thread INTEGER, model TEXT, band INTEGER, fast INTEGER, " + ", ".join(
     f"{name} INTEGER" for name in (*COUNTS, *USAGE)
 )
@@ -68,6 +69,14 @@ CREATE TABLE activities (
     shared  INTEGER NOT NULL,
     open    INTEGER NOT NULL,
     {_TALLY_COLUMNS},
+    status        TEXT,            -- Null if it is "ok".
+    tool          TEXT,            -- From here on, only of a tool call.
+    took_ms       INTEGER,
+    output_length INTEGER,
+    decision      INTEGER,         -- These four are the business of `approvals`.
+    decided_by    INTEGER,
+    basis         INTEGER,
+    waited_ms     INTEGER,
     claims  BLOB NOT NULL
 );
 CREATE INDEX activities_by_time ON activities (session, at_ms);
@@ -107,6 +116,19 @@ CREATE VIRTUAL TABLE words USING fts5(
 );
 INSERT INTO words (words, rank) VALUES ('hashsize', 16777216);
 CREATE VIRTUAL TABLE vocabulary USING fts5vocab(words, row);
+
+-- The first time that a source shows a secret in each way.
+CREATE TABLE secrets (
+    fingerprint TEXT NOT NULL,
+    source      INTEGER NOT NULL,
+    session     INTEGER NOT NULL,  -- 0 if the record names none.
+    place       TEXT NOT NULL,     -- A text's field, "request", or "record" for anywhere else.
+    kind        TEXT NOT NULL,
+    entry       INTEGER NOT NULL,
+    activity    INTEGER,           -- Perhaps an alias by now.
+    at_ms       INTEGER NOT NULL,
+    PRIMARY KEY (fingerprint, source, session, place)
+) WITHOUT ROWID;
 
 CREATE TABLE signs (
     kind    TEXT NOT NULL,

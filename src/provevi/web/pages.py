@@ -7,9 +7,9 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from provevi.api.store import Store
 from provevi.errors import NotFound
 from provevi.web import parameters
+from provevi.web.opening import opened
 from provevi.web.outline import outline
 from provevi.web.rendering import render
 
@@ -18,7 +18,7 @@ PAGE_SESSIONS = 50
 
 def sessions(request: Request) -> Response:
     filters, page = parameters.filters(request), parameters.number(request, "page", 1)
-    with Store(request.app.state.home) as store:
+    with opened(request) as store:
         found = store.sessions(filters, page * PAGE_SESSIONS)
         states = {live.id: live.state for live in store.live_sessions()}
     pages = max(1, -(-found.total // PAGE_SESSIONS))
@@ -39,7 +39,7 @@ def sessions(request: Request) -> Response:
 def session(request: Request) -> Response:
     at = request.query_params.get("at")
     cut = partial(outline, page=parameters.number(request, "page", 1), at=at)
-    with Store(request.app.state.home) as store:
+    with opened(request) as store:
         tree = store.show(
             request.path_params["session"], content=lambda every: cut(every).activities()
         )
@@ -57,7 +57,7 @@ def session(request: Request) -> Response:
 def text(request: Request) -> Response:
     """The whole of a text that a page has clipped."""
     named = request.path_params
-    with Store(request.app.state.home) as store:
+    with opened(request) as store:
         tree = store.show(
             named["session"], content=lambda every: (a for a in every if a.id == named["activity"])
         )

@@ -7,37 +7,37 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from provevi.api.store import Store
 from provevi.model.views import Grouping, to_json
 from provevi.web import parameters
+from provevi.web.opening import opened
 from provevi.web.parameters import FILTERS
 
 
 def sessions(request: Request) -> Response:
     parameters.allow(request, *FILTERS, "limit")
     limit = parameters.number(request, "limit", default=0, least=0)
-    with Store(request.app.state.home) as store:
+    with opened(request) as store:
         return _json(store.sessions(parameters.filters(request), limit or None))
 
 
 def session(request: Request) -> Response:
     parameters.allow(request, "content")
     content = parameters.flag(request, "content")
-    with Store(request.app.state.home) as store:
+    with opened(request) as store:
         return _json(store.show(request.path_params["session"], content=content))
 
 
 def usage(request: Request) -> Response:
     parameters.allow(request, *FILTERS, "by")
     by: Grouping = parameters.choice(request, "by", get_args(Grouping), "day")
-    with Store(request.app.state.home) as store:
+    with opened(request) as store:
         return _json(store.usage(parameters.filters(request), by))
 
 
 def search(request: Request) -> Response:
     parameters.allow(request, "q", *FILTERS, "limit")
     words, limit = request.query_params.get("q", ""), parameters.number(request, "limit", 20)
-    with Store(request.app.state.home) as store:
+    with opened(request) as store:
         return _json(store.search(words, parameters.filters(request), limit))
 
 
@@ -45,7 +45,7 @@ def audit(request: Request) -> Response:
     from provevi.api import audit as auditing
 
     parameters.allow(request, *FILTERS)
-    with Store(request.app.state.home) as store:
+    with opened(request) as store:
         return _json(auditing.audit(store, parameters.filters(request)))
 
 

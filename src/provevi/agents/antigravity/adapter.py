@@ -13,8 +13,11 @@ from provevi.agents import common
 from provevi.agents.adapter import Adapter, HookContext, Reader, SessionFile
 from provevi.agents.antigravity import gaps, keys, settings
 from provevi.errors import Unreadable
+from provevi.model.approvals import Ruling
+from provevi.model.edits import Edit
+from provevi.model.facts import Fact
 from provevi.model.plans import Plan, Scope, Wiring, table
-from provevi.model.records import parse
+from provevi.model.records import Route, parse
 
 FULL, SHORT = "transcript_full.jsonl", "transcript.jsonl"
 LOGS = (".system_generated", "logs")
@@ -58,6 +61,16 @@ class Antigravity(Adapter):
             "hook": hooks.HookReader,
         }
         return readers[format]
+
+    def edits(self, tool: str, arguments: object) -> list[Edit]:
+        from provevi.agents.antigravity import edits
+
+        return edits.of(tool, arguments)
+
+    def ruling(self, said: Sequence[tuple[Route, Fact]]) -> Ruling:
+        from provevi.agents.antigravity import rulings
+
+        return rulings.of(said)
 
     def history_folders(self) -> list[Path]:
         return [folder / "brain" for folder in settings.data_folders()]

@@ -11,8 +11,12 @@ from provevi.agents import common
 from provevi.agents.adapter import Adapter, HookContext, Parcel, Reader, Unhasher
 from provevi.agents.claude_code import files, gaps, keys, settings
 from provevi.agents.streams import Splitter
+from provevi.model.approvals import Ruling
+from provevi.model.edits import Edit
+from provevi.model.facts import Fact
 from provevi.model.launches import Launch, Run
 from provevi.model.plans import Plan, Scope, Wiring
+from provevi.model.records import Route
 
 
 class HookHead(msgspec.Struct):
@@ -82,6 +86,16 @@ class ClaudeCode(Adapter):
             "body": bodies.BodyReader,
         }
         return (readers | stream.READERS)[format]
+
+    def edits(self, tool: str, arguments: object) -> list[Edit]:
+        from provevi.agents.claude_code import edits
+
+        return edits.of(tool, arguments)
+
+    def ruling(self, said: Sequence[tuple[Route, Fact]]) -> Ruling:
+        from provevi.agents.claude_code import rulings
+
+        return rulings.of(said)
 
     def history_folders(self) -> list[Path]:
         return [settings.config_folder() / "projects"]

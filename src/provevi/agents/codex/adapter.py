@@ -15,8 +15,12 @@ from provevi.agents.adapter import Adapter, HookContext, Reader, SessionFile
 from provevi.agents.codex import bundles, gaps, keys, settings, settings_files
 from provevi.agents.streams import Splitter
 from provevi.errors import Unreadable
+from provevi.model.approvals import Ruling
+from provevi.model.edits import Edit
+from provevi.model.facts import Fact
 from provevi.model.launches import Launch, Run
 from provevi.model.plans import Plan, Scope, Wiring, table
+from provevi.model.records import Route
 
 LINES_TO_TRY = 200
 ENVELOPES = ("session_meta", "turn_context", "response_item", "event_msg", "token_usage_record")
@@ -96,6 +100,16 @@ class Codex(Adapter):
             "bundle-payloads": bundle_payloads.PayloadReader,
         }
         return (readers | stream.READERS)[format]
+
+    def edits(self, tool: str, arguments: object) -> list[Edit]:
+        from provevi.agents.codex import edits
+
+        return edits.of(tool, arguments)
+
+    def ruling(self, said: Sequence[tuple[Route, Fact]]) -> Ruling:
+        from provevi.agents.codex import rulings
+
+        return rulings.of(said)
 
     def history_folders(self) -> list[Path]:
         return [settings.home() / "sessions", settings.home() / "archived_sessions"]

@@ -13,8 +13,11 @@ from provevi.agents import common
 from provevi.agents.adapter import Adapter, HookContext, Reader, SessionFile
 from provevi.agents.cursor import gaps, keys, settings
 from provevi.errors import Unreadable
+from provevi.model.approvals import Ruling
+from provevi.model.edits import Edit
+from provevi.model.facts import Fact
 from provevi.model.plans import Plan, Scope, Wiring, table
-from provevi.model.records import parse
+from provevi.model.records import Route, parse
 
 TRANSCRIPTS = "agent-transcripts"
 FOLDER_ARGUMENTS = ("cwd", "working_directory")  # Where a command runs.
@@ -73,6 +76,16 @@ class Cursor(Adapter):
             "transcript": transcript.TranscriptReader,
         }
         return readers[format]
+
+    def edits(self, tool: str, arguments: object) -> list[Edit]:
+        from provevi.agents.cursor import edits
+
+        return edits.of(tool, arguments)
+
+    def ruling(self, said: Sequence[tuple[Route, Fact]]) -> Ruling:
+        from provevi.agents.cursor import rulings
+
+        return rulings.of(said)
 
     def history_folders(self) -> list[Path]:
         return [settings.config_folder() / "projects"]

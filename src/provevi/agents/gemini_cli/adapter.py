@@ -11,9 +11,12 @@ from provevi.agents.adapter import Adapter, HookContext, Reader
 from provevi.agents.gemini_cli import files, keys
 from provevi.agents.promises import Promises
 from provevi.agents.streams import Splitter
-from provevi.model.facts import Gap
+from provevi.model.approvals import Ruling
+from provevi.model.edits import Edit
+from provevi.model.facts import Fact, Gap
 from provevi.model.launches import Launch, Run
 from provevi.model.plans import Obstacle, Plan, Scope, Wiring
+from provevi.model.records import Route
 
 
 class HookHead(msgspec.Struct):
@@ -83,6 +86,16 @@ class GeminiCli(Adapter):
             stream.FORMAT: stream.StreamReader,
         }
         return readers[format]
+
+    def edits(self, tool: str, arguments: object) -> list[Edit]:
+        from provevi.agents.gemini_cli import edits
+
+        return edits.of(tool, arguments)
+
+    def ruling(self, said: Sequence[tuple[Route, Fact]]) -> Ruling:
+        from provevi.agents.gemini_cli import rulings
+
+        return rulings.of(said)
 
     def history_folders(self) -> list[Path]:
         return [files.config_folder() / "tmp"]

@@ -1,0 +1,8 @@
+"""The `approvals` command."""
+
+import click
+
+
+@click.command()
+def approvals() -> None:
+    raise NotImplementedError

@@ -1,0 +1,8 @@
+"""The `blame` command."""
+
+import click
+
+
+@click.command()
+def blame() -> None:
+    raise NotImplementedError

@@ -1,0 +1,8 @@
+"""The `completion` command."""
+
+import click
+
+
+@click.command()
+def completion() -> None:
+    raise NotImplementedError

@@ -1,0 +1,8 @@
+"""The `context` command."""
+
+import click
+
+
+@click.command()
+def context() -> None:
+    raise NotImplementedError

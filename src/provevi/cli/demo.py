@@ -1,0 +1,8 @@
+"""The `demo` command."""
+
+import click
+
+
+@click.command()
+def demo() -> None:
+    raise NotImplementedError

@@ -1,0 +1,8 @@
+"""The `secrets` command."""
+
+import click
+
+
+@click.command()
+def secrets() -> None:
+    raise NotImplementedError
