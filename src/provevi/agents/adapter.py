@@ -98,6 +98,7 @@ class Adapter(Protocol):
     redeliverable_hooks: tuple[str, ...] = ()
     # It also runs these agents' hooks, and needs an allow or a deny from that of the named event.
     permission_hooks_of: Mapping[str, str] = {}
+    resume_command: tuple[str, ...] = ()  # Its words, with "{session}" for the id.
     stream_examples: tuple[str, ...] = ()  # Command lines, for the help of `record`.
     package: str | None = None  # Set by provevi, for an adapter that another package adds.
 

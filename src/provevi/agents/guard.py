@@ -66,6 +66,7 @@ class Declarations(Struct):
     tested_against: str
     cumulative_usage: tuple[Route, ...]
     redeliverable_hooks: tuple[str, ...]
+    resume_command: tuple[str, ...]
 
 
 class Guarded(Adapter):

@@ -66,6 +66,7 @@ class ClaudeCode(Adapter):
     reports = gaps.REPORTS
     promises = gaps.PROMISES
     gaps = gaps.GAPS
+    resume_command = ("claude", "--resume", "{session}")
     maturity = "stable"
     tested_against = "2.1.358, run with a mock model; transcripts from 1.0.24 on"
     stream_examples = (

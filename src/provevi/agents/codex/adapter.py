@@ -55,6 +55,7 @@ class Codex(Adapter):
     reports = gaps.REPORTS
     promises = gaps.PROMISES
     gaps = gaps.GAPS
+    resume_command = ("codex", "resume", "{session}")
     maturity = "stable"
     tested_against = "0.177.4, run with a mock model; rollouts from 0.29 on"
     stream_examples = (

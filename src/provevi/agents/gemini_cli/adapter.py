@@ -70,6 +70,7 @@ class GeminiCli(Adapter):
         ),
     }
     promises = Promises(tool_event="BeforeTool", prompt_event="BeforeAgent")
+    resume_command = ("gemini", "--resume", "{session}")
     maturity = "stable"
     tested_against = "0.72.0, run with a mock model; session files from October 2025 on"
     cumulative_usage = ("stream",)
