@@ -14,7 +14,7 @@ from provevi.index.index import Index
 from provevi.index.nodes import Node
 from provevi.index.selection import Selection, to_time
 from provevi.model.facts import Field
-from provevi.model.views import Hit, SearchResult
+from provevi.model.search import Hit, SearchResult
 
 SNIPPET_BEFORE, SNIPPET_AFTER = 60, 140
 MOST_EXPANSIONS = 2000
