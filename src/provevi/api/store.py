@@ -16,12 +16,14 @@ from provevi.index.index import DAMAGE, Index
 from provevi.index.selection import Selection, SessionRow
 from provevi.ledger.ledger import Ledger
 from provevi.model.views import (
+    Budget,
     Filters,
     Grouping,
     LiveSession,
     SearchResult,
     SessionList,
     SessionTree,
+    Split,
     UsageReport,
 )
 from provevi.pricing.prices import Prices
@@ -120,9 +122,20 @@ class Store:
         return self._tree(row, self.prices(), content)
 
     @query
-    def usage(self, filters: Filters = EVERYTHING, by: Grouping = "day") -> UsageReport:
+    def usage(
+        self,
+        filters: Filters = EVERYTHING,
+        by: Grouping = "day",
+        *,
+        split: Split | None = None,
+        budget_usd: float | None = None,
+    ) -> UsageReport:
+        from provevi.index import usage
+
         chosen = self.select(filters, erased_too=True)
-        return totals.usage(self.index.db, chosen, self.prices(), by)
+        report = usage.report(self.index.db, chosen, self.prices(), by, split)
+        report.budget = None if budget_usd is None else Budget.of(budget_usd, report.totals)
+        return report
 
     @query
     def search(self, words: str, filters: Filters = EVERYTHING, limit: int = 20) -> SearchResult:

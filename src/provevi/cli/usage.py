@@ -1,50 +1,60 @@
 """The `usage` command."""
 
 import sys
-from typing import Any, get_args
+from typing import get_args
 
 import click
-import msgspec
 
 from provevi.cli import options, output
 from provevi.errors import WrongCall
-from provevi.model.views import Filters, Grouping, UsageReport
+from provevi.model.views import Budget, Filters, Grouping, Split, Totals
+from provevi.model.wording import count, dollars
 
 
 @click.command()
 @click.option("--by", type=click.Choice(get_args(Grouping)), default="day", show_default=True)
+@click.option("--split", type=click.Choice(get_args(Split)), help="Divide each row further.")
 @options.filters
+@click.option("--budget", type=float, metavar="USD", help="Exit with 1 if the cost is above this.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print the rows as CSV.")
 @options.as_json
-def usage(by: Grouping, filters: Filters, as_csv: bool, as_json: bool) -> None:
-    """Report tokens and cost."""
+def usage(
+    by: Grouping,
+    split: Split | None,
+    filters: Filters,
+    budget: float | None,
+    as_csv: bool,
+    as_json: bool,
+) -> None:
+    """Report tokens and cost.
+
+    A budget is for all that the filters choose, as in `--since 30d --budget 200`.
+    """
     if as_csv and as_json:
         raise WrongCall("Choose --csv or --json.")
     with output.opened() as store:
-        report = store.usage(filters, by)
+        report = store.usage(filters, by, split=split, budget_usd=budget)
     if as_json:
-        return output.print_json(report)
-    if as_csv:
-        return _write_csv(report)
-    from provevi.cli import usage_table
+        output.print_json(report)
+    elif as_csv:
+        from provevi.api import usage_csv
 
-    return usage_table.render(report)
+        sys.stdout.buffer.write(usage_csv.write(report).encode())
+    else:
+        from provevi.cli import usage_table
 
-
-def _write_csv(report: UsageReport) -> None:
-    import csv
-
-    def flat(row: dict[str, Any]) -> dict[str, Any]:
-        tokens = row.pop("tokens")
-        return {**row, **tokens}
-
-    names = ["key", "label", *flat(msgspec.to_builtins(report.totals))]
-    writer = csv.DictWriter(sys.stdout, names)
-    writer.writeheader()
-    for row in map(flat, msgspec.to_builtins(report.rows)):
-        writer.writerow(row | {name: _cell(row[name] or "") for name in ("key", "label")})
+        usage_table.render(report)
+    if report.budget:
+        _judge(report.budget, report.totals)
 
 
-def _cell(text: str) -> str:
-    """A spreadsheet would run text that starts like a formula."""
-    return "'" * text.lstrip().startswith(("=", "+", "-", "@")) + output.safe(text)
+def _judge(budget: Budget, totals: Totals) -> None:
+    spent, allowed = dollars(totals.cost_usd or 0, totals.unpriced_calls), dollars(budget.usd)
+    if budget.exceeded:
+        output.say(f"{spent} is over the budget of {allowed}.", fg="red")
+        sys.exit(1)
+    if budget.certain:
+        output.say(f"{spent} is within the budget of {allowed}.", fg="green")
+    else:
+        calls = count(totals.unpriced_calls, "unpriced call")
+        output.say(f"{spent} is within the budget of {allowed}, but for {calls}.", fg="yellow")

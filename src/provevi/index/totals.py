@@ -1,35 +1,25 @@
 """Sum the roll-ups and price them. Every total that provevi shows comes from here."""
 
-from collections.abc import Callable, Iterator
-from datetime import date, datetime, timedelta
-from functools import cache
+from collections.abc import Iterator
+from datetime import date, timedelta
 from typing import Any, NamedTuple
 
 import apsw
 import msgspec
 
 from provevi.database import AMONG, among
-from provevi.index import claims, schema, sessions
+from provevi.index import schema, sessions
 from provevi.index.schema import SLOT_MS
 from provevi.index.selection import Selection, SessionRow, to_time
 from provevi.model.facts import SUMMED, Usage
 from provevi.model.views import (
-    Grouping,
     Session,
     SessionList,
     Tokens,
-    Totals,
-    UsageReport,
-    UsageRow,
 )
 from provevi.pricing.prices import Prices
 
 DAY_MS = 86_400_000
-PERIODS: dict[str, Callable[[date], str]] = {
-    "day": date.isoformat,
-    "week": lambda day: (day - timedelta(days=day.weekday())).isoformat(),  # Its Monday.
-    "month": lambda day: day.isoformat()[:7],
-}
 
 
 class Sum:
@@ -72,6 +62,10 @@ class Sum:
     def to_cost(self) -> float | None:
         return None if self.cost is None and self.unpriced else round(self.cost or 0.0, 9)
 
+    def cache_hit_rate(self) -> float | None:
+        read, whole = self.tokens[1], sum(count or 0 for count in self.tokens[:3])
+        return round(read / whole, 4) if whole and read is not None else None
+
     def fields(self) -> dict[str, Any]:
         """Return the fields of `Totals`."""
         *counts, incomplete = self.counts
@@ -82,6 +76,7 @@ class Sum:
             "cost_usd": self.to_cost(),
             "unpriced_calls": self.unpriced,
             "incomplete_calls": incomplete,
+            "cache_hit_rate": self.cache_hit_rate(),
         }
 
 
@@ -98,42 +93,6 @@ class Tally(NamedTuple):
         return self.counts[1]
 
 
-def usage(db: apsw.Connection, chosen: Selection, prices: Prices, by: Grouping) -> UsageReport:
-    @cache
-    def period(slot: int) -> str:
-        day = datetime.fromtimestamp(slot * SLOT_MS / 1000, chosen.zone).date()
-        return PERIODS[by](day) if slot else "undated"
-
-    db.create_scalar_function("period", period, 1)
-    column = "period(slot)" if by in PERIODS else {"model": "model", "subagent": "thread"}.get(by)
-    whole, groups, unpriced = Sum(), dict[Any, Sum](), set()
-    for tally in _tallies(db, chosen, prices, column or "NULL"):
-        whole.add(tally)
-        key = tally.key if column else _session_key(chosen.sessions[tally.session], by)
-        if key is not None or by == "subagent":
-            groups.setdefault(key, Sum()).add(tally)
-        if tally.model and tally.usage and tally.calls and tally.cost is None:
-            unpriced.add(tally.model + (":fast" if tally.usage.fast else ""))
-    labels = _subagent_labels(db, list(filter(None, groups))) if by == "subagent" else {}
-    if by == "session":
-        labels = {row.name: row.title for row in chosen.sessions.values()}
-    rows = [
-        UsageRow(key=_key_text(key), label=labels.get(key), **found.fields())
-        for key, found in groups.items()
-    ]
-    rows.sort(key=lambda row: (0 if by in PERIODS else -(row.cost_usd or 0), row.key))
-    entries = {model: prices.entry(model) for model in sorted(whole.models)}
-    return UsageReport(
-        by,
-        str(chosen.zone or datetime.now().astimezone().tzname()),
-        Totals(**whole.fields()),
-        rows,
-        sorted(unpriced),
-        {model: entry for model, entry in entries.items() if entry},
-        whole.has_sums,
-    )
-
-
 def list_sessions(
     db: apsw.Connection, chosen: Selection, prices: Prices, limit: int | None = None
 ) -> SessionList:
@@ -141,7 +100,7 @@ def list_sessions(
     rows = matching(db, chosen)
     shown = {row.id: row for row in rows[:limit]}
     sums = {session: Sum() for session in shown}
-    for tally in _tallies(db, Selection(shown), prices, "NULL"):
+    for tally in tallies(db, Selection(shown), prices, "NULL"):
         sums[tally.session].add(tally)
     states = dict(db.execute(f"SELECT id, state FROM sessions WHERE id {AMONG}", among(shown)))
     found = [
@@ -158,7 +117,7 @@ def matching(db: apsw.Connection, chosen: Selection) -> list[SessionRow]:
     return [row for row in chosen.sessions.values() if row.id in active]
 
 
-def _tallies(db: apsw.Connection, chosen: Selection, prices: Prices, key: str) -> Iterator[Tally]:
+def tallies(db: apsw.Connection, chosen: Selection, prices: Prices, key: str) -> Iterator[Tally]:
     counted = len(schema.COUNTS)
     for session, group, model, band, fast, day, *sums in _rows(db, chosen, key):
         counts = tuple(sums[:counted])
@@ -227,23 +186,3 @@ def session_view(row: SessionRow, state: sessions.SessionState, found: Sum) -> S
         branch=state.branch and state.branch[1],
         **found.fields(),
     )
-
-
-def _session_key(row: SessionRow, by: Grouping) -> str:
-    return {"agent": row.agent, "project": row.project or "unknown", "session": row.name}[by]
-
-
-def _key_text(key: str | int | None) -> str:
-    """A subagent's key is its activity's id, and the work of no subagent is "main"."""
-    return f"{key:016x}" if isinstance(key, int) else key or "main"
-
-
-def _subagent_labels(db: apsw.Connection, ids: list[int]) -> dict[Any, str | None]:
-    labels: dict[Any, str | None] = {}
-    for activity, saved in db.execute(
-        f"SELECT id, claims FROM activities WHERE id {AMONG}", among(ids)
-    ):
-        found = claims.decode(saved)
-        fact = claims.derive(found, min(claims.holders(found)))
-        labels[activity] = ": ".join(filter(None, (fact.name, fact.summary))) or None
-    return labels

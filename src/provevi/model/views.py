@@ -1,17 +1,22 @@
 """Answers about what agents did, as the API returns them and `--json` prints them."""
 
+import math
 from datetime import datetime
 from typing import Literal
 
 import msgspec
 from msgspec import Struct, field
 
+from provevi.errors import WrongCall
 from provevi.model.facts import Detail, Field, Kind, Status
 from provevi.model.records import Route
 
 SCHEMA = 1
 
-Grouping = Literal["day", "week", "month", "model", "agent", "project", "session", "subagent"]
+Grouping = Literal[
+    "day", "week", "month", "model", "agent", "project", "session", "subagent", "tool"
+]
+Split = Literal["model"]
 State = Literal["idle", "working", "blocked"]
 
 
@@ -46,6 +51,7 @@ class Totals(Struct, kw_only=True):
     cost_usd: float | None = 0.0  # Of the priced calls; None if there are only unpriced ones.
     unpriced_calls: int = 0
     incomplete_calls: int = 0
+    cache_hit_rate: float | None = None  # The share of the input that was read from the cache.
 
 
 class Session(Totals):
@@ -92,9 +98,32 @@ class SessionTree(Struct):
     state: State | None  # None unless the session is live.
 
 
+class ToolUse(Struct, kw_only=True):
+    errors: int
+    denied: int
+    took_ms: int | None  # Of the calls whose start and end are known, waiting included.
+    output_characters: int
+
+
 class UsageRow(Totals):
     key: str
     label: str | None = None  # A session's title, or a subagent's type and task.
+    session: str | None = None  # A subagent's.
+    tool: ToolUse | None = None  # A tool has this in place of tokens and cost.
+    parts: "list[UsageRow] | None" = None  # If a split was asked for.
+
+
+class Budget(Struct):
+    usd: float
+    exceeded: bool
+    certain: bool  # False if unpriced calls might exceed it.
+
+    @classmethod
+    def of(cls, usd: float, totals: Totals) -> "Budget":
+        if not 0 <= usd < math.inf:
+            raise WrongCall(f"A budget is an amount of dollars, from 0 up. {usd} isn't one.")
+        exceeded = (totals.cost_usd or 0) > usd
+        return cls(usd, exceeded, exceeded or not totals.unpriced_calls)
 
 
 class UsageReport(Struct):
@@ -105,6 +134,7 @@ class UsageReport(Struct):
     unpriced_models: list[str]
     priced_as: dict[str, str]  # Each priced model, and the price entry that was used.
     has_sums: bool = False  # Some usage is a sum over calls, of which the number isn't known.
+    budget: Budget | None = None
 
 
 class Hit(Struct):

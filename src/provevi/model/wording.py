@@ -43,9 +43,17 @@ def dollars(cost: float | None, unpriced_calls: int = 0) -> str:
     return text + "+" * bool(unpriced_calls)
 
 
+def percent(share: float | None) -> str:
+    return UNKNOWN if share is None else f"{share:.0%}"
+
+
 def duration(start: datetime | None, end: datetime | None) -> str:
     """Return nothing where there is no measure of it."""
-    seconds = (end - start).total_seconds() if start and end else 0
+    return elapsed((end - start).total_seconds() * 1000 if start and end else None)
+
+
+def elapsed(milliseconds: float | None) -> str:
+    seconds = (milliseconds or 0) / 1000
     if seconds <= 0:
         return ""
     if seconds < 59.95:

@@ -38,5 +38,16 @@ def choice(request: Request, name: str, choices: Sequence[Word], default: Word) 
     return choices[choices.index(text)]
 
 
+def optional(request: Request, name: str, choices: Sequence[Word]) -> Word | None:
+    return choice(request, name, choices, choices[0]) if request.query_params.get(name) else None
+
+
+def amount(request: Request, name: str) -> float | None:
+    try:
+        return float(text) if (text := request.query_params.get(name)) else None
+    except ValueError:
+        raise WrongCall(f"`{name}` must be a number.") from None
+
+
 def flag(request: Request, name: str) -> bool:
     return choice(request, name, ("true", "false", "1", "0"), "false") in ("true", "1")

@@ -7,7 +7,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from provevi.model.views import Grouping, to_json
+from provevi.api import usage_csv
+from provevi.model.views import Grouping, Split, to_json
 from provevi.web import parameters
 from provevi.web.opening import opened
 from provevi.web.parameters import FILTERS
@@ -28,10 +29,16 @@ def session(request: Request) -> Response:
 
 
 def usage(request: Request) -> Response:
-    parameters.allow(request, *FILTERS, "by")
+    parameters.allow(request, *FILTERS, "by", "split", "budget", "format")
     by: Grouping = parameters.choice(request, "by", get_args(Grouping), "day")
+    split = parameters.optional(request, "split", get_args(Split))
+    budget = parameters.amount(request, "budget")
     with opened(request) as store:
-        return _json(store.usage(parameters.filters(request), by))
+        report = store.usage(parameters.filters(request), by, split=split, budget_usd=budget)
+    if parameters.choice(request, "format", ("json", "csv"), "json") == "json":
+        return _json(report)
+    saved = {"Content-Disposition": f'attachment; filename="usage-by-{by}.csv"'}
+    return Response(usage_csv.write(report), headers=saved, media_type="text/csv")
 
 
 def search(request: Request) -> Response:
