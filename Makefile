@@ -6,7 +6,10 @@ PROJECT := .venv/.project
 DEV := .venv/.dev
 AGENTS := .cache/agents/.installed
 
-.PHONY: run test test-agents test-all lint bench sandbox-tools
+include tests/browser/tools.mk
+
+.DEFAULT_GOAL := run
+.PHONY: run test test-browser test-agents test-all lint bench sandbox-tools
 
 run: $(PROJECT)
 	$(BIN)/provevi up $(ARGS)
@@ -14,10 +17,13 @@ run: $(PROJECT)
 test: $(DEV)
 	$(BIN)/pytest -n auto $(ARGS)
 
+test-browser: chromium $(DEV) $(AXE)
+	$(BIN)/pytest -n auto -m browser tests/browser $(ARGS)
+
 test-agents: sandbox-tools $(DEV) $(AGENTS) phoenix tlog-check witness
 	$(BIN)/pytest -n auto -m agents $(ARGS)
 
-test-all: test test-agents
+test-all: test test-browser test-agents
 
 lint: $(DEV)
 	$(BIN)/ruff check
