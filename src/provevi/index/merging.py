@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import apsw
 
 from provevi.database import AMONG, among
-from provevi.index import approvals, claims, schema, signs, texts
+from provevi.index import approvals, claims, files, schema, signs, texts
 from provevi.index.aliases import load_aliases, resolve
 from provevi.index.claims import Claim, Piece, identify
 from provevi.index.reading import Reading, Source
@@ -31,6 +31,7 @@ class Merge:
         self._new_aliases: list[tuple[int, int]] = []
         self._texts: list[tuple[int, int, int, int, int, int]] = []
         self._words: list[str] = []
+        self._touches = files.Touches()
         self._stale: dict[int, set[int]] = {}  # For each session, the slots to sum again.
         self._changed: dict[
             int, int
@@ -82,6 +83,7 @@ class Merge:
             [(readings[-1].entry, *change) for change in self._changed.items()],
         )
         self._index_words()
+        self._touches.save(self._db)
 
     def _learn(self, source: Source, fact: SessionFact) -> None:
         """What is learnt of a session can change the activities that it already has."""
@@ -202,6 +204,8 @@ class Merge:
                 state.first_text = state.first_text or self._first_text
                 self._texts.append((activity, session, at_ms, texts.WEIGHTS[field], entry, number))
                 self._words.append(texts.spaced(texts.plain(field, text)))
+                if field == "input" and fact.name:
+                    self._touches.note(activity, source.agent, fact.name, text)
             pieces.append(piece)
             number += 1
         fact.texts = fact.aliases = ()

@@ -1,6 +1,6 @@
 """The index's tables. Raise `VERSION` with any change to them or to merging, and it rebuilds."""
 
-VERSION = 7
+VERSION = 8
 
 SLOT_MS = 15 * 60 * 1000  # Every time zone's day starts on a slot's edge.
 TOKENIZER = ("unicode61", "remove_diacritics", "0")
@@ -116,6 +116,20 @@ CREATE VIRTUAL TABLE words USING fts5(
 );
 INSERT INTO words (words, rank) VALUES ('hashsize', 16777216);
 CREATE VIRTUAL TABLE vocabulary USING fts5vocab(words, row);
+
+-- The files that tool calls name, as they name them.
+CREATE TABLE paths (
+    name INTEGER,                  -- A short hash of the base name.
+    id   INTEGER,
+    path TEXT NOT NULL,
+    PRIMARY KEY (name, id)
+) WITHOUT ROWID;
+CREATE TABLE touches (
+    path     INTEGER,              -- 0 for a command that makes a commit.
+    changed  INTEGER,
+    activity INTEGER,              -- Perhaps an alias by now.
+    PRIMARY KEY (path, changed, activity)
+) WITHOUT ROWID;
 
 -- The first time that a source shows a secret in each way.
 CREATE TABLE secrets (

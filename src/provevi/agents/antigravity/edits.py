@@ -1,7 +1,37 @@
-"""The tools that change files."""
+"""The tools that read and change files."""
 
-from provevi.model.edits import Edit
+from collections.abc import Iterator
+from contextlib import suppress
+
+import msgspec
+
+from provevi.agents.arguments import Tool, reads, replaces, runs, text, writes
+from provevi.model.edits import Action
+
+_PATH = ("TargetFile",)
+_CHUNKS = "ReplacementChunks"
+_REPLACES = replaces(_PATH, "TargetContent", "ReplacementContent", _CHUNKS)
 
 
-def of(tool: str, arguments: object) -> list[Edit]:
-    return []
+def _unwrapping(tool: Tool) -> Tool:
+    """The short transcript has JSON in each value. A model may send its chunks that way too."""
+
+    def read(arguments: object) -> Iterator[Action]:
+        if isinstance(arguments, dict):
+            wrapped = (text(arguments, *_PATH, "AbsolutePath", "Cwd") or "").startswith('"')
+            for name, value in arguments.items():
+                if isinstance(value, str) and (wrapped or name == _CHUNKS):
+                    with suppress(msgspec.DecodeError):
+                        arguments[name] = msgspec.json.decode(value)
+        return tool(arguments)
+
+    return read
+
+
+TOOLS: dict[str, Tool] = {
+    "view_file": _unwrapping(reads("AbsolutePath")),
+    "write_to_file": _unwrapping(writes(_PATH, "CodeContent")),
+    "replace_file_content": _unwrapping(_REPLACES),
+    "multi_replace_file_content": _unwrapping(_REPLACES),
+    "run_command": _unwrapping(runs(("CommandLine",), "Cwd")),
+}

@@ -1,7 +1,17 @@
-"""The tools that change files."""
+"""The tools that read and change files."""
 
-from provevi.model.edits import Edit
+from provevi.agents.arguments import Tool, reads, replaces, runs, writes
 
+_PATH = ("file_path",)
+_REPLACES = replaces(_PATH, "old_string", "new_string", "edits")
 
-def of(tool: str, arguments: object) -> list[Edit]:
-    return []
+TOOLS: dict[str, Tool] = {
+    "Read": reads(*_PATH),
+    "NotebookRead": reads("notebook_path"),
+    "Write": writes(_PATH, "content"),
+    "Edit": _REPLACES,
+    "MultiEdit": _REPLACES,
+    "NotebookEdit": replaces(("notebook_path",), "old_source", "new_source"),
+    "Bash": runs(("command", "full_command")),
+    "PowerShell": runs(("command",)),
+}

@@ -1,7 +1,12 @@
-"""The tools that change files."""
+"""The tools that read and change files."""
 
-from provevi.model.edits import Edit
+from provevi.agents.arguments import Tool, reads, replaces, runs, writes
 
+_PATH = ("file_path", "absolute_path")
 
-def of(tool: str, arguments: object) -> list[Edit]:
-    return []
+TOOLS: dict[str, Tool] = {
+    "read_file": reads(*_PATH),
+    "write_file": writes(_PATH, "content"),
+    "replace": replaces(_PATH, "old_string", "new_string"),
+    "run_shell_command": runs(("command",), "dir_path", "directory"),
+}
