@@ -1,0 +1,5 @@
+"""What backs one activity."""
+
+from starlette.routing import Route
+
+ROUTES: list[Route] = []
