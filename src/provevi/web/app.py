@@ -10,7 +10,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from provevi.home import Home
-from provevi.web import pages, queries, refusals
+from provevi.web import evidence, inspector, pages, queries, refusals, session
 from provevi.web.guard import HEALTH, Guard
 from provevi.web.receiver import Receiver
 
@@ -23,10 +23,15 @@ def create_app(home: Home, port: int, received: Callable[[], None]) -> Starlette
             *Receiver(home, received).routes(),
             *queries.ROUTES,
             *pages.ROUTES,
+            *session.ROUTES,
+            *evidence.ROUTES,
+            *inspector.ROUTES,
+            Mount("/static/documents", StaticFiles(packages=[("provevi.documents", "static")])),
             Mount("/static", StaticFiles(packages=[("provevi.web", "static")])),
         ],
         middleware=[Middleware(Guard, home, port)],
         exception_handlers={HTTPException: refusals.explain},
     )
     app.state.home = home
+    app.state.banner = None  # A line of text above every page.
     return app

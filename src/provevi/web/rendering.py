@@ -1,25 +1,74 @@
 """Fill in the templates."""
 
+from contextvars import ContextVar
 from functools import cache
 from typing import TYPE_CHECKING
 from urllib.parse import quote, urlencode
 
+from starlette.requests import Request
+from starlette.responses import HTMLResponse
+
 from provevi.model import facts, wording
-from provevi.web import excerpts
+from provevi.web import labels, listing, news
 
 if TYPE_CHECKING:
     from jinja2 import Environment
 
+# Not a template's variable, which the macros that it imports wouldn't see.
+_root = ContextVar("root", default="")
+
+
+def page(request: Request, template: str, **values: object) -> HTMLResponse:
+    """Answer with a template that extends `base.html`. A session's page gets the list beside it."""
+    if section(request) == "sessions" and "listed" not in values:
+        values["listed"] = listing.listed(request)
+    return fragment(request, template, cursor=news.cursor(request), **values)
+
+
+def fragment(request: Request, template: str, **values: object) -> HTMLResponse:
+    """Answer with a template, and ask nothing of the store."""
+    token = _root.set(_root_of(request))
+    try:
+        banner = getattr(request.app.state, "banner", None) if "app" in request.scope else None
+        frame = {"request": request, "section": section(request), "banner": banner}
+        return HTMLResponse(render(template, **frame | values))
+    finally:
+        _root.reset(token)
+
 
 def render(template: str, **values: object) -> str:
-    return _environment().get_template(template).render(values)
+    return _environment().get_template(template).render({"section": None, "banner": None} | values)
 
 
 def link(*segments: str, **query: object) -> str:
-    """Return an address on this server, whatever the segments hold."""
-    path = "/" + "/".join(quote(segment, safe="") for segment in segments)
-    given = urlencode({name: value for name, value in query.items() if value})
+    """Return an address in a template, whatever the segments hold."""
+    return _join(_root.get(), segments, query)
+
+
+def address(request: Request, /, *segments: str, **query: object) -> str:
+    """Return an address outside a template."""
+    return _join(_root_of(request), segments, query)
+
+
+def section(request: Request) -> str:
+    """Return the first segment of the path below the mount."""
+    path = str(request.scope["path"]).removeprefix(request.scope.get("root_path", ""))
+    return path.lstrip("/").partition("/")[0]
+
+
+def _root_of(request: Request) -> str:
+    return quote(request.scope.get("root_path", "").rstrip("/"))
+
+
+def _join(root: str, segments: tuple[str, ...], query: dict[str, object]) -> str:
+    path = root + "/" + "/".join(quote(segment, safe="") for segment in segments)
+    given = urlencode({name: value for name, value in query.items() if value}, doseq=True)
     return f"{path}?{given}" if given else path
+
+
+def _visible(value: object) -> object:
+    # A subclass of `str` is markup that a macro has made.
+    return wording.mark_invisible(wording.without_colours(value)) if type(value) is str else value
 
 
 @cache
@@ -33,14 +82,13 @@ def _environment() -> "Environment":
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        # A subclass of `str` is markup that a macro has made.
-        finalize=lambda value: excerpts.visible(value) if type(value) is str else value,
+        finalize=_visible,
     )
     environment.globals.update(
         wording=wording,
         zip=zip,
         link=link,
-        excerpt=excerpts.excerpt,
+        project_names=labels.project_names,
         PROMPT=facts.PROMPT,
         DECIDED_MS=facts.DECIDED_MS,
     )

@@ -1,0 +1,46 @@
+"""List sessions by their latest activity, and tell which have changed."""
+
+from provevi.api.store import EVERYTHING, Store, query
+from provevi.index import live, roster, selection, totals
+from provevi.index.selection import Selection
+from provevi.model.roster import Changes, Choices, Roster
+from provevi.model.views import Filters
+
+MOST_NAMED = 200
+
+
+@query
+def recent(store: Store, filters: Filters = EVERYTHING, start: int = 0, limit: int = 50) -> Roster:
+    db = store.index.db
+    rows = totals.matching(db, store.select(filters))
+    states = {row.name: now.state for row, now in live.live_sessions(db, rows)}
+    rows.sort(key=lambda row: (row.name not in states, -row.last_ms))
+    shown = Selection({row.id: row for row in rows[start : start + limit]})
+    return Roster(totals.list_sessions(db, shown, store.prices()).sessions, len(rows), states)
+
+
+@query
+def choices(store: Store) -> Choices:
+    rows = selection.session_rows(store.index.db)
+    return Choices(
+        sorted({row.agent for row in rows}),
+        sorted({row.project for row in rows if row.project}),
+        roster.models(store.index.db),
+    )
+
+
+def cursor(store: Store) -> str:
+    """Mark the present. It is cheap, and takes nothing in."""
+    return f"{store.ledger.end()}.{store.ledger.last_erasure()}"
+
+
+@query
+def changes(store: Store, since: str) -> Changes:
+    """Return the sessions that entries after a cursor have changed."""
+    end, erasure = store.index.watermark, str(store.ledger.last_erasure())
+    seen, _, seen_erasure = since.partition(".")
+    now = f"{end}.{erasure}"
+    if seen_erasure != erasure or not (seen.isdecimal() and len(seen) < 19 and int(seen) <= end):
+        return Changes(now, None)
+    names = roster.changed_since(store.index.db, int(seen), MOST_NAMED + 1)
+    return Changes(now, names if len(names) <= MOST_NAMED else None)

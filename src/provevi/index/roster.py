@@ -1,0 +1,16 @@
+"""What the list of sessions asks beyond their totals."""
+
+import apsw
+
+
+def models(db: apsw.Connection) -> list[str]:
+    query = "SELECT DISTINCT model FROM rollups WHERE model IS NOT NULL AND model_calls > 0"
+    return sorted(model for (model,) in db.execute(query))
+
+
+def changed_since(db: apsw.Connection, entry: int, limit: int) -> list[str]:
+    query = """
+        SELECT name FROM sessions
+        WHERE id IN (SELECT session FROM changes WHERE entry >= ?) ORDER BY name LIMIT ?
+    """
+    return [name for (name,) in db.execute(query, (entry, limit))]

@@ -1,0 +1,43 @@
+"""Ask for the list of sessions that a request's address describes."""
+
+from msgspec import Struct, structs
+from starlette.requests import Request
+
+from provevi.api import roster
+from provevi.model.roster import Choices, Roster
+from provevi.model.views import Filters
+from provevi.web import parameters
+from provevi.web.opening import opened
+
+PAGE_ROWS = 50
+MOST_ROWS = 2000  # In one answer.
+
+
+class Listed(Struct):
+    roster: Roster
+    start: int
+    filters: dict[str, str]
+    choices: Choices
+    current: str | None  # The session on the page, or a prefix of its id.
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.roster.sessions)
+
+    def rows_to_hold(self, place: int) -> int | None:
+        """Return how many rows the next page needs, to scroll as it is when this one is chosen."""
+        pages = (self.start + place + PAGE_ROWS // 2) // PAGE_ROWS + 1
+        return pages * PAGE_ROWS if pages > 1 else None
+
+
+def listed(request: Request) -> Listed:
+    filters = structs.replace(parameters.filters(request), session=None)
+    start = parameters.number(request, "start", 0, least=0)
+    rows = min(parameters.number(request, "rows", PAGE_ROWS), MOST_ROWS)
+    with opened(request) as store:
+        found, choices = roster.recent(store, filters, start, rows), roster.choices(store)
+    return Listed(found, start, given(filters), choices, request.path_params.get("session"))
+
+
+def given(filters: Filters) -> dict[str, str]:
+    return {name: text for name, text in structs.asdict(filters).items() if text}
