@@ -1,12 +1,14 @@
+import csv
 import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from provevi.api import usage_csv
 from provevi.errors import NotFound, WrongCall
-from provevi.model.views import Filters
+from provevi.model.views import Filters, ToolUse
 from tests import feed
-from tests.transcripts import Transcript, usage
+from tests.transcripts import MODEL, Transcript, tool_use, usage
 
 
 @pytest.fixture
@@ -105,3 +107,55 @@ def test_a_session_is_named_by_a_unique_prefix_or_as_last(store, spend):
         store.show("a")
     with pytest.raises(NotFound):
         store.show("x")
+
+
+def test_the_cache_hit_rate_is_the_share_of_the_input_that_was_read_from_it(store, spend):
+    assert store.usage().totals.cache_hit_rate is None
+    spend("a", used=usage(input=10, read=60, write=30, output=1000))
+    spend("b", used=usage(input=100))
+    report = store.usage(by="session")
+    assert {row.key: row.cache_hit_rate for row in report.rows} == {"a": 0.6, "b": 0}
+    assert report.totals.cache_hit_rate == 0.3
+
+
+def test_usage_by_tool_counts_each_call_once(store, tmp_path):
+    transcript = Transcript().turn(output="12345").turn(output="123")
+    transcript.reply(tool_use("t1", "=Edit"))
+    transcript.result("t1", "No such file.", error=True)
+    feed.files(store, tmp_path, transcript, transcript.fork("fork"))
+    report = store.usage(by="tool")
+    assert [(row.key, row.tool_calls, row.cost_usd) for row in report.rows] == [
+        ("Bash", 2, None),
+        ("=Edit", 1, None),
+    ]
+    assert report.rows[0].tool == ToolUse(errors=0, denied=0, took_ms=2000, output_characters=8)
+    assert usage_csv.write(report).splitlines()[2] == "'=Edit,,1,1,0,1,0,1000,13"
+    assert store.usage(Filters(since="2026-09-02"), "tool").rows == []
+    with pytest.raises(WrongCall, match="no model"):
+        store.usage(Filters(model="m"), "tool")
+
+
+def test_a_split_adds_up_to_its_row(store, spend):
+    spend("a", model="claude-haiku-4-5")
+    spend("b")
+    report = store.usage(split="model")
+    (day,) = report.rows
+    assert [part.key for part in day.parts] == [MODEL, "claude-haiku-4-5"]
+    assert sum(part.cost_usd for part in day.parts) == pytest.approx(day.cost_usd)
+    lines = list(csv.DictReader(usage_csv.write(report).splitlines()))
+    assert [(line["key"], line["model"], line["output"]) for line in lines] == [
+        ("2026-09-01", MODEL, "5"),
+        ("2026-09-01", "claude-haiku-4-5", "5"),
+    ]
+
+
+def test_a_budget_is_for_the_period_and_admits_unpriced_calls(cli, store, spend):
+    spend("a", used=usage(input=0, output=100_000))
+    spend("b", "2026-09-02T10:00Z", model="unheard-of")
+    assert "$1.50+ is over" in cli("usage", "--budget", "1.49", status=1).stderr
+    assert "but for 1 unpriced call" in cli("usage", "--budget", "1.5").stderr
+    assert store.usage(Filters(until="2026-09-01"), budget_usd=1.5).budget.certain
+    assert not store.usage(Filters(since="2026-09-02"), budget_usd=0).budget.exceeded
+    for wrong in (-1, float("nan"), float("inf")):
+        with pytest.raises(WrongCall, match="A budget is"):
+            store.usage(budget_usd=wrong)

@@ -8,7 +8,7 @@ import msgspec
 from provevi.agents import registry
 from provevi.agents.adapter import Reader
 from provevi.errors import UnknownRecord, Unreadable
-from provevi.index import claims, remains
+from provevi.index import claims, remains, sightings
 from provevi.ledger.header import recorded_ms
 from provevi.ledger.ledger import Entry
 from provevi.model import signs
@@ -42,9 +42,11 @@ class Readers:
         self._db = db
         self._sources: dict[int, Source] = {}
         self._last_headers: dict[int, bytes] = {}
+        self._sightings: list[sightings.Row] = []
 
     def read(self, entry: Entry) -> Reading | None:
-        origin = source = None
+        origin = source = record = None
+        facts: list[Fact | SessionFact] = []
         try:
             if entry.is_damaged:
                 raise Unreadable("the body is missing or damaged")
@@ -91,9 +93,13 @@ class Readers:
             self.report(entry, origin, str(error), isinstance(error, UnknownRecord))
         except Exception as error:  # A reader's fault must cost no more than its one record.
             self.report(entry, origin, f"the reader failed with {type(error).__name__}")
+        finally:  # Also a record that nobody understands may have held a secret.
+            if record:
+                self._sightings += sightings.find(entry.id, entry.source, record, facts)
         return None
 
     def save(self) -> None:
+        sightings.save(self._db, self._sightings)
         for source in self._sources.values():
             header = self._last_headers[source.id]
             self._db.execute(

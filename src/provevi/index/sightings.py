@@ -1,0 +1,72 @@
+"""Note where the placeholders of secrets appear."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import apsw
+
+from provevi.index.claims import identify
+from provevi.model.facts import Fact, SessionFact
+from provevi.model.records import Record
+from provevi.model.secrets import Place
+
+# An account's id is personal, but nothing to rotate.
+_PLACEHOLDER = re.compile(rb"\[REDACTED:(?!account:)([a-z-]+):([0-9a-f]{12})\]")
+
+
+class Row(NamedTuple):
+    fingerprint: str
+    source: int
+    session: int
+    place: Place
+    kind: str
+    entry: int
+    activity: int | None
+    at_ms: int
+
+
+COLUMNS = ", ".join(Row._fields)
+
+
+def find(
+    entry: int, source: int, record: Record, facts: Sequence[Fact | SessionFact]
+) -> Iterator[Row]:
+    if b"[REDACTED:" not in record.data or not (found := _kinds(record.data)):
+        return
+    origin, elsewhere = record.origin, dict(found)
+    activities = [fact for fact in facts if isinstance(fact, Fact)]
+    times = [_time(fact) for fact in facts]
+    at_ms = next(filter(None, times), origin.received_ms or 0)
+
+    def rows(kinds: dict[str, str], place: Place, fact: Fact | None) -> Iterator[Row]:
+        name = fact.session if fact else origin.session
+        session = identify(origin.agent, name) if name else 0
+        activity = identify(origin.agent, fact.key) if fact else None
+        when = (fact and _time(fact)) or at_ms
+        for fingerprint, kind in kinds.items():
+            elsewhere.pop(fingerprint, None)
+            yield Row(fingerprint, source, session, place, kind, entry, activity, when)
+
+    for fact in activities:
+        for field, text in fact.texts:
+            yield from rows(_kinds(text.encode(errors="replace")), field, fact)
+    call = next((fact for fact in activities if fact.kind == "model_call"), None)
+    if call and origin.route == "body":
+        yield from rows(found, "request", call)
+    yield from rows(dict(elsewhere), "record", next(iter(activities), None))
+
+
+def save(db: apsw.Connection, rows: Sequence[Row]) -> None:
+    db.executemany(
+        f"INSERT INTO secrets ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+        rows,
+    )
+
+
+def _kinds(data: bytes) -> dict[str, str]:
+    return {mark.decode(): kind.decode() for kind, mark in _PLACEHOLDER.findall(data)}
+
+
+def _time(fact: Fact | SessionFact) -> int | None:
+    return fact.at_ms if isinstance(fact, SessionFact) else fact.started_ms or fact.ended_ms
