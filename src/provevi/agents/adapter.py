@@ -7,6 +7,7 @@ from typing import Any, BinaryIO, ClassVar, Literal, NamedTuple, Protocol
 from msgspec import Struct
 
 from provevi.agents.promises import Promises
+from provevi.agents.requests import Purpose, Request, Trail
 from provevi.agents.streams import Splitter
 from provevi.model.approvals import Ruling
 from provevi.model.edits import Edit
@@ -98,6 +99,8 @@ class Adapter(Protocol):
     redeliverable_hooks: tuple[str, ...] = ()
     # It also runs these agents' hooks, and needs an allow or a deny from that of the named event.
     permission_hooks_of: Mapping[str, str] = {}
+    # How the `purpose` detail of a model call starts. A call with any other is an aside.
+    purposes: Mapping[str, Purpose] = {}
     resume_command: tuple[str, ...] = ()  # Its words, with "{session}" for the id.
     stream_examples: tuple[str, ...] = ()  # Command lines, for the help of `record`.
     package: str | None = None  # Set by provevi, for an adapter that another package adds.
@@ -139,6 +142,10 @@ class Adapter(Protocol):
     def ruling(self, said: Sequence[tuple[Route, Fact]]) -> Ruling:
         """Who decided about a tool call, given what each source says of it, most trusted first."""
         return Ruling()
+
+    def request(self, trail: Trail) -> Request | None:
+        """What a model call sent. With None, it is pieced together from the session's texts."""
+        return None
 
     # The rest is for routes other than files. The defaults suit an agent that has none.
 

@@ -1,8 +1,64 @@
 """The `context` command."""
 
+import sys
+
 import click
+import msgspec
+
+from provevi.cli import options, output
+from provevi.errors import NotFound, WrongCall
+from provevi.model.context import Context, Part
+from provevi.model.wording import count
+
+PARTS_ON_SCREEN = 15
 
 
 @click.command()
-def context() -> None:
-    raise NotImplementedError
+@click.argument("activity", default="last")
+@click.option("--all", "every", is_flag=True, help="List every part, in the model's order.")
+@click.option("--part", metavar="PART", help="Print a part whole, by its number, kind or name.")
+@click.option("--raw", is_flag=True, help="Print the request's body.")
+@options.as_json
+def context(activity: str, every: bool, part: str | None, raw: bool, as_json: bool) -> None:
+    """Show what the model saw at a call, and what had changed.
+
+    ACTIVITY is the id of a model call, the start of that, or `last`. A session, a turn or a
+    subagent stands for its last call, and a tool call for the call that asked for it.
+    """
+    from provevi.api import context as api
+
+    if every + (part is not None) + raw + as_json > 1:
+        raise WrongCall("Give only one of --all, --part, --raw and --json.")
+    with output.opened() as store:
+        found = api.context(store, activity)
+    if as_json:
+        return output.print_json(found)
+    if raw:
+        return _print(found, msgspec.json.format(msgspec.json.encode(found.request)).decode())
+    if part is not None:
+        return _print(found, "\n\n".join(each.text for each in _parts(found, part)))
+    from provevi.cli import context_view
+
+    return context_view.show(found, None if every else PARTS_ON_SCREEN)
+
+
+def _parts(found: Context, name: str) -> list[Part]:
+    def names(part: Part) -> tuple[str, ...]:
+        file = part.name.replace("\\", "/").rpartition("/")[2]
+        return str(part.number), part.kind, part.kind.replace("_", " "), part.name, file
+
+    if name and (parts := [part for part in found.parts if name in names(part)]):
+        return parts
+    raise NotFound(
+        f"No part is called {name!r}. This request has {count(len(found.parts), 'part')}, "
+        "which --all lists."
+    )
+
+
+def _print(found: Context, text: str) -> None:
+    """A pipe or a file gets the text as it is."""
+    if found.lacks:
+        output.say(f"This request is {found.source}. It lacks {'; '.join(found.lacks)}.", dim=True)
+    shown = output.safe(text) if sys.stdout.isatty() else text
+    sys.stdout.buffer.write(shown.encode(errors="replace") + b"\n")
+    sys.stdout.buffer.flush()

@@ -10,6 +10,7 @@ import msgspec
 from provevi.agents import common
 from provevi.agents.adapter import Adapter, HookContext, Parcel, Reader, Unhasher
 from provevi.agents.claude_code import files, gaps, keys, settings
+from provevi.agents.requests import Purpose, Request, Trail
 from provevi.agents.streams import Splitter
 from provevi.model.approvals import Ruling
 from provevi.model.edits import Edit
@@ -67,6 +68,12 @@ class ClaudeCode(Adapter):
     promises = gaps.PROMISES
     gaps = gaps.GAPS
     resume_command = ("claude", "--resume", "{session}")
+    purposes: Mapping[str, Purpose] = {
+        "sdk": "conversation",
+        "repl_main_thread": "conversation",
+        "agent:": "conversation",
+        "compact": "compaction",
+    }
     maturity = "stable"
     tested_against = "2.1.358, run with a mock model; transcripts from 1.0.24 on"
     stream_examples = (
@@ -97,6 +104,11 @@ class ClaudeCode(Adapter):
         from provevi.agents.claude_code import rulings
 
         return rulings.of(said)
+
+    def request(self, trail: Trail) -> Request | None:
+        from provevi.agents.claude_code import requests
+
+        return requests.of(trail)
 
     def history_folders(self) -> list[Path]:
         return [settings.config_folder() / "projects"]

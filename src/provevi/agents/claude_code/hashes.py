@@ -16,6 +16,17 @@ _HEX = re.compile(rb'(?<=")[0-9a-f]{16,}(?=")')
 _SHA_256 = re.compile(rb'(?<=")[0-9a-f]{64}(?=")')  # A request also has shorter ids, which stay.
 
 
+def digest(message: object) -> str:
+    """Return the hash by which a request names a message."""
+    text = json.dumps(message, ensure_ascii=False, sort_keys=True, separators=(",", ":"))
+    return sha256(text.encode(errors="surrogatepass")).hexdigest()
+
+
+def as_blocks(content: str | list[Any]) -> list[Any]:
+    """A run of lines of one role is one message, with all of their blocks."""
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
 class TranscriptUnhasher(Unhasher):
     """A hash stays if it is known to be of a clean message. The others still match each other."""
 
@@ -46,14 +57,12 @@ class TranscriptUnhasher(Unhasher):
         if self._run.get("role") != role:
             self._note_run()
             self._run, self._is_run_clean = {"role": role, "content": []}, True
-        is_text = isinstance(content, str)
-        self._run["content"] += [{"type": "text", "text": content}] if is_text else content
+        self._run["content"] += as_blocks(content)
         self._is_run_clean &= not held_secret
 
     def _note_run(self) -> None:
         if self._is_run_clean:
-            text = json.dumps(self._run, ensure_ascii=False, sort_keys=True, separators=(",", ":"))
-            self._clean.add(sha256(text.encode(errors="surrogatepass")).hexdigest())
+            self._clean.add(digest(self._run))
 
     def _noted(self, data: bytes) -> bytes:
         self._clean.update(found.decode() for found in _SHA_256.findall(data))

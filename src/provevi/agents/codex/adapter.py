@@ -13,6 +13,7 @@ import msgspec
 from provevi.agents import common
 from provevi.agents.adapter import Adapter, HookContext, Reader, SessionFile
 from provevi.agents.codex import bundles, gaps, keys, settings, settings_files
+from provevi.agents.requests import Purpose, Request, Trail
 from provevi.agents.streams import Splitter
 from provevi.errors import Unreadable
 from provevi.model.approvals import Ruling
@@ -56,6 +57,7 @@ class Codex(Adapter):
     promises = gaps.PROMISES
     gaps = gaps.GAPS
     resume_command = ("codex", "resume", "{session}")
+    purposes: Mapping[str, Purpose] = {"compact": "compaction"}
     maturity = "stable"
     tested_against = "0.177.4, run with a mock model; rollouts from 0.29 on"
     stream_examples = (
@@ -111,6 +113,11 @@ class Codex(Adapter):
         from provevi.agents.codex import rulings
 
         return rulings.of(said)
+
+    def request(self, trail: Trail) -> Request | None:
+        from provevi.agents.codex import requests
+
+        return requests.of(trail)
 
     def history_folders(self) -> list[Path]:
         return [settings.home() / "sessions", settings.home() / "archived_sessions"]

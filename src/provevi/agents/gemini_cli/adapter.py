@@ -10,6 +10,7 @@ from provevi.agents import common
 from provevi.agents.adapter import Adapter, HookContext, Reader
 from provevi.agents.gemini_cli import files, keys
 from provevi.agents.promises import Promises
+from provevi.agents.requests import Purpose, Request, Trail
 from provevi.agents.streams import Splitter
 from provevi.model.approvals import Ruling
 from provevi.model.edits import Edit
@@ -71,6 +72,11 @@ class GeminiCli(Adapter):
     }
     promises = Promises(tool_event="BeforeTool", prompt_event="BeforeAgent")
     resume_command = ("gemini", "--resume", "{session}")
+    purposes: Mapping[str, Purpose] = {
+        "main": "conversation",
+        "subagent": "conversation",
+        "compressor": "compaction",
+    }
     maturity = "stable"
     tested_against = "0.72.0, run with a mock model; session files from October 2025 on"
     cumulative_usage = ("stream",)
@@ -97,6 +103,11 @@ class GeminiCli(Adapter):
         from provevi.agents.gemini_cli import rulings
 
         return rulings.of(said)
+
+    def request(self, trail: Trail) -> Request | None:
+        from provevi.agents.gemini_cli import requests
+
+        return requests.of(trail)
 
     def history_folders(self) -> list[Path]:
         return [files.config_folder() / "tmp"]

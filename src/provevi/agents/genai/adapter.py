@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from provevi.agents.adapter import Adapter, Reader
+from provevi.agents.requests import Request, Trail
 from provevi.model.facts import Gap
 from provevi.model.records import Route
 
@@ -24,6 +25,11 @@ class GenAi(Adapter):
         from provevi.agents.genai.reader import KeptReader, TraceReader
 
         return TraceReader if format == TRACE else KeptReader
+
+    def request(self, trail: Trail) -> Request | None:
+        from provevi.agents.genai import requests
+
+        return requests.of(trail)
 
     def history_folders(self) -> list[Path]:
         return []

@@ -1,0 +1,63 @@
+"""The request of a model call: from a trace bundle, or else from the rollout."""
+
+from contextlib import suppress
+from typing import Any
+
+from provevi.agents import blocks
+from provevi.agents.codex import keys, request_blocks, request_rollout
+from provevi.agents.requests import Request, Trail
+from provevi.errors import Unreadable
+from provevi.model.records import parse
+from provevi.model.wording import count
+
+PREVIOUS = "previous_response_id"
+
+
+def of(trail: Trail) -> Request | None:
+    request = _from_bundle(trail)
+    if (not request or request.source == "partial") and (lines := trail.records("rollout")):
+        request = request_rollout.rebuild(trail, lines[0])
+        if (trail.fact.details or {}).get("purpose") == "compact":
+            request.lacks.append("the instruction to summarise")
+    return request
+
+
+def _from_bundle(trail: Trail) -> Request | None:
+    """Over a WebSocket, a request holds only what is new since the response that it names."""
+    body, _ = _exchange(trail)
+    if not body:
+        return None
+    if not (previous := body.get(PREVIOUS)):
+        return request_blocks.describe(body, "captured")
+    pieces, seen = [body["input"]], set[str]()
+    while isinstance(previous, str) and previous not in seen:
+        earlier = trail.call(keys.response(previous))
+        sent, answer = _exchange(earlier) if earlier else (None, None)
+        if not sent or answer is None:
+            break
+        seen.add(previous)
+        pieces += (answer, sent["input"])
+        previous = sent.get(PREVIOUS)
+    whole = blocks.without(body, (PREVIOUS,))
+    whole["input"] = [item for piece in reversed(pieces) for item in piece]
+    request = request_blocks.describe(whole, "partial" if previous else "rebuilt")
+    request.notes = [
+        f"Only the last {count(len(body['input']), 'item')} went over the wire. The others are "
+        f"from the captured bodies of {count(len(seen), 'earlier call')}."
+    ]
+    if previous:
+        request.lacks = [f"all up to the response {previous}, which is in no bundle"]
+    return request
+
+
+def _exchange(trail: Trail) -> tuple[dict[str, Any] | None, list[Any] | None]:
+    """Return the body that a call sent, and the items that it got."""
+    body = items = None
+    for kept in trail.records("bundle-payloads"):
+        with suppress(Unreadable):
+            match parse(blocks.OBJECT, kept.record.data):
+                case {"model": _, "input": list()} as found:
+                    body = dict(found)
+                case {"output_items": list(found_items)}:
+                    items = found_items
+    return body, items

@@ -1,0 +1,84 @@
+"""Tell what a model saw at one call."""
+
+from provevi.agents import registry
+from provevi.api import context_changes, context_window
+from provevi.api.context_window import Window
+from provevi.api.store import Store, query
+from provevi.index import context_calls, context_choice
+from provevi.index.context_calls import Threads
+from provevi.index.context_trail import CallTrail, Shelf
+from provevi.index.nodes import Node
+from provevi.index.selection import to_time
+from provevi.index.totals import Sum
+from provevi.model.context import Changes, Context
+from provevi.model.views import Tokens
+
+NOT_COMPARED = "It isn't compared with the previous call, as only one of the two is recorded whole."
+
+
+@query
+def context(store: Store, activity: str) -> Context:
+    """`activity` is the id of an activity or a session, the start of one, or "last"."""
+    threads, call, why = context_choice.choose(store.index.db, activity)
+    shelf = Shelf(store.index, threads.session.agent)
+    now = _window(store, shelf, threads, call)
+    request, is_call = now.request, call.label[0] == "model_call"
+    changes = _changes(store, shelf, threads, call, now) if is_call else None
+    estimated = sum(part.estimated_tokens for part in now.parts)
+    return Context(
+        activity=f"{call.id:016x}",
+        session=threads.session.name,
+        agent=threads.session.agent,
+        model=call.fact.name if is_call else None,
+        at=to_time(call.at_ms),
+        status=call.status,
+        purpose=None if threads.purpose(call) == "conversation" else str(call.details["purpose"]),
+        chosen=why,
+        source=request.source,
+        lacks=request.lacks,
+        notes=request.notes,
+        tokens=_tokens(now),
+        input_tokens=now.input_tokens,
+        is_scaled=now.is_scaled,
+        unexplained_tokens=max(0, (now.input_tokens or 0) - estimated),
+        shares=context_window.shares(now.parts),
+        parts=now.parts,
+        changes=changes,
+        request=request.body,
+    )
+
+
+def _window(store: Store, shelf: Shelf, threads: Threads, call: Node) -> Window:
+    adapter, is_call = registry.get(shelf.agent), call.label[0] == "model_call"
+    if not (request := adapter.request(CallTrail(shelf, call)) if adapter and is_call else None):
+        from provevi.index import context_fallback
+
+        request = context_fallback.request(store.index, threads, call)
+    keys = {block.call for block in request.blocks if block.call}
+    activities = context_calls.shown_ids(shelf.db, shelf.agent, keys)
+    return context_window.measure(request, call.fact.usage, activities)
+
+
+def _changes(
+    store: Store, shelf: Shelf, threads: Threads, call: Node, now: Window
+) -> Changes | None:
+    if threads.purpose(call) == "aside":
+        return None
+    previous, compacted = threads.previous(call)
+    if not previous:
+        return None
+    before = _window(store, shelf, threads, previous)
+    if (before.request.source == "partial") != (now.request.source == "partial"):
+        now.request.notes.append(NOT_COMPARED)
+        return None
+    compacted &= threads.is_step(call)
+    idle_ms = call.at_ms - previous.at_ms if previous.at_ms else 0
+    return context_changes.compare(f"{previous.id:016x}", before, now, compacted, idle_ms)
+
+
+def _tokens(window: Window) -> Tokens | None:
+    if not window.usage:
+        return None
+    total = Sum()
+    total.add_call(window.usage, None)
+    return total.to_tokens()
