@@ -225,7 +225,7 @@ def test_a_tool_call_has_its_input_and_output(store, arguments, text):
     send(store, tool(attributes=said | {"gen_ai.tool.call.id": "c1"}))
 
     found = only(store)
-    assert (found.name, found.summary, found.details) == ("search", "socks", {"call_id": "c1"})
+    assert (found.name, found.summary, found.details["call_id"]) == ("search", "socks", "c1")
     assert found.content == {"input": text, "output": '{"found":2}'}
     assert len(store.search("socks").hits) == 1
 

@@ -41,8 +41,8 @@ def test_an_approval_shows_as_blocked_and_the_title_call_counts(provevi, codex, 
     wait_for(lambda: logs_have_come(provevi, session), "the daemon to send its logs")
     assert_recorded(provevi, codex_model, prompts=1, nested_tool_calls=1)
     _, command = provevi.activities(session, "tool_call")
-    decision = command["details"]["decision"], command["details"]["decision_source"]
-    assert (command["status"], decision) == ("ok", ("approved", "User"))
+    decision = command["details"]["decision"], command["details"]["decided_by"]
+    assert (command["status"], decision) == ("ok", ("allowed", "person"))
     calls = provevi.activities(session, "model_call")
     assert provevi.ask("show")["session"]["title"] == TITLE
     titling = [call["routes"] for call in calls if call["details"].get("purpose") == "title"]

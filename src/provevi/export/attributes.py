@@ -42,7 +42,8 @@ _LABELS: dict[Kind, dict[str, str]] = {
     },
     "tool_call": {
         "call_id": "gen_ai.tool.call.id",
-        **_own("decision", "decision_source", "mcp_server", "sandbox"),
+        **_own("decision", "decided_by", "waited_ms", "agent_decision", "decision_source"),
+        **_own("mcp_server", "sandbox"),
     },
     "subagent": _own("agent_id"),
     "event": {
@@ -50,7 +51,7 @@ _LABELS: dict[Kind, dict[str, str]] = {
         **_own("source", "reason", "trigger", "tokens_before", "tokens_after"),
     },
 }
-_TEXTS = ("error", "decision_reason", "command")
+_TEXTS = ("error", "decision_basis", "decision_reason", "command")
 
 
 def describe(

@@ -7,7 +7,7 @@ from typing import get_args
 import apsw
 
 from provevi.database import AMONG, among
-from provevi.index import claims
+from provevi.index import approvals, claims
 from provevi.index.aliases import load_aliases, resolve
 from provevi.index.claims import Claim
 from provevi.index.selection import SessionRow
@@ -30,6 +30,8 @@ class Node:
         self.claims: list[Claim] = claims.in_order(claims.decode(saved), owner)
         self.fact = fact = claims.derive(self.claims, owner)
         self.details = dict(fact.details or {})
+        if fact.kind == "tool_call" and not fact.supporting:
+            self.details |= approvals.details(fact, self.claims)
         retried_ms = int(self.details.pop(RETRIED_MS, 0))
         self.at_ms = retried_ms or fact.started_ms or fact.ended_ms or 0
         self.ended_ms = fact.ended_ms

@@ -24,7 +24,9 @@ Detail = str | int | float | bool
 
 PROMPT = "prompt"  # The name of a turn that a person or a calling program started.
 PERMISSION_REQUEST = "permission_request"  # The name of the event of waiting for a person.
-DECIDED_MS = "decided_ms"  # A tool call's detail: when it was allowed or denied.
+ASKED_MS = "asked_ms"  # A tool call's detail: when approval for it was requested,
+DECIDED_MS = "decided_ms"  # when it was allowed or denied,
+AGENT_DECISION = "agent_decision"  # and the agent's own word for that.
 RETRIED_MS = "retried_ms"  # A model call's detail: when its last attempt began, if one had failed.
 SOME_CALL = "tool:"  # The parent of a nested call, from a route that can't say which call it is.
 OUTPUT_CUT = "output_cut"  # The gap of a tool call whose output the agent has shortened.
@@ -93,6 +95,10 @@ class Fact(Struct, array_like=True, omit_defaults=True, gc=False):
     unless_told: str | None = None  # A `Topic`, which colons may narrow to a part of the session.
     incidental: bool = False  # Shown in its session, but no sign that there is one.
     guest: str | None = None  # Set by the index: the visiting thread that it has moved from.
+
+    def add(self, **details: Detail | None) -> None:
+        """Add the details that have a value."""
+        self.details = (self.details or {}) | known(**details)
 
 
 class SessionFact(Struct, gc=False):

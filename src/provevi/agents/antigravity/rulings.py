@@ -1,11 +1,10 @@
-"""Who or what decided about a tool call."""
+"""Who or what denied a tool call. No route tells who allowed one."""
 
-from collections.abc import Sequence
-
+from provevi.agents.rulings import Phrases, Said, by_phrase
 from provevi.model.approvals import Ruling
-from provevi.model.facts import Fact
-from provevi.model.records import Route
+
+REFUSALS: Phrases = {"denied by pre-tool hook": ("hook", "A PreToolUse hook denied it")}
 
 
-def of(said: Sequence[tuple[Route, Fact]]) -> Ruling:
-    return Ruling()
+def of(said: Said) -> Ruling:
+    return by_phrase(said, REFUSALS)

@@ -6,8 +6,9 @@ from typing import ClassVar
 from msgspec import Struct
 
 from provevi.agents.adapter import Reader
-from provevi.agents.antigravity import gaps, keys, steps
+from provevi.agents.antigravity import gaps, keys, rulings, steps
 from provevi.agents.antigravity.steps import Call, Step
+from provevi.agents.rulings import note_refusal
 from provevi.model.facts import PROMPT, Fact, Field, SessionFact, Usage, known, summarise
 from provevi.model.records import Record
 
@@ -135,6 +136,8 @@ class TranscriptReader(Reader):
         call.started_ms, call.status, call.supporting = step.at_ms, step.outcome, True
         call.ended_ms = ended_ms or step.at_ms
         call.texts = (("output", output),) if output else ()
+        if call.status == "denied":
+            note_refusal(call, output, rulings.REFUSALS)
         if not (due := self._due(step.step_index)):
             yield call
             return

@@ -51,7 +51,8 @@ GAPS: Mapping[Route, tuple[Gap, ...]] = {
 def _fires_hook(call: Fact) -> bool:
     """A call that fails may have been invalid, and those that the provider runs fire nothing."""
     details = call.details or {}
-    ran = call.status == "ok" or (call.status == "error" and details.get("decision") == "accept")
+    accepted = details.get("agent_decision") == "accept"
+    ran = call.status == "ok" or (call.status == "error" and accepted)
     return ran and not str(details.get("call_id")).startswith(("srvtoolu_", "mcptoolu_"))
 
 

@@ -9,10 +9,12 @@ from msgspec import Struct
 
 from provevi.agents import common
 from provevi.agents.adapter import Reader
-from provevi.agents.claude_code import keys, messages
+from provevi.agents.claude_code import keys, messages, rulings
 from provevi.agents.echoes import Echoes
+from provevi.agents.rulings import REFUSAL
 from provevi.errors import Unreadable
 from provevi.model.facts import (
+    ASKED_MS,
     OUTPUT_CUT,
     PERMISSION_REQUEST,
     PROMPT,
@@ -52,6 +54,8 @@ class Payload(ToolUse):
     prompt: str | None = None
     tool_calls: list[ToolUse] = []
     is_interrupt: bool | None = None
+    permission_mode: Any = None
+    duration_ms: Any = None
     last_assistant_message: str | None = None
     background_tasks: Any = None
     notification_type: str | None = None
@@ -119,9 +123,9 @@ class HookReader(Reader):
                 yield self._compaction(event, hook)
             case "Notification" if hook.notification_type == "permission_prompt":
                 if not self.waits:
-                    yield self._wait(hook)
+                    yield from self._wait(hook)
             case _ if event in WAITS:
-                yield self._wait(hook)
+                yield from self._wait(hook)
             case _ if event != "MessageDisplay":
                 yield self._event(event, hook)
 
@@ -175,15 +179,20 @@ class HookReader(Reader):
         call = self._call(hook, hook.tool_use_id)
         if event == "PreToolUse":
             self.pending[call.key] = hook.signature
+            if isinstance(mode := hook.permission_mode, str) and mode != "default":
+                call.add(permission_mode=mode)
             yield call
             return
         self.pending.pop(call.key, None)
         call.ended_ms, call.status = self.at, "ok"
         if event == "PermissionDenied":
             call.status = "denied"
+            call.add(auto_mode_denial="unchecked" if hook.reason == rulings.UNCHECKED else "other")
         elif event == "PostToolUseFailure":
             call.status = "interrupted" if hook.is_interrupt else "error"
             call.texts += common.output_text(hook.error)
+        if event != "PermissionDenied" and type(hook.duration_ms) is int:
+            call.add(ran_ms=hook.duration_ms)
         yield call
         response = hook.tool_response if isinstance(hook.tool_response, dict) else {}
         if isinstance(agent_id := response.get("agentId"), str):
@@ -191,13 +200,16 @@ class HookReader(Reader):
             yield Fact("subagent", key, self.session, parent=call.key, supporting=True)
 
     def _batch(self, hook: Payload) -> Facts:
-        """The only event with the calls that failed validation. It gives no other outcome."""
+        """The only event with the calls that failed validation. Only its words tell of a denial."""
         for use in hook.tool_calls:
             if use.tool_use_id:
                 call = self._call(use, use.tool_use_id)
-                self.pending.pop(call.key, None)
-                if str(use.tool_response).startswith("<tool_use_error>"):
+                never_ran = self.pending.pop(call.key, None) is not None
+                if (result := str(use.tool_response)).startswith("<tool_use_error>"):
                     call.status = "error"
+                elif never_ran and (refusal := rulings.refusal_in(result)):
+                    call.status = "denied"
+                    call.add(**{REFUSAL: refusal})
                 yield call
 
     def _subagent(self, event: str, hook: Payload) -> Facts:
@@ -220,7 +232,7 @@ class HookReader(Reader):
             fact.ended_ms, fact.status = self.at, "ok"
         return fact
 
-    def _wait(self, hook: Payload) -> Fact:
+    def _wait(self, hook: Payload) -> Facts:
         """A request names no call, so take the latest like it that nobody was asked about."""
         asked = {call for call, _ in self.waits.values()}
         alike = (
@@ -231,7 +243,10 @@ class HookReader(Reader):
         fact = Fact("event", self._key, self.session, PERMISSION_REQUEST, self.at, parent=call)
         fact.turn, fact.thread = self.turn, self.thread
         fact.summary = summarise(str(hook.tool_name or hook.message or "")) or None
-        return fact
+        yield fact
+        if call:
+            details = known(**{ASKED_MS: self.at})
+            yield Fact("tool_call", call, self.session, details=details, supporting=True)
 
     def _end_waits(self, event: str, hook: Payload) -> Facts:
         """No hook reports the answer, but these show that there has been one."""

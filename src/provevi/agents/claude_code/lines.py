@@ -54,6 +54,7 @@ class Decision(Part):
     decision: str | None = None
     source: str | None = None
     reason_type: str | None = None
+    rule_source: str | None = None
 
 
 class Compaction(Part):
@@ -116,7 +117,9 @@ class Line(Part):
     is_compact_summary: bool | None = None
     tool_use_result: Raw = NULL
     permission_decision: Decision | None = None
+    permission_mode: str | None = None
     tool_denial_kind: str | None = None
+    tool_denial_by_person: bool | None = None
     tool_call_ended: str | None = None
     # An assistant line.
     request_id: str | None = None

@@ -132,8 +132,12 @@ def _tool_call(name: str, item: Item, session: str, tool_use_id: str) -> Fact:
     if name in ("tool_decision", "tool.blocked_on_user"):
         decision = item.text("decision")
         if decision in ("accept", "reject"):
-            found = {"decision": decision, "decision_source": item.text("source")}
-            call.details = (call.details or {}) | known(**found, **{DECIDED_MS: ended_ms})
+            call.details = (call.details or {}) | known(
+                agent_decision=decision,
+                decision_source=item.text("source"),
+                blocked_ms=item.count("duration_ms") if name != "tool_decision" else None,
+                **{DECIDED_MS: ended_ms},
+            )
         if decision == "reject":
             call.status, call.ended_ms = "denied", ended_ms
     elif name in ("tool_result", "tool.execution"):

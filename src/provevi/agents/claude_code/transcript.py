@@ -47,6 +47,7 @@ class TranscriptReader(Reader):
     asked_ms: dict[str, int | None] = {}  # For each thread, the line that its next call follows.
     last_request_id: str | None = None
     compaction: str | None = None
+    mode: str | None = None  # The permission mode at the last prompt.
     counts: dict[str, int] = {}
     meter: Meter = field(default_factory=Meter)
     # Where the current line belongs.
@@ -120,10 +121,13 @@ class TranscriptReader(Reader):
 
     def _user(self, line: Line) -> Facts:
         blocks = line.message.blocks if line.message else []
+        before_ms = self.asked_ms.get(self.thread or "")
         self.asked_ms[self.thread or ""] = self.at
+        self.mode = line.permission_mode or self.mode
         if results := [block for block in blocks if block.tool_use_id]:
             for block in results:
                 call, *linked = tool_lines.result(line, block, self.session, self.at)
+                tool_lines.add_setting(call, self.mode, before_ms)
                 yield from (self._place(call), *linked)
             return
         parts = [block.text or f"[{block.type}]" for block in blocks]

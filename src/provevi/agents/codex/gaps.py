@@ -76,7 +76,7 @@ _HOOKED_TOOLS = (
 def _fires_hook(call: Fact) -> bool:
     """A call that fails may have been invalid. Cells, hosted tools and a reviewer's fire none."""
     details = call.details or {}
-    began = call.parent is not None or "decision" in details
+    began = call.parent is not None or "agent_decision" in details
     ran = call.status == "ok" or (call.status == "error" and began)
     hooked = call.name in _HOOKED_TOOLS or "mcp_server" in details
     return ran and hooked and "purpose" not in details

@@ -15,6 +15,7 @@ from provevi.agents.codex.lines import Tokens, member
 from provevi.agents.echoes import Echoes
 from provevi.errors import Unreadable
 from provevi.model.facts import (
+    ASKED_MS,
     PERMISSION_REQUEST,
     PROMPT,
     Fact,
@@ -53,6 +54,7 @@ class Payload(Struct):
     token_usage: Tokens | None = None
     response_id: str | None = None
     # A tool call.
+    permission_mode: Any = None
     tool_name: str | None = None
     tool_input: Any = None
     tool_use_id: str | None = None
@@ -156,7 +158,7 @@ class HookReader(Reader):
             case "PreToolUse" | "PostToolUse" if hook.tool_use_id:
                 yield from self._tool(event, hook, thread)
             case "PermissionRequest":
-                yield self._wait(hook, thread)
+                yield from self._wait(hook, thread)
             case "PreCompact" | "PostCompact":
                 yield self._compaction(event, hook, thread)
             case "SubagentStart" if thread.key:
@@ -234,6 +236,7 @@ class HookReader(Reader):
         call.started_ms = self.at
         if event == "PreToolUse":
             thread.calls[call.key] = hook.signature
+            call.add(permission_mode=summarise(str(hook.permission_mode or "unknown")))
             if name == "spawn_agent":
                 self.spawns[call.key] = thread.id
         else:
@@ -258,7 +261,7 @@ class HookReader(Reader):
         """No hook reports a failed call, but its thread goes on without its result."""
         self.spawns = {call: by for call, by in self.spawns.items() if by != thread.id}
 
-    def _wait(self, hook: Payload, thread: Thread) -> Fact:
+    def _wait(self, hook: Payload, thread: Thread) -> Facts:
         """A request names no call, so take the latest like it that nobody was asked about."""
         alike = (
             key for key, signature in reversed(thread.calls.items()) if signature == hook.signature
@@ -269,7 +272,10 @@ class HookReader(Reader):
         fact.summary = summarise(
             common.text_of(member(hook.tool_input, "description") or hook.tool_name)
         )
-        return self._place(fact, thread)
+        yield self._place(fact, thread)
+        details = known(**{ASKED_MS: self.at}) if call else known(perhaps_asked=True)
+        for key in [call] if call else thread.calls:
+            yield Fact("tool_call", key, self.session, details=dict(details), supporting=True)
 
     def _end_waits(self, thread: Thread, call: str | None = None) -> Facts:
         """No hook reports the answer, but the call's end or the turn's next step shows one."""

@@ -60,10 +60,13 @@ class Payload(Struct):
     model_provider: str | None = None
     cli_version: str | None = None
     git: Any = None
+    originator: Any = None
     # A turn.
     turn_id: str | None = None
     root_turn_id: str | None = None
     model: str | None = None
+    approval_policy: Any = None
+    approvals_reviewer: Any = None
     error: Any = None
     message: Any = None
     # A response.

@@ -15,6 +15,7 @@ from provevi.agents.adapter import Reader
 from provevi.agents.codex import keys, lines, responses, tools
 from provevi.agents.codex.gaps import ENCRYPTED_MESSAGE
 from provevi.agents.codex.lines import Line, Payload, Tokens, member
+from provevi.agents.codex.policy import Policy
 from provevi.agents.codex.responses import Responses
 from provevi.agents.codex.threads import Thread, author_of
 from provevi.errors import UnknownRecord
@@ -61,6 +62,7 @@ class RolloutReader(Reader):
     model: str | None = None
     responses: Responses = msgspec.field(default_factory=Responses)
     spending: keys.Spending = msgspec.field(default_factory=keys.Spending)
+    policy: Policy = msgspec.field(default_factory=Policy)
     typed_into: int = 0  # Prompts that came while Codex's turn ran.
     compactions: int = 0  # Likewise.
     cell: str | None = None  # The last code-mode call.
@@ -109,6 +111,7 @@ class RolloutReader(Reader):
                 yield SessionFact(self.threads[0].session, copied_from=thread.id)
             return
         self.threads, self.inherited = [thread], bool(meta.history_base)
+        self.policy.open(meta)
         self.first_ordinal = meta.subagent_history_start_ordinal or 0
         cwd, branch = meta.cwd, member(meta.git, "branch")
         cwd, branch = (value if isinstance(value, str) else None for value in (cwd, branch))
@@ -139,6 +142,7 @@ class RolloutReader(Reader):
                 yield from self._event(payload)
             case "turn_context":
                 self.model, self.responses.bare = payload.model or self.model, None
+                self.policy.enter(payload)
             case "token_usage_record":
                 self.responses.has_records = True
                 yield self._response(_response_key(payload), payload.usage, payload)
@@ -157,6 +161,7 @@ class RolloutReader(Reader):
             case "task_complete":
                 yield from self._end_turn("error" if event.error else "ok", event.error)
             case "turn_aborted":
+                yield from self.policy.abort(self._session)
                 yield from self._end_turn("interrupted")
             case "exited_review_mode":
                 self.reviewed = True
@@ -293,6 +298,7 @@ class RolloutReader(Reader):
     def _output(self, item: Payload, bare: bool) -> Fact:
         call = self._call(self.responses.key_for_item(self.scope or self.turn_id))
         responses.add_item(call, item)
+        self.policy.declined = None
         if bare:  # That format has no usage to wait for.
             call.status = "ok"
         return call
@@ -362,8 +368,10 @@ class RolloutReader(Reader):
     def _place(self, fact: Fact) -> Fact:
         self.is_empty = False
         fact.turn, fact.thread = self.turn, self._thread.key
-        if fact.kind == "tool_call" and self._thread.role == "helper":
-            fact.details = (fact.details or {}) | known(purpose=self._thread.name)
+        if fact.kind == "tool_call":
+            self.policy.mark(fact)
+            if self._thread.role == "helper":
+                fact.add(purpose=self._thread.name)
         return fact
 
 

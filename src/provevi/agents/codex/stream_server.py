@@ -14,8 +14,10 @@ from provevi.agents.codex.stream_items import ENDS, Item
 from provevi.agents.streams import text_or_none
 from provevi.errors import Unreadable
 from provevi.model.facts import (
+    ASKED_MS,
     DECIDED_MS,
     PROMPT,
+    Detail,
     Fact,
     Kind,
     SessionFact,
@@ -210,7 +212,7 @@ class ServerReader(Reader):
             if item.id in self.asked:
                 self.asked.remove(item.id)
                 decision = "denied" if call.status == "denied" else "approved"
-                call.details = (call.details or {}) | {"decision": decision}
+                call.add(agent_decision=decision)
         yield call
         for name in item.spawned:
             child = self._thread(name)
@@ -235,6 +237,8 @@ class ServerReader(Reader):
     def _approval(self, method: str, request: str, body: dict[str, Any]) -> Facts:
         if method.endswith("/requestApproval") and (item := text_or_none(body.get("itemId"))):
             self.requests[request] = item
+            asked_ms = self.at or body.get("startedAtMs")
+            yield self._about(item, **{ASKED_MS: asked_ms if type(asked_ms) is int else None})
             return
         if method == "serverRequest/resolved":
             item, source = self.requests.pop(str(body.get("requestId")), None), "User"
@@ -244,8 +248,12 @@ class ServerReader(Reader):
             return
         if item:
             self.asked.add(item)
-            details = known(decision_source=source, **{DECIDED_MS: self.at})
-            yield Fact("tool_call", keys.tool(item), self.session, details=details, supporting=True)
+            yield self._about(item, decision_source=source, **{DECIDED_MS: self.at})
+
+    def _about(self, item: str, **details: Detail | None) -> Fact:
+        call = Fact("tool_call", keys.tool(item), self.session, supporting=True)
+        call.add(**details)
+        return call
 
     def _open_call(self, thread: Thread) -> Fact:
         """A call has no name until its usage comes, and may never get one."""

@@ -163,8 +163,9 @@ class TelemetryReader(Reader):
 
     def _decision(self, item: Item, call_id: str) -> Fact:
         call, decision = self._tool(item, call_id), item.text("decision")
-        found = {"decision": decision, "decision_source": item.text("source"), DECIDED_MS: self.at}
-        call.started_ms, call.details = self.at, (call.details or {}) | known(**found)
+        call.started_ms, source = self.at, item.text("source")
+        call.add(agent_decision=decision, decision_source=source, **{DECIDED_MS: self.at})
+        call.add(originator=item.text("originator") if source == "User" else None)
         if decision in ("denied", "abort"):
             call.status, call.ended_ms = "denied", self.at
         return call

@@ -8,8 +8,9 @@ from typing import Any
 import msgspec
 
 from provevi.agents import common
-from provevi.agents.codex import keys
+from provevi.agents.codex import keys, rulings
 from provevi.agents.codex.lines import Payload
+from provevi.agents.rulings import note_refusal
 from provevi.errors import Unreadable
 from provevi.model.facts import OUTPUT_CUT, SOME_CALL, Fact, Status
 from provevi.model.records import parse
@@ -66,6 +67,8 @@ def decoded(arguments: object) -> object:
 def add_output(call: Fact, output: object) -> str:
     text = common.text_of(output)
     call.texts += common.output_text(text)
+    if _OUTCOMES["denied"].match(text[:300]):
+        note_refusal(call, text, rulings.REFUSALS)
     if ("truncated" in text or "omitted" in text) and _CUT.search(text):
         call.gaps = (OUTPUT_CUT,)
     return text
@@ -103,6 +106,8 @@ def completed(item: Payload, call_id: str, session: str) -> Iterator[Fact]:
     else:
         call = Fact("tool_call", common.tool_key(call_id), session, supporting=True)
     call.status = status_of(item)
+    if call.status == "error" and type(item.exit_code) is int and item.exit_code > 0:
+        call.add(exit_code=item.exit_code)
     yield call
     started = [item.new_thread_id, item.agent_thread_id if item.kind == "started" else None]
     started += item.receiver_thread_ids or () if item.tool == "spawn_agent" else ()

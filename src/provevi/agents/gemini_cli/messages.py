@@ -7,7 +7,8 @@ from msgspec import Raw, Struct, field
 
 from provevi.agents import common
 from provevi.agents.common import Count
-from provevi.agents.gemini_cli import keys
+from provevi.agents.gemini_cli import keys, rulings
+from provevi.agents.rulings import note_refusal
 from provevi.model.facts import Fact, Status, known
 
 _ENDS: dict[str | None, Status] = {"success": "ok", "error": "error", "cancelled": "interrupted"}
@@ -101,6 +102,8 @@ def tool_call(use: ToolCall, call_id: str, session: str) -> Fact:
         call.ended_ms = common.time_ms(use.timestamp)
     server = _MCP_SERVER.search(use.display_name or "")
     call.details = known(call_id=call_id, exit_code=code, mcp_server=server[1] if server else None)
+    if call.status == "denied":
+        note_refusal(call, output, rulings.REFUSALS)
     return call
 
 

@@ -1,11 +1,15 @@
-"""Who or what decided about a tool call."""
+"""Who or what denied a tool call. Telemetry tells who allowed one, but not which call it means."""
 
-from collections.abc import Sequence
-
+from provevi.agents.rulings import Phrases, Said, by_phrase
 from provevi.model.approvals import Ruling
-from provevi.model.facts import Fact
-from provevi.model.records import Route
+
+REFUSALS: Phrases = {
+    "Tool execution blocked": ("hook", "A BeforeTool hook blocked it"),
+    "denied by policy": ("rule", "A rule of the policy engine denied it"),
+    "Reason: User denied": ("person", "A person answered the prompt"),
+    "Reason: User did not allow": ("person", "A person answered the prompt"),
+}
 
 
-def of(said: Sequence[tuple[Route, Fact]]) -> Ruling:
-    return Ruling()
+def of(said: Said) -> Ruling:
+    return by_phrase(said, REFUSALS)

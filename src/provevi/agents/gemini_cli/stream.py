@@ -10,7 +10,8 @@ from msgspec import Struct
 from provevi.agents import common, streams
 from provevi.agents.adapter import Reader
 from provevi.agents.common import Count
-from provevi.agents.gemini_cli import files, keys, messages
+from provevi.agents.gemini_cli import files, keys, messages, rulings
+from provevi.agents.rulings import note_refusal
 from provevi.agents.streams import Deltas, Line, Splitter
 from provevi.errors import UnknownRecord, Unreadable
 from provevi.model.facts import PROMPT, Fact, SessionFact, summarise
@@ -124,6 +125,8 @@ class StreamReader(Reader):
             output = common.text_of(table(event.error).get("message") or event.output)
             call.ended_ms, call.status = at, messages.outcome(event.status, output)
             call.texts += common.output_text(output)
+            if call.status == "denied":
+                note_refusal(call, output, rulings.REFUSALS)
         return call
 
     def _total(self, key: str, model: str, stats: ModelStats, at: int | None) -> Fact:

@@ -18,9 +18,18 @@ FIELDS: tuple[Field, ...] = get_args(Field)
 # The details that provevi's own spans hold under `provevi.`.
 _OWN_LABELS = (
     *("request_id", "purpose", "decision", "decision_source", "decision_reason", "mcp_server"),
-    *("sandbox", "agent_id", "source", "reason", "trigger", "command"),
+    *(
+        "agent_decision",
+        "decided_by",
+        "sandbox",
+        "agent_id",
+        "source",
+        "reason",
+        "trigger",
+        "command",
+    ),
 )
-_OWN_COUNTS = ("attempts", "tokens_before", "tokens_after")
+_OWN_COUNTS = ("attempts", "tokens_before", "tokens_after", "waited_ms")
 
 
 def describe(span: Json, attributes: Json, role: Role, is_own: bool) -> Fact:
