@@ -30,17 +30,18 @@ def choices(store: Store) -> Choices:
 
 
 def cursor(store: Store) -> str:
-    """Mark the present. It is cheap, and takes nothing in."""
-    return f"{store.ledger.end()}.{store.ledger.last_erasure()}"
+    """Mark how far the index is, without bringing it up to date."""
+    return f"{store.index.watermark}.{store.ledger.last_erasure() or 0}"
 
 
 @query
 def changes(store: Store, since: str) -> Changes:
-    """Return the sessions that entries after a cursor have changed."""
-    end, erasure = store.index.watermark, str(store.ledger.last_erasure())
-    seen, _, seen_erasure = since.partition(".")
-    now = f"{end}.{erasure}"
-    if seen_erasure != erasure or not (seen.isdecimal() and len(seen) < 19 and int(seen) <= end):
+    """Return the sessions whose activities have changed since a cursor. An empty one means now."""
+    now = cursor(store)
+    since = since or now
+    (end, _, erasure), (seen, _, seen_erasure) = now.partition("."), since.partition(".")
+    is_past = seen.isdecimal() and len(seen) <= len(end) and int(seen) <= int(end)
+    if not is_past or seen_erasure != erasure:
         return Changes(now, None)
     names = roster.changed_since(store.index.db, int(seen), MOST_NAMED + 1)
     return Changes(now, names if len(names) <= MOST_NAMED else None)

@@ -1,5 +1,6 @@
 """The recorder's housekeeping, off the hooks' path: take in, index, sign and pack."""
 
+import os
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from provevi import clock, database
+from provevi.api import roster
 from provevi.api.store import Store
 from provevi.capture import intake, markers, run_intake
 from provevi.home import Home
@@ -17,12 +19,15 @@ from provevi.ledger import packing
 from provevi.model.signs import Stopped
 from provevi.recorder.dispatch import Dispatcher
 from provevi.recorder.follower import Follower
-from provevi.recorder.indexer import Indexer
+from provevi.recorder.indexer import BURST_ENTRIES, Indexer
 from provevi.recorder.logs import log
 from provevi.recorder.lookout import Lookout
 from provevi.recorder.retention import Retention
+from provevi.web.bell import Bell
 
 SWEEP_SECONDS = 300
+INDEX_SECONDS = 0.25  # Between batches. Larger ones are cheaper.
+WATCHED_INDEX_SECONDS = 0.02  # While a page is open.
 QUIET_MS = 60_000  # A source's last blocks are packed after this long without an entry.
 LONGEST_BACKOFF_SECONDS = 60
 
@@ -51,13 +56,14 @@ class Chore:
 class Keeper:
     def __init__(self, home: Home, stop: threading.Event) -> None:
         self._store, self._stop = Store(home), stop
-        self._woken = threading.Event()
+        self._woken, self.bell = threading.Event(), Bell()
+        self._written_ns = 0
         self.follower, self.dispatcher = Follower(home, self.wake), Dispatcher(home)
         self._importing, self._indexer = False, Indexer(home)
         self.ledger = ledger = self._store.ledger
         self._files = Chore("record files", self._record_files, 0.02)
         self._spool = Chore("empty the spool", lambda: intake.drain_spool(ledger), 0.02)
-        self._indexing = Chore("index", self._index, 0.25)
+        self._indexing = Chore("index", self._index, INDEX_SECONDS)
         self._signing = Chore("sign a checkpoint", self._sign, 1)  # So at each turn's end too.
         self._chores = [
             self._spool,
@@ -76,6 +82,15 @@ class Keeper:
     def wake(self, cues: Sequence[Path] = ()) -> None:
         self.follower.cue(cues)
         self._woken.set()
+
+    def look_for_other_writers(self) -> None:
+        """An open page also shows what `provevi run`, `import` or `erase` records."""
+        if self.bell.has_listeners():
+            with suppress(OSError):
+                written_ns = os.stat(f"{self._store.home.ledger}-wal").st_mtime_ns
+                if written_ns != self._written_ns:
+                    self._written_ns = written_ns
+                    self.wake()
 
     def run(self) -> None:
         self.follower.sweep()
@@ -121,12 +136,16 @@ class Keeper:
         if self._importing or self.follower.is_importing():
             return True  # An import indexes all that it finds.
         index = self._store.index
+        self._indexing.pause = WATCHED_INDEX_SECONDS if self.bell.has_listeners() else INDEX_SECONDS
         try:
             behind = self.ledger.end() - index.watermark
             elsewhere = self._indexer.takes_over(behind)
             if behind and not elsewhere:
                 index.step()
             self.dispatcher.wake()
+            # During a backlog, the pages' questions would index it on the hooks' interpreter.
+            if self.ledger.end() - index.watermark < BURST_ENTRIES:
+                self.bell.ring(roster.cursor(self._store))
         except database.Busy:
             return True
         except OtherVersion:

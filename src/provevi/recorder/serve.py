@@ -72,8 +72,9 @@ def _run(home: Home, lock: int, named_port: int | None, alive_ms: int | None) ->
             process.port = listener.getsockname()[1]
             markers.write_started(home, alive_ms)
             daemon.announce(lock, process)
-            _spawn(partial(_serve_http, home, listener, keeper.wake))
+            _spawn(partial(_serve_http, home, listener, keeper))
             log.info("provevi %s is recording, at %s", process.version, address.url(process.port))
+        keeper.look_for_other_writers()
         keeper.dispatcher.look()
         anchoring.look()
         with suppress(OSError):
@@ -106,11 +107,11 @@ def _listen(home: Home, named_port: int | None) -> socket.socket | None:
     return listener
 
 
-def _serve_http(home: Home, listener: socket.socket, received: Callable[[], None]) -> None:
+def _serve_http(home: Home, listener: socket.socket, keeper: Keeper) -> None:
     from provevi.recorder import http
     from provevi.web.app import create_app
 
-    http.serve(create_app(home, listener.getsockname()[1], received), listener)
+    http.serve(create_app(home, listener.getsockname()[1], keeper.wake, keeper.bell), listener)
 
 
 def _spawn(work: Callable[[], None]) -> threading.Thread:

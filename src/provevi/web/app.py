@@ -6,32 +6,54 @@ from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.responses import JSONResponse
-from starlette.routing import Mount, Route
-from starlette.staticfiles import StaticFiles
+from starlette.routing import Route
 
 from provevi.home import Home
-from provevi.web import evidence, inspector, pages, queries, refusals, session
+from provevi.web import (
+    assets,
+    evidence,
+    inspector,
+    news,
+    pages,
+    queries,
+    refusals,
+    searching,
+    session,
+    usage,
+)
+from provevi.web.bell import Bell
 from provevi.web.guard import HEALTH, Guard
 from provevi.web.receiver import Receiver
 
 
-def create_app(home: Home, port: int, received: Callable[[], None]) -> Starlette:
-    """`received` is called, on any thread, after each OTLP request that was stored."""
+def create_app(
+    home: Home, port: int, received: Callable[[], None], bell: Bell | None = None
+) -> Starlette:
+    """`received` is called, on any thread, after each OTLP request that was stored.
+
+    Without a `bell` to say that the store has changed, open pages learn of it only now and then.
+    """
     app = Starlette(
         routes=[
             Route(HEALTH, lambda request: JSONResponse({"ok": True})),
             *Receiver(home, received).routes(),
             *queries.ROUTES,
             *pages.ROUTES,
+            *usage.ROUTES,
+            *searching.ROUTES,
+            *news.ROUTES,
             *session.ROUTES,
             *evidence.ROUTES,
             *inspector.ROUTES,
-            Mount("/static/documents", StaticFiles(packages=[("provevi.documents", "static")])),
-            Mount("/static", StaticFiles(packages=[("provevi.web", "static")])),
+            *assets.ROUTES,
         ],
-        middleware=[Middleware(Guard, home, port)],
+        middleware=[
+            Middleware(assets.Caching),
+            Middleware(Guard, home, port),
+            Middleware(news.Stamp),
+        ],
         exception_handlers={HTTPException: refusals.explain},
     )
-    app.state.home = home
+    app.state.home, app.state.bell = home, bell or Bell()
     app.state.banner = None  # A line of text above every page.
     return app

@@ -1,9 +1,12 @@
-"""Short names for a page."""
+"""Short names and figures for a page."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
+from datetime import UTC, datetime, timedelta
 
 from provevi.model import wording
+
+LONGEST_MS = 10**14  # A broken clock can claim more than a date can hold.
 
 
 def project_names(projects: Collection[str]) -> dict[str, str]:
@@ -11,3 +14,32 @@ def project_names(projects: Collection[str]) -> dict[str, str]:
     names = {project: wording.project_name(project) for project in projects}
     uses = Counter(names.values())
     return {project: name if uses[name] == 1 else project for project, name in names.items()}
+
+
+def title(text: str | None, session: str) -> str:
+    return text or f"Untitled · {wording.short_id(session)}"
+
+
+def percent(share: float | None) -> str:
+    """Nearly all is never shown as all."""
+    if share is None:
+        return wording.UNKNOWN
+    return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def marked(text: str, marks: Sequence[tuple[int, int]]) -> Iterator[tuple[str, bool]]:
+    """Yield the pieces of a text, and whether each is marked."""
+    done = 0
+    for start, end in sorted(marks):
+        start = max(start, done)
+        if end > start:
+            yield text[done:start], False
+            yield text[start:end], True
+            done = end
+    yield text[done:], False
+
+
+def took(milliseconds: int | None) -> str:
+    start = datetime.fromtimestamp(0, UTC)
+    end = start + timedelta(milliseconds=min(milliseconds or 0, LONGEST_MS))
+    return wording.duration(start, end) or wording.UNKNOWN

@@ -1,19 +1,28 @@
 """The first page, and the list of sessions."""
 
+from datetime import date
+
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from provevi.web import listing
+from provevi.model.views import Filters
+from provevi.web import charts, listing
+from provevi.web.opening import opened
 from provevi.web.rendering import fragment, page
 
 
 def home(request: Request) -> Response:
-    return page(request, "home.html", listed=listing.listed(request))
+    listed = listing.listed(request)
+    filters = Filters(**listed.filters)
+    with opened(request) as store:
+        by_day, *reports = (store.usage(filters, by) for by in ("day", "project", "session"))
+    days = charts.calendar(by_day, date.today())
+    return page(request, "home.html", listed=listed, by_day=by_day, days=days, reports=reports)
 
 
 def rows(request: Request) -> Response:
-    return fragment(request, "list_rows.html", listed=listing.listed(request))
+    return fragment(request, "list_news.html", listed=listing.listed(request))
 
 
 ROUTES = [Route("/", home), Route("/list", rows)]

@@ -9,10 +9,13 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
 from provevi.model import facts, wording
-from provevi.web import labels, listing, news
+from provevi.web import labels, listing
+from provevi.web.news import CURSOR
 
 if TYPE_CHECKING:
     from jinja2 import Environment
+
+NO_FRAME = dict.fromkeys(("section", "banner", "cursor"))
 
 # Not a template's variable, which the macros that it imports wouldn't see.
 _root = ContextVar("root", default="")
@@ -22,7 +25,7 @@ def page(request: Request, template: str, **values: object) -> HTMLResponse:
     """Answer with a template that extends `base.html`. A session's page gets the list beside it."""
     if section(request) == "sessions" and "listed" not in values:
         values["listed"] = listing.listed(request)
-    return fragment(request, template, cursor=news.cursor(request), **values)
+    return fragment(request, template, **values)
 
 
 def fragment(request: Request, template: str, **values: object) -> HTMLResponse:
@@ -30,14 +33,20 @@ def fragment(request: Request, template: str, **values: object) -> HTMLResponse:
     token = _root.set(_root_of(request))
     try:
         banner = getattr(request.app.state, "banner", None) if "app" in request.scope else None
-        frame = {"request": request, "section": section(request), "banner": banner}
+        cursor = request.scope.get(CURSOR)
+        frame = {
+            "request": request,
+            "section": section(request),
+            "banner": banner,
+            "cursor": cursor,
+        }
         return HTMLResponse(render(template, **frame | values))
     finally:
         _root.reset(token)
 
 
 def render(template: str, **values: object) -> str:
-    return _environment().get_template(template).render({"section": None, "banner": None} | values)
+    return _environment().get_template(template).render(NO_FRAME | values)
 
 
 def link(*segments: str, **query: object) -> str:
@@ -88,7 +97,7 @@ def _environment() -> "Environment":
         wording=wording,
         zip=zip,
         link=link,
-        project_names=labels.project_names,
+        labels=labels,
         PROMPT=facts.PROMPT,
         DECIDED_MS=facts.DECIDED_MS,
     )
