@@ -1,3 +1,4 @@
+import os
 import sys
 
 
@@ -5,6 +6,10 @@ def main() -> None:
     words = sys.argv[1:]
     if words[:1] == ["hook"] and "--help" not in words:
         run_hook(words[1:])
+    elif instruction := os.environ.get("_PROVEVI_COMPLETE"):
+        from provevi.cli import completion
+
+        sys.exit(completion.answer(instruction))
     else:
         from provevi.cli.main import run
 

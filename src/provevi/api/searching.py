@@ -1,8 +1,13 @@
 """Find what agents were told, said and did."""
 
+from typing import get_args
+
+from provevi import limits
 from provevi.api.store import EVERYTHING, Store, query
-from provevi.index import search as index_search
-from provevi.model.search import Query, SearchResult
+from provevi.errors import WrongCall
+from provevi.index.search import find
+from provevi.model.facts import Field, Kind
+from provevi.model.search import Order, Query, SearchResult
 from provevi.model.views import Filters
 
 
@@ -10,5 +15,16 @@ from provevi.model.views import Filters
 def search(
     store: Store, query: Query, filters: Filters = EVERYTHING, limit: int = 20
 ) -> SearchResult:
-    """Return at most `limit` hits, one for each activity, the best first."""
-    return index_search.search(store.index, store.select(filters), query.text, limit)
+    """Return at most `limit` hits, one for each activity, by falling score."""
+    for name, choices in (("kind", Kind), ("field", Field), ("order", Order)):
+        if (given := getattr(query, name)) not in (None, *get_args(choices)):
+            raise WrongCall(f"The {name} is one of {', '.join(get_args(choices))}, not {given!r}.")
+    if limit < 1:
+        raise WrongCall("The limit is at least 1.")
+    has_text = query.text if query.regex else query.text.strip()
+    narrowed = query.kind or query.field or query.tool or query.error or query.file
+    if not (has_text or narrowed or filters != EVERYTHING):
+        raise WrongCall(
+            f"A search needs a filter, or a query of 1 to {limits.QUERY_CHARACTERS} characters."
+        )
+    return find(store.index, store.select(filters), query, limit)

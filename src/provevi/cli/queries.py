@@ -1,11 +1,13 @@
 """Commands that look at what agents did."""
 
 import sys
+from contextlib import suppress
 
 import click
 
 from provevi.cli import options, output
-from provevi.cli.bundling import store_or_bundle
+from provevi.cli.bundling import is_bundle, store_or_bundle
+from provevi.errors import WrongCall
 from provevi.model.views import Filters
 
 SESSIONS_ON_SCREEN = 30
@@ -35,13 +37,21 @@ def sessions(filters: Filters, limit: int | None, as_json: bool) -> None:
 @click.command()
 @click.argument("session", default="last")
 @click.option("--full", is_flag=True, help="Add each prompt, answer, input and output, whole.")
+@click.option(
+    "--follow", "-f", is_flag=True, help="Go on with each activity as it starts and ends."
+)
 @options.key
 @options.as_json
-def show(session: str, full: bool, key: str | None, as_json: bool) -> None:
+def show(session: str, full: bool, follow: bool, key: str | None, as_json: bool) -> None:
     """Show a session as a tree.
 
-    SESSION is its id, the start of that, `last`, or the file of a bundle.
+    SESSION is its id, the start of that, `last`, or the file of a bundle. With --follow and
+    --json, each activity is an object on a line of its own.
     """
+    if follow:
+        if full or key is not None or is_bundle(session):
+            raise WrongCall("--follow doesn't go with --full, --key or a bundle.")
+        return _follow(session, as_json)
     with store_or_bundle(session, key) as store:
         found = store.show(session, content=full)
     if as_json:
@@ -49,3 +59,22 @@ def show(session: str, full: bool, key: str | None, as_json: bool) -> None:
     from provevi.cli import tree
 
     return tree.session(found)
+
+
+def _follow(session: str, as_json: bool) -> None:
+    from provevi.api import following
+
+    with suppress(KeyboardInterrupt), output.opened() as store:
+        activities = following.follow(store, session)
+        output.pause_progress()
+        store.progress = lambda stage, done, goal: None  # A bar would stay among the lines.
+        if as_json:
+            for activity in activities:
+                output.print_json(activity)
+            return
+        from provevi.cli import tree
+
+        (about,) = store.sessions(Filters(session=session)).sessions
+        tree.heading(about)
+        tree.stream(activities)
+        output.say("The session isn't running any more.", dim=True)

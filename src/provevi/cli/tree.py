@@ -1,7 +1,7 @@
 """Render a session as a tree."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from rich.text import Text
 
@@ -9,7 +9,8 @@ from provevi.cli import lists
 from provevi.cli.screen import STATE_STYLES, console, line, text
 from provevi.model import wording
 from provevi.model.facts import OUTPUT_CUT, PROMPT
-from provevi.model.views import Activity, SessionTree
+from provevi.model.following import REPLACES
+from provevi.model.views import Activity, Session, SessionTree, State
 from provevi.model.wording import compact, dollars
 
 MARKS = {
@@ -20,17 +21,36 @@ MARKS = {
     "event": ("·", "dim"),
 }
 STATUS_STYLES = {"error": "red", "denied": "red", "running": "green"}
+ID_DIGITS = 8  # Of a model call's id: enough for `context`.
 
 
-def session(found: SessionTree) -> None:
-    about = found.session
-    state = text(f"  {found.state}", STATE_STYLES[found.state]) if found.state else ""
-    line(text(about.title or "(no prompt)", "bold"), state)
+def heading(about: Session, state: State | None = None) -> None:
+    shown_state = text(f"  {state}", STATE_STYLES[state]) if state else ""
+    line(text(about.title or "(no prompt)", "bold"), shown_state)
     started = f"{about.started_at.astimezone():%Y-%m-%d %H:%M}" if about.started_at else None
     agent = " ".join(filter(None, (about.agent, about.agent_version)))
     line(text(about.id, "cyan"), text(f" · {_joined(agent, started)}", "dim"))
     if about.project:
         line(text(_joined(about.project, about.branch), "dim"))
+
+
+def stream(activities: Iterable[Activity]) -> None:
+    """Print each as it comes. One that comes again gets a line only if that says something new."""
+    shown: dict[str, tuple[str, str | None]] = {}
+    for activity in activities:
+        before = shown.get(activity.id) or shown.get(str(activity.details.get(REPLACES)))
+        shown[activity.id] = activity.status, activity.summary
+        if before == shown[activity.id]:
+            continue
+        if not before and activity.kind == "turn" and not activity.depth:
+            line()
+        has_ended = before and before[0] == "running" != activity.status
+        line(_row(activity, "  " * activity.depth + ("↳ " if has_ended else "")))
+
+
+def session(found: SessionTree) -> None:
+    about = found.session
+    heading(about, found.state)
     cost = dollars(about.cost_usd, about.unpriced_calls)
     line(_joined(lists.work(about), f"{compact(about.tokens.total)} tokens", cost))
     line()
@@ -88,6 +108,7 @@ def _row(activity: Activity, branch: str) -> Text:
         f"{compact(spent)} tok" if spent else None,
         dollars(activity.cost_usd) if spent else None,
         wording.duration(activity.started_at, activity.ended_at),
+        activity.id[:ID_DIGITS] if activity.kind == "model_call" else None,
     )
     status = "" if activity.status == "ok" else f" {activity.status}"
     right = Text.assemble(

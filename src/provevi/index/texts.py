@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from provevi.agents import registry
+from provevi.agents.adapter import Reader
 from provevi.ledger.ledger import Ledger
 from provevi.model.facts import Fact, Field, strings_in
 from provevi.model.records import Record
@@ -35,11 +36,15 @@ def spaced(text: str) -> str:
 
 def fetch(ledger: Ledger, entries: Iterable[int]) -> Iterator[tuple[int, list[tuple[Field, str]]]]:
     """Yield each entry's texts, in the order that gave them their numbers."""
+    readers: dict[tuple[str, str], type[Reader] | None] = {}
     for entry in ledger.entries_at(entries):
         try:
             record = Record.from_body(entry.body or b"")
-            adapter = registry.get(record.origin.agent)
-            facts = adapter.reader(record.origin.format)().read(record) if adapter else []
+            agent, format = kind = record.origin.agent, record.origin.format
+            if kind not in readers:
+                adapter = registry.get(agent)
+                readers[kind] = adapter.reader(format) if adapter else None
+            facts = reader().read(record) if (reader := readers[kind]) else []
         except Exception:  # The body was damaged after it was indexed; `verify` names it.
             continue
         yield entry.id, [text for fact in facts if isinstance(fact, Fact) for text in fact.texts]

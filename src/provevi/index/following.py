@@ -1,0 +1,85 @@
+"""What has happened in one session since it was last looked at."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from provevi.index import excerpts, live, nodes, sessions, tree
+from provevi.index.index import Index
+from provevi.index.selection import FOREVER_MS, SessionRow
+from provevi.model.following import REPLACES
+from provevi.model.records import Record
+from provevi.model.views import Activity
+from provevi.pricing.prices import Prices
+
+
+class _Told(NamedTuple):
+    status: str
+    name: str
+    summary: str | None
+    tokens: int | None
+
+
+class Tail:
+    def __init__(self, index: Index, prices: Prices) -> None:
+        self._index, self._prices = index, prices
+        self._told: dict[int, _Told] = {}
+        self._running: dict[int, int] = {}  # Each with its start.
+        self._next_entry: int | None = None
+        self._live_since_ms: int | None = None
+
+    def news(self, row: SessionRow, live_since_ms: int | None) -> list[Activity]:
+        """Return the activities that are new or have changed. Only their turns are loaded."""
+        is_first = self._next_entry is None
+        changes = excerpts.changes(self._index.db, self._next_entry or 0) if not is_first else []
+        starts = [0] if is_first else [since for each, since, _ in changes if each == row.id]
+        if live_since_ms != self._live_since_ms:
+            starts += [*self._running.values(), *filter(None, [live_since_ms])]
+        self._next_entry, self._live_since_ms = self._index.watermark, live_since_ms
+        if not starts:
+            return []
+        found = list(self._changed(row, min(starts)))
+        if not is_first:  # By time, so that a turn ends after what it holds.
+            found.sort(key=lambda pair: pair[0])
+        return [view for _, view in found]
+
+    def _changed(self, row: SessionRow, since_ms: int) -> Iterator[tuple[int, Activity]]:
+        loaded = nodes.load(self._index.db, row, since_ms)
+        turns = [n.at_ms for n in loaded if n.fact.kind == "turn" and n.at_ms <= since_ms]
+        start_ms = max(turns, default=since_ms)
+        views = tree.views(loaded, row, self._prices, self._live_since_ms)
+        for node, view in zip(loaded, views, strict=True):
+            if node.at_ms < start_ms:
+                continue  # An earlier ancestor, of which only a part is loaded.
+            is_running = view.status == "running"
+            tokens = view.tokens.total if view.tokens and not is_running else None
+            now = _Told(view.status, view.name, view.summary, tokens)
+            if (before := self._told.get(node.id)) == now:
+                continue
+            for former in (each for claim in node.claims for each in claim.former):
+                self._running.pop(former, None)
+                if before_joining := self._told.pop(former, None):
+                    view.details[REPLACES], before = f"{former:016x}", before_joining
+            self._told[node.id] = now
+            self._running.pop(node.id, None)
+            self._running |= {node.id: node.at_ms} if is_running else {}
+            has_ended = before and not is_running
+            yield (node.ended_ms or FOREVER_MS) + 1 if has_ended else node.at_ms, view
+
+
+def live_since_ms(index: Index, row: SessionRow, is_known_active: bool) -> int | None:
+    """Silence doesn't end a session that was active: a tool may run long, or a person think."""
+    since_ms = live.live_since_ms(index.db, row, live.SILENCE_MS)
+    if since_ms is not None or not is_known_active:
+        return since_ms
+    state = sessions.state_of(index.db, row.id)
+    return None if state.pid or state.process == "ended" else state.process_started_ms
+
+
+def recorded_files(index: Index, row: SessionRow) -> set[str]:
+    query = """
+        SELECT source FROM session_sources JOIN sources ON id = source
+        WHERE session = ? AND route = 'file'
+    """
+    sources = [source for (source,) in index.db.execute(query, (row.id,))]
+    lasts = (entry for each in sources for entry in index.ledger.entries_of([each], last=1))
+    return set(filter(None, (Record.from_body(e.body).origin.name for e in lasts if e.body)))

@@ -1,0 +1,108 @@
+"""The activities and texts that a search may find, whatever its words."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import apsw
+
+from provevi.database import among
+from provevi.index import texts
+from provevi.index.aliases import load_aliases, resolve
+from provevi.index.nodes import Node
+from provevi.index.selection import Selection
+from provevi.model.search import Query
+
+BEST_FIRST, NEWEST_FIRST = "weight DESC, at_ms DESC", "at_ms DESC, weight DESC"
+
+_CHOSEN = "IN (SELECT value FROM json_each(:sessions))"
+
+
+class Candidate(NamedTuple):
+    id: int
+    activity: int
+    session: int
+    entry: int
+    number: int
+    weight: int
+    at_ms: int
+
+
+class Scope:
+    def __init__(self, db: apsw.Connection, chosen: Selection, query: Query) -> None:
+        self._db, self._chosen, self._query = db, chosen, query
+        self._values = {
+            "sessions": among(chosen.sessions)[0],
+            "since": chosen.since_ms,
+            "until": chosen.until_ms,
+            "kind": query.kind,
+            "tool": query.tool,
+            "weight": texts.WEIGHTS[query.field] if query.field else None,
+        }
+        if query.file:
+            from provevi.index import files
+
+            self._values["touching"] = among(files.touching(db, query.file))[0]
+        conditions = {
+            "kind = :kind": query.kind,
+            "lower(tool) = lower(:tool)": query.tool,
+            "status = 'error'": query.error,
+            "activities.id IN (SELECT value FROM json_each(:touching))": query.file,
+        }
+        self._filter = " AND ".join(sql for sql, given in conditions.items() if given)
+        self._allowed = f"kind IS NOT NULL AND {self._filter or 'TRUE'}"
+
+    def candidates(self, match: str, order: str, limit: int = -1) -> Iterator[Candidate]:
+        """`match` is a query for the word index. `node` has the last word on each."""
+        # A chain of aliases is rare, and passes.
+        filtered = f"""
+            AND activity IN (
+                WITH allowed AS MATERIALIZED (SELECT id FROM activities WHERE {self._allowed})
+                SELECT id FROM allowed UNION ALL
+                SELECT id FROM aliases WHERE activity IN (SELECT id FROM allowed)
+                    OR activity IN (SELECT id FROM aliases)
+            )
+        """
+        rows = self._db.execute(
+            f"""
+            SELECT id, activity, session, entry, number, weight, at_ms
+            FROM {"words(:match) CROSS JOIN texts ON id = words.rowid" if match else "texts"}
+            WHERE session {_CHOSEN} AND (at_ms = 0 OR at_ms >= :since)
+                {"AND weight = :weight" if self._query.field else ""}
+                {filtered if self._filter else ""}
+            ORDER BY {order}, activity, number LIMIT :limit
+            """,
+            self._values | {"match": match, "limit": limit},
+        )
+        return map(Candidate._make, rows)
+
+    def activities(self) -> Iterator[tuple[int, int]]:
+        """Yield each with a session that holds it, newest first. `node` has the last word."""
+        allowed = f"{self._allowed} AND at_ms >= :since AND at_ms < :until"
+        rows = self._db.execute(
+            f"""
+            SELECT id, session, at_ms FROM activities WHERE session + 0 {_CHOSEN} AND {allowed}
+            UNION ALL
+            SELECT id, min(holders.session), at_ms FROM holders JOIN activities ON id = activity
+            WHERE holders.session {_CHOSEN} AND activities.session NOT {_CHOSEN} AND {allowed}
+            GROUP BY id, at_ms
+            ORDER BY 3 DESC, 1
+            """,
+            self._values,
+        )
+        return ((activity, session) for activity, session, _ in rows)
+
+    def node(self, activity: int, holder: int) -> tuple[Node, int] | None:
+        """Return an activity that is in scope, and the session to show it in."""
+        activity = resolve(load_aliases(self._db, [activity]), activity)
+        row = self._db.execute(
+            "SELECT session, name, claims FROM activities JOIN sessions ON sessions.id = session "
+            f"WHERE activities.id = :activity AND {self._allowed}",
+            self._values | {"activity": activity},
+        ).get
+        if not row:
+            return None
+        node, chosen = Node(activity, *row[1:]), self._chosen
+        in_period = chosen.since_ms <= node.at_ms < chosen.until_ms
+        if not in_period or self._query.kind not in (None, node.label[0]):
+            return None
+        return node, row[0] if row[0] in chosen.sessions else holder
