@@ -1,7 +1,7 @@
 """Watch a session as it goes on."""
 
-import time
 from collections.abc import Iterator
+from time import sleep
 
 from provevi.api.following_files import SessionFiles
 from provevi.api.store import Store, query
@@ -30,11 +30,11 @@ def _follow(store: Store, row: SessionRow, files: SessionFiles) -> Iterator[Acti
     news, is_live = _news(store, row.id, tail, files.changed_within(live.SILENCE_MS / 1000))
     yield from news
     while is_live:
-        time.sleep(PAUSE_SECONDS)
+        sleep(PAUSE_SECONDS)
         files.record()
         news, is_live = _news(store, row.id, tail, True, only_if_live=True)
         if not is_live:
-            time.sleep(GRACE_SECONDS)
+            sleep(GRACE_SECONDS)
             files.record(for_the_last_time=True)
             news, is_live = _news(store, row.id, tail, True)
         yield from news

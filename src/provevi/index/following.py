@@ -11,6 +11,8 @@ from provevi.model.records import Record
 from provevi.model.views import Activity
 from provevi.pricing.prices import Prices
 
+_Moment = tuple[int, int]  # A time, and a place within its millisecond.
+
 
 class _Told(NamedTuple):
     status: str
@@ -38,11 +40,11 @@ class Tail:
         if not starts:
             return []
         found = list(self._changed(row, min(starts)))
-        if not is_first:  # By time, so that a turn ends after what it holds.
+        if not is_first:
             found.sort(key=lambda pair: pair[0])
         return [view for _, view in found]
 
-    def _changed(self, row: SessionRow, since_ms: int) -> Iterator[tuple[int, Activity]]:
+    def _changed(self, row: SessionRow, since_ms: int) -> Iterator[tuple[_Moment, Activity]]:
         loaded = nodes.load(self._index.db, row, since_ms)
         turns = [n.at_ms for n in loaded if n.fact.kind == "turn" and n.at_ms <= since_ms]
         start_ms = max(turns, default=since_ms)
@@ -62,8 +64,10 @@ class Tail:
             self._told[node.id] = now
             self._running.pop(node.id, None)
             self._running |= {node.id: node.at_ms} if is_running else {}
-            has_ended = before and not is_running
-            yield (node.ended_ms or FOREVER_MS) + 1 if has_ended else node.at_ms, view
+            if before and not is_running:  # What has children ends after them.
+                yield (node.ended_ms or FOREVER_MS, 2 * bool(node.children)), view
+            else:
+                yield (node.at_ms, 1), view
 
 
 def live_since_ms(index: Index, row: SessionRow, is_known_active: bool) -> int | None:

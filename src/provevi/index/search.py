@@ -55,19 +55,23 @@ def _by_filters(chosen: Selection, scope: Scope) -> Iterator[Hit]:
 
 
 def _by_text(index: Index, chosen: Selection, scope: Scope, query: Query, limit: int) -> list[Hit]:
-    db, text = index.db, query.text
+    text = query.text
     if query.regex:
         best = _Best(index.ledger, chosen, scope, query, limit + 1)
-        best.look(search_words.anywhere(db, search_words.literals(text)))
+        best.look(_anywhere(index, scope, search_words.literals(text)))
         return best.hits()
     terms = terms_of(text)
     pool = PHRASE_POOL if len(terms) > 1 and query.order == "relevance" else 1
     best = _Best(index.ledger, chosen, scope, query, limit * pool + 1)
-    best.look(starts := search_words.by_starts(db, terms))
+    best.look(starts := search_words.by_starts(index.db, terms))
     # Capitals suggest a part of a longer name, which is worth the scan of the vocabulary.
     if starts and not best.is_full() and not (best.hits() and text == text.lower()):
-        best.look(search_words.anywhere(db, [terms]))
+        best.look(_anywhere(index, scope, [terms]))
     return best.hits()
+
+
+def _anywhere(index: Index, scope: Scope, branches: list[list[str]]) -> str | None:
+    return "" if scope.is_small() else search_words.anywhere(index.db, branches)
 
 
 class _Match(NamedTuple):

@@ -1,6 +1,7 @@
 """The activities and texts that a search may find, whatever its words."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import apsw
@@ -13,6 +14,9 @@ from provevi.index.selection import Selection
 from provevi.model.search import Query
 
 BEST_FIRST, NEWEST_FIRST = "weight DESC, at_ms DESC", "at_ms DESC, weight DESC"
+FEW_TEXTS = 200
+
+Values = dict[str, int | str | None]
 
 _CHOSEN = "IN (SELECT value FROM json_each(:sessions))"
 
@@ -30,7 +34,7 @@ class Candidate(NamedTuple):
 class Scope:
     def __init__(self, db: apsw.Connection, chosen: Selection, query: Query) -> None:
         self._db, self._chosen, self._query = db, chosen, query
-        self._values = {
+        self._values: Values = {
             "sessions": among(chosen.sessions)[0],
             "since": chosen.since_ms,
             "until": chosen.until_ms,
@@ -53,27 +57,43 @@ class Scope:
 
     def candidates(self, match: str, order: str, limit: int = -1) -> Iterator[Candidate]:
         """`match` is a query for the word index. `node` has the last word on each."""
-        # A chain of aliases is rare, and passes.
-        filtered = f"""
-            AND activity IN (
-                WITH allowed AS MATERIALIZED (SELECT id FROM activities WHERE {self._allowed})
-                SELECT id FROM allowed UNION ALL
-                SELECT id FROM aliases WHERE activity IN (SELECT id FROM allowed)
-                    OR activity IN (SELECT id FROM aliases)
-            )
-        """
+        condition, values = self._texts
         rows = self._db.execute(
             f"""
             SELECT id, activity, session, entry, number, weight, at_ms
             FROM {"words(:match) CROSS JOIN texts ON id = words.rowid" if match else "texts"}
-            WHERE session {_CHOSEN} AND (at_ms = 0 OR at_ms >= :since)
-                {"AND weight = :weight" if self._query.field else ""}
-                {filtered if self._filter else ""}
-            ORDER BY {order}, activity, number LIMIT :limit
+            WHERE {condition} ORDER BY {order}, activity, number LIMIT :limit
             """,
-            self._values | {"match": match, "limit": limit},
+            values | {"match": match, "limit": limit},
         )
         return map(Candidate._make, rows)
+
+    def is_small(self) -> bool:
+        """Whether reading all its texts takes less time than a scan of the vocabulary."""
+        condition, values = self._texts
+        query = f"SELECT 1 FROM texts WHERE {condition} LIMIT 1 OFFSET {FEW_TEXTS}"
+        return self._db.execute(query, values).get is None
+
+    @cached_property
+    def _texts(self) -> tuple[str, Values]:
+        condition = f"session {_CHOSEN} AND (at_ms = 0 OR at_ms >= :since)"
+        condition += " AND weight = :weight" if self._query.field else ""
+        if not self._filter:
+            return condition, self._values
+        # A text may name its activity by an alias. A chain of aliases is rare, and passes.
+        names = self._db.execute(
+            f"""
+            WITH allowed AS MATERIALIZED (SELECT id FROM activities WHERE {self._allowed})
+            SELECT json_group_array(id) FROM (
+                SELECT id FROM allowed UNION ALL
+                SELECT id FROM aliases WHERE activity IN (SELECT id FROM allowed)
+                    OR activity IN (SELECT id FROM aliases)
+            ) AS names
+            """,
+            self._values,
+        ).get
+        named = "activity IN (SELECT value FROM json_each(:names))"
+        return f"{named} AND {condition}", self._values | {"names": names}
 
     def activities(self) -> Iterator[tuple[int, int]]:
         """Yield each with a session that holds it, newest first. `node` has the last word."""
