@@ -28,6 +28,7 @@ from provevi.web.bell import Bell
 SWEEP_SECONDS = 300
 INDEX_SECONDS = 0.25  # Between batches. Larger ones are cheaper.
 WATCHED_INDEX_SECONDS = 0.02  # While a page is open.
+LONG_BACKLOG_ENTRIES = 5000  # A page shows the progress, rather than wait for so many.
 QUIET_MS = 60_000  # A source's last blocks are packed after this long without an entry.
 LONGEST_BACKOFF_SECONDS = 60
 
@@ -133,6 +134,17 @@ class Keeper:
         return self._importing
 
     def _index(self) -> bool:
+        backlog = None
+        try:
+            if (is_due := self._index_some()) and not self._stop.is_set():
+                with suppress(OtherVersion, *DAMAGE):
+                    done, goal = max(self._store.index.watermark, 0), self.ledger.end()
+                    backlog = (done, goal) if goal - done > LONG_BACKLOG_ENTRIES else None
+            return is_due
+        finally:
+            self.bell.backlog = backlog
+
+    def _index_some(self) -> bool:
         if self._importing or self.follower.is_importing():
             return True  # An import indexes all that it finds.
         index = self._store.index

@@ -22,6 +22,7 @@ from provevi.web import (
     usage,
 )
 from provevi.web.bell import Bell
+from provevi.web.freshness import Freshness
 from provevi.web.guard import HEALTH, Guard
 from provevi.web.receiver import Receiver
 
@@ -50,7 +51,7 @@ def create_app(
         middleware=[
             Middleware(assets.Caching),
             Middleware(Guard, home, port),
-            Middleware(news.Stamp),
+            Middleware(Freshness),
         ],
         exception_handlers={HTTPException: refusals.explain},
     )

@@ -3,10 +3,13 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+CURSOR = "provevi.cursor"  # In a request's scope: the bell's cursor when it came.
+
 
 class Bell:
     def __init__(self) -> None:
         self.cursor = ""  # As of the last ring.
+        self.backlog: tuple[int, int] | None = None  # If it is long: entries indexed, and all.
         self._listeners: set[Callable[[], object]] = set()
 
     def ring(self, cursor: str) -> None:

@@ -89,8 +89,8 @@ def bars(by_day: UsageReport, measure: Measure, grain: Grain | None = None) -> B
             bar.sizes[part.key if part.key in colours else OTHERS] += size(part)
     shown = _with_gaps(found, grain)
     for bar in shown[:: math.ceil(len(shown) / MOST_LABELS)]:
-        long = grain == "month" or span > 365
-        bar.label = f"{bar.first:%b %Y}" if long else f"{bar.first.day} {bar.first:%b}"
+        day = "" if grain == "month" else f"{bar.first.day} "
+        bar.label = day + bar.first.strftime("%b" if day and span < 300 else "%b %Y")
     step = _step(max(bar.size for bar in shown), 0.01 if measure == "cost" else 1)
     count = max(1, math.ceil(max(bar.size for bar in shown) / step))
     return Bars(grain, measure, shown, colours, [step * n for n in range(count + 1)])

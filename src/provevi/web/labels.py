@@ -10,10 +10,13 @@ LONGEST_MS = 10**14  # A broken clock can claim more than a date can hold.
 
 
 def project_names(projects: Collection[str]) -> dict[str, str]:
-    """Name each by its folder, or by its whole path where two folders have the same name."""
+    """Name each by its folder, and also by the path to that where two have the same name."""
     names = {project: wording.project_name(project) for project in projects}
     uses = Counter(names.values())
-    return {project: name if uses[name] == 1 else project for project, name in names.items()}
+    return {
+        project: name if uses[name] == 1 else f"{name} ({project.rpartition(name)[0]})"
+        for project, name in names.items()
+    }
 
 
 def title(text: str | None, session: str) -> str:

@@ -24,6 +24,11 @@ class Listed(Struct):
     def end(self) -> int:
         return self.start + len(self.roster.sessions)
 
+    @property
+    def rows(self) -> int | None:
+        """How many another page needs to show the same ones, if that is more than usual."""
+        return self.end if self.end > PAGE_ROWS else None
+
     def rows_to_hold(self, place: int) -> int | None:
         """Return how many rows the next page needs, to scroll as it is when this one is chosen."""
         pages = (self.start + place + PAGE_ROWS // 2) // PAGE_ROWS + 1

@@ -10,28 +10,16 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
-from starlette.types import ASGIApp, Receive, Scope, Send
 
 from provevi.api import roster
 from provevi.model.roster import Changes
+from provevi.web.bell import CURSOR
 from provevi.web.opening import opened
 
-CURSOR = "provevi.cursor"
 PAUSE_SECONDS = 0.05  # After an event, so that a burst makes few.
 QUIET_SECONDS = 30.0  # Then it looks unasked, and the answer shows whether the page is still there.
 
 log = logging.getLogger(__name__)
-
-
-class Stamp:
-    """Note the cursor before a page asks its questions, so that no change falls in between."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        scope[CURSOR] = scope["app"].state.bell.cursor
-        await self._app(scope, receive, send)
 
 
 async def events(request: Request) -> Response:

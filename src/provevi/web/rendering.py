@@ -10,7 +10,7 @@ from starlette.responses import HTMLResponse
 
 from provevi.model import facts, wording
 from provevi.web import labels, listing
-from provevi.web.news import CURSOR
+from provevi.web.bell import CURSOR
 
 if TYPE_CHECKING:
     from jinja2 import Environment

@@ -99,6 +99,9 @@ function restorePlace() {
 if (rows) {
   restorePlace();
   watchEnd();
+  rows.parentElement.addEventListener("click", ({ target }) => {
+    if (target.matches("[data-clear]")) target.href = location.pathname; // The session stays open.
+  });
   document.addEventListener("provevi:changed", ({ detail }) => detail.from !== "list" && refresh());
   setInterval(() => {
     if (!document.hidden && rows.querySelector(".live-state")) refresh();
