@@ -46,7 +46,10 @@ def replaces(path: tuple[str, ...], old: str, new: str, several: str = "") -> To
         if file := text(arguments, *path):
             for each in items(arguments, several) or [arguments]:
                 before, after = text(each, old), text(each, new)
-                yield Rewrite(file) if after is None else Edit(file, before or "", after)
+                if after is None:
+                    yield Rewrite(file)
+                else:
+                    yield Edit(file, before or "", after, fragment=bool(before))
 
     return tool
 

@@ -38,6 +38,6 @@ def of_call(agent: str, tool: str, text: str) -> list[Edit]:
     return [edit for edit in found if isinstance(edit, Edit) and edit.via == "tool"]
 
 
-def failed_inside(agent: str, output: str) -> bool:
+def failed_inside(agent: str, output: Callable[[], str]) -> bool:
     """Whether an edit failed in a command or script, which may have gone on and ended well."""
-    return agent in _FAILURES and bool(_FAILURES[agent].search(output))
+    return agent in _FAILURES and bool(_FAILURES[agent].search(output()))

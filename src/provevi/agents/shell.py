@@ -18,6 +18,7 @@ _READERS = {"cat", "head", "tail", "nl", "less", "bat", "wc", "diff", "Get-Conte
 _FILTERS = {"sed", "gsed", "perl", "awk", "grep", "rg", "jq"}  # A program comes before the files.
 _COMMITS = {"commit", "merge", "cherry-pick", "revert", "am"}
 _INTERPRETER = r"python[\d.]*|node|ruby|perl|php|deno|bun|uv"
+_SUBSTITUTION = r"[\d,]*s([/|#@])\^?((?:\\.|(?!\1).)*+)\1((?:\\\D|(?!\1)[^&$\\])*+)\1g?"
 _WRITES = r"""(?i)write|append_?file|['"][wa]b?\+?['"]"""
 _QUOTED_FILE = r"""['"]([\w./~-]*\w\.[A-Za-z]\w{0,9}|[\w./~-]*[A-Z][a-z]+file)['"]"""
 
@@ -106,12 +107,20 @@ def _effects(
             re.match(r"-[a-zE0]*i|--in-place", word) for word in words
         )
         for path in _files(_operands(words)[1:], folder):
-            yield Rewrite(path, command) if in_place else Read(path)
+            yield from _substitutions(path, words, command) if in_place else [Read(path)]
     elif re.fullmatch(_INTERPRETER, program):
         script = " ".join([*words, given or ""])
         if re.search(_WRITES, script):
             for path in _files(re.findall(_QUOTED_FILE, script), folder):
                 yield Rewrite(path, command)
+
+
+def _substitutions(path: str, words: list[str], command: str) -> Iterator[Action]:
+    plain = [found for word in words if (found := re.fullmatch(_SUBSTITUTION, word))]
+    for found in plain:
+        yield Edit(path, unescaped(found[2]), unescaped(found[3]), via="shell", fragment=True)
+    if not plain:
+        yield Rewrite(path, command)
 
 
 def _operands(words: list[str]) -> list[str]:

@@ -19,6 +19,7 @@ COMMITS = 0  # In place of a path's id.
 class Touch(NamedTuple):
     activity: int
     path: str  # As it was recorded, so perhaps relative.
+    changed: bool
     session: int
     project: str | None
     at_ms: int
@@ -79,7 +80,7 @@ def touching(db: apsw.Connection, path: str) -> set[int]:
 def named(db: apsw.Connection, files: Iterable[str], only_changes: bool = False) -> Iterator[Touch]:
     """Yield each use of a file with the base name of one of these, in any folder."""
     query = """
-        SELECT activity, paths.path FROM paths JOIN touches ON touches.path = paths.id
+        SELECT activity, paths.path, changed FROM paths JOIN touches ON touches.path = paths.id
         WHERE name = ? AND changed >= ?
     """
     names = {_name(file) for file in files}
@@ -87,23 +88,38 @@ def named(db: apsw.Connection, files: Iterable[str], only_changes: bool = False)
 
 
 def commits(db: apsw.Connection) -> Iterator[Touch]:
-    query = "SELECT activity, '' FROM touches WHERE path = ?"
+    query = "SELECT activity, '', changed FROM touches WHERE path = ?"
     return _placed(db, list(db.execute(query, (COMMITS,))))
 
 
-def _placed(db: apsw.Connection, rows: list[tuple[int, str]]) -> Iterator[Touch]:
-    aliases = load_aliases(db, {activity for activity, _ in rows})
-    pairs = {(resolve(aliases, activity), path) for activity, path in rows}
+def changes_with(db: apsw.Connection, queries: Iterable[str], most: int) -> Iterator[Touch]:
+    """Yield the latest calls that change a file or commit, and have a text that fits a query."""
+    changing = {each for (each,) in db.execute("SELECT activity FROM touches WHERE changed = 1")}
+    sql = """
+        SELECT activity FROM words JOIN texts ON texts.id = words.rowid
+        WHERE words MATCH ? ORDER BY words.rowid DESC LIMIT ?
+    """
+    rows = []
+    for query in queries:
+        found = [each for (each,) in db.execute(sql, (query, 50 * most)) if each in changing]
+        rows += [(each, "", True) for each in found[:most]]
+    return _placed(db, rows)
+
+
+def _placed(db: apsw.Connection, rows: list[tuple[int, str, bool]]) -> Iterator[Touch]:
+    aliases = load_aliases(db, {row[0] for row in rows})
+    uses = {(resolve(aliases, activity), path, changed) for activity, path, changed in rows}
     query = f"""
         SELECT activities.id, session, project, at_ms, status
         FROM activities JOIN sessions ON sessions.id = session
         WHERE kind IS NOT NULL AND activities.id {AMONG}
     """
-    found = {row[0]: row[1:] for row in db.execute(query, among({pair[0] for pair in pairs}))}
-    for activity, path in pairs:
+    found = {row[0]: row[1:] for row in db.execute(query, among({use[0] for use in uses}))}
+    for activity, path, changed in sorted(uses):
         if activity in found:
             session, project, at_ms, status = found[activity]
-            yield Touch(activity, path, session, project and paths.normal(project), at_ms, status)
+            project = project and paths.normal(project)
+            yield Touch(activity, path, changed, session, project, at_ms, status)
 
 
 def _name(path: str) -> int:

@@ -16,6 +16,7 @@ class Edit(Struct, frozen=True):
     new: str | None  # None if the file is deleted.
     moved_to: str | None = None
     via: Via = "tool"
+    fragment: bool = False  # `old` and `new` may start or end in the middle of a line.
 
 
 class Rewrite(Struct, frozen=True):
