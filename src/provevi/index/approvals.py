@@ -1,12 +1,14 @@
 """Who or what allowed each tool call.
 
 The answer is kept in four columns. `basis` is a hash of its sentence: there are few of those, so a
-report decodes the claims of one call for each.
+report works out the ruling of one call for each.
 """
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import apsw
 import msgspec
@@ -29,6 +31,11 @@ from provevi.model.approvals import (
 from provevi.model.facts import Detail, Fact, known
 
 LONGEST_WAIT_MS = 2**40  # So that no sum overflows.
+
+_ROWS = """
+    SELECT id, at_ms, decision, decided_by, waited_ms, basis, session, tool, claims
+    FROM activities WHERE
+"""
 
 
 class Wanted(NamedTuple):
@@ -86,30 +93,41 @@ def _codes(decision: Decision, decider: Decider, basis: str) -> tuple[int, int, 
 
 
 def report(db: apsw.Connection, chosen: Selection, wanted: Wanted, limit: int | None) -> Approvals:
-    where, values = _condition(chosen, wanted)
-    query = f"""
-        SELECT decision, decided_by, count(*), coalesce(sum(waited_ms), 0) FROM activities
-        WHERE {where} GROUP BY decision, decided_by ORDER BY 3 DESC, 1, 2
-    """
-    counts = [
-        ApprovalCount(DECISIONS[decision], DECIDERS[decider], calls, waited_ms)
-        for decision, decider, calls, waited_ms in db.execute(query, values)
-    ]
+    where, values = _condition(db, chosen, wanted)
+    query = f"{_ROWS} {where}"
+    if limit is None:  # The database is slow to sort rows this wide.
+        rows = sorted(db.execute(query, values), key=itemgetter(0), reverse=True)
+        rows.sort(key=itemgetter(1), reverse=True)
+        groups = Counter(map(itemgetter(2, 3, 4), rows)).items()
+    else:
+        alike = "decision, decided_by, waited_ms"
+        counting = f"SELECT {alike}, count(*) FROM activities WHERE {where} GROUP BY {alike}"
+        groups = {row[:3]: row[3] for row in db.execute(counting, values)}.items()
+        most = min(limit, sum(calls for _, calls in groups))
+        rows = list(db.execute(f"{query} ORDER BY at_ms DESC, id DESC LIMIT ?", (*values, most)))
+    counts = _counts(groups)
     total, waited_ms = sum(each.calls for each in counts), sum(each.waited_ms for each in counts)
-    query = f"""
-        SELECT id, session, at_ms, tool, decision, decided_by, basis, waited_ms, claims
-        FROM activities WHERE {where} ORDER BY at_ms DESC, id LIMIT ?
-    """
+    return Approvals(list(_approvals(rows, chosen)), total, waited_ms, counts)
+
+
+def _counts(groups: Iterable[tuple[Any, int]]) -> list[ApprovalCount]:
+    counts: dict[tuple[int, int], ApprovalCount] = {}
+    for (decision, decider, waited_ms), calls in groups:
+        empty = ApprovalCount(DECISIONS[decision], DECIDERS[decider], 0, 0)
+        count = counts.setdefault((decision, decider), empty)
+        count.calls += calls
+        count.waited_ms += calls * (waited_ms or 0)
+    return [counts[key] for key in sorted(counts, key=lambda key: (-counts[key].calls, key))]
+
+
+def _approvals(rows: Iterable[tuple[Any, ...]], chosen: Selection) -> Iterator[Approval]:
     bases: dict[int, str] = {}
-    found = []
-    rows = db.execute(query, (*values, total if limit is None else min(limit, total)))
-    for activity, owner, at_ms, tool, decision, decider, basis, waited, saved in rows:
-        session = chosen.sessions[owner]
-        told = claims.decode(saved)
-        call = claims.derive(told, session.name)
+    for activity, at_ms, decision, decider, waited_ms, basis, owner, tool, saved in rows:
+        session, found = chosen.sessions[owner], claims.decode(saved)
+        call = claims.derive(found, session.name)
         if basis not in bases:
-            bases[basis] = ruling(call, told).basis
-        approval = Approval(
+            bases[basis] = ruling(call, found).basis
+        yield Approval(
             f"{activity:016x}",
             session.name,
             session.agent,
@@ -119,15 +137,18 @@ def report(db: apsw.Connection, chosen: Selection, wanted: Wanted, limit: int | 
             DECISIONS[decision],
             DECIDERS[decider],
             bases[basis],
-            waited,
+            waited_ms,
         )
-        found.append(approval)
-    return Approvals(found, total, waited_ms, counts)
 
 
-def _condition(chosen: Selection, wanted: Wanted) -> tuple[str, list[int | str]]:
-    where = f"session {AMONG} AND at_ms >= ? AND at_ms < ?"
-    where += " AND kind IS NOT NULL AND tool IS NOT NULL"
+def _condition(
+    db: apsw.Connection, chosen: Selection, wanted: Wanted
+) -> tuple[str, list[int | str]]:
+    # For most of the history, reading the table in order beats its index. "+ 0" asks for that.
+    sessions: int = db.execute("SELECT count(*) FROM sessions WHERE visible").get
+    column = "session" if chosen.since_ms or 2 * len(chosen.sessions) < sessions else "session + 0"
+    where = f"tool IS NOT NULL AND kind IS NOT NULL AND {column} {AMONG}"
+    where += " AND at_ms >= ? AND at_ms < ?"
     values: list[int | str] = [*among(chosen.sessions), chosen.since_ms, chosen.until_ms]
     decision = wanted.decision and DECISIONS.index(wanted.decision)
     decider = wanted.decided_by and DECIDERS.index(wanted.decided_by)
