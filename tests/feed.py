@@ -4,10 +4,12 @@ import json
 import os
 import time
 
-from provevi.api import importing, receiving
+from provevi.api import importing, receiving, searching
+from provevi.api.store import EVERYTHING
 from provevi.capture import hooks, intake
 from provevi.capture.gate import Gate
 from provevi.model.records import Record
+from provevi.model.search import Query
 from provevi.model.views import Filters
 
 
@@ -73,3 +75,7 @@ def everything_stored(home):
     ledger.close()
     paths = [path for path in home.path.rglob("*") if path.is_file() and path != home.config]
     return b"".join([*unpacked, *(path.read_bytes() for path in paths)])
+
+
+def search(store, words, filters=EVERYTHING, limit=20):
+    return searching.search(store, Query(words), filters, limit)

@@ -41,10 +41,14 @@ class Home:
     def find(cls) -> "Home":
         """Return the folder that `PROVEVI_HOME` names, or else the platform's."""
         if named := os.environ.get("PROVEVI_HOME"):
-            return cls(Path(os.path.abspath(os.path.expanduser(named))))
+            return cls.at(named)
         import platformdirs
 
         return cls(platformdirs.user_data_path("provevi"))
+
+    @classmethod
+    def at(cls, folder: str | os.PathLike[str]) -> "Home":
+        return cls(Path(os.path.abspath(os.path.expanduser(folder))))
 
     def inbox(self, agent: str) -> Path:
         """Where an agent drops raw bodies: the one place here that can hold a plain secret."""

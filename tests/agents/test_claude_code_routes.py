@@ -70,7 +70,7 @@ def test_four_routes_in_any_order_give_one_activity_for_each_thing(store, tmp_pa
     totals = feed.totals(store)
     assert (totals.prompts, totals.model_calls, totals.tool_calls) == (1, 3, 1)
     assert totals.tokens.total == 45
-    assert [len(store.search(word).hits) for word in ("app.py", "Done.", "List")] == [1, 1, 1]
+    assert [len(feed.search(store, word).hits) for word in ("app.py", "Done.", "List")] == [1, 1, 1]
 
 
 def test_hooks_without_prompt_ids_join_by_what_was_said(store, tmp_path):

@@ -245,7 +245,7 @@ def test_a_large_output_in_its_own_file_belongs_to_its_call(store, tmp_path):
     importing.import_files(store, [tmp_path])
     call = store.show("s1", content=True).activities[1]
     assert call.content == {"input": '{"command":"ls"}', "output": "The start, and the very end"}
-    assert [hit.activity for hit in store.search("very end").hits] == [call.id]
+    assert [hit.activity for hit in feed.search(store, "very end").hits] == [call.id]
 
 
 @pytest.mark.parametrize("fork_first", [False, True])
@@ -262,5 +262,5 @@ def test_a_fork_adds_only_its_own_work(store, load, fork_first, stated):
     found = {s.id: (s.prompts, s.model_calls, s.title) for s in store.sessions().sessions}
     assert found == {"zz": (1, 2, "List the files."), "aa": (1, 2, "Another way.")}
     assert [a.inherited_from for a in store.show("aa").activities] == ["zz"] * 4 + [None] * 4
-    assert [hit.session for hit in store.search("List the files").hits] == ["zz"]
-    assert [hit.session for hit in store.search("List", Filters(session="aa")).hits] == ["aa"]
+    assert [hit.session for hit in feed.search(store, "List the files").hits] == ["zz"]
+    assert [hit.session for hit in feed.search(store, "List", Filters(session="aa")).hits] == ["aa"]

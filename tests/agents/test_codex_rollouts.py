@@ -47,7 +47,7 @@ def test_a_turn_in_code_mode(store, load):
     assert activities[1].content == {"thinking": "Look first."}
     assert activities[4].details["mcp_server"] == "tickets"
     assert activities[5].details["rate_limit_primary_percent"] == 12.5
-    assert [hit.name for hit in store.search("app.py").hits] == ["exec_command"]
+    assert [hit.name for hit in feed.search(store, "app.py").hits] == ["exec_command"]
 
 
 @pytest.mark.parametrize(

@@ -45,9 +45,9 @@ def test_the_routes_give_one_record_however_they_interleave(seed, store, tmp_pat
         store.refresh()
     assert counted(store) == scene.truth
     assert [session.id for session in store.sessions().sessions] == [scene.main.id]
-    live = store.show("last"), store.usage(by="subagent"), store.search("Look")
+    live = store.show("last"), store.usage(by="subagent"), feed.search(store, "Look")
     importing.reindex(store)
-    assert (store.show("last"), store.usage(by="subagent"), store.search("Look")) == live
+    assert (store.show("last"), store.usage(by="subagent"), feed.search(store, "Look")) == live
     assert health.problems(store.index.db) == (0, 0, [])
     assert len(list(evidence.log(store, scene.main.id))) == store.ledger.end()
 
@@ -126,7 +126,7 @@ def test_sessions_with_one_prompt_each_get_their_own_title_in_any_order(seed, st
     def record():
         logs = [list(evidence.log(store, scene.main.id)) for scene in scenes]
         shown = [store.show(scene.main.id) for scene in scenes]
-        return store.sessions(), shown, logs, store.search("Done")
+        return store.sessions(), shown, logs, feed.search(store, "Done")
 
     assert {each.id: (each.title, each.model_calls) for each in store.sessions().sessions} == {
         scene.main.id: (f"Title {number}", 2) for number, scene in enumerate(scenes)
@@ -145,7 +145,7 @@ def test_a_title_call_moves_to_a_nearer_session_with_all_that_it_brought(store, 
 
     def record():
         session = early.main.id
-        return store.show(session), list(evidence.log(store, session)), store.search("Zebra")
+        return store.show(session), list(evidence.log(store, session)), feed.search(store, "Zebra")
 
     early.feed(store, tmp_path)
     alone = record()
@@ -153,7 +153,7 @@ def test_a_title_call_moves_to_a_nearer_session_with_all_that_it_brought(store, 
     assert feed.totals(store, session=early.main.id).model_calls == 2
     late.feed(store, tmp_path, "hook")
     assert record() == alone
-    assert [hit.session for hit in store.search("Done").hits] == [late.main.id]
+    assert [hit.session for hit in feed.search(store, "Done").hits] == [late.main.id]
 
 
 def test_a_title_call_without_its_session_is_still_counted(store, tmp_path):
@@ -259,7 +259,7 @@ def test_a_prompt_that_only_stood_in_is_no_longer_found(store, tmp_path):
     scene.main.begin().prompt("Find the zebra.").fail().end("error")
     for route in ("otlp", "file"):
         scene.feed(store, tmp_path, route)
-        assert (len(store.search("zebra").hits), feed.totals(store).prompts) == (1, 1)
+        assert (len(feed.search(store, "zebra").hits), feed.totals(store).prompts) == (1, 1)
 
 
 def test_a_session_waits_for_a_person_until_the_decision(store, tmp_path):

@@ -43,10 +43,10 @@ def stored(store):
 
 def test_lines_are_kept_byte_for_byte_and_outlive_their_file(store, load, path):
     assert (load(DATA).entries, stored(store)) == (len(LINES), DATA)
-    before = store.usage(), store.search("Second")
+    before = store.usage(), feed.search(store, "Second")
     path.unlink()
     assert importing.import_files(store, [path.parent]).entries == 0
-    assert (store.usage(), store.search("Second")) == before
+    assert (store.usage(), feed.search(store, "Second")) == before
 
 
 def test_an_unchanged_file_isnt_opened(store, load, path, monkeypatch):
@@ -95,7 +95,7 @@ def test_a_half_written_line_is_reported_and_a_whole_one_needs_no_newline(load):
 def test_a_file_as_people_save_it_gives_the_same(store, load, save):
     assert load(save(DATA)).unreadable == 0
     assert (feed.totals(store).prompts, feed.totals(store).model_calls) == (2, 4)
-    assert len(store.search("Second").hits) == 1
+    assert len(feed.search(store, "Second").hits) == 1
     assert json.loads(b"".join(store.spans(content="redact")))
     assert verifying.verify(store).ok
 
@@ -121,7 +121,7 @@ def test_a_line_of_fifty_megabytes_is_kept_whole(store, load):
     data = encode(Transcript().turn(output="some words " * 4_600_000 + "lastword").lines)
     assert load(data).unreadable == 0
     assert stored(store) == data
-    assert store.search("lastword").hits[0].field == "output"
+    assert feed.search(store, "lastword").hits[0].field == "output"
 
 
 def test_a_line_past_the_limit_is_cut_and_says_so(store, load, monkeypatch):
@@ -169,8 +169,8 @@ def test_a_rewrite_is_an_event_and_both_versions_stay(store, load, rewrite, new_
     assert (report.rewritten, report.entries) == (1, new_lines + 1)
     assert "event file_rewritten" in feed.outline(store)
     assert (feed.totals(store).prompts, feed.totals(store).model_calls) == (2, 4)
-    assert len(store.search("Héllo").hits) == 1
-    assert len(store.search("Edited").hits) == new_lines
+    assert len(feed.search(store, "Héllo").hits) == 1
+    assert len(feed.search(store, "Edited").hits) == new_lines
     report = load(changed + encode([{"type": "mode"}]))
     assert (report.rewritten, report.entries) == (0, 1)
 

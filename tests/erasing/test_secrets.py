@@ -44,7 +44,7 @@ def test_a_secret_goes_from_every_route_and_all_else_stays(store, tmp_path, eras
     scene.main.begin().prompt(f"Use {SECRET}").respond(SECRET).cell(output=SECRET).end()
     scene.feed(store, tmp_path)
     before = reports()
-    assert store.search(SECRET).hits
+    assert feed.search(store, SECRET).hits
 
     report = erase(SECRET + "\n", reason=f"{SECRET} leaked")
     assert report.erased == report.replaced == report.entries > 6

@@ -31,7 +31,7 @@ def test_a_session_goes_and_its_usage_stays(store, tmp_path, stored, reports):
     assert report.erased == report.entries == len(doomed.lines) + 1
     assert str(doomed.write(tmp_path)) in report.copies
     assert (listed(store), reports()) == (["other"], before)
-    assert store.search("Stay").hits
+    assert feed.search(store, "Stay").hits
     with pytest.raises(NotFound, match="was erased"):
         store.show("s1")
 
@@ -70,7 +70,7 @@ def test_a_fork_stays_whole_and_doesnt_inherit_the_cost(store, tmp_path, is_impo
         4,
         2,
     )
-    assert store.search("Shared history").hits
+    assert feed.search(store, "Shared history").hits
     assert [line.split()[0] for line in feed.outline(store, "fork")].count("turn") in (1, 2)
 
 

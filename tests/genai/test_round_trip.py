@@ -81,4 +81,4 @@ def test_own_spans_get_their_content_from_own_logs_and_can_say_what_changes_a_pr
 
     own, other = (store.sessions(Filters(agent=f"otel:{name}")) for name in ("claude-code", "shop"))
     assert own.sessions[0].cost_usd > other.sessions[0].cost_usd
-    assert [hit.field for hit in store.search("Yes").hits] == ["answer"]
+    assert [hit.field for hit in feed.search(store, "Yes").hits] == ["answer"]

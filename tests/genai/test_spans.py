@@ -173,7 +173,7 @@ def test_content_is_read_in_every_form(store, form):
     send(store, chat(attributes=attributes, events=events))
 
     assert only(store).content == SAID
-    assert [hit.field for hit in store.search("because").hits] == ["answer"]
+    assert [hit.field for hit in feed.search(store, "because").hits] == ["answer"]
 
 
 def message_logs(call):
@@ -197,7 +197,7 @@ def test_logs_give_content_to_their_span(store, logs, logs_first):
 
     found = only(store, "c1")
     assert (found.kind, found.content, found.tokens.total) == ("model_call", SAID, 15)
-    assert [hit.session for hit in store.search("because").hits] == ["c1"]
+    assert [hit.session for hit in feed.search(store, "because").hits] == ["c1"]
 
 
 def test_reasoning_is_thinking_and_a_tool_result_is_no_prompt(store):
@@ -227,7 +227,7 @@ def test_a_tool_call_has_its_input_and_output(store, arguments, text):
     found = only(store)
     assert (found.name, found.summary, found.details["call_id"]) == ("search", "socks", "c1")
     assert found.content == {"input": text, "output": '{"found":2}'}
-    assert len(store.search("socks").hits) == 1
+    assert len(feed.search(store, "socks").hits) == 1
 
 
 def test_a_turn_without_content_is_titled_by_its_first_call(store):

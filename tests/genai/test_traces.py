@@ -119,7 +119,7 @@ def test_one_trace_can_hold_one_conversation_after_another(store, deliver):
     deliver(store, *spans, job)
 
     assert calls_by_session(store) == {"c1": (1, 1), "c2": (1, 2), "c3": (1, 3)}
-    assert {hit.session for hit in store.search("c2").hits} == {"c2"}
+    assert {hit.session for hit in feed.search(store, "c2").hits} == {"c2"}
 
 
 def test_no_record_holds_two_sessions(store):

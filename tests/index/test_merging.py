@@ -62,7 +62,7 @@ def answers(store):
     for tree in trees:
         for activity in tree["activities"]:
             activity["entries"] = len(activity["entries"])  # Their numbers follow the order.
-    return trees, store.usage(by="subagent"), store.search("o", limit=99)
+    return trees, store.usage(by="subagent"), feed.search(store, "o", limit=99)
 
 
 @pytest.fixture

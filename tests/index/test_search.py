@@ -41,7 +41,7 @@ def test_queries_are_literal(store, tmp_path, query, found):
     for text in TEXTS:
         transcript.prompt(text)
     feed.files(store, tmp_path, transcript)
-    assert [TEXTS.index(hit.snippet) for hit in store.search(query).hits] == found
+    assert [TEXTS.index(hit.snippet) for hit in feed.search(store, query).hits] == found
 
 
 def test_every_kind_of_text_is_found_and_a_persons_words_come_first(store, tmp_path):
@@ -54,22 +54,22 @@ def test_every_kind_of_text_is_found_and_a_persons_words_come_first(store, tmp_p
     transcript.result("t2", "hay " * 50_000 + "\x1b[31mneedle\x1b[0m")
     transcript.reply("The needle.")
     feed.files(store, tmp_path, transcript)
-    hits = store.search("needle").hits
+    hits = feed.search(store, "needle").hits
     assert [hit.field for hit in hits] == ["prompt", "answer", "input", "thinking", "output"]
     assert {hit.snippet[slice(*hit.marks[0])] for hit in hits} == {"needle"}
-    assert store.search("needle", limit=4).more
-    assert store.search("needle", Filters(until="2026-01-01")).hits == []
+    assert feed.search(store, "needle", limit=4).more
+    assert feed.search(store, "needle", Filters(until="2026-01-01")).hits == []
 
 
 def test_an_output_whose_call_is_in_no_record_is_found_but_not_counted(store, tmp_path):
     transcript = Transcript()
     transcript.result("t1", "stray")
     feed.files(store, tmp_path, transcript)
-    assert [hit.name for hit in store.search("stray").hits] == ["unlinked_text"]
+    assert [hit.name for hit in feed.search(store, "stray").hits] == ["unlinked_text"]
     assert feed.totals(store).tool_calls == 0
 
 
 @pytest.mark.parametrize("query", ["", "  ", "x" * 1001])
 def test_an_empty_or_endless_query_is_refused(store, query):
     with pytest.raises(WrongCall, match="1 to 1000"):
-        store.search(query)
+        feed.search(store, query)

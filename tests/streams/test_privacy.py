@@ -99,7 +99,7 @@ def test_accounts_and_their_tokens_are_withheld_even_without_redaction(store):
 
     assert b"private-" not in feed.everything_stored(store.home)
     assert len(stored(store)) == 8
-    assert store.search("a@b").hits
+    assert feed.search(store, "a@b").hits
 
 
 def test_lines_from_before_the_folder_is_named_are_excluded_with_it(store):

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import tzinfo
 from functools import cached_property, partial, wraps
-from typing import TYPE_CHECKING, Concatenate, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, Self, TypeVar, get_args
 
 from provevi import config, database
 from provevi.capture import intake
-from provevi.errors import ProveviError
+from provevi.errors import ProveviError, WrongCall
 from provevi.home import Home
 from provevi.index import live, selection, totals
 from provevi.index.index import DAMAGE, Index
@@ -20,7 +20,6 @@ from provevi.model.views import (
     Filters,
     Grouping,
     LiveSession,
-    SearchResult,
     SessionList,
     SessionTree,
     Split,
@@ -57,6 +56,12 @@ def query(method: Callable[Concatenate["Store", P], T]) -> Callable[Concatenate[
             return attempt()
 
     return run
+
+
+def check_choice(what: str, given: object, choices: object) -> None:
+    """`choices` is a `Literal`, which only a type checker enforces. None always passes."""
+    if given not in (None, *(allowed := get_args(choices))):
+        raise WrongCall(f"The {what} is one of {', '.join(allowed)}, not {given!r}.")
 
 
 class Store:
@@ -113,6 +118,8 @@ class Store:
 
     @query
     def sessions(self, filters: Filters = EVERYTHING, limit: int | None = None) -> SessionList:
+        if limit is not None and limit < 0:
+            raise WrongCall("A limit can't be negative.")
         return totals.list_sessions(self.index.db, self.select(filters), self.prices(), limit)
 
     @query
@@ -132,16 +139,12 @@ class Store:
     ) -> UsageReport:
         from provevi.index import usage
 
+        check_choice("grouping", by, Grouping)
+        check_choice("split", split, Split)
         chosen = self.select(filters, erased_too=True)
         report = usage.report(self.index.db, chosen, self.prices(), by, split)
         report.budget = None if budget_usd is None else Budget.of(budget_usd, report.totals)
         return report
-
-    @query
-    def search(self, words: str, filters: Filters = EVERYTHING, limit: int = 20) -> SearchResult:
-        from provevi.index import search
-
-        return search.search(self.index, self.select(filters), words, limit)
 
     @query
     def live_sessions(self) -> list[LiveSession]:

@@ -1,7 +1,7 @@
 """Record an agent's stream on a thread of its own, so that the stream never waits for the store."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
 from provevi import clock
@@ -58,6 +58,16 @@ class Recording:
                 self._written += len(chunk)
                 if len(self._chunks) == 1 or self._is_behind():
                     self._changed.notify_all()
+
+    def passing(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
+        """Take each chunk as it is yielded, and close at the end."""
+        try:
+            for chunk in chunks:
+                self.wait_for_room()
+                self.write(chunk)
+                yield chunk
+        finally:
+            self.close()
 
     def write_message(self, message: object) -> None:
         """Take what the agent's Python SDK has made of a line."""

@@ -137,25 +137,6 @@ class UsageReport(Struct):
     budget: Budget | None = None
 
 
-class Hit(Struct):
-    session: str
-    activity: str
-    snippet: str
-    marks: list[tuple[int, int]]  # Where the query's words start and end in the snippet.
-    field: Field
-    kind: Kind
-    name: str
-    at: datetime | None
-    project: str | None
-    title: str | None
-
-
-class SearchResult(Struct):
-    query: str
-    hits: list[Hit]
-    more: bool  # Whether the limit left some out.
-
-
 class LiveSession(Struct):
     id: str
     agent: str

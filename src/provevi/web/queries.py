@@ -8,6 +8,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from provevi.api import usage_csv
+from provevi.errors import WrongCall
+from provevi.model.approvals import Decider, Decision
 from provevi.model.views import Grouping, Split, to_json
 from provevi.web import parameters
 from provevi.web.opening import opened
@@ -42,10 +44,67 @@ def usage(request: Request) -> Response:
 
 
 def search(request: Request) -> Response:
-    parameters.allow(request, "q", *FILTERS, "limit")
-    words, limit = request.query_params.get("q", ""), parameters.number(request, "limit", 20)
+    from provevi.api.searching import search
+
+    parameters.allow(request, *parameters.QUERY, *FILTERS, "limit")
+    query, limit = parameters.query(request), parameters.number(request, "limit", 20)
     with opened(request) as store:
-        return _json(store.search(words, parameters.filters(request), limit))
+        return _json(search(store, query, parameters.filters(request), limit))
+
+
+def context(request: Request) -> Response:
+    from provevi.api.context import context
+
+    parameters.allow(request)
+    with opened(request) as store:
+        return _json(context(store, request.path_params["activity"]))
+
+
+def approvals(request: Request) -> Response:
+    from provevi.api.approvals import approvals
+
+    parameters.allow(request, "tool", "decision", "decided_by", *FILTERS, "limit")
+    with opened(request) as store:
+        found = approvals(
+            store,
+            parameters.filters(request),
+            tool=request.query_params.get("tool") or None,
+            decision=parameters.optional(request, "decision", get_args(Decision)),
+            decided_by=parameters.optional(request, "decided_by", get_args(Decider)),
+            limit=parameters.number(request, "limit", default=0, least=0) or None,
+        )
+    return _json(found)
+
+
+def blame(request: Request) -> Response:
+    from provevi.api.blame import blame
+
+    places = ("file", "line", "last_line", "commit", "repository")
+    parameters.allow(request, *places, *FILTERS, "limit")
+    file, repository = map(request.query_params.get, ("file", "repository"))
+    if not (repository or file or "").startswith("/"):  # The recorder's own folder means nothing.
+        raise WrongCall("Give `file` or `repository` as an absolute path.")
+    with opened(request) as store:
+        found = blame(
+            store,
+            file,
+            parameters.number(request, "line", default=0, least=0) or None,
+            parameters.number(request, "last_line", default=0, least=0) or None,
+            commit=request.query_params.get("commit"),
+            repository=repository,
+            filters=parameters.filters(request),
+            limit=parameters.number(request, "limit", 50),
+        )
+    return _json(found)
+
+
+def secrets(request: Request) -> Response:
+    from provevi.api.secrets import secrets
+
+    parameters.allow(request, "fingerprint", *FILTERS)
+    fingerprint = request.query_params.get("fingerprint") or None
+    with opened(request) as store:
+        return _json(secrets(store, parameters.filters(request), fingerprint))
 
 
 def audit(request: Request) -> Response:
@@ -65,5 +124,9 @@ ROUTES = [
     Route("/api/sessions/{session:path}", session),
     Route("/api/usage", usage),
     Route("/api/search", search),
+    Route("/api/context/{activity:path}", context),
+    Route("/api/approvals", approvals),
+    Route("/api/blame", blame),
+    Route("/api/secrets", secrets),
     Route("/api/audit", audit),
 ]
