@@ -33,6 +33,8 @@ class Home:
         self.port = path / "recorder.port"
         self.stopped = path / "recorder.stopped"
         self.anchors = path / "anchors"
+        self.membership = path / "hub.json"
+        self.hubs = path / "hubs-seen.json"
         self.runs = path / "runs"
         self.run_inboxes = path / "inbox" / "runs"
         self._keys: dict[str, bytes] = {}

@@ -28,7 +28,7 @@ DEEPEST = 8
 # A backup holds all that is in the store's folder, but for what starts with a dot, and these.
 LEFT_OUT = (
     *("index.db", "prices.cache"),  # They are rebuilt.
-    *("credentials.json", "inbox", "open.html"),  # They hold secrets in the clear.
+    *("credentials.json", "hub.json", "inbox", "open.html"),  # They hold secrets in the clear.
     *("receipts", "runs", "recorder.*", "*.lock"),  # They are true only here and now.
     *("*-wal", "*-shm", "*-journal"),  # A database's snapshot needs none.
     MANIFEST,

@@ -64,6 +64,18 @@ def seal(bodies: Sequence[bytes]) -> list[Sealed]:
     return list(map(Sealed, packed, commitments, sizes))
 
 
+def seal_salted(slots: Iterable[tuple[Slot, bytes]]) -> list[Sealed]:
+    """Compress bodies that another log has salted. Each comes with its checked commitment."""
+    return [
+        Sealed(
+            pack(slot for slot, _ in group),
+            [commitment for _, commitment in group],
+            [len(body) for (_, body), _ in group],
+        )
+        for group in fill(slots, lambda each: len(each[0][1]), PLAIN_BYTES)
+    ]
+
+
 def _salted(bodies: list[bytes]) -> list[Slot]:
     salts = io.BytesIO(os.urandom(SALT_BYTES * len(bodies)))
     return [(salts.read(SALT_BYTES), body) for body in bodies]

@@ -34,7 +34,7 @@ class Chains:
                 verdict.cannot_check(f"{error}, which this provevi doesn't know", seq)
             else:
                 verdict.altered(str(error), seq)
-            source = encoded[10 : 10 + header.SOURCE_BYTES]
+            source = header.source(encoded)
             self.ends[source] = self.ends.get(source, (0,))[0] + 1, leaf, seq
             return None
         length, head, before = self.ends.get(found.source, (0, header.NO_PREVIOUS, seq))

@@ -42,7 +42,15 @@ def start_next_log(ledger: Ledger) -> Log:
 
 
 def check_signing_key(ledger: Ledger) -> None:
-    _signer(ledger, ledger.log())
+    signer(ledger, ledger.log())
+
+
+def signer(ledger: Ledger, log: Log) -> Signer:
+    path = ledger.home.signing_key
+    found = Signer(log.origin, random_key(path)) if path.exists() else None
+    if not found or found.verifier.text != log.verifier_key:
+        raise CannotSign(f"{path} is missing, or is another log's key", "Restore it from a backup")
+    return found
 
 
 def sign(ledger: Ledger) -> str:
@@ -67,10 +75,10 @@ def sign_now(ledger: Ledger, *, may_amend: bool = False) -> str:
 
 def _start_log(ledger: Ledger) -> None:
     origin = f"provevi.invalid/{os.urandom(12).hex()}"  # It names no person or machine.
-    signer = Signer(origin, random_key(ledger.home.signing_key))
+    first = Signer(origin, random_key(ledger.home.signing_key))
     ledger.db.execute(
         "INSERT INTO logs (verifier_key, size, checkpoint, peaks, inode) VALUES (?, 0, ?, ?, ?)",
-        (signer.verifier.text, signer.sign(Checkpoint(origin, 0, Tree().root)), b"", ledger.inode),
+        (first.verifier.text, first.sign(Checkpoint(origin, 0, Tree().root)), b"", ledger.inode),
     )
 
 
@@ -91,7 +99,7 @@ def _grown(ledger: Ledger, log: Log, may_amend: bool) -> tuple[str, Tree]:
         tree.append(merkle.leaf_hash(encoded))
     if tree.size != log.size:
         raise CannotSign("entries are missing")
-    return _signer(ledger, log).sign(Checkpoint(last.origin, log.size, tree.root)), tree
+    return signer(ledger, log).sign(Checkpoint(last.origin, log.size, tree.root)), tree
 
 
 def _save(ledger: Ledger, log: Log, note: str, tree: Tree) -> bool:
@@ -100,11 +108,3 @@ def _save(ledger: Ledger, log: Log, note: str, tree: Tree) -> bool:
         (note, b"".join(tree.peaks), log.id, log.checkpoint),
     )
     return bool(ledger.db.changes())
-
-
-def _signer(ledger: Ledger, log: Log) -> Signer:
-    path = ledger.home.signing_key
-    signer = Signer(log.origin, random_key(path)) if path.exists() else None
-    if not signer or signer.verifier.text != log.verifier_key:
-        raise CannotSign(f"{path} is missing, or is another log's key", "Restore it from a backup")
-    return signer

@@ -53,7 +53,7 @@ def erase(ledger: Ledger, entries: Sequence[int], why: bytes) -> int:
     return len(rows)
 
 
-def replace(ledger: Ledger, entries: Sequence[int], sealed: Sequence[Sealed], why: bytes) -> None:
+def replace(ledger: Ledger, entries: Sequence[int], sealed: Sequence[Sealed], why: bytes) -> range:
     """Give records of one source, in order, new bodies. Destroy those that they have now."""
     rows: list[Any] = ledger.db.execute(
         f"""
@@ -63,13 +63,15 @@ def replace(ledger: Ledger, entries: Sequence[int], sealed: Sequence[Sealed], wh
         """,
         among(entries),
     ).fetchall()
-    if rows:
-        erase(ledger, [row[2] for row in rows], why)
-        leaves = [leaf_hash(row[1]) for row in rows]
-        new = ledger.append(rows[0][0], sealed, kind=EntryKind.REPLACEMENT, tails=leaves)
-        ledger.db.executemany(
-            "UPDATE entries SET replaced_by = ? WHERE id = ?", zip(new, entries, strict=True)
-        )
+    if not rows:
+        return range(0)
+    erase(ledger, [row[2] for row in rows], why)
+    leaves = [leaf_hash(row[1]) for row in rows]
+    new = ledger.append(rows[0][0], sealed, kind=EntryKind.REPLACEMENT, tails=leaves)
+    ledger.db.executemany(
+        "UPDATE entries SET replaced_by = ? WHERE id = ?", zip(new, entries, strict=True)
+    )
+    return new
 
 
 def content_of(ledger: Ledger, source: int, before_ms: int | None = None) -> list[int]:

@@ -97,6 +97,10 @@ def kind(encoded: bytes) -> int:
     return int.from_bytes(encoded[1:2])
 
 
+def source(encoded: bytes) -> bytes:
+    return encoded[10 : 10 + SOURCE_BYTES]
+
+
 def recorded_ms(encoded: bytes) -> int:
     """Return a header's time, and some time that a date can hold even if it is damaged."""
     return min(int.from_bytes(encoded[2:10]), 2**43)

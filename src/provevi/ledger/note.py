@@ -105,6 +105,17 @@ class Signer:
         return f"{text}\n— {self.verifier.name} {_encode(signature)}\n"
 
 
+class CosigningKey:
+    def __init__(self, name: str, seed: bytes) -> None:
+        self._key = Ed25519PrivateKey.from_private_bytes(seed)
+        self.cosigner = Cosigner(name, self._key.public_key().public_bytes_raw())
+
+    def cosign(self, note: str, seconds: int) -> str:
+        message = f"cosignature/v1\ntime {seconds}\n".encode() + signed_text(note)
+        line = self.cosigner.id + seconds.to_bytes(8) + self._key.sign(message)
+        return f"{note}— {self.cosigner.name} {_encode(line)}\n"
+
+
 def claimed_checkpoint(note: str) -> Checkpoint:
     """Return what a note says, without checking who says it."""
     match = re.fullmatch(r"(.+)\n(0|[1-9][0-9]{0,18})\n(.+)\n(?:.+\n)*", _split(note)[0])

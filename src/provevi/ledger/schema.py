@@ -83,5 +83,65 @@ CREATE TABLE subtrees (            -- A cache, so that a proof needn't read ever
 ) WITHOUT ROWID;
 """
 
-STEPS = (_FIRST, _ERASURES_AND_COPIES)
+# Only a hub fills these, with what a member's machines send.
+_MIRRORS = """
+CREATE TABLE machines (
+    id         INTEGER PRIMARY KEY,
+    public_key BLOB NOT NULL,      -- Copies of one store share it.
+    name       TEXT NOT NULL,
+    turn       INTEGER NOT NULL,   -- How many batches it has sent.
+    contact_ms INTEGER NOT NULL,
+    cosigned   TEXT
+);
+
+CREATE TABLE mirror_logs (
+    id         INTEGER PRIMARY KEY,
+    machine    INTEGER NOT NULL,
+    origin     TEXT NOT NULL,
+    size       INTEGER NOT NULL,
+    peaks      BLOB NOT NULL,
+    checkpoint TEXT NOT NULL,
+    proof      BLOB NOT NULL,      -- From this size to the checkpoint's.
+    UNIQUE (machine, origin)
+);
+
+CREATE TABLE mirror_sources (
+    id      INTEGER PRIMARY KEY,
+    machine INTEGER NOT NULL,
+    key     BLOB NOT NULL,
+    length  INTEGER NOT NULL,
+    head    BLOB NOT NULL,
+    start   INTEGER NOT NULL,      -- Its bodies have come from this seq,
+    stop    INTEGER NOT NULL,      -- and up to this one.
+    UNIQUE (machine, key)
+);
+
+CREATE TABLE mirror_entries (
+    machine   INTEGER NOT NULL,
+    seq       INTEGER NOT NULL,    -- Through all the machine's logs.
+    source    INTEGER NOT NULL,
+    position  INTEGER NOT NULL,
+    header    BLOB NOT NULL,
+    erased_by INTEGER,
+    original  INTEGER,             -- The seq that it replaces.
+    entry     INTEGER,             -- The hub's entry that was given its body.
+    place     INTEGER,             -- The hub's entry where it is read. -1 if an admin erased that.
+    cleaned   INTEGER,             -- That body lacks a secret, and so has another commitment.
+    PRIMARY KEY (machine, seq)
+) WITHOUT ROWID;
+CREATE INDEX mirror_chains ON mirror_entries (source, position);
+
+CREATE TABLE mirror_flags (
+    id      INTEGER PRIMARY KEY,
+    machine INTEGER NOT NULL,
+    kind    TEXT NOT NULL,
+    what    TEXT NOT NULL,
+    at_ms   INTEGER NOT NULL,
+    held    TEXT NOT NULL,         -- Both are JSON lists of signed checkpoints.
+    offered TEXT NOT NULL,
+    reason  TEXT
+);
+"""
+
+STEPS = (_FIRST, _ERASURES_AND_COPIES, _MIRRORS)
 FORMAT_VERSION = len(STEPS)

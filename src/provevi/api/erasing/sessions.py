@@ -64,7 +64,7 @@ class _SessionsPlan(Plan):
                         continue
                     bookmarks = list(self._bookmarks(doomed)) if is_pruning else []
                     self.report.erased += erasing.erase(ledger, doomed.entries, why)
-                    for key, record in (*bookmarks, *self._remains(row, aliases)):
+                    for key, record in (*bookmarks, *remains_of(self._store, row, aliases)):
                         ledger.append(key, blocks.seal([record.to_body()]), kind=EntryKind.MARKER)
 
     def _bookmarks(self, doomed: _Doomed) -> Iterator[tuple[bytes, Record]]:
@@ -80,14 +80,15 @@ class _SessionsPlan(Plan):
                 if origin := _origin(entry):
                     yield source, entry, origin
 
-    def _remains(
-        self, row: SessionRow, aliases: dict[int, list[int]]
-    ) -> Iterator[tuple[bytes, Record]]:
-        store = self._store
-        if selection.session_row(store.index.db, row.id, erased_too=True):
-            origin = Origin(row.agent, "marker", REMAINS, row.name, row.name, marker=REMAINS)
-            for data in remains.write(store.index.db, row.id, aliases):
-                yield intake.source_key(store.home, origin), Record(origin, data)
+
+def remains_of(
+    store: Store, row: SessionRow, aliases: dict[int, list[int]]
+) -> Iterator[tuple[bytes, Record]]:
+    """Yield the markers that keep a session's usage, each with its source's key."""
+    if selection.session_row(store.index.db, row.id, erased_too=True):
+        origin = Origin(row.agent, "marker", REMAINS, row.name, row.name, marker=REMAINS)
+        for data in remains.write(store.index.db, row.id, aliases):
+            yield intake.source_key(store.home, origin), Record(origin, data)
 
 
 class SessionErasure(_SessionsPlan):

@@ -1,0 +1,1 @@
+"""The team hub: one store for each member, behind tokens and permissions."""

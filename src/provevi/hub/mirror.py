@@ -1,0 +1,100 @@
+"""The hub's side of syncing: what a member's machines send, mirrored in that member's store."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import msgspec
+
+from provevi import database, locks
+from provevi.api.erasing import plan
+from provevi.api.store import Store
+from provevi.errors import ProveviError
+from provevi.hub import mirror_flags, mirror_machines, mirror_verifying
+from provevi.hub.mirror_bodies import Bodies
+from provevi.hub.mirror_chains import Chains
+from provevi.hub.mirror_erasing import carry_out
+from provevi.hub.mirror_logs import extend
+from provevi.ledger import checkpoints, erasing, header, packing
+from provevi.ledger.note import Verifier
+from provevi.model.evidence import Verification
+from provevi.model.sync import Batch, Held, Machine, State
+from provevi.sync import wire
+
+TURN_SECONDS = 5
+PACK_EVERY_BATCHES = 64
+
+
+def state(store: Store) -> bytes:
+    """Return a `State`, as JSON."""
+    _finish(store)  # A machine that lost an answer takes all that this shows to be done.
+    with database.reading(store.ledger.db):
+        held = mirror_machines.all_held(store.ledger)
+    cosigner = mirror_machines.cosigning_key(store.ledger).cosigner
+    return msgspec.json.encode(State(cosigner.text, held))
+
+
+def take(store: Store, body: bytes) -> bytes:
+    """Store and index one batch, or none of it, and return a `Held`, as JSON.
+
+    It raises `WrongCall`, `TooLarge` or `Conflict`, and `database.Busy` if it may work later.
+    """
+    batch, key = wire.decode(body)
+    amends = any(header.kind(each) in header.AMENDMENTS for each in batch.headers)
+    try:
+        with _transaction(store, amends):
+            held, touched = _store(store, batch, key)
+    except mirror_flags.Divergence as found:
+        with store.ledger.writing():
+            mirror_flags.keep(store.ledger, found)
+        raise
+    _finish(store)
+    if held.turn % PACK_EVERY_BATCHES == 0:
+        packing.pack(store.ledger, touched)
+    return msgspec.json.encode(held)
+
+
+def machines(store: Store) -> list[Machine]:
+    with database.reading(store.ledger.db):
+        return mirror_machines.listed(store.ledger)
+
+
+def verify(store: Store) -> Verification:
+    """Check the hub's own log of the member, and every log that it mirrors."""
+    return mirror_verifying.verify(store)
+
+
+def _store(store: Store, batch: Batch, key: Verifier) -> tuple[Held, set[int]]:
+    ledger = store.ledger
+    mirror = mirror_machines.admit(ledger, batch, key)
+    leaves = extend(mirror, batch, key)
+    chains = Chains(mirror)
+    doomed = chains.add(batch, leaves)
+    bodies = Bodies(mirror, chains, batch.shares)
+    carry_out(store, mirror, doomed)
+    touched = bodies.store()
+    return mirror.save(batch.name, chains.save()), touched
+
+
+@contextmanager
+def _transaction(store: Store, amends: bool) -> Iterator[None]:
+    """The locks are an erasure's, in its order, so that no batch has the rules of before one."""
+    ledger = store.ledger
+    with ExitStack() as held:
+        for name in ("erase", "files") if amends else ("files",):
+            if held.enter_context(locks.holding(store.home.lock(name), TURN_SECONDS)) is None:
+                raise database.Busy("The member's record is busy. Try again.")
+        if amends:
+            held.enter_context(store.index.snapshot())
+        with erasing.amending(ledger) if amends else ledger.writing(TURN_SECONDS * 1000):
+            yield
+            if not amends:
+                checkpoints.sign_now(ledger)
+
+
+def _finish(store: Store) -> None:
+    if store.home.unscrubbed.exists():
+        try:
+            plan.finish_interrupted(store)
+        except ProveviError as error:
+            raise database.Busy("Erased bytes are still being read. Try again.") from error
+    store.refresh()

@@ -1,0 +1,181 @@
+"""Check shared bodies, and add them to the hub's own log with the machine's salts."""
+
+import os
+from functools import cache
+from hashlib import sha256
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from provevi.capture.gate import Gate
+from provevi.database import AMONG, among
+from provevi.errors import WrongCall
+from provevi.hub.mirror_chains import Chains, Source
+from provevi.hub.mirror_machines import Mirror
+from provevi.ledger import blocks, erasing, header
+from provevi.ledger.blocks import Slot
+from provevi.ledger.header import EntryKind
+from provevi.model.records import Origin, Record
+from provevi.model.sync import Body, Share, may_travel
+from provevi.privacy.erased import ErasedSecrets
+from provevi.privacy.places import Places
+
+GONE = -1  # The place of what an admin has erased.
+
+
+class _Row(NamedTuple):
+    seq: int
+    header: bytes
+    erased_by: int | None
+    original: int | None
+    entry: int | None
+    place: int | None
+
+
+class _Checked(NamedTuple):
+    body: Body
+    origin: Origin
+    row: _Row
+    original: _Row  # The same, unless it is a replacement.
+
+
+def own_source(key: bytes) -> bytes:
+    """A machine chooses its keys, so a hash keeps it out of the sources that the hub writes."""
+    return sha256(b"provevi/mirror/v1\n" + key).digest()[: header.SOURCE_BYTES]
+
+
+class Bodies:
+    """Making one checks them all."""
+
+    def __init__(self, mirror: Mirror, chains: Chains, shares: list[Share]) -> None:
+        self._mirror, self._ledger, self._chains = mirror, mirror.ledger, chains
+        self._rows: dict[int, _Row] = {}
+        self._load([body.seq for share in shares for body in share.bodies])
+        self._load([row.original for row in self._rows.values() if row.original is not None])
+        self._seen: set[int] = set()
+        self._shares = [self._check(share) for share in shares]
+        home = self._ledger.home
+        places = Places(home, ())
+        self._allows = cache(places.allows) if places.may_refuse else None
+        self._erased = ErasedSecrets.load(home) if home.erased.exists() else None
+
+    def store(self) -> set[int]:
+        """Return the hub's sources that the batch is about."""
+        touched = set()
+        for source, kin, checked in self._shares:
+            key = own_source(source.key)
+            # A new thread or fork of an erased session would bring its content back.
+            if self._ledger.source(key) or not any(map(self._is_kept_out, kin)):
+                wanted = [
+                    each
+                    for each in checked
+                    if each.row.entry is None and not self._is_kept_out(each.origin.session)
+                ]
+                self._mend([each for each in wanted if each.original.place is not None])
+                self._append(key, [each for each in wanted if each.original.place is None])
+            touched.add(self._ledger.source(key) or 0)
+        return touched
+
+    def _load(self, seqs: list[int]) -> None:
+        if seqs:
+            rows = self._ledger.db.execute(
+                "SELECT seq, header, erased_by, original, entry, place FROM mirror_entries "
+                f"WHERE machine = ? AND seq {AMONG}",
+                (self._mirror.id, *among(seqs)),
+            )
+            self._rows |= {row[0]: _Row(*row) for row in rows}
+
+    def _check(self, share: Share) -> tuple[Source, list[str], list[_Checked]]:
+        checked = list(map(self._check_body, share.bodies))
+        key, *others = {header.source(each.row.header) for each in checked}
+        if others:
+            raise WrongCall("A share holds bodies of several sources.")
+        source, kept = self._chains.source(key), []
+        if any(one.original.seq > other.original.seq for one, other in pairwise(checked)):
+            raise WrongCall(f"The bodies from entry {checked[0].row.seq} on are out of order.")
+        for each in checked:
+            is_late = each.original.seq < source.stop
+            if not is_late or each.origin.route == "marker":  # A marker is read by itself.
+                source.note_body(each.original.seq)
+            elif each.row is each.original:
+                raise WrongCall(f"The body of entry {each.row.seq} comes after a later one.")
+            elif each.original.place is None:
+                continue  # It replaces what the hub has turned away.
+            kept.append(each)
+        return source, share.kin, kept
+
+    def _check_body(self, body: Body) -> _Checked:
+        row = self._rows.get(body.seq)
+        original = row if not row or row.original is None else self._rows[row.original]
+        if not row or not original or header.kind(original.header) not in header.READABLE:
+            raise WrongCall(f"Entry {body.seq} is no record that the hub knows of.")
+        if row.erased_by is not None or original.seq in self._seen:
+            raise WrongCall(f"The body of entry {body.seq} is erased, or comes twice.")
+        self._seen.add(original.seq)
+        if body.salt is not None and (
+            len(body.salt) != header.SALT_BYTES
+            or header.commit(body.salt, body.data) != row.header[header.COMMITMENT]
+        ):
+            raise WrongCall(f"The body of entry {body.seq} doesn't match its header.")
+        try:
+            record = Record.from_body(body.data)
+        except (ValueError, RecursionError):
+            raise WrongCall(f"The body of entry {body.seq} is no record.") from None
+        if not may_travel(record):
+            raise WrongCall(f"Entry {body.seq} is a marker that a machine may not send.")
+        return _Checked(body, record.origin, row, original)
+
+    def _is_kept_out(self, session: str | None) -> bool:
+        return bool(session and self._allows and not self._allows(session))
+
+    def _append(self, key: bytes, bodies: list[_Checked]) -> None:
+        for kind, run in groupby(bodies, lambda each: header.kind(each.original.header)):
+            found = list(run)
+            entries = self._ledger.append(
+                key,
+                blocks.seal_salted(list(map(self._slot, found))),
+                kind=EntryKind(kind),
+                repetitive=found[0].origin.route == "body",
+            )
+            self._tie(found, entries, list(entries))
+
+    def _mend(self, bodies: list[_Checked]) -> None:
+        """The erasure that came before has destroyed what these replace."""
+        bodies = [each for each in bodies if each.row is not each.original]
+        found = sorted(
+            ((place, each) for each in bodies if (place := each.original.place or 0) != GONE),
+            key=lambda pair: pair[0],
+        )
+        if found:
+            places, bodies = [place for place, _ in found], [each for _, each in found]
+            sealed = blocks.seal_salted(list(map(self._slot, bodies)))
+            self._tie(bodies, erasing.replace(self._ledger, places, sealed, _REPLACED), places)
+
+    def _slot(self, each: _Checked) -> tuple[Slot, bytes]:
+        body = each.body
+        if self._erased and self._erased.find(body.data):
+            gate, record = Gate(self._ledger.home), Record.from_body(body.data)
+            head = gate.clean_name(body.data.partition(b"\n")[0].decode())
+            body.salt, body.data = None, b"\n".join((head.encode(), gate.clean(record).data))
+        if body.salt is not None:
+            return (body.salt, body.data), each.row.header[header.COMMITMENT]
+        slot = os.urandom(header.SALT_BYTES), body.data
+        return slot, header.commit(*slot)
+
+    def _tie(self, bodies: list[_Checked], entries: range, places: list[int]) -> None:
+        ties, originals = [], []
+        for machine in (self._mirror.id, *self._mirror.siblings):
+            for each, entry, place in zip(bodies, entries, places, strict=True):
+                row, original = each.row, each.original
+                ties.append((entry, place, each.body.salt is None, machine, row.seq, row.header))
+                if original is not row:
+                    originals.append((place, machine, original.seq, original.header))
+        same = "WHERE machine = ? AND seq = ? AND header = ?"
+        self._ledger.db.executemany(
+            f"UPDATE mirror_entries SET entry = ?, place = ?, cleaned = ? {same} "
+            "AND erased_by IS NULL",
+            ties,
+        )
+        self._ledger.db.executemany(f"UPDATE mirror_entries SET place = ? {same}", originals)
+
+
+_REPLACED = b'{"of":"secret","reason":"The member replaced it."}'

@@ -1,0 +1,160 @@
+"""A member's machines. Each is one unbroken history of a store, through all its logs."""
+
+from dataclasses import dataclass
+
+from provevi import clock
+from provevi.errors import WrongCall
+from provevi.hub import mirror_flags
+from provevi.hub.mirror_flags import Divergence
+from provevi.index.selection import to_time
+from provevi.ledger.ledger import Ledger
+from provevi.ledger.merkle import Tree
+from provevi.ledger.note import CosigningKey, InvalidNote, Verifier, claimed_checkpoint
+from provevi.model.sync import (
+    OUT_OF_STEP,
+    Batch,
+    Conflict,
+    Held,
+    HeldLog,
+    HeldSource,
+    Machine,
+    MirroredLog,
+    Opening,
+)
+
+MOST_MACHINES = 1000
+
+
+@dataclass
+class Log:
+    id: int
+    origin: str
+    tree: Tree
+    checkpoint: str
+    proof: bytes
+
+
+class Mirror:
+    """One machine, as of the caller's transaction."""
+
+    def __init__(self, ledger: Ledger, machine: int) -> None:
+        self.ledger, self.db, self.id = ledger, ledger.db, machine
+        self.public_key, self.name, self.turn, self.contact_ms, self.cosigned = self.db.execute(
+            "SELECT public_key, name, turn, contact_ms, cosigned FROM machines WHERE id = ?",
+            (machine,),
+        ).get
+        rows = self.db.execute(
+            "SELECT id, origin, size, peaks, checkpoint, proof FROM mirror_logs "
+            "WHERE machine = ? ORDER BY id",
+            (machine,),
+        )
+        self.logs = [
+            Log(log, origin, Tree.from_bytes(size, peaks), checkpoint, proof)
+            for log, origin, size, peaks, checkpoint, proof in rows
+        ]
+        # Other histories of the same store. What they have in common is held once.
+        self.siblings = [each for each in _with_key(ledger, self.public_key) if each != machine]
+
+    @property
+    def end(self) -> int:
+        return sum(log.tree.size for log in self.logs)
+
+    @property
+    def checkpoints(self) -> list[str]:
+        return [log.checkpoint for log in self.logs]
+
+    def held(self, sources: list[HeldSource]) -> Held:
+        logs = [HeldLog(log.origin, log.tree.size, log.tree.root) for log in self.logs]
+        return Held(self.id, self.turn, self.public_key, logs, sources, self.cosigned)
+
+    def save(self, name: str, sources: list[HeldSource]) -> Held:
+        self.turn += 1
+        self.db.execute(
+            "UPDATE machines SET name = ?, turn = ?, contact_ms = ?, cosigned = ? WHERE id = ?",
+            (name, self.turn, clock.now_ms(), self.cosigned, self.id),
+        )
+        return self.held(sources)
+
+
+def cosigning_key(ledger: Ledger) -> CosigningKey:
+    """Each member has their own, so two can't have forks of one log cosigned under one key."""
+    home = ledger.home
+    return CosigningKey(f"provevi.invalid/hub/{home.key('hub')[:8].hex()}", home.key("cosigning"))
+
+
+def admit(ledger: Ledger, batch: Batch, key: Verifier) -> Mirror:
+    """Return the machine that a batch is the next of."""
+    if not batch.name.isprintable():
+        raise WrongCall("The machine's name must be one line of text.")
+    if isinstance(batch.machine, Opening):
+        mirror = _open(ledger, batch.turn, batch.machine, key)
+    elif batch.machine in _with_key(ledger, key.public_key):
+        mirror = Mirror(ledger, batch.machine)
+        if batch.turn != mirror.turn:
+            raise Conflict(OUT_OF_STEP)
+    else:
+        raise Conflict(OUT_OF_STEP)
+    if batch.start != mirror.end:
+        raise Conflict(OUT_OF_STEP)
+    return mirror
+
+
+def everyone(ledger: Ledger) -> list[Mirror]:
+    rows = ledger.db.execute("SELECT id FROM machines ORDER BY id")
+    return [Mirror(ledger, machine) for (machine,) in list(rows)]
+
+
+def all_held(ledger: Ledger) -> list[Held]:
+    query = "SELECT key, start, stop FROM mirror_sources WHERE machine = ? AND stop > 0"
+    return [
+        mirror.held([HeldSource(*row) for row in ledger.db.execute(query, (mirror.id,))])
+        for mirror in everyone(ledger)
+    ]
+
+
+def listed(ledger: Ledger) -> list[Machine]:
+    return [_described(mirror) for mirror in everyone(ledger)]
+
+
+def _described(mirror: Mirror) -> Machine:
+    cosigned = mirror.cosigned and claimed_checkpoint(mirror.cosigned).origin
+    logs = [
+        MirroredLog(log.origin, log.tree.size, log.checkpoint, log.origin == cosigned)
+        for log in mirror.logs
+    ]
+    key, at = Verifier(logs[-1].origin, mirror.public_key).text, to_time(mirror.contact_ms)
+    assert at
+    flags = mirror_flags.of(mirror.ledger, mirror.id)
+    return Machine(mirror.id, mirror.name, key, mirror.end, at, logs, flags)
+
+
+def _with_key(ledger: Ledger, public_key: bytes) -> list[int]:
+    query = "SELECT id FROM machines WHERE public_key = ? ORDER BY contact_ms, id"
+    return [machine for (machine,) in ledger.db.execute(query, (public_key,))]
+
+
+def _open(ledger: Ledger, known: int, opening: Opening, key: Verifier) -> Mirror:
+    """A store that the hub knows starts again only if it can't continue what the hub holds."""
+    if known != ledger.db.execute("SELECT count(*) FROM machines").get:
+        raise Conflict(OUT_OF_STEP)
+    if known >= MOST_MACHINES:
+        raise WrongCall(f"A member may have at most {MOST_MACHINES:,} machines.")
+    if not (opening.reason or "").isprintable():
+        raise WrongCall("The reason must be one line of text.")
+    try:
+        for note in opening.checkpoints:
+            Verifier(claimed_checkpoint(note).origin, key.public_key).open(note)
+    except InvalidNote as error:
+        raise WrongCall(f"A checkpoint can't be trusted: {error}.") from None
+    if others := _with_key(ledger, key.public_key):
+        latest = Mirror(ledger, others[-1])
+        found = Divergence(latest.id, latest.checkpoints, opening.checkpoints)
+        if not opening.reason:
+            raise found
+        mirror_flags.accept(ledger, found, opening.reason, others)
+    machine = ledger.db.execute(
+        "INSERT INTO machines (public_key, name, turn, contact_ms) VALUES (?, '', 0, 0) "
+        "RETURNING id",
+        (key.public_key,),
+    ).get
+    return Mirror(ledger, machine)
