@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 
@@ -11,9 +12,18 @@ def main() -> None:
 
         sys.exit(completion.answer(instruction))
     else:
-        from provevi.cli.main import run
+        run_command()
 
+
+def run_command() -> None:
+    # Collecting while modules load, and again on the way out, is a tenth of a short command.
+    gc.set_threshold(20_000)
+    from provevi.cli.main import run
+
+    try:
         run()
+    finally:
+        gc.freeze()
 
 
 def run_hook(words: list[str]) -> None:

@@ -63,13 +63,19 @@ def test_bash_shows_titles_but_never_inserts_them(shell, recorded):
     assert in_bash(shell, "audit ab") == ["abc-1", "abc-2"]
     first, second = in_bash(shell, "search --session ab", kind=63)
     assert first == "abc-1  Fix it"
-    assert second.startswith("abc-2  a b $(touch hit)")
+    assert second.startswith("abc-2  a,b $(touch hit)")
 
 
 def test_fish_shows_titles(shell, recorded):
     first, second = shell("fish", "provevi completion fish | source; complete -C 'provevi show a'")
     assert first == "abc-1\tFix it"
-    assert second.startswith("abc-2\ta b $(touch hit)")
+    assert second.startswith("abc-2\tab $(touch hit)")
+
+
+def test_zsh_keeps_the_option_before_an_equals_sign(shell):
+    words = "COMP_WORDS='provevi usage --agent=cl' COMP_CWORD=2"
+    offered = shell("zsh", f"{words} _PROVEVI_COMPLETE=zsh_complete provevi")
+    assert offered == ["plain", "--agent=claude-code", "Claude Code"]
 
 
 def test_a_damaged_index_is_left_alone(shell, home):

@@ -53,7 +53,8 @@ def completion(shell: str) -> None:
 
 def answer(instruction: str) -> int:
     """Do what a script asks for in `VARIABLE`, and return the exit status."""
-    shell_completion.add_completion_class(_Bash)
+    for shell in (_Bash, _Zsh, _Fish):
+        shell_completion.add_completion_class(shell)
     commands = _Completing(params=cli.params, context_settings=cli.context_settings)
     return shell_completion.shell_complete(commands, {}, "provevi", VARIABLE, instruction)
 
@@ -77,6 +78,28 @@ class _Bash(shell_completion.BashComplete):
             return "\n".join(map(self.format_completion, items))
         width = max(len(item.value) for item in items)
         return "\n".join(f"plain,{i.value:{width}}  {i.help or ''}".rstrip() for i in items)
+
+
+class _WholeWords(shell_completion.ShellComplete):
+    """For the shells in which a candidate replaces all of `--option=value`."""
+
+    def get_completions(self, args: list[str], incomplete: str) -> list[CompletionItem]:
+        items = super().get_completions(args, incomplete)
+        option, equals, _ = incomplete.partition("=")
+        for item in items if equals and option.startswith("--") else ():
+            item.value = f"{option}={item.value}"
+        return items
+
+
+class _Zsh(_WholeWords, shell_completion.ZshComplete):
+    pass
+
+
+class _Fish(_WholeWords, shell_completion.FishComplete):
+    def format_completion(self, item: CompletionItem) -> str:
+        """Its script parts the fields at commas."""
+        item.help = item.help and item.help.replace(",", "")
+        return super().format_completion(item)
 
 
 class _Completing(Commands):
@@ -113,7 +136,7 @@ def _sessions(start: str) -> list[CompletionItem]:
     from provevi.home import Home
 
     found = [("last", "The latest session"), *completing.sessions(Home.find())]
-    # A cut list must not make the shell think that all candidates share more than `start`.
+    # Only the list with "last" is cut, or the shell might insert what just the rest share.
     return _items(found, start)[: None if start else MOST_SESSIONS]
 
 
@@ -132,8 +155,7 @@ def _items(found: Iterable[tuple[str, str]], start: str) -> list[CompletionItem]
 
 
 def _described(about: str) -> str:
-    """The scripts part their fields at line ends, tabs and commas."""
-    return mark_invisible(" ".join(about.replace(",", " ").split()))[:ABOUT_CHARACTERS]
+    return mark_invisible(" ".join(about.split()))[:ABOUT_CHARACTERS]
 
 
 _SUGGESTIONS: dict[str, Callable[[str], list[CompletionItem]]] = {

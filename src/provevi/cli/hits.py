@@ -1,28 +1,44 @@
-"""Render search hits."""
+"""Render search hits, without `screen`: loading that takes longer than most searches do."""
 
-from provevi.cli.screen import line, text
+import os
+
+import click
+
+from provevi.cli.output import safe
 from provevi.model import wording
 from provevi.model.search import Hit, Query, SearchResult
-from provevi.model.wording import short_id
 
 
 def render(found: SearchResult, query: Query) -> None:
-    for hit in found.hits:
-        line(
-            text(short_id(hit.session), "cyan"),
-            text(f"  {_what(hit)}", "bold"),
-            text(f" {hit.status}" if hit.status in ("error", "denied") else "", "red"),
-            text(f"  {wording.project_name(hit.project)} · {wording.age(hit.at)}", "dim"),
-            text(f" · {hit.activity}", "dim"),
-        )
-        snippet = text(hit.snippet)
-        for start, end in hit.marks:
-            snippet.stylize("bold yellow", start, end)
-        line(*(("  ", snippet, "\n") if hit.snippet else ()))
+    lines = [part for hit in found.hits for part in (_heading(hit), _snippet(hit))]
     if found.more:
-        line(text("There are more. Raise --limit, or add a word or a filter.", "dim"))
+        lines.append(_text("There are more. Raise --limit, or add a word or a filter.", dim=True))
     elif not found.hits:
-        line(_nothing(found.query, query.regex))
+        lines.append(safe(_nothing(found.query, query.regex)))
+    is_plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    click.echo("\n".join(lines), color=False if is_plain else None)
+
+
+def _heading(hit: Hit) -> str:
+    where = f"  {wording.project_name(hit.project)} · {wording.age(hit.at)} · {hit.activity}"
+    return (
+        _text(wording.short_id(hit.session), fg="cyan")
+        + _text(f"  {_what(hit)}", bold=True)
+        + (_text(f" {hit.status}", fg="red") if hit.status in ("error", "denied") else "")
+        + _text(where, dim=True)
+    )
+
+
+def _snippet(hit: Hit) -> str:
+    parts, at = [], 0
+    for start, end in hit.marks:
+        parts += safe(hit.snippet[at:start]), _text(hit.snippet[start:end], fg="yellow", bold=True)
+        at = end
+    return f"  {''.join(parts)}{safe(hit.snippet[at:])}\n" if hit.snippet else ""
+
+
+def _text(text: str, **style: str | bool) -> str:
+    return click.style(safe(text), **style)  # type: ignore[arg-type]
 
 
 def _what(hit: Hit) -> str:

@@ -25,12 +25,6 @@ SWEEP_TEXTS = 4000
 TIME_BITS = 44  # With the bits above them, a score is still exact in JavaScript.
 
 
-def search(index: Index, chosen: Selection, query: str, limit: int) -> SearchResult:
-    if not query.strip():
-        raise WrongCall(f"A query holds from 1 to {limits.QUERY_CHARACTERS} characters.")
-    return find(index, chosen, Query(query), limit)
-
-
 def find(index: Index, chosen: Selection, query: Query, limit: int) -> SearchResult:
     if len(query.text) > limits.QUERY_CHARACTERS:
         raise WrongCall(f"A query holds from 1 to {limits.QUERY_CHARACTERS} characters.")
