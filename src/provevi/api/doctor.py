@@ -69,7 +69,7 @@ def diagnose(home: Home) -> Diagnosis:
 def is_registered(home: Home) -> bool:
     """Whether each agent found has a registration, and none is out of date."""
     found = [_own_registrations(home, agent) for agent in ADAPTERS.values() if _can_register(agent)]
-    stale = any(_is_stale(each) for files in found for each in files)
+    stale = any(is_stale(each) for files in found for each in files)
     return bool(found) and all(found) and not stale and usable_port(home) == address.kept_port(home)
 
 
@@ -173,7 +173,7 @@ def _agent(home: Home, agent: Adapter) -> Checks:
         message = "Managed settings hold no token, so side calls and timings aren't recorded."
         yield Check(f"{agent.id} otlp", "warning", message, fix)
     for obstacle in dict.fromkeys([*obstacles, *agent.obstacles(Path.cwd())]):
-        yield _obstacle(agent, obstacle)
+        yield obstacle_check(agent, obstacle)
     with Store(home) as store:
         last = last_recorded_ms(store)
     for route in agent.reports:
@@ -211,7 +211,7 @@ def _registration(home: Home, agent: Adapter, found: install.Registration) -> Ch
         yield Check(f"{agent.id} otlp", "warning", message, again if is_off else None)
 
 
-def _obstacle(agent: Adapter, found: Obstacle) -> Check:
+def obstacle_check(agent: Adapter, found: Obstacle) -> Check:
     message = f"{found.path}: {found.problem}"
     return Check(agent.id, "warning" if found.bypassed else "problem", message, found.fix)
 
@@ -251,7 +251,7 @@ def _can_register(agent: Adapter) -> bool:
     return "hook" in agent.reports and agent.is_present()
 
 
-def _is_stale(found: install.Registration) -> bool:
+def is_stale(found: install.Registration) -> bool:
     emptied = found.missing and not found.events
     return bool(found.outdated or emptied or found.telemetry == "stale")
 

@@ -1,6 +1,6 @@
 """Read the ledger, sign it and prove its entries."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 import msgspec
@@ -32,6 +32,10 @@ def log(
         chosen = list(store.select(Filters(session=session)).sessions)
         entries = ledger.entries_of(health.sources_of(store.index.db, chosen), last, as_stored=True)
     return map(_described, entries)
+
+
+def entries(store: Store, seqs: Iterable[int]) -> Iterator[tuple[LogEntry, bytes | None]]:
+    return map(_described, store.ledger.entries_at(seqs, as_stored=True))
 
 
 def checkpoint(store: Store) -> str:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from provevi.anchors import acceptance
 from provevi.anchors.receipts import Receipt
 from provevi.anchors.trust import Trust, Witness, authority, receipt_in
+from provevi.api import verifying_memory
 from provevi.api.store import Progress, Store
 from provevi.errors import ProveviError, WrongCall
 from provevi.export import urls
@@ -56,7 +57,20 @@ def given(
 
 
 def verify_home(home: Home, progress: Progress | None, given: Given, deep: bool) -> Verification:
-    """Give a verdict even on a store that can't be opened."""
+    """Give a verdict even on a store that can't be opened, and remember it."""
+    result = _verify_home(home, progress, given, deep)
+    stricter = {
+        "--key": given.key,
+        "--against": given.kept or given.folders,
+        "--witness": given.trust.witnesses,
+        "--tsa-root": given.trust.authorities,
+        "--deep": deep,
+    }
+    verifying_memory.remember(home, result, [name for name, used in stricter.items() if used])
+    return result
+
+
+def _verify_home(home: Home, progress: Progress | None, given: Given, deep: bool) -> Verification:
     verdict = Verdict(given.key)
     if home.signing_key.exists() and not (home.ledger.exists() and home.ledger.stat().st_size):
         verdict.altered(f"{home.ledger} has been deleted or emptied")
