@@ -58,6 +58,13 @@ def test_a_persons_commit_has_only_the_edits_before_it(edited):
     assert edited.blame(commit=sha).notes == ["No recorded call made the commit itself."]
 
 
+def test_a_file_that_was_renamed_before_its_first_commit(project):
+    project.write("Write.", "draft.py", f"def area(width, height):\n{LINE}\n")
+    (project.folder / "draft.py").rename(project.folder / "shapes.py")
+    project.put("caf\udce9.txt", "A name that isn't UTF-8.\n")
+    assert project.who(commit=project.commit()) == [("Write.", "likely")]
+
+
 def test_a_commit_that_only_removes(edited):
     edited.put("old.txt", "Unused.\n")
     edited.commit()
@@ -93,11 +100,9 @@ def test_the_repository_is_only_read(edited, tmp_path):
     edited.put(".gitattributes", "* diff=own filter=own\n")
     sha, trace = edited.commit(), tmp_path / "ran"
     blob = edited.git("rev-parse", "HEAD~:shapes.py").strip()
-    settings = dict.fromkeys(
-        "core.fsmonitor core.pager diff.external diff.own.textconv diff.own.command "
-        "filter.own.clean filter.own.smudge remote.origin.uploadpack".split(),
-        f"touch {trace} #",
-    )
+    programs = ["core.fsmonitor", "core.pager", "diff.external", "remote.origin.uploadpack"]
+    programs += ["diff.own.textconv", "diff.own.command", "filter.own.clean", "filter.own.smudge"]
+    settings = dict.fromkeys(programs, f"touch {trace} #")
     settings |= {"remote.origin.url": str(tmp_path), "remote.origin.promisor": "true"}
     for name, value in settings.items():
         edited.git("config", name, value)

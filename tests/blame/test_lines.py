@@ -9,7 +9,7 @@ from provevi.errors import NotFound, WrongCall
 from provevi.index import files
 from provevi.model.views import Filters, to_json
 from tests import feed
-from tests.transcripts import Transcript, tool_use
+from tests.transcripts import Transcript, hook, tool_use
 
 AREA = "def area(width, height):\n    return width + height\n"
 BODY = "def perimeter(width, height):\n    sides = width + height\n    return 2 * sides\n"
@@ -63,6 +63,16 @@ def test_a_value_that_a_person_changed_is_theirs(project):
 def test_an_edit_that_was_not_made_gets_no_credit(project, end):
     project.write("Try.", "a.py", BODY, end=end)
     assert project.who("a.py") == []
+
+
+def test_an_edit_whose_hook_never_tells_of_success_gets_no_credit(project):
+    project.put("a.py", BODY)
+    arguments = {"file_path": str(project.folder / "a.py"), "content": BODY}
+    call = {"tool_name": "Write", "tool_use_id": "toolu_1", "tool_input": arguments}
+    feed.hook(project.store, hook("PreToolUse", **call), feed.now_ms())
+    assert project.who("a.py") == []
+    feed.hook(project.store, hook("PostToolUse", **call), feed.now_ms())
+    assert project.who("a.py") == [(None, "certain")]
 
 
 def test_like_lines_are_told_apart_by_their_neighbours(project):

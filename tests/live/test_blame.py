@@ -1,5 +1,6 @@
 """The real agents edit and commit, and `blame` names their calls."""
 
+import json
 import subprocess
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from tests.live import anthropic_model, openai_model
 from tests.live.claude_code import bash
 from tests.live.codex import add_file, cell, shell
-from tests.live.sandbox import PROJECT, wait_for
+from tests.live.sandbox import HOME, PROJECT, wait_for
 
 pytestmark = pytest.mark.agents
 
@@ -34,6 +35,10 @@ def assert_blamed(provevi, session, prompt, tools):
 
 def test_claude_code(provevi, claude, model):
     subprocess.run(["git", "init", "-q", PROJECT], check=True)
+    path = HOME / ".claude/settings.json"
+    settings = json.loads(path.read_text())
+    settings["permissions"]["allow"].append("Write")
+    path.write_text(json.dumps(settings))
     say = anthropic_model.say
     write = anthropic_model.tool("Write", file_path=f"{PROJECT}/notes.txt", content=f"{LINE}\n")
     prompt = model.script("Note it and commit.", say(write), say(bash(COMMIT)), say("Done."))

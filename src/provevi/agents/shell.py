@@ -38,7 +38,7 @@ def actions(command: object, folder: str = "", depth: int = 0) -> Iterator[Actio
         given = printed if simple.piped and simple.given is None else simple.given
         printed = _printed(program, words, given)
         if program == "cd" and words:
-            folder = paths.joined(folder, words[-1])
+            folder = paths.joined(folder, words[-1])[: paths.LONGEST]
         elif program in _SHELLS:
             inline = len(words) > 1 and words[-2].startswith("-")
             yield from actions(words[-1] if inline else given, folder, depth + 1)
@@ -81,7 +81,7 @@ def _effects(
 ) -> Iterator[Action]:
     if program == "git":
         while words[1:] and words[0].startswith("-"):
-            folder = paths.joined(folder, words[1]) if words[0] == "-C" else folder
+            folder = paths.joined(folder, words[1])[: paths.LONGEST] if words[0] == "-C" else folder
             words = words[2 if words[0] in ("-C", "-c") else 1 :]
         verb, words = "".join(words[:1]), words[1:]
         if verb in _COMMITS and "--dry-run" not in words:

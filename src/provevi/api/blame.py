@@ -1,6 +1,7 @@
 """From a file, a line or a commit to the session, prompt and tool call behind it."""
 
 import os
+import re
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -39,10 +40,10 @@ def blame(
         raise WrongCall("Name either a file or a commit.")
     if (commit and line is not None) or (line is None and last_line is not None):
         raise WrongCall("A line needs a file, and a last line needs a first.")
-    for name in map(os.fspath, filter(None, (file, commit, repository))):
-        if len(name) > LONGEST_NAME or not name.replace("\t", "").isprintable():
-            raise WrongCall("A name is too long, or has characters that can't be printed.")
     folder = os.path.abspath(os.path.expanduser(repository or "."))
+    for name in (os.fspath(file or ""), commit or "", folder):
+        if len(name) > LONGEST_NAME or re.search("[\0\n\ud800-\udfff]", name):
+            raise WrongCall("A name is too long, isn't UTF-8, or holds a line end or a NUL.")
     if not os.path.isdir(folder):
         raise NotFound(f"There is no folder {folder}.")
     calls = Calls(store.index)
@@ -51,7 +52,9 @@ def blame(
     else:
         path = os.path.abspath(os.path.join(folder, os.path.expanduser(file or "")))
         answer, credits = _file(calls, path, line, last_line)
-    answer.unmatched = answer.lines - len({c[3:5] for c in credits if c.line is not None})
+    answer.unmatched = answer.lines - len(
+        {(each.file, each.line) for each in credits if each.line is not None}
+    )
     if not credits:
         what = "made this commit or its changes" if commit else "wrote this"
         answer.notes.insert(0, f"No recorded call {what}.")

@@ -20,6 +20,7 @@ from provevi.model.edits import Commit, Edit, Rewrite
 SECOND_MS = 1000  # git rounds its times down to this.
 WAIT_MS = 3_600_000  # A call may wait so long for its approval, or for git's hooks.
 MOST_CALLS = 50
+MOST_FILES = 20  # Of a larger commit, only files with a name that is in the record are read.
 
 _ANNOUNCED = r"\[[^\[\]\n]{1,200} ([0-9a-f]{7,64})\] "
 
@@ -94,12 +95,10 @@ def _judge(
 
 
 def contained(calls: Calls, root: str, commit: Revision) -> tuple[list[Credit], int]:
-    """Return the edits in a commit, and how many lines it adds to files that the record names."""
-    changes = [
-        change
-        for change in git.changes(root, commit.sha)
-        if any(files.named(calls.db, [change.path, change.old_path], only_changes=True))
-    ]
+    """Return the edits in a commit, and how many lines it adds to the files that are read."""
+    changes = list(git.changes(root, commit.sha))
+    if len(changes) > MOST_FILES:
+        changes = [each for each in changes if any(files.named(calls.db, each[:2], True))]
     blobs = git.contents(root, [blob for each in changes for blob in each[2:] if blob])
     credits, total = [], 0
     for change in changes:

@@ -79,7 +79,7 @@ def revision(root: str, name: str) -> Revision:
 def changes(root: str, sha: str) -> Iterator[Change]:
     """A merge has none of its own."""
     words = ("-r", "-z", "-M", "--root", "--no-commit-id", "--no-ext-diff", "--no-textconv")
-    fields = iter(os.fsdecode(_git(root, "diff-tree", *words, sha)).split("\0")[:-1])
+    fields = iter(_git(root, "diff-tree", *words, sha).decode(errors="replace").split("\0")[:-1])
     for field in fields:
         _, _, old, new, status = field.split()
         old_path = next(fields)

@@ -52,6 +52,8 @@ def standing(change: Change) -> tuple[int, str] | None:
     if isinstance(action, Edit) and edits.failed_inside(call.agent, lambda: call.output):
         return None
     if status == "unfinished":
+        if by_tool and call.would_show_success:
+            return None
         return POSSIBLE, "How the call ended isn't recorded"
     if by_tool:
         return CERTAIN, ""
@@ -127,7 +129,12 @@ class Attribution:
             return [each for each in fits if each.heft >= source.least_heft]
         if (key := (change.call.node.id, action)) not in self._fits:
             self._fits[key] = _unless_moved(change, list(fit.of_edit(action, self._file)))
-        return [each for each in self._fits[key] if each.heft >= source.least_heft]
+        return [
+            each if each.heft >= source.least_heft else each._replace(confidence=POSSIBLE)
+            for each in self._fits[key]
+            if each.heft >= source.least_heft
+            or (source.takes_short_edits and each.confidence >= LIKELY)
+        ]
 
     def _not_carried_over(
         self, change: Change, fits: list[Fit], writers: dict[int, Call]
@@ -164,10 +171,8 @@ class Attribution:
         """The last call that fits well wrote it. Any other that may have is named after it."""
         if not offers:
             return
-        ranked = sorted(
-            offers[::-1],
-            key=lambda offer: (offer[1].confidence < LIKELY, offer[0].source.is_foreign),
-        )
+        ranked = offers[::-1]
+        ranked.sort(key=lambda offer: (offer[1].confidence < LIKELY, offer[0].source.is_foreign))
         (change, best), seen = ranked[0], {ranked[0][0].call}
         rivals = []
         for other, each in ranked[1:]:

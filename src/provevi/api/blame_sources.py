@@ -26,7 +26,8 @@ class Source(NamedTuple):
 
     ceiling: int
     why: str = ""
-    least_heft: int = 0  # So much text has to agree.
+    least_heft: int = 0  # So much text has to agree,
+    takes_short_edits: bool = False  # or all of an edit, in one place.
 
     @property
     def is_foreign(self) -> bool:
@@ -44,7 +45,8 @@ class Sources:
     def __init__(self, calls: Calls, names: Iterable[str], until_ms: int) -> None:
         """`names` are absolute paths of one file."""
         self._calls, self._until_ms = calls, until_ms
-        self._real, self._root = cache(os.path.realpath), cache(git.root_of)
+        self._real = cache(lambda path: os.path.realpath(path.replace("\0", "")))
+        self._root = cache(git.root_of)
         self._repository, self._share_history = cache(git.repository_of), cache(git.share_history)
         self._names = {form: "" for name in names for form in (name, self._real(name))}
         self._found: dict[tuple[int, str], Source] = {}
@@ -82,12 +84,7 @@ class Sources:
             whole = paths.joined(touch.project, touch.path)
             is_alike = self._is_alike(touch, whole)
             if len(self._found) < room and (is_alike or whole in origins):
-                if not os.path.exists(whole):
-                    least = TELLING if is_alike else 2 * TELLING
-                    source = Source(LIKELY, f"That was in {whole}, which is gone", least)
-                else:
-                    least = COPY_HEFT if self.is_near(touch.project) else TELLING
-                    source = Source(POSSIBLE, f"That was in another file, {whole}", least)
+                source = self._foreign(touch.project or "", whole, is_alike)
                 self._found.setdefault((touch.activity, touch.path), source)
         return self._changes()
 
@@ -108,6 +105,15 @@ class Sources:
             paths.is_within(name, real) or self._share_repository(name, real)
             for name in self._names
         )
+
+    def _foreign(self, project: str, path: str, is_alike: bool) -> Source:
+        if os.path.exists(path):
+            least = COPY_HEFT if self.is_near(project) else TELLING
+            return Source(POSSIBLE, f"That was in another file, {path}", least)
+        why = f"That was in {path}, which is gone"
+        if is_alike:
+            return Source(LIKELY, why, TELLING, takes_short_edits=True)
+        return Source(LIKELY if os.path.isdir(project) else POSSIBLE, why, 2 * TELLING)
 
     def _touches(self, names: Iterable[str]) -> Iterator[Touch]:
         found = files.named(self._calls.db, names, only_changes=True)

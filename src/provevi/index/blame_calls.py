@@ -34,6 +34,16 @@ class Call:
     def output(self) -> str:
         return texts_of(self._index, [self.node], "output")[0]
 
+    @cached_property
+    def would_show_success(self) -> bool:
+        """Hooks are silent about most refusals and failures, and some files about every end."""
+        ended = """
+            SELECT 1 FROM activities WHERE session = ? AND tool IS NOT NULL AND status IS NULL
+            LIMIT 1
+        """
+        hooked = any(claim.route == "hook" for claim in self.node.claims)
+        return hooked or bool(self._index.db.execute(ended, (self.session,)).get)
+
     def whole(self, path: str) -> str:
         return paths.joined(self.project, path)
 

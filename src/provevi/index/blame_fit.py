@@ -78,7 +78,7 @@ def kept(old: Sequence[str], new: Sequence[str]) -> dict[int, int]:
 
 
 def removed(old: Sequence[str], new: Sequence[str]) -> Counter[str]:
-    return Counter(map(str.strip, old)) - Counter(map(str.strip, new))
+    return Counter(filter(None, map(str.strip, old))) - Counter(map(str.strip, new))
 
 
 def of_edit(edit: Edit, file: Text) -> Iterator[Fit]:

@@ -12,7 +12,6 @@ from provevi.index.aliases import load_aliases, resolve
 from provevi.model import paths
 from provevi.model.edits import Commit, Edit, Read
 
-LONGEST_PATH = 1024
 COMMITS = 0  # In place of a path's id.
 
 
@@ -42,7 +41,7 @@ class Touches:
                 self._rows.add((COMMITS, True, activity))
                 continue
             for path in (action.path, action.moved_to if isinstance(action, Edit) else None):
-                if path and len(path) <= LONGEST_PATH and "\0" not in path:
+                if path and len(path) < paths.LONGEST and "\0" not in path:
                     path = paths.normal(path)
                     if path not in self._paths:
                         self._paths[path] = claims.identify("", path)

@@ -38,6 +38,6 @@ class Blame(Struct, kw_only=True):
     more: bool = False  # The limit left some out.
     file: str | None = None
     commit: str | None = None
-    lines: int = 0  # How many were asked about. Of a commit, those it adds to files in the record.
+    lines: int = 0  # How many were asked about. Of a commit, those that it adds.
     unmatched: int = 0  # How many of them no recorded call wrote.
     notes: list[str] = []

@@ -3,6 +3,8 @@
 import posixpath
 import re
 
+LONGEST = 1024
+
 _DRIVE = re.compile(r"/?([A-Za-z]):[/\\]")
 
 
