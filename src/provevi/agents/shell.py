@@ -80,10 +80,12 @@ def _effects(
     program: str, words: list[str], given: str | None, folder: str, command: str
 ) -> Iterator[Action]:
     if program == "git":
-        while words[1:] and words[0].startswith("-"):
-            folder = paths.joined(folder, words[1])[: paths.LONGEST] if words[0] == "-C" else folder
-            words = words[2 if words[0] in ("-C", "-c") else 1 :]
-        verb, words = "".join(words[:1]), words[1:]
+        at = 0
+        while at + 1 < len(words) and words[at].startswith("-"):
+            if words[at] == "-C":
+                folder = paths.joined(folder, words[at + 1])[: paths.LONGEST]
+            at += 2 if words[at] in ("-C", "-c") else 1
+        verb, words = "".join(words[at : at + 1]), words[at + 1 :]
         if verb in _COMMITS and "--dry-run" not in words:
             yield Commit(command, folder)
         program = {"mv": "mv", "rm": "rm", "apply": "patch"}.get(verb, "")

@@ -61,8 +61,8 @@ class Sources:
                     self._found[touch.activity, touch.path] = source
             for call, action in self._actions():
                 moved_to = action.moved_to if isinstance(action, Edit) else None
-                source = moved_to and self._found.get((call.node.id, paths.normal(moved_to)))
-                if source and call.node.status == "ok":
+                moved_here = moved_to and (call.node.id, paths.normal(moved_to)) in self._found
+                if moved_here and call.node.status == "ok":
                     former = call.whole(action.path)
                     self._names.setdefault(former, f"The file was {former} then")
         return self._changes()
