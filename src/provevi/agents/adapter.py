@@ -10,7 +10,7 @@ from provevi.agents.promises import Promises
 from provevi.agents.requests import Purpose, Request, Trail
 from provevi.agents.streams import Splitter
 from provevi.model.approvals import Ruling
-from provevi.model.edits import Edit
+from provevi.model.edits import Action
 from provevi.model.facts import Fact, Gap, SessionFact
 from provevi.model.launches import Launch, Run
 from provevi.model.plans import Obstacle, Plan, Scope, Wiring
@@ -135,8 +135,8 @@ class Adapter(Protocol):
         """For an agent that hashes its texts. `disguise` gives what takes a hex hash's place."""
         return None
 
-    def edits(self, tool: str, arguments: object) -> list[Edit]:
-        """What a call asks to change in files, given its decoded `input`."""
+    def edits(self, tool: str, arguments: object) -> list[Action]:
+        """What a call asks to do to files, given its decoded `input`."""
         return []
 
     def ruling(self, said: Sequence[tuple[Route, Fact]]) -> Ruling:

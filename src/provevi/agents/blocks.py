@@ -41,7 +41,7 @@ def said(kind: PartKind, text: str) -> Block:
     return Block("notice" if kind == "prompt" else kind, text, tag[1], inside)
 
 
-def definition(tool: object, prefix: str = "") -> Iterator[Block]:
+def definition(tool: Any, prefix: str = "") -> Iterator[Block]:
     match tool:
         case {"type": "namespace", "name": str(name), "tools": list(members)}:
             for member in members:

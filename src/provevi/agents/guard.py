@@ -19,8 +19,10 @@ from provevi.agents import faults
 from provevi.agents.adapter import Adapter, HookContext, Maturity, Reader, SessionFile
 from provevi.agents.muting import muted
 from provevi.agents.promises import Promises
+from provevi.agents.requests import Purpose
 from provevi.agents.streams import Splitter
 from provevi.errors import ProveviError, Unreadable
+from provevi.model.edits import Action
 from provevi.model.facts import DECIDED_MS, RETRIED_MS, Fact, Gap, SessionFact
 from provevi.model.launches import Launch
 from provevi.model.plans import Plan, Review, Scope, Wiring
@@ -66,6 +68,7 @@ class Declarations(Struct):
     tested_against: str
     cumulative_usage: tuple[Route, ...]
     redeliverable_hooks: tuple[str, ...]
+    purposes: dict[str, Purpose]
     resume_command: tuple[str, ...]
 
 
@@ -127,6 +130,10 @@ class Guarded(Adapter):
             return found and self._splitter(found)
         if name == "launch":
             return self._launch(found)
+        if name == "edits":
+            return list(map(_checked, found))
+        if name in ("ruling", "request"):  # As they are, their fields would pass unseen.
+            found = msgspec.to_builtins(found)
         found = msgspec.convert(found, expected)
         if isinstance(found, SessionFile) and (frames := found.frames):
             return replace(
@@ -209,7 +216,7 @@ class Guarded(Adapter):
 
 def _checked(found: Any) -> Any:
     """Nothing else checks the fields of a struct that Python code has made."""
-    if not isinstance(found, Fact | SessionFact | HookContext | SessionFile):
+    if not isinstance(found, Fact | SessionFact | HookContext | SessionFile | Action):
         raise TypeError
     fields = msgspec.structs.astuple(found) if isinstance(found, Fact) else asdict(found)
     found = msgspec.convert(fields, type(found))

@@ -13,6 +13,7 @@ from provevi.index.totals import Sum
 from provevi.model.context import Changes, Context
 from provevi.model.views import Tokens
 
+SUMMED = "The agent reports no single calls, so this stands for the last of several."
 NOT_COMPARED = "It isn't compared with the previous call, as only one of the two is recorded whole."
 
 
@@ -24,6 +25,9 @@ def context(store: Store, activity: str) -> Context:
     now = _window(store, shelf, threads, call)
     request, is_call = now.request, call.label[0] == "model_call"
     changes = _changes(store, shelf, threads, call, now) if is_call else None
+    stated = call.details.get("purpose", "aside")
+    if now.usage and now.usage.summed:
+        request.notes.append(SUMMED)
     estimated = sum(part.estimated_tokens for part in now.parts)
     return Context(
         activity=f"{call.id:016x}",
@@ -32,7 +36,7 @@ def context(store: Store, activity: str) -> Context:
         model=call.fact.name if is_call else None,
         at=to_time(call.at_ms),
         status=call.status,
-        purpose=None if threads.purpose(call) == "conversation" else str(call.details["purpose"]),
+        purpose=None if threads.purpose(call) == "conversation" else str(stated),
         chosen=why,
         source=request.source,
         lacks=request.lacks,
@@ -62,7 +66,7 @@ def _window(store: Store, shelf: Shelf, threads: Threads, call: Node) -> Window:
 def _changes(
     store: Store, shelf: Shelf, threads: Threads, call: Node, now: Window
 ) -> Changes | None:
-    if threads.purpose(call) == "aside":
+    if threads.purpose(call) == "aside" or not now.parts:
         return None
     previous, compacted = threads.previous(call)
     if not previous:

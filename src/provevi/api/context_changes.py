@@ -70,6 +70,8 @@ def _cache(before: Window, now: Window, kept: int, is_other_model: bool, idle_ms
         is_known = read is not None and previous is not None
         state = "unknown" if not is_known else "held" if (read or 0) >= HELD * whole else "missed"
     sentences = [f"{cause}.", _usage(read, previous)]
+    if state == "broke" and now.request.source == "partial" and not is_other_model:
+        sentences.append("Neither request is recorded whole, so it may have broken earlier.")
     if state == "missed":
         sentences.append(_guess(before, now, idle_ms))
     return Cache(

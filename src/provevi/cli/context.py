@@ -1,14 +1,12 @@
 """The `context` command."""
 
-import sys
-
 import click
 import msgspec
 
 from provevi.cli import options, output
 from provevi.errors import NotFound, WrongCall
 from provevi.model.context import Context, Part
-from provevi.model.wording import count
+from provevi.model.wording import count, mark_invisible
 
 PARTS_ON_SCREEN = 15
 
@@ -34,7 +32,7 @@ def context(activity: str, every: bool, part: str | None, raw: bool, as_json: bo
     if as_json:
         return output.print_json(found)
     if raw:
-        return _print(found, msgspec.json.format(msgspec.json.encode(found.request)).decode())
+        return _print(found, _as_json(found.request))
     if part is not None:
         return _print(found, "\n\n".join(each.text for each in _parts(found, part)))
     from provevi.cli import context_view
@@ -55,10 +53,14 @@ def _parts(found: Context, name: str) -> list[Part]:
     )
 
 
+def _as_json(request: object) -> str:
+    """What a terminal would act on is escaped, which leaves the value as it is."""
+    text = msgspec.json.format(msgspec.json.encode(request)).decode()
+    active = (char for char in set(text) if mark_invisible(char) != char)
+    return text.translate({ord(char): f"\\u{ord(char):04x}" for char in active})
+
+
 def _print(found: Context, text: str) -> None:
-    """A pipe or a file gets the text as it is."""
     if found.lacks:
         output.say(f"This request is {found.source}. It lacks {'; '.join(found.lacks)}.", dim=True)
-    shown = output.safe(text) if sys.stdout.isatty() else text
-    sys.stdout.buffer.write(shown.encode(errors="replace") + b"\n")
-    sys.stdout.buffer.flush()
+    click.echo(output.safe(text))

@@ -39,7 +39,7 @@ def show(found: Context, limit: int | None) -> None:
 
 def _heading(found: Context) -> None:
     facts = [found.model, found.purpose, found.status if found.status != "ok" else None]
-    facts += [found.at and f"{found.at.astimezone():%Y-%m-%d %H:%M:%S}"]
+    facts += [f"{found.at.astimezone():%Y-%m-%d %H:%M:%S}" if found.at else None]
     facts += [f"{found.agent} session {short_id(found.session)}"]
     line(text(found.activity, "bold"), "  ", "  ".join(map(summarise, filter(None, facts))))
     if found.chosen:
@@ -93,7 +93,8 @@ def _changes(found: Context, changes: Changes, limit: int | None) -> None:
         )
         line(f"{summarise(setting.name)}: {before} → {after}")
     cache = changes.cache
-    line(text(f"Cache {cache.state}.", CACHE_STYLES.get(cache.state, "")), f" {cache.explanation}")
+    state = "missed in part" if cache.state == "missed" and cache.read_tokens else cache.state
+    line(text(f"Cache {state}.", CACHE_STYLES.get(cache.state, "")), f" {cache.explanation}")
     added = [part for part in found.parts if part.is_new]
     line(f"Added {_amount(added)}." if added else "Nothing was added.")
     if added and limit:

@@ -58,7 +58,7 @@ class Threads:
 
     def purpose(self, call: Node) -> Purpose:
         if (stated := call.details.get("purpose")) is None:
-            return "conversation"
+            return "aside" if call.fact.guest else "conversation"
         fitting = (kind for start, kind in self._purposes.items() if str(stated).startswith(start))
         return next(fitting, "aside")
 

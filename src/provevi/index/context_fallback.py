@@ -55,7 +55,11 @@ def _conversation(index: Index, threads: Threads, call: Node) -> tuple[list[Node
     thread = threads.thread(call)
     found = [call] if call.label[0] == "turn" else []
     is_compacting = threads.purpose(call) == "compaction"
-    for each in threads.within(thread, threads.before(call, *set(KINDS) - {"subagent"})):
+    end: Node | None = call
+    if call.fact.usage and call.fact.usage.summed:  # The last of them saw all of its turn.
+        end = next(threads.within(thread, threads.after(call, "turn")), None)
+    earlier = threads.within(thread, threads.before(end, *set(KINDS) - {"subagent"}))
+    for each in (each for each in earlier if each.id != call.id):
         if threads.is_compaction(each) and not is_compacting:
             return [each, *found[::-1]], True
         is_own = each.label[0] == "tool_call" and not each.fact.parent  # Not one inside another.

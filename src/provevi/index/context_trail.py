@@ -82,4 +82,4 @@ class CallTrail:
 
     def call(self, key: str) -> "CallTrail | None":
         node = context_calls.node(self._shelf.db, claims.identify(self._shelf.agent, key))
-        return node and CallTrail(self._shelf, node)
+        return CallTrail(self._shelf, node) if node else None

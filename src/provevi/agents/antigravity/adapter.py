@@ -14,7 +14,7 @@ from provevi.agents.adapter import Adapter, HookContext, Reader, SessionFile
 from provevi.agents.antigravity import gaps, keys, settings
 from provevi.errors import Unreadable
 from provevi.model.approvals import Ruling
-from provevi.model.edits import Edit
+from provevi.model.edits import Action
 from provevi.model.facts import Fact
 from provevi.model.plans import Plan, Scope, Wiring, table
 from provevi.model.records import Route, parse
@@ -62,10 +62,10 @@ class Antigravity(Adapter):
         }
         return readers[format]
 
-    def edits(self, tool: str, arguments: object) -> list[Edit]:
+    def edits(self, tool: str, arguments: object) -> list[Action]:
         from provevi.agents.antigravity import edits
 
-        return edits.of(tool, arguments)
+        return list(edits.TOOLS[tool](arguments)) if tool in edits.TOOLS else []
 
     def ruling(self, said: Sequence[tuple[Route, Fact]]) -> Ruling:
         from provevi.agents.antigravity import rulings

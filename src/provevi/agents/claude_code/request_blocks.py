@@ -46,7 +46,7 @@ def _content(content: object, kind: PartKind, deferred: dict[str, Any]) -> Itera
         yield from _marked(item, _item(_unmarked(item), kind, deferred))
 
 
-def _item(item: object, kind: PartKind, deferred: dict[str, Any]) -> Iterator[Block]:
+def _item(item: Any, kind: PartKind, deferred: dict[str, Any]) -> Iterator[Block]:
     match item:
         case str(text) | {"type": "text", "text": str(text)}:
             yield from _text(text, kind)

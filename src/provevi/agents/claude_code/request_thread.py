@@ -29,7 +29,7 @@ def rebuild(trail: Trail, kept: Kept, answer: Line) -> Request:
         "the request's parameters",
     ]
     if not is_whole:
-        request.lacks.append("the start of the conversation, which isn't in this transcript")
+        request.lacks.append("some of the conversation, whose lines aren't in this transcript")
     if chain and "preservedSegment" in blocks.as_text(chain[-1].compact_metadata):
         request.lacks.append("the last messages before the compaction, which it kept")
     request.notes = ["The agent may have cleared old tool results, which are here in full."]
@@ -39,15 +39,22 @@ def rebuild(trail: Trail, kept: Kept, answer: Line) -> Request:
 def _back_to_root(trail: Trail, kept: Kept, answer: Line) -> tuple[list[Line], list[Line], bool]:
     """Return the lines since the root or the last compaction, and the answer's ancestors."""
     lines: list[Line] = []
-    chain: list[Line] = []
     wanted = answer.parent_uuid
     for line in decoded(trail.before(kept)) if wanted else ():
         lines.append(line)
-        if line.uuid == wanted:
-            chain.append(line)
-            if not (wanted := line.parent_uuid):
-                break
-    return lines[::-1], chain, not wanted
+        if line.uuid == wanted and not (wanted := line.parent_uuid):
+            break
+    return lines[::-1], list(_ancestors(answer, lines)), not wanted
+
+
+def _ancestors(child: Line, newest_first: list[Line]) -> Iterator[Line]:
+    """Where a parent is missing, the line before takes its place."""
+    places = {line.uuid: at for at, line in enumerate(newest_first)}
+    for at, line in enumerate(newest_first):
+        if not child.parent_uuid:
+            return
+        if line.uuid and (line.uuid == child.parent_uuid or places.get(child.parent_uuid, -1) < at):
+            yield (child := line)
 
 
 def _said(lines: list[Line], chain: list[Line]) -> Iterator[tuple[str, list[Any]]]:

@@ -17,7 +17,7 @@ from provevi.agents.requests import Purpose, Request, Trail
 from provevi.agents.streams import Splitter
 from provevi.errors import Unreadable
 from provevi.model.approvals import Ruling
-from provevi.model.edits import Edit
+from provevi.model.edits import Action
 from provevi.model.facts import Fact
 from provevi.model.launches import Launch, Run
 from provevi.model.plans import Plan, Scope, Wiring, table
@@ -104,10 +104,10 @@ class Codex(Adapter):
         }
         return (readers | stream.READERS)[format]
 
-    def edits(self, tool: str, arguments: object) -> list[Edit]:
+    def edits(self, tool: str, arguments: object) -> list[Action]:
         from provevi.agents.codex import edits
 
-        return edits.of(tool, arguments)
+        return list(edits.TOOLS[tool](arguments)) if tool in edits.TOOLS else []
 
     def ruling(self, said: Sequence[tuple[Route, Fact]]) -> Ruling:
         from provevi.agents.codex import rulings

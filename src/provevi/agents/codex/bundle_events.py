@@ -58,7 +58,7 @@ class Event(Struct):
     codex_turn_id: str | None = None
 
 
-_EVENT = msgspec.json.Decoder(Event)
+EVENT = msgspec.json.Decoder(Event)
 
 
 class EventReader(Reader):
@@ -67,7 +67,7 @@ class EventReader(Reader):
     cells: dict[str, str] = {}  # The running ones, each with the call that holds its code.
 
     def read(self, record: Record) -> list[Fact | SessionFact]:
-        event = parse(_EVENT, record.data)
+        event = parse(EVENT, record.data)
         thread = event.thread_id or event.payload.thread_id
         if not thread or not record.origin.session:
             return []

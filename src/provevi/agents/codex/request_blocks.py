@@ -32,7 +32,7 @@ def _blocks(body: dict[str, Any]) -> Iterator[Block]:
         yield from _item(item, "system" if is_opening else "notice")
 
 
-def _item(item: object, developer: PartKind) -> Iterator[Block]:
+def _item(item: Any, developer: PartKind) -> Iterator[Block]:
     match item:
         case {"type": "additional_tools" | "tool_search_output", "tools": list(found)}:
             for tool in found:

@@ -18,6 +18,7 @@ from provevi.model.records import parse
 Item = dict[str, Any]
 
 UNSENT = ("ghost_snapshot", None)  # Types of item.
+CALLS = ("function_call", "custom_tool_call")
 UNSENT_MEMBERS = ("internal_chat_message_metadata_passthrough",)
 ROLLED_BACK = b'"thread_rolled_back"'
 
@@ -41,19 +42,32 @@ def rebuild(trail: Trail, answer: Kept) -> Request:
     ]
     body: Item = {"model": trail.fact.name}
     prompt = member(_header(trail.first(answer)), "base_instructions", "text")
-    said = (common.text_of(item.get("content")) for item in items if item.get("role") != "user")
-    if prompt and prompt not in said:
-        body["instructions"] = prompt
-    request = request_blocks.describe(body | {"input": items}, "partial")
-    if not any(item["type"] == "additional_tools" for item in items):
+    has_tools = any(item["type"] == "additional_tools" for item in items)
+    if prompt and not has_tools and not any(_says(item, prompt) for item in items):
+        body["instructions"] = prompt  # Older versions send it beside the input, not in it.
+    request = request_blocks.describe(body | {"input": list(_with_outputs(items))}, "partial")
+    if not has_tools:
         lacks.append("the tools' definitions")
-    if not prompt:
+    if not prompt and not has_tools:
         lacks.append("the system prompt")
     request.lacks = [*lacks, "the request's parameters"]
     request.notes = [
         "Codex may shorten or repair items as it sends them. A trace bundle has the exact request."
     ]
     return request
+
+
+def _says(item: Item, prompt: str) -> bool:
+    return item.get("role") == "developer" and common.text_of(item.get("content")) == prompt
+
+
+def _with_outputs(items: list[Item]) -> Iterator[Item]:
+    """As it sends them, Codex gives each call that has no output one."""
+    answered = {str(item.get("call_id")) for item in items if "output" in item}
+    for item in items:
+        yield item
+        if item["type"] in CALLS and str(call := item.get("call_id")) not in answered:
+            yield {"type": f"{item['type']}_output", "call_id": call, "output": "aborted"}
 
 
 def _history(earlier: Iterator[tuple[str, Item]], lacks: list[str]) -> list[Any]:
@@ -108,7 +122,8 @@ def _changes(kept: Kept) -> Iterator[tuple[str, Item]]:
     elif line.type in ("response_item", "compacted"):
         yield line.type, parse(blocks.OBJECT, line.payload)
     elif line.type == "event_msg" and ROLLED_BACK in data:
-        if (payload := parse(blocks.OBJECT, line.payload)).get("type") == "thread_rolled_back":
+        payload = parse(blocks.OBJECT, line.payload)
+        if payload.get("type") == "thread_rolled_back":
             yield "rolled_back", payload
 
 

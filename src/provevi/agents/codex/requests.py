@@ -1,11 +1,13 @@
 """The request of a model call: from a trace bundle, or else from the rollout."""
 
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from provevi.agents import blocks
-from provevi.agents.codex import keys, request_blocks, request_rollout
-from provevi.agents.requests import Request, Trail
+from provevi.agents.codex import bundle_events, bundles, keys, request_blocks, request_rollout
+from provevi.agents.requests import Kept, Request, Trail
 from provevi.errors import Unreadable
 from provevi.model.records import parse
 from provevi.model.wording import count
@@ -24,7 +26,7 @@ def of(trail: Trail) -> Request | None:
 
 def _from_bundle(trail: Trail) -> Request | None:
     """Over a WebSocket, a request holds only what is new since the response that it names."""
-    body, _ = _exchange(trail)
+    body = _exchange(trail)[0] or _of_failed_attempt(trail)
     if not body:
         return None
     if not (previous := body.get(PREVIOUS)):
@@ -50,10 +52,36 @@ def _from_bundle(trail: Trail) -> Request | None:
     return request
 
 
-def _exchange(trail: Trail) -> tuple[dict[str, Any] | None, list[Any] | None]:
+def _of_failed_attempt(trail: Trail) -> dict[str, Any] | None:
+    """Such a call is only told of as the next attempt ends, and that one has its payload."""
+    own = trail.records("bundle-events")
+    ends = list(_events(own))
+    if trail.fact.status == "ok" or len(ends) != 1 or ends[0].payload.request_payload:
+        return None
+    earlier = (
+        each for each in _events(trail.before(own[0])) if each.thread_id == ends[0].thread_id
+    )
+    sent = filter(None, (each.payload.request_payload for each in earlier))
+    for failed in islice(sent, 1, 2):
+        if holder := trail.call(bundles.payload_key(own[0].record.origin, failed.raw_payload_id)):
+            return _exchange(holder, failed.raw_payload_id)[0]
+    return None
+
+
+def _events(records: Iterable[Kept]) -> Iterator[bundle_events.Event]:
+    for kept in records:
+        with suppress(Unreadable):
+            yield parse(bundle_events.EVENT, kept.record.data)
+
+
+def _exchange(
+    trail: Trail, only: str | None = None
+) -> tuple[dict[str, Any] | None, list[Any] | None]:
     """Return the body that a call sent, and the items that it got."""
     body = items = None
     for kept in trail.records("bundle-payloads"):
+        if only and kept.record.origin.name != only:
+            continue
         with suppress(Unreadable):
             match parse(blocks.OBJECT, kept.record.data):
                 case {"model": _, "input": list()} as found:

@@ -13,7 +13,7 @@ from provevi.agents.promises import Promises
 from provevi.agents.requests import Purpose, Request, Trail
 from provevi.agents.streams import Splitter
 from provevi.model.approvals import Ruling
-from provevi.model.edits import Edit
+from provevi.model.edits import Action
 from provevi.model.facts import Fact, Gap
 from provevi.model.launches import Launch, Run
 from provevi.model.plans import Obstacle, Plan, Scope, Wiring
@@ -94,10 +94,10 @@ class GeminiCli(Adapter):
         }
         return readers[format]
 
-    def edits(self, tool: str, arguments: object) -> list[Edit]:
+    def edits(self, tool: str, arguments: object) -> list[Action]:
         from provevi.agents.gemini_cli import edits
 
-        return edits.of(tool, arguments)
+        return list(edits.TOOLS[tool](arguments)) if tool in edits.TOOLS else []
 
     def ruling(self, said: Sequence[tuple[Route, Fact]]) -> Ruling:
         from provevi.agents.gemini_cli import rulings
