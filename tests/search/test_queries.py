@@ -155,6 +155,7 @@ def work(store, tmp_path):
         ({"kind": "tool_call"}, [("Bash", None), ("Read", None)]),
         ({"file": "/code/app/src/parser.py"}, [("Read", None)]),
         ({"file": "absent.py"}, []),
+        ({"text": "\udcff", "tool": "\udcff", "file": "\udcff"}, []),
     ],
 )
 def test_filters_with_and_without_words(store, work, parts, found):

@@ -30,7 +30,8 @@ def _heading(hit: Hit) -> str:
 
 
 def _snippet(hit: Hit) -> str:
-    parts, at = [], 0
+    parts: list[str] = []
+    at = 0
     for start, end in hit.marks:
         parts += safe(hit.snippet[at:start]), _text(hit.snippet[start:end], fg="yellow", bold=True)
         at = end

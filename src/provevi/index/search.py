@@ -28,8 +28,13 @@ TIME_BITS = 44  # With the bits above them, a score is still exact in JavaScript
 def find(index: Index, chosen: Selection, query: Query, limit: int) -> SearchResult:
     if len(query.text) > limits.QUERY_CHARACTERS:
         raise WrongCall(f"A query holds from 1 to {limits.QUERY_CHARACTERS} characters.")
-    text = query.text.encode(errors="replace").decode()
-    query = replace(query, text=text if query.regex else " ".join(text.split()))
+    text, tool, file = (  # An argument that isn't UTF-8 arrives with halves of characters.
+        (each or "").encode(errors="replace").decode()
+        for each in (query.text, query.tool, query.file)
+    )
+    query = replace(
+        query, text=text if query.regex else " ".join(text.split()), tool=tool, file=file
+    )
     if chosen.model:
         chosen = chosen._replace(sessions={r.id: r for r in totals.matching(index.db, chosen)})
     scope = Scope(index.db, chosen, query)
@@ -44,7 +49,7 @@ def find(index: Index, chosen: Selection, query: Query, limit: int) -> SearchRes
 def _by_filters(chosen: Selection, scope: Scope) -> Iterator[Hit]:
     for node, session in filter(None, (scope.node(*each) for each in scope.activities())):
         error = node.details.get("error", "") if node.status == "error" else ""
-        found = Found(node.fact.summary or summarise(str(error)), [])
+        found = Found(" → ".join(filter(None, (node.fact.summary, summarise(str(error))))), [])
         yield _hit(chosen.sessions[session], node, None, found, _rank("recency", 0, node.at_ms))
 
 
