@@ -1,6 +1,7 @@
 """Who allowed what, with the real Claude Code and Codex."""
 
 import json
+import subprocess
 import time
 
 import pytest
@@ -138,3 +139,17 @@ def test_codex_with_a_program_that_answers(provevi, codex, codex_model):
         server.turn(server.start_thread(approvalPolicy="on-request", sandbox="read-only"), prompt)
 
     assert_rulings(provevi, ("allowed", "program"))
+
+
+def test_codex_with_a_hook_that_blocks_a_call_inside_a_cell(provevi, codex, codex_model):
+    say = openai_model.say
+    prompt = codex_model.script("Try it.", say(cell(shell("echo forbidden"))), say("Done."))
+    settings = {"bypass_hook_trust": True}
+    settings["hooks.PreToolUse"] = [{"hooks": [{"type": "command", "command": VETO}]}]
+
+    with codex.app_server() as server:
+        server.turn(server.start_thread(config=settings), prompt)
+    assert rulings(provevi) == [("unknown", "unknown")]
+    subprocess.run(["provevi", "record", "codex"], input=b"".join(server.received), check=True)
+
+    assert_rulings(provevi, ("denied", "hook"))

@@ -13,6 +13,7 @@ Cause = tuple[Decider, str]
 PROMPTING = ("codex-tui", "codex_vscode", "Codex Desktop")  # Clients that ask a person.
 ANY_CLIENT = "codex_cli_rs"  # The name of those that give none, the older terminal among them.
 NO = ("denied", "abort", "timed_out")
+BLOCKED, HOOK_DENIED = "blocked by PreToolUse hook", "PermissionRequest hook denied"
 
 _HOOK: Cause = "hook", "A PermissionRequest hook answered"
 _REVIEWER: Cause = "model", "The reviewing model judged it"
@@ -20,8 +21,8 @@ _NEEDLESS = "It needed no approval under the policy, sandbox and rules in force"
 
 # Codex's stock phrases in the result of a call that never ran. None stands for the client.
 REFUSALS: dict[str, Cause | None] = {
-    "blocked by PreToolUse hook": ("hook", "A PreToolUse hook blocked it"),
-    "PermissionRequest hook denied": _HOOK,
+    BLOCKED: ("hook", "A PreToolUse hook blocked it"),
+    HOOK_DENIED: _HOOK,
     "rejected due to unacceptable risk": _REVIEWER,
     "approval policy is": ("mode", "The approval policy forbids asking"),
     "policy forbids commands": ("rule", "A rule forbids the command"),
@@ -92,6 +93,8 @@ def _refused(said: Said) -> Ruling | None:
         route, phrase = refused
         cause = REFUSALS[phrase]
         cited = quote(route, phrase, originator=None if cause else originator)
+        if route == "stream" and first(said, "hook_status"):
+            cited = cite(route, method="hook/completed", status="blocked")
         decider, why = cause or _client(originator)
     elif aborted := first(said, "aborted_turn"):
         decider, why = _client(originator)

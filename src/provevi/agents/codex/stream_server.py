@@ -10,21 +10,11 @@ from provevi.agents import common
 from provevi.agents.adapter import Reader
 from provevi.agents.codex import keys, stream_items, tools
 from provevi.agents.codex.lines import Payload, Tokens, member
+from provevi.agents.codex.stream_approvals import Requests
 from provevi.agents.codex.stream_items import ENDS, Item
 from provevi.agents.streams import text_or_none
 from provevi.errors import Unreadable
-from provevi.model.facts import (
-    ASKED_MS,
-    DECIDED_MS,
-    PROMPT,
-    Detail,
-    Fact,
-    Kind,
-    SessionFact,
-    Status,
-    known,
-    summarise,
-)
+from provevi.model.facts import PROMPT, Fact, Kind, SessionFact, Status, known, summarise
 from provevi.model.records import Record, parse
 
 Facts = Iterator[Fact | SessionFact]
@@ -62,8 +52,7 @@ class Thread(Struct):
 
 class ServerReader(Reader):
     threads: dict[str, Thread] = {}
-    requests: dict[str, str] = {}  # Approvals that wait for the client, each with its item's id.
-    asked: set[str] = set()  # The items that it was asked about.
+    requests: Requests = field(default_factory=Requests)
     outcomes: dict[str, Status] = {}  # Calls that an item says went wrong, until their output.
     session: str = ""
     at: int | None = None  # By the agent's clock. Only this can say when something ended,
@@ -111,7 +100,7 @@ class ServerReader(Reader):
             case "error":
                 yield self._failure(thread, "error", member(body, "error"))
             case str(method):
-                yield from self._approval(method, str(message.id), body)
+                yield from self.requests.read(method, str(message.id), body, self.session, self.at)
 
     def _thread(self, name: str) -> Thread:
         return self.threads.setdefault(name, Thread(name))
@@ -209,10 +198,7 @@ class ServerReader(Reader):
             call.ended_ms = self.at
             if thread.has_response and not call.parent and call.status and call.status != "ok":
                 self.outcomes[call.key] = call.status
-            if item.id in self.asked:
-                self.asked.remove(item.id)
-                decision = "denied" if call.status == "denied" else "approved"
-                call.add(agent_decision=decision)
+            self.requests.end(item.id, call)
         yield call
         for name in item.spawned:
             child = self._thread(name)
@@ -233,27 +219,6 @@ class ServerReader(Reader):
             call.started_ms, thread.began_ms = self.seen_ms, thread.began_ms or self.at
             thread.cell = call.key if item.name == "exec" else thread.cell
             yield from (SessionFact(self.session, tells=("outer_calls",)), call)
-
-    def _approval(self, method: str, request: str, body: dict[str, Any]) -> Facts:
-        if method.endswith("/requestApproval") and (item := text_or_none(body.get("itemId"))):
-            self.requests[request] = item
-            asked_ms = self.at or body.get("startedAtMs")
-            yield self._about(item, **{ASKED_MS: asked_ms if type(asked_ms) is int else None})
-            return
-        if method == "serverRequest/resolved":
-            item, source = self.requests.pop(str(body.get("requestId")), None), "User"
-        elif method == "item/autoApprovalReview/completed":
-            item, source = text_or_none(body.get("targetItemId")), "AutomatedReviewer"
-        else:
-            return
-        if item:
-            self.asked.add(item)
-            yield self._about(item, decision_source=source, **{DECIDED_MS: self.at})
-
-    def _about(self, item: str, **details: Detail | None) -> Fact:
-        call = Fact("tool_call", keys.tool(item), self.session, supporting=True)
-        call.add(**details)
-        return call
 
     def _open_call(self, thread: Thread) -> Fact:
         """A call has no name until its usage comes, and may never get one."""
