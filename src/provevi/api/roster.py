@@ -7,14 +7,25 @@ from provevi.model.roster import Changes, Choices, Roster
 from provevi.model.views import Filters
 
 MOST_NAMED = 200
+FURTHEST_REACH = 300
 
 
 @query
-def recent(store: Store, filters: Filters = EVERYTHING, start: int = 0, limit: int = 50) -> Roster:
+def recent(
+    store: Store,
+    filters: Filters = EVERYTHING,
+    start: int = 0,
+    limit: int = 50,
+    reach: str | None = None,
+) -> Roster:
+    """The list goes on past `limit` to the session `reach`, unless that is far down."""
     db = store.index.db
     rows = totals.matching(db, store.select(filters))
     states = {row.name: now.state for row, now in live.live_sessions(db, rows)}
     rows.sort(key=lambda row: (row.name not in states, -row.last_ms))
+    names = [row.name for row in rows[start : start + FURTHEST_REACH]]
+    if reach in names:
+        limit = max(limit, names.index(reach) + 1)
     shown = Selection({row.id: row for row in rows[start : start + limit]})
     return Roster(totals.list_sessions(db, shown, store.prices()).sessions, len(rows), states)
 

@@ -18,7 +18,7 @@ class Listed(Struct):
     start: int
     filters: dict[str, str]
     choices: Choices
-    current: str | None  # The session on the page, or a prefix of its id.
+    current: str | None  # The session on the page.
 
     @property
     def end(self) -> int:
@@ -37,11 +37,12 @@ class Listed(Struct):
 
 def listed(request: Request) -> Listed:
     filters = structs.replace(parameters.filters(request), session=None)
-    start = parameters.number(request, "start", 0, least=0)
+    start = parameters.number(request, "skip", 0, least=0)
     rows = min(parameters.number(request, "rows", PAGE_ROWS), MOST_ROWS)
+    current = request.path_params.get("session")
     with opened(request) as store:
-        found, choices = roster.recent(store, filters, start, rows), roster.choices(store)
-    return Listed(found, start, given(filters), choices, request.path_params.get("session"))
+        found, choices = roster.recent(store, filters, start, rows, current), roster.choices(store)
+    return Listed(found, start, given(filters), choices, current)
 
 
 def given(filters: Filters) -> dict[str, str]:

@@ -11,7 +11,7 @@ const PLACE = "provevi:list";
 const rows = document.querySelector(".roster-rows");
 const items = (root = rows) => [...root.querySelectorAll("[data-session]")];
 const current = rows?.querySelector("[aria-current]")?.parentElement.dataset.session;
-const start = Number(new URLSearchParams(location.search).get("start"));
+const start = Number(new URLSearchParams(location.search).get("skip"));
 const nearEnd = new IntersectionObserver(
   (seen) => seen.some((each) => each.isIntersecting) && extend(),
   { root: rows, rootMargin: "400px" },
@@ -38,7 +38,7 @@ function watchEnd() {
 }
 
 const extend = inTurn(async () => {
-  const fresh = await fetchRows({ start: start + items().length });
+  const fresh = await fetchRows({ skip: start + items().length });
   const known = new Set(items().map((item) => item.dataset.session));
   const added = [...fresh.querySelectorAll("li")].filter((item) => !known.has(item.dataset.session));
   rows.querySelector(".roster-more")?.replaceWith(...added);
@@ -47,7 +47,7 @@ const extend = inTurn(async () => {
 
 // A row that hasn't changed stays in the page, and so keeps the focus and a click that has begun.
 const refresh = inTurn(async () => {
-  const fresh = await fetchRows({ start, rows: Math.max(items().length, PAGE_ROWS) });
+  const fresh = await fetchRows({ skip: start, rows: Math.max(items().length, PAGE_ROWS) });
   const before = new Map(items().map((item) => [item.dataset.session, item]));
   const focused = document.activeElement.closest(".roster-rows li")?.dataset.session;
   const restated = [];
