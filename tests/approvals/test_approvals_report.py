@@ -106,3 +106,7 @@ def test_gemini_cli_tells_only_who_denied(store, tmp_path, status, output, expec
     (found,) = approvals(store).approvals
 
     assert (found.decision, found.decided_by) == expected
+
+
+def test_a_limit_that_cuts_nothing_changes_nothing(history):
+    assert approvals(history, limit=2**70) == approvals(history)

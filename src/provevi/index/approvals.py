@@ -6,8 +6,9 @@ report works out the ruling of one call for each.
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
 from functools import lru_cache
-from operator import itemgetter
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import apsw
@@ -32,6 +33,7 @@ from provevi.model.facts import Detail, Fact, known
 
 LONGEST_WAIT_MS = 2**40  # So that no sum overflows.
 
+_UNDATED = datetime.fromtimestamp(0, UTC)
 _ROWS = """
     SELECT id, at_ms, decision, decided_by, waited_ms, basis, session, tool, claims
     FROM activities WHERE
@@ -95,26 +97,26 @@ def _codes(decision: Decision, decider: Decider, basis: str) -> tuple[int, int, 
 def report(db: apsw.Connection, chosen: Selection, wanted: Wanted, limit: int | None) -> Approvals:
     where, values = _condition(db, chosen, wanted)
     query = f"{_ROWS} {where}"
-    if limit is None:  # The database is slow to sort rows this wide.
-        rows = sorted(db.execute(query, values), key=itemgetter(0), reverse=True)
-        rows.sort(key=itemgetter(1), reverse=True)
-        groups = Counter(map(itemgetter(2, 3, 4), rows)).items()
+    if limit is None:  # One pass, and no sorting by the database, which is slow with wide rows.
+        found = list(_approvals(db.execute(query, values), chosen))
+        found.sort(key=lambda each: (each.at or _UNDATED, each.activity), reverse=True)
+        groups = Counter(map(attrgetter("decision", "decided_by", "waited_ms"), found))
     else:
         alike = "decision, decided_by, waited_ms"
         counting = f"SELECT {alike}, count(*) FROM activities WHERE {where} GROUP BY {alike}"
-        groups = {row[:3]: row[3] for row in db.execute(counting, values)}.items()
-        most = min(limit, sum(calls for _, calls in groups))
-        rows = list(db.execute(f"{query} ORDER BY at_ms DESC, id DESC LIMIT ?", (*values, most)))
+        groups = Counter()
+        for decision, decider, waited_ms, calls in db.execute(counting, values):
+            groups[DECISIONS[decision], DECIDERS[decider], waited_ms] = calls
+        query += " ORDER BY at_ms DESC, id DESC LIMIT ?"
+        found = list(_approvals(db.execute(query, (*values, min(limit, groups.total()))), chosen))
     counts = _counts(groups)
-    total, waited_ms = sum(each.calls for each in counts), sum(each.waited_ms for each in counts)
-    return Approvals(list(_approvals(rows, chosen)), total, waited_ms, counts)
+    return Approvals(found, groups.total(), sum(each.waited_ms for each in counts), counts)
 
 
-def _counts(groups: Iterable[tuple[Any, int]]) -> list[ApprovalCount]:
-    counts: dict[tuple[int, int], ApprovalCount] = {}
-    for (decision, decider, waited_ms), calls in groups:
-        empty = ApprovalCount(DECISIONS[decision], DECIDERS[decider], 0, 0)
-        count = counts.setdefault((decision, decider), empty)
+def _counts(groups: Counter[tuple[Decision, Decider, int | None]]) -> list[ApprovalCount]:
+    counts: dict[tuple[Decision, Decider], ApprovalCount] = {}
+    for (decision, decider, waited_ms), calls in groups.items():
+        count = counts.setdefault((decision, decider), ApprovalCount(decision, decider, 0, 0))
         count.calls += calls
         count.waited_ms += calls * (waited_ms or 0)
     return [counts[key] for key in sorted(counts, key=lambda key: (-counts[key].calls, key))]
