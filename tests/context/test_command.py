@@ -37,7 +37,7 @@ def test_an_id_that_has_become_an_alias_still_finds_its_activity(store, file):
     assert context(store, f"{former:016x}").activity == calls(store)[0]
 
 
-@pytest.mark.parametrize("name", ["", "ffff", "0" * 17, "%", "s2"])
+@pytest.mark.parametrize("name", ["", "ffff", "0" * 17, "%", "s2", "\udcff"])
 def test_an_unknown_name(store, file, name):
     with pytest.raises(NotFound, match="No activity or session starts with"):
         context(store, name)
@@ -52,6 +52,15 @@ def test_an_ambiguous_prefix_gets_its_candidates(store, tmp_path):
     feed.files(store, tmp_path, Transcript(f"{first[:8]}-session").turn())
     with pytest.raises(WrongCall, match=rf"-session \(session\), {first} "):
         context(store, first[:8])
+
+
+def test_nothing_is_left_of_an_erased_session(cli, store, file):
+    call = calls(store)[0]
+    cli("erase", "--session", "s1", "--reason", "asked to", "--yes")
+    with pytest.raises(NotFound, match="was erased"):
+        context(store, "s1")
+    with pytest.raises(NotFound, match="No activity or session"):
+        context(store, call)
 
 
 def test_the_views(cli, file):

@@ -22,8 +22,9 @@ class Choice(NamedTuple):
 def choose(db: apsw.Connection, name: str) -> Choice:
     """`name` is an activity's id or a session's, the start of one, or "last"."""
     activities = lookup.activities(db, name)
-    named = selection.rows_where(db, "(visible OR erased) AND instr(name, ?) = 1", name)
-    if name == "last" or (name and named and not activities):
+    starts = "(visible OR erased) AND instr(name, ?) = 1"
+    named = selection.rows_where(db, starts, name) if name and name.isprintable() else []
+    if name == "last" or (named and not activities):
         (session,) = selection.select(db, Filters(session=name), None).sessions.values()
         return _last_of(Threads(db, session))
     if activities and named:
