@@ -25,11 +25,11 @@ def test_the_keys_are_listed_and_rest_while_typing(page):
     assert_accessible(page)
 
     page.keyboard.press("Control+k")
-    page.keyboard.type("gu?t]")
-    expect(page.locator("#palette [name=q]")).to_have_value("gu?t]")
+    page.keyboard.type("gu?d]")
+    expect(page.locator("#palette [name=q]")).to_have_value("gu?d]")
     expect(page.locator("html")).to_have_attribute("data-theme", "system")
 
     page.keyboard.press("Escape")
     expect(page.locator("dialog[open]")).to_have_count(0)
-    page.keyboard.press("t")
+    page.keyboard.press("d")
     expect(page.locator("html")).to_have_attribute("data-theme", "dark")

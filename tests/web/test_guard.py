@@ -8,7 +8,7 @@ READS = [
     "/",
     "/sessions/s1",
     "/texts/s1/{turn}/prompt",
-    "/static/style.css",
+    "/static/shell.css",
     "/api/sessions",
     "/api/sessions/s1",
     "/api/usage",

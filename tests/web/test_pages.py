@@ -64,6 +64,7 @@ def test_the_list_comes_in_parts_and_reaches_the_open_session(owner, record, mon
     assert listed(owner.get("/list?skip=2")) == ["s2", "s3"]
     assert listed(owner.get("/sessions/s3")) == ["s0", "s1", "s2", "s3"]
     assert listed(owner.get("/list?skip=99")) == []
+    assert owner.get("/sessions/last").text.count('/sessions/s0" aria-current') == 1
 
 
 def test_a_filter_from_the_address_is_never_hidden(owner, record):

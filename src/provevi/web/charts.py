@@ -89,8 +89,8 @@ def bars(by_day: UsageReport, measure: Measure, grain: Grain | None = None) -> B
             bar.sizes[part.key if part.key in colours else OTHERS] += size(part)
     shown = _with_gaps(found, grain)
     for bar in shown[:: math.ceil(len(shown) / MOST_LABELS)]:
-        day = "" if grain == "month" else f"{bar.first.day} "
-        bar.label = day + bar.first.strftime("%b" if day and span < 300 else "%b %Y")
+        number = "" if grain == "month" else f"{bar.first.day} "
+        bar.label = number + bar.first.strftime("%b" if number and span < 300 else "%b %Y")
     step = _step(max(bar.size for bar in shown), 0.01 if measure == "cost" else 1)
     count = max(1, math.ceil(max(bar.size for bar in shown) / step))
     return Bars(grain, measure, shown, colours, [step * n for n in range(count + 1)])

@@ -20,7 +20,7 @@ def project_names(projects: Collection[str]) -> dict[str, str]:
 
 
 def title(text: str | None, session: str) -> str:
-    return text or f"Untitled · {wording.short_id(session)}"
+    return text or f"Session {wording.short_id(session)}"
 
 
 def percent(share: float | None) -> str:

@@ -35,11 +35,10 @@ class Listed(Struct):
         return pages * PAGE_ROWS if pages > 1 else None
 
 
-def listed(request: Request) -> Listed:
+def listed(request: Request, current: str | None = None) -> Listed:
     filters = structs.replace(parameters.filters(request), session=None)
     start = parameters.number(request, "skip", 0, least=0)
     rows = min(parameters.number(request, "rows", PAGE_ROWS), MOST_ROWS)
-    current = request.path_params.get("session")
     with opened(request) as store:
         found, choices = roster.recent(store, filters, start, rows, current), roster.choices(store)
     return Listed(found, start, given(filters), choices, current)

@@ -8,7 +8,8 @@ from urllib.parse import quote, urlencode
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
-from provevi.model import facts, wording
+from provevi.model import wording
+from provevi.model.views import Session
 from provevi.web import labels, listing
 from provevi.web.bell import CURSOR
 
@@ -23,8 +24,8 @@ _root = ContextVar("root", default="")
 
 def page(request: Request, template: str, **values: object) -> HTMLResponse:
     """Answer with a template that extends `base.html`. A session's page gets the list beside it."""
-    if section(request) == "sessions" and "listed" not in values:
-        values["listed"] = listing.listed(request)
+    if section(request) == "sessions" and isinstance(session := values.get("session"), Session):
+        values["listed"] = listing.listed(request, session.id)
     return fragment(request, template, **values)
 
 
@@ -98,7 +99,5 @@ def _environment() -> "Environment":
         zip=zip,
         link=link,
         labels=labels,
-        PROMPT=facts.PROMPT,
-        DECIDED_MS=facts.DECIDED_MS,
     )
     return environment

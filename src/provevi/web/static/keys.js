@@ -41,10 +41,10 @@ const ACTIONS = {
   "?": showKeys,
   "]": () => openNeighbour(1),
   "[": () => openNeighbour(-1),
+  d: switchTheme,
   g: () => (goUntil = Date.now() + SEQUENCE_MS),
   j: () => step(1),
   k: () => step(-1),
-  t: switchTheme,
 };
 
 function press(event) {
