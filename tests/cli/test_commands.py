@@ -23,7 +23,7 @@ from tests.transcripts import MODEL, Transcript, encode, hook
 DOCS = Path(__file__).parents[2] / "docs"
 SETTINGS = b'{\r\n\t"model": "opus"\r\n}'
 TOTALS = {"sessions", "prompts", "model_calls", "tool_calls", "nested_tool_calls", "subagents"}
-TOTALS |= {"tokens", "cost_usd", "unpriced_calls", "incomplete_calls"}
+TOTALS |= {"tokens", "cost_usd", "unpriced_calls", "incomplete_calls", "cache_hit_rate"}
 
 
 @pytest.fixture
