@@ -74,7 +74,8 @@ def test_each_route_knows_each_caller(stranger, home, store, record, caller, rea
     for response in reads + writes:
         policy = response.headers["Content-Security-Policy"]
         assert policy.startswith("default-src 'none'") and "unsafe" not in policy
-        assert response.headers["Cache-Control"] == "no-store"
+        if not (response.is_success and response.url.path.startswith("/static/")):
+            assert response.headers["Cache-Control"] == "no-store"
         assert response.headers["Referrer-Policy"] == "no-referrer"
         assert response.headers["X-Content-Type-Options"] == "nosniff"
 

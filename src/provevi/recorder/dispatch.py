@@ -1,6 +1,6 @@
-"""Keep a courier running while there are destinations.
+"""Keep a courier running while there are destinations, and one for the hub while there is one.
 
-It is a process of its own, since encoding a backlog would keep hooks waiting for the interpreter.
+Each is a process of its own, since encoding a backlog would keep hooks waiting for the interpreter.
 """
 
 import os
@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,23 +24,48 @@ Stamp = tuple[int, int, int] | None
 
 class Dispatcher:
     def __init__(self, home: Home) -> None:
+        self._posts = (
+            _Post(home, "courier", [home.config], home.may_have_destinations),
+            _Post(home, "syncing", [home.config, home.membership], home.membership.exists),
+        )
+
+    def look(self) -> None:
+        """Call this every second. Other processes change the settings, and record too."""
+        for post in self._posts:
+            post.look()
+
+    def wake(self) -> None:
+        for post in self._posts:
+            post.wake()
+
+    def close(self) -> None:
+        for post in self._posts:
+            post.close()
+
+
+class _Post:
+    """It runs one of the recorder's modules, and starts it anew when its settings change."""
+
+    def __init__(
+        self, home: Home, module: str, files: list[Path], is_wanted: Callable[[], bool]
+    ) -> None:
         self._home, self._lock = home, threading.Lock()
+        self._module, self._files, self._is_wanted = module, files, is_wanted
         self._courier: subprocess.Popen[bytes] | None = None
         self._retired: list[subprocess.Popen[bytes]] = []
-        self._settings: Stamp = None
+        self._settings: list[Stamp] = []
         self._ledger: Stamp = None
         self._started = 0.0
 
     def look(self) -> None:
-        """Call this every second. Other processes change the settings, and record too."""
         home = self._home
-        settings = stamp(home.config)
+        settings = list(map(stamp, self._files))
         has_died = self._courier is not None and self._courier.poll() is not None
         if settings != self._settings or (has_died and time.monotonic() > self._started):
             if has_died:
-                log.warning("The courier has ended, and is started again")
+                log.warning("The %s process has ended, and is started again", self._module)
             self._settings = settings
-            self._replace(home.may_have_destinations())
+            self._replace(self._is_wanted())
         self._retired = [process for process in self._retired if process.poll() is None]
         if self._courier and (ledger := stamp(Path(f"{home.ledger}-wal"))) != self._ledger:
             self._ledger = ledger
@@ -66,7 +92,13 @@ class Dispatcher:
             self._courier, self._started = None, time.monotonic() + RESTART_SECONDS
             if wanted:
                 self._courier = subprocess.Popen(
-                    [sys.executable, "-P", "-m", "provevi.recorder.courier", str(self._home.path)],
+                    [
+                        sys.executable,
+                        "-P",
+                        "-m",
+                        f"provevi.recorder.{self._module}",
+                        str(self._home.path),
+                    ],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.DEVNULL,
                     stderr=subprocess.DEVNULL,

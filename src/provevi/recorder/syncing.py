@@ -81,7 +81,7 @@ class Syncing:
 
     def _step(self, sender: Sender) -> bool:
         with locks.holding(self._home.lock("sync"), 0) as turn:
-            if turn is None or self._doubt.is_set():
+            if self._doubt.is_set():
                 self._doubt.clear()
                 sender.forget()
             if turn is None:  # A command is at work, and sends what is live too.
@@ -128,10 +128,15 @@ def _retry_seconds(
     return max(backoff, (error.retry_after_seconds or 0) if isinstance(error, Unavailable) else 0)
 
 
+def _give_up(failure: threading.ExceptHookArgs) -> None:
+    log.error("Syncing has failed", exc_info=failure.exc_value)
+    os._exit(1)  # The recorder starts it again.
+
+
 def _sync_until_stdin_closes(home: Home) -> None:
     logs.configure(home, debug=False, to_stderr=False)
     os.nice(5)  # A backlog must not slow an agent or its hooks.
-    syncing = None
+    syncing, threading.excepthook = None, _give_up
     try:
         syncing = (joined := membership.load(home)) and Syncing(home, joined)
     except ProveviError:
