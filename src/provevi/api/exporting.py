@@ -2,18 +2,17 @@
 
 from collections.abc import Iterator, Mapping
 
-from provevi import config
+from provevi.api.document_veils import veil
 from provevi.api.store import EVERYTHING, Store, query
 from provevi.export import spans, wire
 from provevi.export.attributes import Style
-from provevi.export.content import ContentMode, Veil
-from provevi.home import Home
+from provevi.export.content import ContentMode
 from provevi.index import live, totals
 from provevi.index.excerpts import Window, without_seen_runs
 from provevi.index.selection import SessionRow
 from provevi.model.views import Filters
 
-__all__ = ["ContentMode", "trace_request"]
+__all__ = ["ContentMode", "trace_request", "veil"]
 
 
 def trace_request(
@@ -31,15 +30,6 @@ def trace_request(
 def matching(store: Store, filters: Filters) -> list[SessionRow]:
     """Oldest first."""
     return totals.matching(store.index.db, store.select(filters))[::-1]
-
-
-def veil(home: Home, content: ContentMode, most_bytes: int | None = None) -> Veil:
-    if content != "redact":
-        return Veil(content, home.key("export"), most_bytes=most_bytes)
-    from provevi.privacy.redactor import Redactor
-
-    redactor = Redactor(home.key("fingerprint"), config.load_privacy(home.config).patterns)
-    return Veil(content, home.key("export"), redactor.redact, most_bytes)
 
 
 def _groups(store: Store, rows: list[SessionRow], style: Style) -> Iterator[wire.Group]:

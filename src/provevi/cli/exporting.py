@@ -1,26 +1,46 @@
-"""The command that writes or sends sessions as spans."""
+"""The command that writes sessions as a document, or sends them as spans."""
 
+import os
 import sys
+from collections.abc import Iterable
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 import msgspec
 
-from provevi.api import exporting
+from provevi.api import documents
 from provevi.cli import options, output
 from provevi.cli.bundling import store_or_bundle
 from provevi.cli.destinations import sending
 from provevi.errors import WrongCall
-from provevi.export import destinations
-from provevi.export.destinations import Options
-from provevi.home import Home
+from provevi.export.choices import Options
+from provevi.home import Home, open_private
 from provevi.model.delivery import Delivered
 from provevi.model.views import Filters
 from provevi.model.wording import count
 
+if TYPE_CHECKING:
+    from provevi.api.store import Store
+
 
 @click.command()
 @click.argument("named", metavar="[SESSION]", required=False)
-@click.option("--format", type=click.Choice(["otlp-json"]), help="Write to stdout.")
+@click.option(
+    "--format",
+    type=click.Choice([*documents.FORMATS, "otlp-json"]),
+    help="Write a document with its texts, or spans without them. See --content.",
+)
+@click.option(
+    "--output",
+    "-o",
+    "file",
+    metavar="FILE",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write here, not to stdout. A name in .md, .jsonl or .html gives the format.",
+)
+@click.option("--yes", "-y", is_flag=True, help="Overwrite FILE without asking.")
 @click.option(
     "--to", metavar="DESTINATION|URL", help="Send. By default, as OTEL_EXPORTER_OTLP_* says."
 )
@@ -32,6 +52,8 @@ from provevi.model.wording import count
 def export(
     named: str | None,
     format: str | None,
+    file: Path | None,
+    yes: bool,
     to: str | None,
     again: bool,
     key: str | None,
@@ -39,18 +61,22 @@ def export(
     filters: Filters,
     as_json: bool,
 ) -> None:
-    """Send sessions as OpenTelemetry spans, or write them to stdout.
+    """Write sessions as Markdown, HTML or JSON Lines, or send them as spans.
 
     With no SESSION and no filter, it is all of history. SESSION may be the file of a bundle.
     """
     if named is not None:
         filters = msgspec.structs.replace(filters, session=named)
-    if format and to:
-        raise WrongCall("Choose --format or --to.")
-    if format:
-        _write(named, key, filters, sending)
+    if to and (format or file):
+        raise WrongCall(f"Choose {'--format' if format else '--output'} or --to.")
+    if format or file:
+        format = format or _format_of(file)
+        with store_or_bundle(named, key) as store:
+            pieces = _pieces(store, format, filters, sending)
+            _save(pieces, file, yes) if file else sys.stdout.buffer.writelines(pieces)
         return
     from provevi.api import delivery
+    from provevi.export import destinations
 
     home = Home.find()
     target = (
@@ -59,7 +85,10 @@ def export(
         else destinations.from_environment(home, sending)
     )
     if not target:
-        raise WrongCall("Give --format otlp-json, or --to with a destination's name or a URL.")
+        raise WrongCall(
+            "Give --format with markdown, html, jsonl or otlp-json, "
+            "or --to with a destination's name or a URL."
+        )
     for note in target.notes:
         output.say(note, fg="yellow")
     with store_or_bundle(named, key) as store:
@@ -68,14 +97,40 @@ def export(
     sys.exit(1 if outcome.error or outcome.set_aside else 0)
 
 
-def _write(named: str | None, key: str | None, filters: Filters, chosen: Options) -> None:
-    with store_or_bundle(named, key) as store:
-        resource = destinations.resource_for(store.home, chosen, notes := list[str]())
-        for note in notes:
-            output.say(note, fg="yellow")
-        request = exporting.trace_request(store, filters, chosen.content or "omit", resource)
-        sys.stdout.buffer.writelines(request)
-    sys.stdout.buffer.write(b"\n")
+def _format_of(file: Path | None) -> str:
+    for format, suffix in documents.SUFFIXES.items():
+        if file and file.suffix.lower() == suffix:
+            return format
+    raise WrongCall(f"Give --format, as the name {file} doesn't tell it.")
+
+
+def _pieces(store: "Store", format: str, filters: Filters, chosen: Options) -> Iterable[bytes]:
+    for document in documents.FORMATS:
+        if document == format:
+            return documents.export(store, document, filters, chosen.content or "redact")
+    from provevi.api import exporting
+    from provevi.export import destinations
+
+    resource = destinations.resource_for(store.home, chosen, notes := list[str]())
+    for note in notes:
+        output.say(note, fg="yellow")
+    request = exporting.trace_request(store, filters, chosen.content or "omit", resource)
+    return chain(request, [b"\n"])
+
+
+def _save(pieces: Iterable[bytes], file: Path, yes: bool) -> None:
+    """The file is private, and appears only once it is whole."""
+    from provevi.api import bundling
+
+    if bundling.check_target(Home.find(), file):
+        output.insist(f"{file} exists. Overwrite it?", yes)
+    draft = file.with_name(f".provevi-{os.urandom(6).hex()}.part")
+    try:
+        with open(draft, "xb", opener=open_private) as opened:
+            opened.writelines(pieces)
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _tell(outcome: Delivered) -> None:

@@ -1,34 +1,90 @@
-"""A session's page."""
+"""A session's page, and the pieces that it fetches as it is read."""
 
+import re
+from collections.abc import Iterable
 from functools import partial
+from typing import TYPE_CHECKING
 
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from provevi.errors import NotFound
-from provevi.web import parameters
-from provevi.web.excerpts import excerpt
+from provevi.api import documents
+from provevi.documents.outline import MAIN, Outline, Part
+from provevi.errors import TooLarge
+from provevi.web import rendering, session_downloads
 from provevi.web.opening import opened
-from provevi.web.outline import outline
-from provevi.web.rendering import page
+
+if TYPE_CHECKING:
+    from provevi.documents.drawing import Drawing
+
+FIRST_ROWS = 40  # Enough to fill a screen. The page fetches the rest as it is scrolled to.
+MOST_PARTS = 12
+MOST_WORDS = 12
 
 
 def session(request: Request) -> Response:
-    at = request.query_params.get("at")
-    cut = partial(outline, page=parameters.number(request, "page", 1), at=at)
+    from markupsafe import Markup
+
+    at = request.query_params.get("at", "")
     with opened(request) as store:
-        tree = store.show(
-            request.path_params["session"], content=lambda every: cut(every).activities()
-        )
-    return page(
+        transcript = documents.transcript(store, request.path_params["session"])
+        outline = Outline(transcript)
+        drawing, parts = _drawing(request, outline, at), outline.threads[MAIN]
+        if at:
+            filled = {part.id for part in outline.path_to(at)}
+        else:
+            filled = _screenful(parts[::-1] if transcript.state else parts)
+        drawn = Markup("".join(drawing.parts(parts, filled)))
+    return rendering.page(
         request,
         "session.html",
-        session=tree.session,
-        state=tree.state,
-        outline=cut(tree.activities),
+        session=transcript.session,
+        transcript=transcript,
+        drawing=drawing,
+        parts=drawn,
         at=at,
-        excerpt=excerpt,
+    )
+
+
+def renewed(request: Request) -> Response:
+    """All that may have changed: the header, the overview and each part's version.
+
+    The parts from `since` on are drawn, as a session mostly changes at its end.
+    """
+    with opened(request) as store:
+        outline = Outline(documents.transcript(store, request.path_params["session"]))
+        drawing, parts = _drawing(request, outline), outline.threads[MAIN]
+        since = outline.find(request.query_params.get("since", ""))
+        ids = [part.id for part in parts]
+        filled = ids[ids.index(since.id) :][-3:] if since and since.id in ids else []
+        drawn = "".join(drawing.parts(parts, filled))
+    return HTMLResponse(f'{drawing.header()}{drawing.overview()}<div id="parts">{drawn}</div>')
+
+
+def parts(request: Request) -> Response:
+    """The parts with these ids, or the one that holds `at`. One that is gone is left out."""
+    wanted, at = request.query_params.getlist("id"), request.query_params.get("at", "")
+    if len(wanted) > MOST_PARTS:
+        raise TooLarge(f"Ask for at most {MOST_PARTS} parts at a time.")
+    with opened(request) as store:
+        outline = Outline(documents.transcript(store, request.path_params["session"]))
+        found = outline.path_to(at) if at else list(filter(None, map(outline.find, wanted)))
+        drawn = _drawing(request, outline).parts(found[-1:] if at else found, {p.id for p in found})
+        return HTMLResponse("".join(drawn))
+
+
+def body(request: Request) -> Response:
+    """What a row shows when it is opened: all its texts, or that of `field`."""
+    from provevi.documents import drawing
+
+    named, only = request.path_params, request.query_params.get("field")
+    with opened(request) as store:
+        agent, activity = documents.activity(store, named["session"], named["activity"])
+    texts = {name: text for name, text in (activity.content or {}).items() if only in (None, name)}
+    link = partial(rendering.address, request)
+    return HTMLResponse(
+        drawing.body(named["session"], agent, activity, texts, link, drawing.clipper())
     )
 
 
@@ -36,16 +92,32 @@ def text(request: Request) -> Response:
     """The whole of a text that a page has clipped."""
     named = request.path_params
     with opened(request) as store:
-        tree = store.show(
-            named["session"], content=lambda every: (a for a in every if a.id == named["activity"])
-        )
-    for activity in tree.activities:
-        if activity.content and named["field"] in activity.content:
-            return PlainTextResponse(activity.content[named["field"]])
-    raise NotFound("This session has no such text.")
+        found = documents.text(store, named["session"], named["activity"], named["field"])
+    return PlainTextResponse(found)
+
+
+def _drawing(request: Request, outline: Outline, at: str = "") -> "Drawing":
+    from provevi.documents.drawing import Drawing  # A recorder that shows no page stays small.
+
+    words = re.findall(r"\w+", request.query_params.get("q", ""))[:MOST_WORDS]
+    return Drawing(outline, partial(rendering.address, request), at, words)
+
+
+def _screenful(parts: Iterable[Part]) -> set[str]:
+    found, rows = set(), 0
+    for part in parts:
+        if rows >= FIRST_ROWS:
+            break
+        found.add(part.id)
+        rows += len(part.activities) + part.said // 200
+    return found
 
 
 ROUTES = [
     Route("/sessions/{session:path}", session),
+    Route("/transcripts/{session:path}", renewed),
+    Route("/parts/{session:path}", parts),
+    Route("/bodies/{session:path}/{activity}", body),
     Route("/texts/{session:path}/{activity}/{field}", text),
+    *session_downloads.ROUTES,
 ]

@@ -1,0 +1,19 @@
+"""A session as it is read: all its activities at once, and their texts only when asked for."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec import Struct
+
+from provevi.model.facts import Field
+from provevi.model.views import Activity, Session, State
+
+Texts = dict[Field, str]
+
+
+class Transcript(Struct):
+    session: Session
+    state: State | None
+    activities: list[Activity]  # Depth first, and without content.
+    lengths: dict[str, dict[Field, int]]  # For each activity, the characters of each text.
+    read: Callable[[Sequence[Activity]], list[Texts]]  # It needs the store to be still open.
+    resume_command: str | None = None  # Quoted for a POSIX shell.
