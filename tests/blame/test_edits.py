@@ -1,4 +1,5 @@
 import json
+from importlib import import_module
 
 import pytest
 from hypothesis import given
@@ -71,8 +72,8 @@ VALUES = st.recursive(
 
 @given(VALUES)
 def test_any_arguments_give_actions_with_paths(arguments):
-    for agent, tools in edits._TOOLS.items():
-        for tool in tools:
+    for agent in ("antigravity", "claude-code", "codex", "cursor", "gemini-cli"):
+        for tool in import_module(f"provevi.agents.{agent.replace('-', '_')}.edits").TOOLS:
             for action in edits.actions(agent, tool, json.dumps(arguments)):
                 assert isinstance(action, Commit) or isinstance(action.path, str)
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from provevi.api.context import context
-from provevi.api.context_window import scaled
+from provevi.api.context.window import scaled
 from provevi.model.context import Setting
 from tests import feed
 from tests.context.sender import TOOLS, Sender, calls, text

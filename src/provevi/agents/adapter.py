@@ -101,6 +101,7 @@ class Adapter(Protocol):
     permission_hooks_of: Mapping[str, str] = {}
     # How the `purpose` detail of a model call starts. A call with any other is an aside.
     purposes: Mapping[str, Purpose] = {}
+    failed_edits: tuple[str, ...] = ()  # Phrases in the output of a script whose edit failed.
     resume_command: tuple[str, ...] = ()  # Its words, with "{session}" for the id.
     stream_examples: tuple[str, ...] = ()  # Command lines, for the help of `record`.
     package: str | None = None  # Set by provevi, for an adapter that another package adds.

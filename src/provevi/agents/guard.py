@@ -69,6 +69,7 @@ class Declarations(Struct):
     cumulative_usage: tuple[Route, ...]
     redeliverable_hooks: tuple[str, ...]
     purposes: dict[str, Purpose]
+    failed_edits: tuple[str, ...]
     resume_command: tuple[str, ...]
 
 

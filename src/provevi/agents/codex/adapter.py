@@ -58,6 +58,16 @@ class Codex(Adapter):
     gaps = gaps.GAPS
     resume_command = ("codex", "resume", "{session}")
     purposes: Mapping[str, Purpose] = {"compact": "compaction"}
+    failed_edits = (
+        "apply_patch verification failed",
+        "Failed to find expected lines",
+        "Failed to find context",
+        "Invalid patch",
+        "invalid patch",
+        "patch rejected",
+        "rejected by user",
+        "blocked by PreToolUse hook",
+    )
     maturity = "stable"
     tested_against = "0.177.4, run with a mock model; rollouts from 0.29 on"
     stream_examples = (

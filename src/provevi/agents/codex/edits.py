@@ -10,11 +10,6 @@ from provevi.agents.arguments import Tool, items, member, reads, runs, text
 from provevi.agents.shell_syntax import unescaped
 from provevi.model.edits import Action, Edit, Rewrite
 
-FAILURE = re.compile(
-    r"apply_patch verification failed|Failed to find (expected lines|context)|[Ii]nvalid patch"
-    r"|patch rejected|rejected by user|blocked by PreToolUse hook"
-)
-
 _COMMAND = runs(("cmd", "command"), "workdir", "cwd")
 _LITERAL = r"""(?:"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?|`(?:[^`\\]|\\.)*+`?)"""
 _STRINGS = rf"""(?s)//[^\n]*|(?:["']?\b(cmd|command|workdir)["']?\s*:\s*|(\.raw))?({_LITERAL})"""

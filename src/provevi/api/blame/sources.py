@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from provevi.api import blame_git as git
+from provevi.api.blame import git
 from provevi.index import files
-from provevi.index.blame_calls import Call, Calls, innermost
-from provevi.index.blame_fit import TELLING
+from provevi.index.blame.calls import Call, Calls, innermost
+from provevi.index.blame.fit import TELLING
 from provevi.index.files import Touch
 from provevi.model import paths
 from provevi.model.blame import CERTAIN, LIKELY, POSSIBLE

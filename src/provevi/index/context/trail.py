@@ -8,7 +8,8 @@ from itertools import islice
 import apsw
 
 from provevi.agents.requests import Kept
-from provevi.index import claims, context_calls
+from provevi.index import claims
+from provevi.index.context import calls
 from provevi.index.index import Index
 from provevi.index.nodes import Node
 from provevi.model.records import Record
@@ -81,5 +82,5 @@ class CallTrail:
         return [kept for walk in walks for kept in islice(walk, 1)]
 
     def call(self, key: str) -> "CallTrail | None":
-        node = context_calls.node(self._shelf.db, claims.identify(self._shelf.agent, key))
+        node = calls.node(self._shelf.db, claims.identify(self._shelf.agent, key))
         return CallTrail(self._shelf, node) if node else None

@@ -9,12 +9,12 @@ import msgspec
 
 from provevi.agents import edits
 from provevi.agents.shell_syntax import unescaped
-from provevi.api import blame_git as git
-from provevi.api.blame_sources import Change, Sources
-from provevi.index import blame_fit as fit
+from provevi.api.blame import git
+from provevi.api.blame.sources import Change, Sources
 from provevi.index import files
-from provevi.index.blame_calls import Call, Calls
-from provevi.index.blame_fit import Fit, Text
+from provevi.index.blame import fit
+from provevi.index.blame.calls import Call, Calls
+from provevi.index.blame.fit import Fit, Text
 from provevi.index.selection import FOREVER_MS
 from provevi.model import paths
 from provevi.model.blame import CERTAIN, LIKELY, POSSIBLE

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 
 import msgspec
 
-from provevi.api.context_window import Window
+from provevi.api.context.window import Window
 from provevi.model.context import Cache, CacheState, Changes, Part, Setting
 
 HELD = 0.9  # Providers cache in steps, so a little less than all is read even then.

@@ -1,12 +1,12 @@
 """Tell what a model saw at one call."""
 
 from provevi.agents import registry
-from provevi.api import context_changes, context_window
-from provevi.api.context_window import Window
+from provevi.api.context.changes import compare
+from provevi.api.context.window import Window, measure, shares
 from provevi.api.store import Store, query
-from provevi.index import context_calls, context_choice
-from provevi.index.context_calls import Threads
-from provevi.index.context_trail import CallTrail, Shelf
+from provevi.index.context import calls, choice
+from provevi.index.context.calls import Threads
+from provevi.index.context.trail import CallTrail, Shelf
 from provevi.index.nodes import Node
 from provevi.index.selection import to_time
 from provevi.index.totals import Sum
@@ -20,7 +20,7 @@ NOT_COMPARED = "It isn't compared with the previous call, as only one of the two
 @query
 def context(store: Store, activity: str) -> Context:
     """`activity` is the id of an activity or a session, the start of one, or "last"."""
-    threads, call, why = context_choice.choose(store.index.db, activity)
+    threads, call, why = choice.choose(store.index.db, activity)
     shelf = Shelf(store.index, threads.session.agent)
     now = _window(store, shelf, threads, call)
     request, is_call = now.request, call.label[0] == "model_call"
@@ -45,7 +45,7 @@ def context(store: Store, activity: str) -> Context:
         input_tokens=now.input_tokens,
         is_scaled=now.is_scaled,
         unexplained_tokens=max(0, (now.input_tokens or 0) - estimated),
-        shares=context_window.shares(now.parts),
+        shares=shares(now.parts),
         parts=now.parts,
         changes=changes,
         request=request.body,
@@ -55,12 +55,12 @@ def context(store: Store, activity: str) -> Context:
 def _window(store: Store, shelf: Shelf, threads: Threads, call: Node) -> Window:
     adapter, is_call = registry.get(shelf.agent), call.label[0] == "model_call"
     if not (request := adapter.request(CallTrail(shelf, call)) if adapter and is_call else None):
-        from provevi.index import context_fallback
+        from provevi.index.context import fallback
 
-        request = context_fallback.request(store.index, threads, call)
+        request = fallback.request(store.index, threads, call)
     keys = {block.call for block in request.blocks if block.call}
-    activities = context_calls.shown_ids(shelf.db, shelf.agent, keys)
-    return context_window.measure(request, call.fact.usage, activities)
+    activities = calls.shown_ids(shelf.db, shelf.agent, keys)
+    return measure(request, call.fact.usage, activities)
 
 
 def _changes(
@@ -77,7 +77,7 @@ def _changes(
         return None
     compacted &= threads.is_step(call)
     idle_ms = call.at_ms - previous.at_ms if previous.at_ms else 0
-    return context_changes.compare(f"{previous.id:016x}", before, now, compacted, idle_ms)
+    return compare(f"{previous.id:016x}", before, now, compacted, idle_ms)
 
 
 def _tokens(window: Window) -> Tokens | None:

@@ -1,15 +1,15 @@
-"""From a file, a line or a commit to the session, prompt and tool call behind it."""
+"""Check the question, gather the credits, and rank them as matches."""
 
 import os
 import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from provevi.api import blame_git as git
-from provevi.api.blame_lines import Attribution, Credit, lines_in, standing
+from provevi.api.blame import git
+from provevi.api.blame.lines import Attribution, Credit, lines_in, standing
 from provevi.api.store import EVERYTHING, Store, query
 from provevi.errors import NotFound, ProveviError, TooLarge, WrongCall
-from provevi.index.blame_calls import Call, Calls, sessions_with, texts_of
+from provevi.index.blame.calls import Call, Calls, sessions_with, texts_of
 from provevi.index.selection import to_time
 from provevi.limits import MIB
 from provevi.model.blame import CONFIDENCES, POSSIBLE, Blame, Lines, Match
@@ -123,7 +123,7 @@ def _read(path: str) -> bytes:
 
 
 def _commit(calls: Calls, folder: str, name: str) -> tuple[Blame, list[Credit]]:
-    from provevi.api import blame_commits as commits
+    from provevi.api.blame import commits
 
     def read(folder: str) -> tuple[Blame, list[Credit]]:
         if not (root := git.root_of(os.path.realpath(folder))):

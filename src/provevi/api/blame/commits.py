@@ -5,14 +5,14 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from provevi.api import blame_git as git
-from provevi.api.blame_git import Revision
-from provevi.api.blame_lines import Attribution, Credit, lines_in, standing
-from provevi.api.blame_sources import Change, Source, Sources
+from provevi.api.blame import git
+from provevi.api.blame.git import Revision
+from provevi.api.blame.lines import Attribution, Credit, lines_in, standing
+from provevi.api.blame.sources import Change, Source, Sources
 from provevi.errors import WrongCall
-from provevi.index import blame_fit as fit
 from provevi.index import files
-from provevi.index.blame_calls import Call, Calls, innermost
+from provevi.index.blame import fit
+from provevi.index.blame.calls import Call, Calls, innermost
 from provevi.index.selection import FOREVER_MS
 from provevi.model.blame import CERTAIN, LIKELY, POSSIBLE
 from provevi.model.edits import Commit, Edit, Rewrite

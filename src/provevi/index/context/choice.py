@@ -7,8 +7,9 @@ from typing import NamedTuple
 import apsw
 
 from provevi.errors import NotFound, WrongCall
-from provevi.index import context_calls, lookup, selection
-from provevi.index.context_calls import Threads
+from provevi.index import lookup, selection
+from provevi.index.context import calls
+from provevi.index.context.calls import Threads
 from provevi.index.nodes import Node
 from provevi.model.views import Filters
 
@@ -36,7 +37,7 @@ def choose(db: apsw.Connection, name: str) -> Choice:
             "and `provevi show --json` their activities."
         )
     found = lookup.activity(db, name)
-    asked = context_calls.node(db, found.id)
+    asked = calls.node(db, found.id)
     assert asked
     return _near(Threads(db, found.session), asked)
 

@@ -5,8 +5,9 @@ from typing import Any
 
 from provevi.agents import blocks
 from provevi.agents.requests import Block, Request
-from provevi.index import claims, context_calls, texts
-from provevi.index.context_calls import Threads
+from provevi.index import claims, texts
+from provevi.index.context import calls
+from provevi.index.context.calls import Threads
 from provevi.index.index import Index
 from provevi.index.nodes import KINDS, Node
 from provevi.index.tree import SEPARATOR
@@ -66,7 +67,7 @@ def _conversation(index: Index, threads: Threads, call: Node) -> tuple[list[Node
         if is_own or each.label[0] == "turn" or threads.is_step(each):
             found.append(each)
             is_compacting &= not threads.is_step(each)  # Its own event may begin before it.
-    subagent = context_calls.node(index.db, thread) if thread else None
+    subagent = calls.node(index.db, thread) if thread else None
     return [*filter(None, [subagent]), *found[::-1]], False
 
 

@@ -1,0 +1,1 @@
+"""The calls that changed files, and where their lines are now."""

@@ -1,0 +1,1 @@
+"""The model calls of a session, and the records around each."""
