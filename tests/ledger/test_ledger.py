@@ -9,6 +9,7 @@ import zstandard
 from provevi.api.store import Store
 from provevi.errors import ProveviError
 from provevi.home import Home
+from provevi.hub import mirror
 from provevi.ledger import blocks, checkpoints, merkle, packing, proofs
 from provevi.ledger.header import Header
 from provevi.ledger.ledger import Ledger
@@ -175,6 +176,18 @@ def test_a_store_of_format_1_opens_whole(home):
         assert (result.ok, result.signed) == (True, 10)
         append(store.ledger, b"later")
         assert [log.size for log in store.ledger.logs()] == [11]
+
+
+def test_a_store_of_format_2_gains_the_mirror_tables(home):
+    home.create()
+    packed = Path(__file__).with_name("format-2.db.zst").read_bytes()
+    home.ledger.write_bytes(zstandard.decompress(packed))
+    with Store(home) as store:
+        totals, result = store.usage().totals, verify(store.ledger)
+        assert (totals.prompts, totals.model_calls, totals.tokens.total) == (2, 4, 60)
+        assert (result.ok, result.erased, result.replaced) == (True, 6, 1)
+        assert store.ledger.db.pragma("user_version") == FORMAT_VERSION
+        assert mirror.machines(store) == []
 
 
 def test_an_entry_of_a_later_version_is_unchecked_and_not_altered(ledger, monkeypatch):

@@ -28,7 +28,7 @@ from provevi.model.wording import count
 # What passes from the store that is replaced to the restored one, and wins over the backup's.
 OF_THIS_MACHINE = ("receipts", "recorder.port", "spool")
 # Likewise, if it is a later state of the same store: wishes about privacy must not be rolled back.
-OF_THIS_STORE = ("credentials.json", "places", "erased-secrets.json", "losses")
+OF_THIS_STORE = ("credentials.json", "hub.json", "places", "erased-secrets.json", "losses")
 # Nor must evidence.
 OF_ITS_ANCHORS = ("anchors/receipts", "anchors/alarms")
 ROOTS = "anchors"  # Its own files are the authorities' roots, which the config names.

@@ -18,6 +18,7 @@ from provevi.agents.registry import ADAPTERS
 from provevi.api import (
     anchoring_checks,
     importing,
+    membership,
     plugin_checks,
     recording,
     shared_hooks,
@@ -55,6 +56,7 @@ def diagnose(home: Home) -> Diagnosis:
         ("adapters", plugin_checks.checks),
         ("destinations", _destinations),
         ("anchors", anchoring_checks.checks),
+        ("hub", membership.checks),
         ("losses", _losses),
     ]
     checks: list[Check] = []

@@ -12,6 +12,7 @@ from provevi.errors import ProveviError
 from provevi.home import Home, write_private
 from provevi.model.health import OtlpAddress, Status
 from provevi.model.plans import Wiring
+from provevi.model.sync import HubStatus
 
 RECENT_LOSS_MS = 7 * 86_400_000
 
@@ -58,7 +59,19 @@ def status(store: Store) -> Status:
         entries=store.ledger.end(),
         losses=len(recent_losses(home)),
         sessions=sessions,
+        hub=_hub(store),
     )
+
+
+def _hub(store: Store) -> HubStatus | None:
+    if not store.home.membership.exists():
+        return None
+    from provevi.api import membership
+
+    try:
+        return membership.status(store)
+    except ProveviError as error:
+        return HubStatus(error=str(error))
 
 
 def open_browser(home: Home, url: str) -> None:

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from provevi.anchors import acceptance
+from provevi.anchors import acceptance, hubs
 from provevi.anchors.receipts import Receipt
 from provevi.anchors.trust import Trust, Witness, authority, receipt_in
 from provevi.api import verifying_memory
@@ -91,7 +91,11 @@ def verify(store: Store, given: Given = OFFLINE, *, deep: bool = False) -> Verif
     verdict = Verdict(given.key)
     with suppress(Exception):  # A damaged ledger may take nothing in, and must still be checked.
         store.take_in()
-    checking.verify(store.ledger, verdict, [*given.kept, *_anchored(store, given, verdict)])
+    checking.verify(
+        store.ledger,
+        verdict,
+        [*given.kept, *_anchored(store, given, verdict), *_cosigned(store, given, verdict)],
+    )
     if not (verdict.problems or verdict.unchecked):
         accepted = acceptance.all_in(store.ledger)
         verdict.not_established += [acceptance.remark(*each) for each in accepted.items()]
@@ -113,6 +117,14 @@ def _anchored(store: Store, given: Given, verdict: Verdict) -> list[Attestation]
         return anchors.attestations(given.folders, given.receipts, given.offline)
     except (ProveviError, *checking.FAULTS) as error:
         verdict.cannot_check(f"the anchors can't be compared with the ledger: {error}")
+        return []
+
+
+def _cosigned(store: Store, given: Given, verdict: Verdict) -> list[Attestation]:
+    try:
+        return hubs.attestations(store.home, given.trust, verdict)
+    except ProveviError as error:
+        verdict.cannot_check(str(error).rstrip("."))
         return []
 
 

@@ -139,6 +139,10 @@ def _tell(now: Status) -> None:
         what = "Stopped" if now.stopped_by_user else "Not running"
         line(text(f"○ {what}", "bold yellow"), "  `provevi up` starts the recorder.")
     line(text(f"  {wording.count(now.entries, 'entry', 'entries')} in {now.home}", "dim"))
+    if (hub := now.hub) and hub.url:
+        line(text(f"  {hub.entries:,} with the hub {hub.url}, as {hub.member}", "dim"))
+    if hub and hub.error:
+        line(text(f"  {hub.error} See `provevi doctor`.", "red" if hub.refused else "yellow"))
     if now.losses:
         line(text("  Some events were lost this week. See `provevi doctor`.", "red"))
     line()

@@ -124,7 +124,7 @@ def judge(answer: Answer, endpoint: Endpoint, secrets: Sequence[str]) -> Accepte
     if status in (400, 422):
         raise Refused(said)
     busy = "The backend is busy or down." if status in (408, 429) or status >= 500 else _ADDRESS
-    wait = _retry_after(answer.headers.get("retry-after", ""))
+    wait = retry_after(answer.headers.get("retry-after", ""))
     raise Unavailable(f"{said} {_FIXES.get(status, busy)}", wait, status)
 
 
@@ -175,7 +175,7 @@ def _reason(answer: Answer) -> str:
     return answer.body.decode(errors="replace")
 
 
-def _retry_after(value: str) -> float | None:
+def retry_after(value: str) -> float | None:
     with suppress(ValueError, OverflowError):
         if re.fullmatch(r"\d+(\.\d+)?", value):
             return min(float(value), MOST_RETRY_AFTER_SECONDS)

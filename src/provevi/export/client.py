@@ -33,6 +33,8 @@ logging.getLogger("httpcore").setLevel(logging.WARNING)
 class Client:
     """Keeps its connection between requests. One thread uses it at a time."""
 
+    most_answer_bytes = MOST_ANSWER_BYTES
+
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self._line: _Line | None = None
@@ -92,7 +94,7 @@ class Client:
         if self._proxy:
             proxy = httpx.Proxy(self._proxy, ssl_context=tls if proxy_scheme == "https" else None)
         # Unlike httpx's client, its transport follows no redirect, keeps no cookie and logs no URL.
-        return _Line(httpx.HTTPTransport(verify=tls, proxy=proxy))
+        return _Line(httpx.HTTPTransport(verify=tls, proxy=proxy), self.most_answer_bytes)
 
     def _request(self, body: bytes) -> httpx.Request:
         endpoint = self.endpoint
@@ -151,8 +153,8 @@ class _Line:
     So the exchange runs in a thread, which the caller can leave behind.
     """
 
-    def __init__(self, transport: httpx.HTTPTransport) -> None:
-        self._transport = transport
+    def __init__(self, transport: httpx.HTTPTransport, most_bytes: int) -> None:
+        self._transport, self._most_bytes = transport, most_bytes
         self._socket: socket.socket | None = None
         self._is_cut = False
         self._in_use = threading.Lock()
@@ -183,18 +185,18 @@ class _Line:
     def _run(self, request: httpx.Request, answer: Future[Answer]) -> None:
         try:
             with self._in_use, closing(self._transport.handle_request(request)) as response:
-                body = _start_of(response)
+                body = _start_of(response, self._most_bytes)
             answer.set_result(Answer(response.status_code, response.headers, body))
         except Exception as error:
             answer.set_exception(error)
         self._close_if_idle()
 
 
-def _start_of(response: httpx.Response) -> bytes:
+def _start_of(response: httpx.Response, most_bytes: int) -> bytes:
     body = bytearray()
     with suppress(httpx.ReadError, httpx.RemoteProtocolError):  # The status has been given.
         for chunk in response.iter_raw():
             body += chunk
-            if len(body) >= MOST_ANSWER_BYTES:
+            if len(body) >= most_bytes:
                 break
-    return bytes(body[:MOST_ANSWER_BYTES])
+    return bytes(body[:most_bytes])

@@ -68,10 +68,8 @@ def _store(store: Store, batch: Batch, key: Verifier) -> tuple[Held, set[int]]:
     mirror = mirror_machines.admit(ledger, batch, key)
     leaves = extend(mirror, batch, key)
     chains = Chains(mirror)
-    doomed = chains.add(batch, leaves)
-    bodies = Bodies(mirror, chains, batch.shares)
-    carry_out(store, mirror, doomed)
-    touched = bodies.store()
+    carry_out(store, mirror, chains.add(batch, leaves))
+    touched = Bodies(mirror, chains, batch.shares).store()
     return mirror.save(batch.name, chains.save()), touched
 
 

@@ -76,3 +76,26 @@ def sessionless_sources(db: apsw.Connection) -> list[int]:
         )
     """
     return [source for (source,) in db.execute(query)]
+
+
+def spoken_of(db: apsw.Connection, source: int) -> list[tuple[str, str] | None]:
+    """Return the agent and name of each session of a source, or None for one that isn't known."""
+    rows = db.execute(
+        "SELECT agent, name FROM session_sources LEFT JOIN sessions ON id = session "
+        "WHERE source = ?",
+        (source,),
+    )
+    return [None if agent is None else (agent, name) for agent, name in rows]
+
+
+def neighbours(db: apsw.Connection, sources: Iterable[int]) -> set[int]:
+    """Return the sources that share a session with one of these."""
+    theirs = f"SELECT session FROM session_sources WHERE source {AMONG}"
+    query = f"SELECT source FROM session_sources WHERE session IN ({theirs})"
+    return {source for (source,) in db.execute(query, among(sources))}
+
+
+def is_only_markers(db: apsw.Connection, source: int) -> bool:
+    """Whether provevi writes it, about no session."""
+    route = db.execute("SELECT route FROM sources WHERE id = ?", (source,)).get
+    return route == "marker" and not spoken_of(db, source)

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from provevi.model.records import Route
+from provevi.model.sync import HubStatus
 from provevi.model.views import LiveSession
 
 
@@ -27,6 +28,7 @@ class Status(Struct, kw_only=True):
     entries: int
     losses: int  # In the last week; `doctor` says what they were.
     sessions: list[LiveSession]
+    hub: HubStatus | None = None
 
 
 class Check(Struct):

@@ -126,15 +126,15 @@ class Machine(Struct):
 class HubStatus(Struct, kw_only=True):
     """How a machine stands with the hub that it has joined."""
 
-    url: str
-    member: str
-    projects: list[str] | None  # None is all.
-    since: datetime | None  # Sessions that began earlier stay at home.
-    entries: int  # How many headers the hub has.
-    waiting: int
-    last_contact_at: datetime | None
-    error: str | None
-    refused: bool  # For showing another history.
+    url: str | None = None  # None if the membership can't be read.
+    member: str | None = None
+    projects: list[str] | None = []  # None is all.
+    since: datetime | None = None  # Sessions that began earlier stay at home.
+    entries: int = 0  # How many headers the hub has.
+    waiting: int = 0
+    last_contact_at: datetime | None = None
+    error: str | None = None
+    refused: bool = False  # For showing another history.
 
 
 class SyncReport(Struct):

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import msgspec
 
 from provevi import locks
-from provevi.api import importing
+from provevi.api import importing, membership
 from provevi.api.store import Store
 from provevi.capture.gate import Gate
 from provevi.database import AMONG, among
@@ -79,6 +79,7 @@ class Plan:
             from provevi.export import destinations
 
             copies += [f"What {each.name} was sent" for each in destinations.configured(home)]
+        copies += membership.copies(home)
         copies.append("The agent's other files, such as its prompt history and its logs")
         copies.append(
             "Backups, bundles and exports made earlier, and what the model's provider has"

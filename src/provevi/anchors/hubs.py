@@ -1,0 +1,64 @@
+"""What each hub that this machine has joined was last known to hold."""
+
+import msgspec
+from msgspec import Struct
+
+from provevi.anchors.trust import NOT_GIVEN, Trust
+from provevi.errors import ProveviError
+from provevi.home import Home, write_private
+from provevi.ledger.note import Cosigner, InvalidNote
+from provevi.ledger.verdict import Attestation, Verdict
+
+WAY_ON = (
+    "If you restored or copied the store, `provevi sync --accept REASON` goes on, and the hub "
+    "keeps both histories. If not, keep a copy of the store as evidence."
+)
+
+
+class Standing(Struct, omit_defaults=True):
+    cosigner: str | None = None
+    cosigned: str | None = None
+    entries: int = 0
+    contact_ms: int | None = None
+    error: str | None = None
+    refusal: str | None = None  # The hub holds another history.
+
+
+def read(home: Home) -> dict[str, Standing]:
+    """By address."""
+    try:
+        return msgspec.json.decode(home.hubs.read_bytes(), type=dict[str, Standing])
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError):
+        raise ProveviError(f"{home.hubs} is damaged. Delete it, and run `provevi sync`.") from None
+
+
+def standing(home: Home, url: str) -> Standing:
+    return read(home).get(url, Standing())
+
+
+def keep(home: Home, url: str, found: Standing) -> None:
+    """The caller holds the lock for syncing."""
+    if (known := read(home)).get(url) != found:
+        write_private(home.hubs, msgspec.json.encode(known | {url: found}))
+
+
+def attestations(home: Home, given: Trust, verdict: Verdict) -> list[Attestation]:
+    found = []
+    for url, each in read(home).items():
+        if each.refusal:
+            verdict.cannot_check(f"{url} holds another history of this store. See `provevi doctor`")
+        if not (each.cosigner and each.cosigned):
+            continue
+        try:
+            key = Cosigner.from_text(each.cosigner)
+            if (at_ms := key.cosigned_at_ms(each.cosigned)) is None:
+                raise InvalidNote("the hub hasn't cosigned it")
+        except InvalidNote as error:
+            verdict.altered(f"the receipt of {url} is forged or damaged: {error}")
+            continue
+        found.append(Attestation("witnessed", each.cosigned, f"the hub {url}", at_ms))
+        if all(witness.key != key for witness in given.witnesses):
+            verdict.not_established.append(NOT_GIVEN)
+    return found

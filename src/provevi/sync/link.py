@@ -1,0 +1,114 @@
+"""Requests to a hub, by the proxy and TLS rules of any other. No redirect is followed."""
+
+from contextlib import suppress
+from typing import TypeVar
+
+import httpx
+import msgspec
+
+from provevi.api.membership import Membership
+from provevi.errors import TooLarge, WrongCall
+from provevi.export import answers, urls
+from provevi.export.answers import Answer, Unavailable
+from provevi.export.client import Client
+from provevi.export.endpoints import Endpoint
+from provevi.limits import MIB
+from provevi.model.presence import Heartbeat
+from provevi.model.sync import OUT_OF_STEP, Conflict, Held, State
+from provevi.sync import wire
+
+T = TypeVar("T")
+
+SECONDS = 30
+BATCH_SECONDS = 300  # After an erasure, the hub rewrites its files before it answers.
+
+
+class OutOfStep(Unavailable):
+    pass
+
+
+class _Error(msgspec.Struct):
+    error: str
+
+
+def check_address(url: str) -> str:
+    urls.check(url, "The hub's address")
+    if urls.is_exposed(url):
+        raise WrongCall(
+            "Plain HTTP would show your token and sessions. Use the hub's https:// address."
+        )
+    if "@" in url or "?" in url:
+        raise WrongCall("The hub's address takes no user, password or query. Set PROVEVI_TOKEN.")
+    return url.rstrip("/")
+
+
+class Link(Client):
+    most_answer_bytes = 256 * MIB
+
+    def __init__(self, joined: Membership) -> None:
+        self._url = check_address(joined.url)
+        super().__init__(
+            Endpoint(
+                self._url,
+                {"Authorization": f"Bearer {joined.token}"},
+                gzip=False,
+                proxy=joined.proxy,
+                certificate=joined.certificate,
+            )
+        )
+
+    def state(self) -> tuple[State, str]:
+        """Also return the member's name."""
+        answer = self._ask("state")
+        return self._read(answer, State), answer.headers.get("provevi-member", "")
+
+    def send(self, batch: bytes) -> Held:
+        return self._read(self._ask("entries", batch, wire.MEDIA_TYPE, BATCH_SECONDS), Held)
+
+    def beat(self, heartbeat: Heartbeat) -> None:
+        self._ask("presence", msgspec.json.encode(heartbeat))
+
+    def _ask(
+        self, path: str, body: bytes = b"", media: str = "application/json", seconds: int = SECONDS
+    ) -> Answer:
+        try:
+            request = self._request(body)
+            request.method, request.url = (
+                "POST" if body else "GET",
+                httpx.URL(f"{self._url}/sync/{path}"),
+            )
+            request.headers["content-type"] = media
+            self._line = self._line or self._open()
+            answer = self._line.exchange(request, seconds)
+        except (httpx.TransportError, httpx.InvalidURL, OSError, UnicodeError, WrongCall) as error:
+            self.close()
+            raise Unavailable(self._explain(error, seconds).replace("backend", "hub")) from None
+        if not 200 <= answer.status < 300:
+            raise self._refusal(answer)
+        return answer
+
+    def _refusal(self, answer: Answer) -> Exception:
+        status, words = answer.status, ""
+        with suppress(ValueError):
+            words = msgspec.json.decode(answer.body, type=_Error).error
+        if words == OUT_OF_STEP:
+            return OutOfStep(f"{self._url} has changed meanwhile.")
+        words = answers.quoted(words, self._secrets())
+        if status == 409 and words:
+            return Conflict(words)
+        if status == 413:
+            return TooLarge(words)
+        if status in (401, 403):
+            words = "It doesn't take the token. Get a new one, and run `provevi join` again."
+        elif 300 <= status < 400:
+            words = "A redirect isn't followed, as it might lead the token elsewhere."
+        message = f"{self._url} answered {status}. {words}".strip()
+        return Unavailable(
+            message, answers.retry_after(answer.headers.get("retry-after", "")), status
+        )
+
+    def _read(self, answer: Answer, kind: type[T]) -> T:
+        try:
+            return msgspec.json.decode(answer.body, type=kind)
+        except ValueError:
+            raise Unavailable(f"{self._url} doesn't answer as a provevi hub does.") from None

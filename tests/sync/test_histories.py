@@ -1,0 +1,232 @@
+"""Outages, restores, copies and rewrites, on either side."""
+
+import random
+import shutil
+from contextlib import closing, suppress
+
+import pytest
+
+from provevi.api import membership, recording, verifying
+from provevi.api.erasing.secret import SecretErasure
+from provevi.api.erasing.sessions import Pruning, SessionErasure
+from provevi.api.store import Store
+from provevi.export.answers import Unavailable
+from provevi.home import Home
+from provevi.hub import mirror
+from provevi.ledger.note import Verifier, claimed_checkpoint
+from provevi.model.sync import Conflict
+from provevi.sync import joining, sender, wire
+from provevi.sync.link import Link
+from tests import feed
+from tests.sync.rig import Hub, is_sound, listed, roll_back, share, snapshot, sync, usage
+from tests.transcripts import Transcript
+
+
+def record(home, folder, *sessions, hub=None):
+    with Store(home) as store:
+        feed.files(store, folder, *(Transcript(each).turn() for each in sessions))
+        return hub and sync(store, hub)
+
+
+def flags(hub):
+    return [flag for machine in hub.ask(mirror.machines) for flag in machine.flags]
+
+
+@pytest.mark.parametrize(
+    ("kind", "since"), [("rollback", []), ("fork", ["c"]), ("fork", ["c", "d"])]
+)
+def test_a_rewritten_history_is_refused_and_flagged_until_it_is_owned(
+    home, hub, tmp_path, kind, since
+):
+    record(home, tmp_path, "a", hub=hub)
+    saved = snapshot(home, tmp_path / "saved")
+    record(home, tmp_path, "b", hub=hub)
+    roll_back(home, saved)
+    record(home, tmp_path, *since) if since else None
+    with Store(home) as store:
+        for _ in range(2):
+            with pytest.raises(Conflict, match="--accept"):
+                joining.sync(store)
+        (flag,) = flags(hub)
+        key = Verifier.from_text(store.ledger.log().verifier_key)
+        assert (flag.kind, flag.reason, key.open(*flag.held).size) == (kind, None, 10)
+        assert key.open(*flag.offered).size == store.ledger.end()
+        assert hub.sessions() == ["a", "b"]
+        assert recording.status(store).hub.refused
+        assert [each.level for each in membership.checks(home)] == ["problem"]
+        assert not verifying.verify(store).ok
+
+        joining.sync(store, "I restored a snapshot")
+        assert [each.reason for each in flags(hub)] == ["I restored a snapshot"]
+        assert hub.sessions() == ["a", "b", *since]
+        assert len(hub.ask(feed.records)) == 5 * len(hub.sessions())
+        assert is_sound(store) and not recording.status(store).hub.refused
+        (anchor,) = verifying.verify(store).anchors
+        assert anchor.entries == store.ledger.end()
+        SessionErasure(store, "a", "why").carry_out()
+        joining.sync(store)
+    assert hub.sessions() == ["b", *since]
+    assert "only one history" in " ".join(hub.check().not_established)
+
+
+def test_a_ledger_that_was_started_anew_is_refused(home, hub, tmp_path):
+    record(home, tmp_path, "a", hub=hub)
+    for path in home.path.glob("*.db*"):
+        path.unlink()
+    with pytest.raises(Conflict, match="rolled back"):
+        record(home, tmp_path, "b", hub=hub)
+
+
+def test_a_store_that_moves_goes_on_as_the_same_machine(home, hub, tmp_path):
+    record(home, tmp_path, "a", hub=hub)
+    record(home, tmp_path, "b")
+    record(Home(snapshot(home, tmp_path / "moved")), tmp_path, "c", hub=hub)
+    (machine,) = hub.ask(mirror.machines)
+    assert [(log.entries, log.is_cosigned) for log in machine.logs] == [(10, False), (6, True)]
+    assert (hub.sessions(), machine.flags) == (["a", "b", "c"], [])
+    hub.check()
+
+
+@pytest.mark.parametrize("is_copy_first", [True, False])
+def test_a_store_and_its_copy_both_go_on(home, hub, tmp_path, is_copy_first):
+    record(home, tmp_path, "a", hub=hub)
+    homes = [home, Home(snapshot(home, tmp_path / "copy"))]
+    first, second = reversed(homes) if is_copy_first else homes
+    record(first, tmp_path, "b", hub=hub)
+    with pytest.raises(Conflict):
+        record(second, tmp_path, "c", hub=hub)
+    with Store(second) as store:
+        joining.sync(store, "a second laptop")
+    record(first, tmp_path, "d", hub=hub)
+    record(second, tmp_path, "e", hub=hub)
+    assert (hub.sessions(), len(hub.ask(feed.records))) == (list("abcde"), 25)
+    cosigned = [log.origin for m in hub.ask(mirror.machines) for log in m.logs if log.is_cosigned]
+    assert len(set(cosigned)) == 2
+    hub.check()
+
+
+def test_a_member_has_several_machines_and_a_machine_joins_hubs_in_turn(home, hub, tmp_path):
+    record(Home(tmp_path / "laptop"), tmp_path, "z", hub=hub)
+    with closing(Hub(tmp_path / "second")) as second:
+        for session, each in (("a", hub), ("b", second), ("c", hub)):
+            record(home, tmp_path, session, hub=each)
+        assert (hub.sessions(), second.sessions()) == (list("abcz"), list("ab"))
+    assert [each.entries for each in hub.ask(mirror.machines)] == [5, 15]
+    with Store(home) as store:
+        assert sorted(each.entries for each in verifying.verify(store).anchors) == [10, 15]
+
+
+def test_a_busy_hub_is_waited_for_as_long_as_it_says(store, hub, tmp_path, monkeypatch):
+    monkeypatch.setattr(joining, "time", type("Clock", (), {"sleep": (waits := []).append}))
+    hub.faults += [(429, {"Retry-After": "7"}), (503, {})]
+    record(store.home, tmp_path, "a", hub=hub)
+    assert (waits, hub.sessions()) == ([7, 1], ["a"])
+
+
+def test_a_redirect_isnt_followed(store, hub, tmp_path):
+    hub.faults.append((307, {"Location": f"{hub.url}/sync/entries"}))
+    with pytest.raises(Unavailable, match="redirect"):
+        record(store.home, tmp_path, "a", hub=hub)
+    assert not hub.batches
+
+
+def test_a_body_that_is_too_large_holds_up_only_its_source(store, hub, tmp_path):
+    large = Transcript("large").turn(output=random.Random(1).randbytes(40_000).hex())
+    feed.files(store, tmp_path, large, Transcript("small").turn())
+    hub.most_bytes = 20_000
+    assert "too large" in sync(store, hub).notes[0]
+    assert hub.ask(usage)["small"] == usage(store)["small"]
+    hub.most_bytes = 100_000
+    joining.sync(store)
+    assert hub.ask(usage) == usage(store)
+
+
+def test_a_live_event_goes_ahead_of_a_backlog(store, hub, tmp_path, monkeypatch):
+    monkeypatch.setattr(sender, "ROOM_BYTES", 5000)
+    record(store.home, tmp_path, *(f"old{n}" for n in range(20)))
+    share(store, hub)
+    with Link(joined := membership.load(store.home)) as link:
+        live = sender.Sender(store, joined, link)
+        while not live.report.bodies:
+            live.step()
+        record(store.home, tmp_path, "live")
+        assert live.step()
+    assert "live" in hub.sessions() and len(hub.sessions()) < 5
+    first, _ = wire.decode(hub.batches[0])
+    assert first.proof and len(first.headers) < claimed_checkpoint(first.checkpoint).size
+
+
+class World:
+    """A machine with a live sender, and all that can happen to it and its hub."""
+
+    def __init__(self, store, hub, folder, rng):
+        self.store, self.hub, self.folder, self.rng = store, hub, folder, rng
+        self.talks, self.secrets, self.gone, self.saved = [], [], [], None
+        self.choose()
+
+    def choose(self):
+        share(self.store, self.hub, self.rng.choice([None, [], ["/code/a"], ["/code/b"]]))
+        self.crash()
+
+    def crash(self):
+        joined = membership.load(self.store.home)
+        self.sender = sender.Sender(self.store, joined, Link(joined))
+
+    def append(self):
+        if not self.talks or self.rng.random() < 0.4:
+            name = f"s{self.rng.getrandbits(40):x}"
+            self.talks.append(Transcript(name, f"/code/{self.rng.choice('ab')}"))
+        words = [f"zq{self.rng.getrandbits(40):010x}" for _ in range(2)]
+        self.secrets += words
+        feed.files(self.store, self.folder, self.rng.choice(self.talks).turn(" ".join(words)))
+
+    def erase(self):
+        if names := listed(self.store):
+            SessionErasure(self.store, self.rng.choice(names), "why").carry_out()
+
+    def prune(self):
+        Pruning(self.store, "1d").carry_out()
+
+    def replace(self):
+        if self.secrets:
+            self.gone.append(self.secrets.pop())
+            SecretErasure(self.store, "why", {self.gone[-1].encode(): 1}).carry_out()
+
+    def send(self):
+        self.hub.faults[:] = [self.rng.choice(["drop", "lose", None, None, None])]
+        with suppress(Unavailable):
+            for _ in range(self.rng.randint(1, 5)):
+                self.sender.step()
+        self.hub.faults.clear()
+
+    def restore_hub(self):
+        if not self.saved:
+            self.saved = snapshot(self.hub.home, self.folder / "saved")
+        else:
+            shutil.rmtree(self.hub.home.path)
+            shutil.copytree(self.saved, self.hub.home.path)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_whatever_happens_the_hub_ends_with_the_machines_totals(
+    store, hub, tmp_path, monkeypatch, seed
+):
+    rng = random.Random(seed)
+    monkeypatch.setattr(sender, "ROOM_BYTES", rng.choice([700, 3000, 1 << 20]))
+    world = World(store, hub, tmp_path, rng)
+    weights = {"append": 8, "send": 10, "replace": 4, "choose": 3, "crash": 2, "erase": 1}
+    weights |= {"prune": 0.5, "restore_hub": 1.5}
+    for action in rng.choices(list(weights), list(weights.values()), k=35):
+        getattr(world, action)()
+    sync(store, hub, [])
+    assert not any(map(hub.holds, world.gone))
+    hub.check()
+    sync(store, hub)
+    assert (hub.ask(usage), hub.sessions()) == (usage(store), listed(store))
+    assert bodies(store) == hub.ask(bodies)
+    assert hub.check() and is_sound(store) and not flags(hub)
+
+
+def bodies(store):
+    found = (entry.body for entry in store.ledger.entries_from(0))
+    return sorted(body for body in found if body and b'"marker"' not in body.partition(b"\n")[0])
