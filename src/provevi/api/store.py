@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from datetime import tzinfo
 from functools import cached_property, partial, wraps
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, Self, TypeVar, get_args
@@ -46,7 +46,7 @@ def query(method: Callable[Concatenate["Store", P], T]) -> Callable[Concatenate[
     def run(store: "Store", /, *args: P.args, **kwargs: P.kwargs) -> T:
         def attempt() -> T:
             store.take_in()
-            with store.index.snapshot(partial(store.progress, "Indexing")):
+            with store.snapshot():
                 return method(store, *args, **kwargs)
 
         try:
@@ -67,8 +67,14 @@ def check_choice(what: str, given: object, choices: object) -> None:
 class Store:
     """For one thread at a time. Any number can be open, with or without the recorder."""
 
-    def __init__(self, home: Home | None = None, progress: Progress | None = None) -> None:
-        self.home = home or Home.find()
+    def __init__(
+        self,
+        home: Home | None = None,
+        progress: Progress | None = None,
+        reports: live.Reports | None = None,
+    ) -> None:
+        """With `reports`, they tell which sessions are live, and not this machine's processes."""
+        self.home, self._reports = home or Home.find(), reports
         self.progress: Progress = progress or (lambda stage, done, goal: None)
         self.ledger = Ledger(self.home)
 
@@ -85,7 +91,19 @@ class Store:
 
     @cached_property
     def index(self) -> Index:
-        return Index(self.home, self.ledger)
+        index = Index(self.home, self.ledger)
+        if self._reports:
+            live.rely_on(index.db, self._reports)
+        return index
+
+    def release_memory(self) -> None:
+        """For a store that stays open among many."""
+        if "index" in vars(self):
+            self.index.db.release_memory()
+        self.ledger.db.release_memory()
+
+    def snapshot(self) -> AbstractContextManager[None]:
+        return self.index.snapshot(partial(self.progress, "Indexing"))
 
     def take_in(self) -> None:
         """Move what waits in the spool and the inboxes into the ledger."""

@@ -31,6 +31,7 @@ SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
         "secrets": ("secrets",),
     },
     "Send": {"destinations": ("destination",)},
+    "Team": {"hub": ("hub",)},
     "Prove": {
         "audit": ("audit",),
         "verifying": ("verify",),

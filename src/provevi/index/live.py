@@ -1,8 +1,9 @@
 """Which sessions are live, and whether each is idle, working, or blocked on a person."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import apsw
 
@@ -17,6 +18,11 @@ from provevi.model.views import State
 SILENCE_MS = 5 * 60 * 1000
 UNHOOKED_MS = 60_000  # Work this long after the last hook is that of a process without hooks.
 LONGEST_MS = 30 * 86_400_000
+
+Reported = Mapping[str, State]  # The sessions that other machines say are live, by their ids.
+Reports = Callable[[], Reported]
+
+_REPORTS = WeakKeyDictionary[apsw.Connection, Reports]()
 
 
 class Live(NamedTuple):
@@ -33,18 +39,38 @@ class _Turn(NamedTuple):
         return self.is_blank and not self.hooked_ms and now_ms - self.at_ms < UNHOOKED_MS
 
 
+def rely_on(db: apsw.Connection, reports: Reports) -> None:
+    """This index's sessions run on other machines, so their process ids mean nothing here."""
+    _REPORTS[db] = reports
+
+
+def is_local(db: apsw.Connection) -> bool:
+    return db not in _REPORTS
+
+
 def live_sessions(db: apsw.Connection, rows: list[SessionRow]) -> Iterator[tuple[SessionRow, Live]]:
+    reported = _reported(db)
     for row in rows:
-        if (since_ms := live_since_ms(db, row, SILENCE_MS)) is not None:
-            yield row, Live(_state(db, row, since_ms), since_ms)
+        if (since_ms := _since_ms(db, row, SILENCE_MS, reported)) is not None:
+            yield row, Live((reported or {}).get(row.name) or _state(db, row, since_ms), since_ms)
 
 
 def live_since_ms(db: apsw.Connection, row: SessionRow, silence_ms: int) -> int | None:
+    return _since_ms(db, row, silence_ms, _reported(db))
+
+
+def _reported(db: apsw.Connection) -> Reported | None:
+    return None if is_local(db) else _REPORTS[db]()
+
+
+def _since_ms(
+    db: apsw.Connection, row: SessionRow, silence_ms: int, reported: Reported | None
+) -> int | None:
     now_ms = time.time_ns() // 1_000_000
     if row.last_ms < now_ms - LONGEST_MS:
         return None
     state, is_live = sessions.state_of(db, row.id), abs(now_ms - row.last_ms) < silence_ms
-    if state.process != "ended" and state.pid and _is_alive(state.pid, state.process_ms):
+    if _is_running(state) if reported is None else row.name in reported:
         is_live = True
     elif (state.pid or state.process == "ended") and row.last_ms < state.process_ms + UNHOOKED_MS:
         turn = _turn_before(db, row, row.last_ms + 1)  # The next process may be about to report.
@@ -75,6 +101,10 @@ def _turn_before(db: apsw.Connection, row: SessionRow, end_ms: int) -> _Turn | N
     hooked = filter(None, (claim.fact.started_ms for claim in found if claim.route == "hook"))
     is_blank = saved[1] and claims.derive(found, row.name).name != PROMPT
     return _Turn(saved[0], min(hooked, default=0), bool(is_blank))
+
+
+def _is_running(state: SessionState) -> bool:
+    return bool(state.process != "ended" and state.pid and _is_alive(state.pid, state.process_ms))
 
 
 def _is_alive(pid: int, seen_ms: int) -> bool:

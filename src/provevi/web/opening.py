@@ -1,9 +1,14 @@
 """The one place where a request finds its store."""
 
+from contextlib import AbstractContextManager
+
 from starlette.requests import Request
 
 from provevi.api.store import Store
 
+OPENER = "provevi.opener"  # In a request's scope on a hub: what lends the member's store.
 
-def opened(request: Request) -> Store:
-    return Store(request.app.state.home)
+
+def opened(request: Request) -> AbstractContextManager[Store]:
+    opener = request.scope.get(OPENER)
+    return opener() if opener else Store(request.app.state.home)

@@ -2,17 +2,26 @@
 
 import logging
 
+from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
+from starlette.types import Message
 
 from provevi.api import receiving
 from provevi.errors import NotFound, ProveviError, TooLarge, WrongCall
+from provevi.model.sync import Conflict
 from provevi.model.views import to_json
 from provevi.web import rendering
 
 # The first match counts. Anything else is 503: after a 500, an exporter would drop its data.
-STATUSES = ((receiving.Unsupported, 415), (TooLarge, 413), (WrongCall, 400), (NotFound, 404))
+STATUSES = (
+    (receiving.Unsupported, 415),
+    (TooLarge, 413),
+    (Conflict, 409),
+    (WrongCall, 400),
+    (NotFound, 404),
+)
 ADVICE = {401: {"WWW-Authenticate": 'Bearer realm="provevi"'}, 503: {"Retry-After": "1"}}
 
 log = logging.getLogger(__name__)
@@ -23,7 +32,12 @@ def is_otlp(request: Request) -> bool:
 
 
 def is_page(request: Request) -> bool:
-    return not request.scope["path"].startswith(("/v1/", "/api/"))
+    below_mount = request.scope["path"].removeprefix(request.scope.get("root_path", ""))
+    return not below_mount.startswith(("/v1/", "/api/", "/sync/"))
+
+
+def is_event_stream(start: Message) -> bool:
+    return Headers(scope=start).get("content-type", "").startswith("text/event-stream")
 
 
 def refuse(request: Request, status: int, message: str) -> Response:

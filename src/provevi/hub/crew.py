@@ -1,0 +1,95 @@
+"""Share workers fairly among the members."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from queue import SimpleQueue
+from typing import Concatenate, ParamSpec, TypeVar, cast
+
+from provevi.api.store import Store
+from provevi.errors import ProveviError
+from provevi.hub import worker
+from provevi.hub.hub import Hub
+from provevi.hub.worker import Job, Outcome, Worker
+from provevi.model.hub import Member
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+Changed = Callable[[Member, str], None]  # Gets the cursor of the member's index after each job.
+
+
+class Crew:
+    """A member has one job under way at most, so the members that wait take turns.
+
+    With no `processes`, jobs run on a thread of this one.
+    """
+
+    def __init__(
+        self,
+        hub: Hub,
+        processes: int,
+        changed: Changed,
+        queue_seconds: float | None = None,
+        job_seconds: float | None = None,
+    ) -> None:
+        self._hub, self._changed = hub, changed
+        self._queue_seconds, self._job_seconds = queue_seconds, job_seconds
+        self._workers = [Worker(hub.folder) for _ in range(processes)]
+        self._idle = SimpleQueue[Worker]()
+        for each in self._workers:
+            self._idle.put(each)
+        self._threads = ThreadPoolExecutor(processes or 1, "crew")
+        self._places = asyncio.Semaphore(processes or 1)
+        self._turns = defaultdict[int, asyncio.Lock](asyncio.Lock)
+
+    def start(self) -> None:
+        """Otherwise each process starts with its first job."""
+        for each in self._workers:
+            each.start()
+
+    def close(self) -> None:
+        for each in self._workers:
+            each.kill()
+        self._threads.shutdown(cancel_futures=True)
+        for each in self._workers:
+            each.close()
+
+    async def run(
+        self,
+        work: Callable[Concatenate[Hub, Member, Store, P], T],
+        member: Member,
+        *args: P.args,
+        **_: P.kwargs,
+    ) -> T:
+        async with self._turn(member):
+            loop, job = asyncio.get_running_loop(), (work, member, args)
+            outcome = await loop.run_in_executor(self._threads, self._perform, job)
+        if outcome.error:
+            raise outcome.error
+        self._changed(member, outcome.cursor or "")
+        return cast(T, outcome.value)
+
+    @asynccontextmanager
+    async def _turn(self, member: Member) -> AsyncIterator[None]:
+        try:
+            async with (
+                asyncio.timeout(self._queue_seconds) as waiting,
+                self._turns[member.id],
+                self._places,
+            ):
+                waiting.reschedule(None)
+                yield
+        except TimeoutError:
+            raise ProveviError("The hub is busy. Try again.") from None
+
+    def _perform(self, job: Job) -> Outcome:
+        if not self._workers:
+            return worker.perform(self._hub, job)
+        idle = self._idle.get()
+        try:
+            return idle.perform(job, self._job_seconds)
+        finally:
+            self._idle.put(idle)

@@ -1,0 +1,65 @@
+"""A hub's folder: its registry, and one ordinary store for each member."""
+
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from provevi.api.store import Store
+from provevi.home import Home
+from provevi.hub import accesses, presence
+from provevi.hub.members import Members
+from provevi.hub.registry import Registry
+from provevi.hub.stores import MemberStore, Pool, Settings
+from provevi.model.hub import Accesses, Member
+
+REGISTRY = "hub.db"
+
+
+def default_folder() -> Path:
+    return Home.find().path / "hub"
+
+
+class Hub:
+    """For any number of threads, and of processes that each have their own.
+
+    Unless it `waits`, a query leaves out the batch that a worker is indexing just then.
+    """
+
+    def __init__(self, folder: Path, *, waits: bool = True) -> None:
+        for each in (folder.parent, folder, folder / "members"):
+            each.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder.chmod(0o700)  # The user may have made the folder, to put a config in it.
+        self.folder, self.settings = folder, Settings(folder)
+        self.serving_lock = folder / "serving.lock"
+        self.registry = Registry(folder / REGISTRY, presence.TABLES)
+        self.members = Members(self.registry)
+        self._pool, self._waits = Pool(), waits
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._pool.close()
+        self.registry.close()
+
+    def folder_of(self, member: Member) -> Path:
+        return self.folder / "members" / str(member.id)
+
+    def store(self, member: Member) -> AbstractContextManager[Store]:
+        """Lend the member's store. This neither checks a permission nor records a read."""
+        reports = partial(presence.states, self, member)
+        opening = partial(MemberStore, self.folder_of(member), self.settings, reports, self._waits)
+        return self._pool.lend(member.id, opening)
+
+    def record_read(self, reader: Member, members: Iterable[Member], what: str) -> None:
+        """Call it before anything is served. It raises if the read can't be put on disk."""
+        accesses.note_read(self.registry, reader, members, what)
+
+    def accesses(self, member: Member, limit: int = 200) -> Accesses:
+        with self.store(member) as store:
+            return accesses.latest(self.registry, member, store, limit)

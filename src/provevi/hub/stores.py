@@ -1,0 +1,126 @@
+"""The members' stores, and the pool that keeps some of them open."""
+
+import resource
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import tzinfo
+from pathlib import Path
+
+from provevi import clock, config, database
+from provevi.api.store import Store
+from provevi.capture import intake
+from provevi.errors import ProveviError
+from provevi.home import Home
+from provevi.index.live import Reports
+from provevi.ledger import header
+from provevi.pricing.prices import Prices
+
+STORE_DESCRIPTORS = 6  # Two databases, each with two side files.
+MOST_IDLE = 300
+IN_FLIGHT_MS = 5000
+
+
+class Settings:
+    """The hub's `config.toml`, which holds for every member. It is read again when it changes."""
+
+    def __init__(self, folder: Path) -> None:
+        self.home = Home(folder)
+        self._last: tuple[bytes, config.Config, Prices] | None = None
+
+    def current(self) -> tuple[config.Config, Prices]:
+        path = self.home.config
+        text = path.read_bytes() if path.exists() else b""
+        if not (last := self._last) or last[0] != text:
+            loaded = config.load(path)
+            last = self._last = text, loaded, Prices(loaded.prices, self.home.prices)
+        return last[1:]
+
+    def unused(self) -> list[str]:
+        """Return the settings in the file that only a recorder follows."""
+        found = self.current()[0]
+        values = {
+            "privacy.exclude": found.privacy.exclude,
+            "retention.days": found.retention.days,
+            "destinations": found.destinations,
+            "anchors": found.anchors,
+        }
+        return [name for name, value in values.items() if value]
+
+
+class MemberStore(Store):
+    def __init__(self, folder: Path, settings: Settings, reports: Reports, waits: bool) -> None:
+        home = Home(folder)
+        home.config, home.prices = settings.home.config, settings.home.prices
+        super().__init__(home, reports=reports)
+        self._settings, self._waits = settings, waits
+
+    def take_in(self) -> None:
+        intake.drain_spool(self.ledger)  # No hook and no agent leaves anything else here.
+
+    def zone(self) -> tzinfo | None:
+        return self._settings.current()[0].usage.zone()
+
+    def prices(self) -> Prices:
+        return self._settings.current()[1]
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """A batch is acknowledged only once it is indexed, so a page needn't wait for it."""
+        if not self._waits:
+            with database.reading(self.index.db):
+                if self._lacks_only_the_latest():
+                    yield
+                    return
+        with super().snapshot():
+            yield
+
+    def _lacks_only_the_latest(self) -> bool:
+        if (reached := self.index.watermark) <= 0:
+            return False
+        lacking = self.ledger.header(reached)
+        return not lacking or 0 <= clock.now_ms() - header.recorded_ms(lacking) < IN_FLIGHT_MS
+
+
+class Pool:
+    """Lends each store to one borrower at a time, and closes those that have been idle longest."""
+
+    def __init__(self, most_idle: int | None = None) -> None:
+        allowed = resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2 // STORE_DESCRIPTORS
+        self._most_idle = most_idle or (allowed if 0 < allowed < MOST_IDLE else MOST_IDLE)
+        self._idle: list[tuple[int, Store]] = []
+        # The collector may end an abandoned download, and so give its store back, at any point.
+        self._lock = threading.RLock()
+
+    def close(self) -> None:
+        with self._lock:
+            while self._idle:
+                self._idle.pop()[1].close()
+
+    @contextmanager
+    def lend(self, key: int, open_store: Callable[[], Store]) -> Iterator[Store]:
+        store, is_sound = self._take(key) or open_store(), False
+        try:
+            yield store
+            is_sound = True
+        except ProveviError:
+            is_sound = not store.ledger.is_deleted()
+            raise
+        finally:
+            if is_sound and not store.ledger.db.in_transaction:
+                self._keep(key, store)
+            else:
+                store.close()
+
+    def _take(self, key: int) -> Store | None:
+        with self._lock:
+            at = next((at for at, idle in enumerate(self._idle) if idle[0] == key), None)
+            return None if at is None else self._idle.pop(at)[1]
+
+    def _keep(self, key: int, store: Store) -> None:
+        store.release_memory()
+        with self._lock:
+            self._idle.append((key, store))
+            oldest = self._idle.pop(0)[1] if len(self._idle) > self._most_idle else None
+        if oldest:
+            oldest.close()

@@ -1,0 +1,97 @@
+"""Put the hub's routes together."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import asynccontextmanager, closing
+from typing import Any
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import BaseRoute, Mount, Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from provevi.hub.crew import Crew
+from provevi.hub.hub import Hub
+from provevi.hub.tending import Tender
+from provevi.web import assets
+from provevi.web.guard import HEALTH
+from provevi.web.hub import guard, ingest, mounting, pages, queries, rules, signing_in
+from provevi.web.hub.address import Address
+from provevi.web.hub.bells import Bells
+from provevi.web.hub.limiting import Limits, Rates
+from provevi.web.hub.rules import Rule, Ruled, RuledRoute
+
+QUEUE_SECONDS = 8  # Less than the 10 after which an exporter gives up.
+JOB_SECONDS = 3600  # A batch with an erasure has the member's index rebuilt.
+
+
+def create_app(
+    hub: Hub, address: Address | None = None, workers: int = 0, rates: Rates | None = None
+) -> Starlette:
+    """With no `workers`, all runs in this process."""
+    address, bells = (address or Address()).checked(), Bells()
+    crew = Crew(hub, workers, bells.ring, QUEUE_SECONDS, JOB_SECONDS)
+    chores = Crew(hub, min(workers, 1), bells.ring)  # For what can take minutes.
+    shared = {"hub": hub, "address": address, "bells": bells, "crew": crew, "chores": chores}
+    shared["limits"] = Limits(rates or Rates())
+
+    @asynccontextmanager
+    async def lifespan(app: Starlette) -> AsyncIterator[None]:
+        with closing(crew), closing(chores):
+            crew.start()
+            tending = asyncio.create_task(Tender(hub, crew, chores).run())
+            yield
+            tending.cancel()
+
+    routes: list[BaseRoute] = [
+        RuledRoute(HEALTH, _health, rules.PUBLIC),
+        *ingest.ROUTES,
+        *signing_in.ROUTES,
+        *queries.ROUTES,
+        *pages.ROUTES,
+        *mounting.files(),
+        mounting.mount(),
+    ]
+    list(ruled(routes))
+    app = Starlette(
+        routes=routes,
+        middleware=[
+            Middleware(assets.Caching),
+            Middleware(_Sharing, shared),
+            Middleware(guard.Guard, address),
+        ],
+        exception_handlers={HTTPException: guard.explain},
+        lifespan=lifespan,
+    )
+    app.state.hub, app.state.bell, app.state.banner = hub, bells.team, None
+    return app
+
+
+def ruled(routes: Iterable[BaseRoute], root: str = "") -> Iterator[tuple[str, set[str], Rule]]:
+    """Yield each route's path, methods and rule. One without a rule keeps the hub from starting."""
+    for route in routes:
+        if isinstance(route, Mount) and route.routes:
+            yield from ruled(route.routes, root + route.path)
+        elif isinstance(route, Mount | Route) and isinstance(route.app, Ruled):
+            methods = route.methods if isinstance(route, Route) else None
+            yield root + route.path, methods or {"GET"}, route.app.rule
+        else:
+            raise TypeError(f"{route!r} has no rule. Declare it as a RuledRoute.")
+
+
+async def _health(request: Request) -> Response:
+    return JSONResponse({"ok": True})
+
+
+class _Sharing:
+    """Put the hub's parts into each `request.state`."""
+
+    def __init__(self, app: ASGIApp, shared: dict[str, Any]) -> None:
+        self._app, self._shared = app, shared
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["state"] = dict(self._shared)
+        await self._app(scope, receive, send)

@@ -1,0 +1,25 @@
+"""How a hub tells open pages of a change."""
+
+from itertools import count
+
+from provevi.model.hub import Member
+from provevi.web.bell import Bell
+
+
+class Bells:
+    """`team` rings at each heartbeat, and whenever any member's index has moved on."""
+
+    def __init__(self) -> None:
+        self.team, self._rings = Bell(), count(1)
+        self._members: dict[int, Bell] = {}
+
+    def of(self, member: Member) -> Bell:
+        return self._members.setdefault(member.id, Bell())
+
+    def ring(self, member: Member, cursor: str) -> None:
+        if cursor != (bell := self.of(member)).cursor:
+            bell.ring(cursor)
+            self.ring_team()
+
+    def ring_team(self) -> None:
+        self.team.ring(str(next(self._rings)))

@@ -1,0 +1,65 @@
+"""What members send: batches of entries, heartbeats, and OTLP."""
+
+import asyncio
+from functools import partial
+from typing import get_args
+
+import msgspec
+from starlette.requests import Request
+from starlette.responses import Response
+
+from provevi import limits
+from provevi.api import receiving
+from provevi.api.receiving import Signal
+from provevi.errors import WrongCall
+from provevi.hub import jobs, presence
+from provevi.model.presence import Heartbeat
+from provevi.model.sync import BATCH_BYTES
+from provevi.web.hub import limiting, rules
+from provevi.web.hub.rules import RuledRoute
+
+HEARTBEAT_BYTES = limits.MIB
+
+
+async def state(request: Request) -> Response:
+    caller = request.state.caller
+    async with request.state.limits.body(request, 0):
+        held = await request.state.crew.run(jobs.sync_state, caller)
+    return Response(held, headers={"Provevi-Member": caller.name}, media_type="application/json")
+
+
+async def entries(request: Request) -> Response:
+    async with request.state.limits.body(request, BATCH_BYTES) as body:
+        held = await request.state.crew.run(jobs.sync_entries, request.state.caller, body)
+    return Response(held, media_type="application/json")
+
+
+async def heartbeat(request: Request) -> Response:
+    body = await limiting.small_body(request, HEARTBEAT_BYTES)
+    try:
+        told = msgspec.json.decode(body, type=Heartbeat)
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        raise WrongCall(f"That is no heartbeat: {str(error)[:200]}.") from None
+    await asyncio.to_thread(presence.beat, request.state.hub, request.state.caller, told)
+    request.state.bells.ring_team()
+    return Response(b"{}", media_type="application/json")
+
+
+async def export(signal: Signal, request: Request) -> Response:
+    kind, encoding = (request.headers.get(f"content-{each}", "") for each in ("type", "encoding"))
+    caller = request.state.caller
+    async with request.state.limits.body(request, limits.OTLP_BYTES) as body:
+        await request.state.crew.run(jobs.receive, caller, signal, body, kind, encoding)
+    answer, media_type = receiving.success(kind)
+    return Response(answer, media_type=media_type)
+
+
+ROUTES = [
+    RuledRoute("/sync/state", state, rules.SYNC),
+    RuledRoute("/sync/entries", entries, rules.SYNC, ["POST"]),
+    RuledRoute("/sync/presence", heartbeat, rules.PRESENCE, ["POST"]),
+    *(
+        RuledRoute(f"/v1/{signal}", partial(export, signal), rules.OTLP, ["POST"])
+        for signal in get_args(Signal)
+    ),
+]

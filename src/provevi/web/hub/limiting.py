@@ -1,0 +1,129 @@
+"""Limits on how often, and how much, each caller may send."""
+
+import asyncio
+import io
+import math
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Hashable
+from contextlib import asynccontextmanager
+from typing import NamedTuple
+
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+
+from provevi.errors import TooLarge
+from provevi.limits import MIB
+from provevi.model.hub import Member
+
+BURST_SECONDS = 10
+MOST_KEYS = 10_000
+WAITING_REQUESTS = 64  # Of one member.
+MEMBER_HELD_BYTES = 160 * MIB  # Of bodies in memory. The largest batch has to fit.
+HELD_BYTES = 512 * MIB
+SMALL_BYTES = MIB  # A member who holds no more gets in even when the hub is full.
+UPLOAD_SECONDS = 20  # And a second more for each
+UPLOAD_BYTES = 16 * 1024
+
+
+class Rates(NamedTuple):
+    """For each member and second."""
+
+    requests: float = 100
+    megabytes: float = 10
+
+
+class Allowance:
+    """A token bucket for each key. It may be overdrawn, so that any one body can get through."""
+
+    def __init__(self, per_second: float, most: float) -> None:
+        self._per_second, self._most = per_second, most
+        self._used: dict[Hashable, tuple[float, float]] = {}
+
+    def spend(self, key: Hashable, amount: float = 1) -> None:
+        used = self._in_use(key) + amount
+        self._used.pop(key, None)
+        self._used[key] = used, time.monotonic()
+        if len(self._used) > MOST_KEYS:
+            del self._used[next(iter(self._used))]
+
+    def wait_seconds(self, key: Hashable) -> int:
+        return max(0, math.ceil((self._in_use(key) + 1 - self._most) / self._per_second))
+
+    def check(self, key: Hashable, message: str) -> None:
+        if seconds := self.wait_seconds(key):
+            raise HTTPException(429, message, {"Retry-After": str(seconds)})
+
+    def _in_use(self, key: Hashable) -> float:
+        used, at = self._used.get(key, (0, 0))
+        return max(0, used - (time.monotonic() - at) * self._per_second)
+
+
+class Limits:
+    """For the event loop's thread only."""
+
+    def __init__(self, rates: Rates) -> None:
+        per_second = rates.megabytes * 1e6
+        self.guesses = Allowance(1 / 6, 10)
+        self._requests = Allowance(rates.requests, max(1, rates.requests * BURST_SECONDS))
+        self._bytes = Allowance(per_second, per_second * BURST_SECONDS)
+        self._waiting, self._held = Counter[int](), Counter[int]()
+
+    def count(self, member: Member, lane: str) -> None:
+        """Each lane has its own allowance, so that busy agents don't shut a member out of pages."""
+        self._requests.check((member.id, lane), "This member sends too many requests. Slow down")
+        self._requests.spend((member.id, lane))
+
+    @asynccontextmanager
+    async def body(self, request: Request, most_bytes: int) -> AsyncIterator[bytes]:
+        """Read a body, which counts against its sender until this ends."""
+        key, body = request.state.caller.id, io.BytesIO()
+        _check_size(declared := int(request.headers.get("content-length", 0)), most_bytes)
+        self._bytes.check(key, "This member sends too much data. Slow down")
+        if self._waiting[key] >= WAITING_REQUESTS:
+            raise HTTPException(429, "This member has too many requests waiting", _SOON)
+        self._check_room(key, declared)
+        self._waiting[key] += 1
+        try:
+            async for chunk in chunks(request, most_bytes):
+                self._check_room(key, len(chunk))
+                self._bytes.spend(key, len(chunk))
+                self._held[key] += body.write(chunk)
+            yield body.getvalue()
+        finally:
+            self._waiting[key] -= 1
+            self._held[key] -= body.tell()
+
+    def _check_room(self, key: int, size: int) -> None:
+        if (own := self._held[key] + size) > MEMBER_HELD_BYTES:
+            raise HTTPException(429, "This member has too much data waiting", _SOON)
+        if own > SMALL_BYTES and self._held.total() + size > HELD_BYTES:
+            raise HTTPException(503, "The hub is busy. Try again")
+
+
+async def chunks(request: Request, most_bytes: int) -> AsyncIterator[bytes]:
+    _check_size(int(request.headers.get("content-length", 0)), most_bytes)
+    stream, size, began = request.stream(), 0, asyncio.get_running_loop().time()
+    while True:
+        try:
+            async with asyncio.timeout_at(began + UPLOAD_SECONDS + size / UPLOAD_BYTES):
+                chunk = await anext(stream, None)
+        except (TimeoutError, ClientDisconnect):
+            closing = {"Connection": "close"}
+            raise HTTPException(503, "The body didn't arrive whole. Try again", closing) from None
+        if chunk is None:
+            return
+        _check_size(size := size + len(chunk), most_bytes)
+        yield chunk
+
+
+async def small_body(request: Request, most_bytes: int = 64 * 1024) -> bytes:
+    return b"".join([chunk async for chunk in chunks(request, most_bytes)])
+
+
+def _check_size(size: int, most_bytes: int) -> None:
+    if size > most_bytes:
+        raise TooLarge(f"The request is over {most_bytes:,} bytes. Send less at a time.")
+
+
+_SOON = {"Retry-After": "1"}

@@ -1,0 +1,5 @@
+"""The team's pages."""
+
+from provevi.web.hub.rules import RuledRoute
+
+ROUTES: list[RuledRoute] = []

@@ -1,0 +1,156 @@
+"""Who may call what. The hub serves a route only if it is declared with its rule.
+
+An endpoint finds `hub`, `caller` and, under `own_or_reader`, `member` in `request.state`.
+"""
+
+import asyncio
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.routing import Route
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from provevi.errors import ProveviError
+from provevi.hub.hub import Hub
+from provevi.model.hub import Credential, Member, Permission
+from provevi.web import refusals
+from provevi.web.hub import guard
+
+RECHECK_SECONDS = 0.5
+NOT_A_READER = "That takes the permission `activity.read`"
+
+What = str | Callable[[Request], str]
+
+
+class Rule(NamedTuple):
+    name: str
+    credentials: tuple[Credential, ...] = ("token", "cookie")  # With none, anyone may call.
+    permission: Permission | None = None
+    reads: What | None = None  # Of the member that the path names.
+    lane: str = "pages"
+
+
+PUBLIC = Rule("public", ())
+MEMBER = Rule("member")  # An endpoint that shows activity gets its members from `readable`.
+READER = Rule("reader", permission="activity.read")  # Likewise.
+ADMIN = Rule("admin", permission="admin")
+SYNC = Rule("sync", ("token",), lane="sync")
+PRESENCE = Rule("sync", ("token",), lane="presence")
+OTLP = Rule("otlp", ("token", "otlp"), lane="otlp")
+
+
+def own_or_reader(what: What) -> Rule:
+    """For a path with `{member}`. Another's read is recorded as `what` before it is served."""
+    return Rule("own or reader", reads=what)
+
+
+def readable(request: Request, what: str, name: str | None = None) -> list[Member]:
+    """Return the member `name`, or else all whom the caller may read, and record the read."""
+    hub: Hub = request.state.hub
+    caller: Member = request.state.caller
+    if name is None:
+        members = [each for each in hub.members.all() if caller.may_read(each.name)]
+    elif caller.may_read(name):
+        members = [hub.members.named(name)]
+    else:
+        raise HTTPException(403, NOT_A_READER)
+    hub.record_read(caller, members, what)
+    return members
+
+
+class RuledRoute(Route):
+    def __init__(
+        self,
+        path: str,
+        endpoint: Callable[..., Any],
+        rule: Rule,
+        methods: Collection[str] = ("GET",),
+    ) -> None:
+        super().__init__(path, endpoint, methods=methods)
+        self.rule = rule
+        self.app = Ruled(self.app, rule)
+
+
+class Ruled:
+    def __init__(self, app: ASGIApp, rule: Rule) -> None:
+        self._app, self.rule = app, rule
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if not self.rule.credentials:
+            return await self._app(scope, receive, send)
+        self._check(request := Request(scope))
+        request.state.limits.count(request.state.caller, self.rule.lane)
+        await self._record(request)
+        return await self._serve(request, receive, send)
+
+    def _check(self, request: Request) -> None:
+        rule, caller, credential = self.rule, request.state.caller, request.state.credential
+        if not caller or (credential == "cookie" and credential not in rule.credentials):
+            raise HTTPException(401, guard.UNKNOWN)
+        if credential not in rule.credentials:
+            raise HTTPException(403, "This token can only send telemetry")
+        is_change = request.method not in ("GET", "HEAD")
+        if credential == "cookie" and is_change and "origin" not in request.headers:
+            raise HTTPException(403, "With a cookie, only the hub's own pages can change anything")
+        if rule.permission and rule.permission not in caller.permissions:
+            raise HTTPException(403, f"That takes the permission `{rule.permission}`")
+        if rule.reads and not caller.may_read(request.path_params["member"]):
+            raise HTTPException(403, NOT_A_READER)
+
+    async def _record(self, request: Request) -> None:
+        if what := self.rule.reads:
+            state = request.state
+            state.member = state.hub.members.named(request.path_params["member"])
+            if state.member.id != state.caller.id:
+                await asyncio.to_thread(_record, request, what)
+
+    async def _serve(self, request: Request, receive: Receive, send: Send) -> None:
+        """An answer that comes in pieces is cut off once its caller's standing changes."""
+        standing, watcher, is_events = request.state.caller, None, False
+
+        def check_again() -> None:
+            guard.identify(again := Request({**request.scope, "state": {**request.scope["state"]}}))
+            if again.state.caller != standing:
+                raise _CutOff
+
+        async def watch() -> None:
+            with suppress(_CutOff, ProveviError):
+                while True:
+                    await asyncio.sleep(RECHECK_SECONDS)
+                    check_again()
+                    await self._record(request)  # A stream can outlast a burst.
+            serving.reschedule(0)
+
+        async def send_checked(message: Message) -> None:
+            nonlocal watcher, is_events
+            if message["type"] == "http.response.start":
+                is_events = refusals.is_event_stream(message)
+            elif message.get("more_body"):
+                watcher = watcher or asyncio.create_task(watch())
+                check_again()
+            await send(message)
+
+        try:
+            async with asyncio.timeout(None) as serving:
+                await self._app(request.scope, receive, send_checked)
+        except (_CutOff, TimeoutError):
+            if not watcher:
+                raise
+            if is_events:  # A download is left unfinished, so that it can't pass for whole.
+                await send({"type": "http.response.body"})
+        finally:
+            if watcher:
+                watcher.cancel()
+
+
+class _CutOff(Exception):
+    pass
+
+
+def _record(request: Request, what: What) -> None:
+    state = request.state
+    said = what if isinstance(what, str) else what(request)
+    state.hub.record_read(state.caller, [state.member], said)
