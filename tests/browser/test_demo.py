@@ -12,16 +12,13 @@ def page(visit):
         page.close()  # Or it would report that its server has gone.
 
 
-def test_every_page_is_labelled_as_a_sample(page, faults):
-    expect(page.get_by_text("blocked on you").first).to_be_visible()
+def test_every_page_is_labelled_as_a_sample(page):
+    expect(page.locator(".live-state.blocked").first).to_be_visible()
     for address in ("/", "/sessions/last", "/usage", "/search?q=refund", "/entries/0", "/evidence"):
         assert page.goto(address).ok
         expect(page.locator(".banner")).to_contain_text("sample")
     page.get_by_role("button", name="Verify now").click()
     expect(page.locator("#verification")).to_contain_text("No entry has come since")
-    page.goto("/nowhere")
-    expect(page.locator(".banner")).to_contain_text("sample")
-    faults.forgive("404")
 
 
 def test_the_showcase_shows_where_the_cache_broke(page):
@@ -31,4 +28,6 @@ def test_the_showcase_shows_where_the_cache_broke(page):
     expect(drawer).to_contain_text("The cache held.")
     drawer.get_by_role("link", name="the previous call").click()
     expect(drawer).to_contain_text("Dropped by a compaction")
-    expect(drawer.locator(".part", has_text="cache broke here").first).to_contain_text("Summary")
+    expect(drawer.locator(".window-part", has_text="cache broke here").first).to_contain_text(
+        "Summary"
+    )

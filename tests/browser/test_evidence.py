@@ -10,7 +10,7 @@ from tests.transcripts import Transcript, tool_use
 
 def open_evidence(page):
     page.goto("/evidence")
-    expect(page.locator(".loading")).to_have_count(0)
+    expect(page.locator(".awaited")).to_have_count(0)
 
 
 def test_an_empty_store_says_what_to_do_next(page):
@@ -53,7 +53,8 @@ def test_another_site_cannot_start_a_check(origin, home):
         foreign = action | {"Origin": "http://127.0.0.1:1"}
         assert client.post(address, headers=foreign).status_code == 403
         assert verifying_memory.recall(home) is None
-        assert client.post(address, headers=action).status_code == 200
+        assert client.post(address, headers=action).status_code == 204
+        assert verifying_memory.recall(home).result.ok
 
 
 def test_findings_secrets_and_erasures_stay_text(page, record, store, project):
@@ -76,7 +77,7 @@ def test_findings_secrets_and_erasures_stay_text(page, record, store, project):
     assert_accessible(page)
     assert_fits_a_phone(page)
     page.locator("#secrets").get_by_role("link", name="output of Bash").click()
-    expect(page.locator("#inspector")).to_contain_text("KEY=[redacted:stripe")
+    expect(page.locator("#inspector")).to_contain_text("KEY=[REDACTED:stripe")
     assert SECRET not in page.content() and not page.locator("#injected").count()
 
 

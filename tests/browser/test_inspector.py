@@ -36,6 +36,7 @@ def test_a_tool_call_leads_to_who_allowed_it_its_record_and_its_proof(page, ids,
     page.goto(f"/activities/{ids['tool_call']}")
     expect(page.get_by_role("heading", level=1)).to_contain_text("<script>")
     expect(page.get_by_text("Allowed by a person")).to_be_visible()
+    expect(page.get_by_role("link", name="the call that asked for that tool")).to_be_visible()
     assert_accessible(page)
     assert_fits_a_phone(page)
     page.get_by_text("Output", exact=True).click()
@@ -48,14 +49,14 @@ def test_a_tool_call_leads_to_who_allowed_it_its_record_and_its_proof(page, ids,
     assert_accessible(page)
     assert_fits_a_phone(page)
     exact = page.request.get(page.get_by_role("link", name="The exact").get_attribute("href"))
-    assert exact.body() == encode(transcript.lines[3:4])
+    assert exact.body() == encode(transcript.lines[3:4]).strip()
     assert exact.headers["content-type"].startswith("text/plain")
     assert not page.locator("#injected").count()
 
 
 def test_a_model_call_shows_its_window_largest_first(page, ids):
     page.goto(f"/activities/{ids['model_call']}")
-    largest = page.locator(".part").first
+    largest = page.locator(".window-part").first
     expect(largest.locator("summary")).to_contain_text("result")
     largest.locator("summary").click()
     expect(largest.locator("pre")).to_contain_text(HOSTILE)
@@ -75,12 +76,19 @@ def test_a_turn_adds_up_its_calls(page, ids):
     expect(page.locator("main")).to_contain_text("20 uncached, 10 out")
 
 
+def test_a_prompt_without_an_answer_says_that_no_model_saw_it(page, record, store, transcript):
+    transcript.prompt("And then?")
+    record(transcript)
+    page.goto(f"/activities/{store.show('s1').activities[-1].id}")
+    expect(page.get_by_text("No model call is recorded for this.")).to_be_visible()
+
+
 def test_the_drawer_takes_the_focus_and_gives_it_back(page, opener, ids):
     opener.press("Enter")
     drawer = page.get_by_role("dialog", name="Inspector")
     expect(drawer.get_by_role("heading", level=1)).to_be_focused()
     expect(page).to_have_url(re.compile(f"/sessions/s1\\?inspect=activities/{ids['model_call']}"))
-    expect(drawer.locator(".part").first).to_be_visible()
+    expect(drawer.locator(".window-part").first).to_be_visible()
     assert_accessible(page)
     page.keyboard.press("Escape")
     expect(drawer).to_be_hidden()

@@ -46,7 +46,7 @@ def activity(store: Store, name: str, *, summed: bool = True) -> Inspection:
 
 
 def entry(store: Store, seq: int) -> ProvedEntry:
-    if not 0 <= seq < (end := store.ledger.end()):
+    if seq not in range(end := store.ledger.end()):
         raise NotFound(f"There is no entry {seq}: the ledger holds {end:,}, from 0.")
     for found, data in evidence.entries(store, [seq]):
         try:

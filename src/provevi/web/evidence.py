@@ -24,14 +24,13 @@ def evidence(request: Request) -> Response:
 
 
 def verify(request: Request) -> Response:
-    from provevi.api.overview import overview
     from provevi.api.verifying_memory import verify_elsewhere
 
     if ACTION_HEADER not in request.headers:
         raise HTTPException(403, "Only the evidence page can start a check")
     with opened(request) as store:
         verify_elsewhere(store.home)
-        return fragment(request, "evidence_verification.html", overview=overview(store))
+    return Response(status_code=204)
 
 
 def audit(request: Request) -> Response:

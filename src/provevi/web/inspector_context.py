@@ -2,7 +2,7 @@
 
 import msgspec
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from provevi.errors import NotFound
@@ -16,7 +16,10 @@ PART_CHARACTERS = 3000
 
 
 def window(request: Request) -> Response:
-    found = _context(request)
+    try:
+        found = _context(request)
+    except NotFound:
+        return HTMLResponse('<p class="quiet">No model call is recorded for this.</p>')
     return fragment(
         request,
         "inspector_context.html",

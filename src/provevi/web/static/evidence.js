@@ -1,6 +1,7 @@
-// "Verify now": the recorder has another process check the ledger, and answers with the outcome.
+// "Verify now": the recorder has another process check the ledger.
 
-import { failure, fetchFragment } from "./inspector_loading.js";
+import { fetchMarkup } from "./address.js";
+import { failure } from "./inspector_loading.js";
 
 const button = document.getElementById("verify");
 const outcome = document.getElementById("verification");
@@ -12,7 +13,10 @@ button.addEventListener("click", async () => {
   outcome.ariaBusy = "true";
   try {
     const request = { method: "POST", headers: { "Provevi-Action": "verify" } };
-    outcome.innerHTML = await fetchFragment(button.dataset.address, request);
+    const response = await fetch(button.dataset.address, request).catch(() => null);
+    if (!response?.ok) throw Error("The check left no result. Run provevi verify to see why.");
+    const fresh = await fetchMarkup(location.pathname);
+    outcome.replaceChildren(...fresh.getElementById(outcome.id).children);
   } catch (error) {
     outcome.querySelector("[role=alert]")?.remove();
     outcome.prepend(failure(error));

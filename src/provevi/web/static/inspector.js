@@ -1,6 +1,7 @@
 // A link with `data-inspect` opens in a drawer beside the page, whose address gains `?inspect=`.
 
-import { failure, fetchFragment, loadAll } from "./inspector_loading.js";
+import { fetchMarkup, withQuery } from "./address.js";
+import { failure, loadAll } from "./inspector_loading.js";
 
 const ROOT = document.documentElement.dataset.root;
 const NAME = /^(activities\/[0-9a-f]+|entries\/\d+(\?from=[0-9a-f]+)?)$/;
@@ -29,16 +30,13 @@ async function show(name) {
     if (opener?.isConnected) opener.focus({ preventScroll: true });
     return;
   }
-  const address = new URL(ROOT + name, location);
-  bar.querySelector("a").href = address;
-  address.searchParams.set("drawer", "1");
+  bar.querySelector("a").href = ROOT + name;
   // Where it covers the whole page, nothing behind it may take the focus.
   if (!drawer.open) narrow.matches ? drawer.showModal() : drawer.show();
   body.ariaBusy = "true";
-  const answer = await fetchFragment(address).catch((error) => error);
+  const answer = await fetchMarkup(withQuery(ROOT + name, { drawer: 1 })).catch(failure);
   if (name !== shown) return;
-  if (answer instanceof Error) body.replaceChildren(failure(answer));
-  else body.innerHTML = answer;
+  body.replaceChildren(answer);
   body.ariaBusy = null;
   body.scrollTop = 0;
   body.querySelector("h1")?.focus();
@@ -51,9 +49,7 @@ function followAddress() {
 }
 
 function go(name) {
-  const address = new URL(location);
-  if (name) address.searchParams.set("inspect", name);
-  else address.searchParams.delete("inspect");
+  const address = new URL(withQuery(location.href, { inspect: name }) + location.hash, location);
   address.search = address.search.replaceAll("%2F", "/");
   if (name !== shown) history.pushState(history.state, "", address);
   show(name);

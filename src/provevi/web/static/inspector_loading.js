@@ -1,17 +1,6 @@
-// Fill each element that has `data-load` with what is at that address.
+// Fill each element that has `data-later` with what is at that address.
 
-const UNREACHABLE = "The recorder doesn't answer. Run provevi up.";
-
-/** Return a fragment's HTML, or throw with words for the viewer. */
-export async function fetchFragment(address, options) {
-  const response = await fetch(address, options).catch(() => {
-    throw Error(UNREACHABLE);
-  });
-  const html = await response.text();
-  if (response.ok) return html;
-  const refusal = new DOMParser().parseFromString(html, "text/html");
-  throw Error(refusal.querySelector("main p")?.textContent ?? response.statusText);
-}
+import { fetchMarkup } from "./address.js";
 
 export function failure(error) {
   const notice = document.createElement("p");
@@ -19,10 +8,10 @@ export function failure(error) {
   return notice;
 }
 
-async function load(place, address = place.dataset.load) {
+async function load(place, address = place.dataset.later) {
   const hadFocus = place.contains(document.activeElement);
   try {
-    place.innerHTML = await fetchFragment(address);
+    place.replaceChildren(await fetchMarkup(address));
   } catch (error) {
     const again = document.createElement("button");
     Object.assign(again, { className: "button", type: "button", textContent: "Try again" });
@@ -33,11 +22,11 @@ async function load(place, address = place.dataset.load) {
 }
 
 export function loadAll(root) {
-  for (const place of root.querySelectorAll("[data-load]")) load(place);
+  for (const place of root.querySelectorAll("[data-later]")) load(place);
 }
 
 document.addEventListener("click", ({ target }) => {
   const button = target.closest("[data-reload]");
-  if (button) load(button.closest("[data-load]"), button.dataset.reload);
+  if (button) load(button.closest("[data-later]"), button.dataset.reload);
 });
 document.querySelectorAll(".inspected, .evidence").forEach(loadAll);
