@@ -15,6 +15,24 @@ from provevi.model.records import Origin, Record
 
 PATIENCE_MS = 200
 FAULTS = (ProveviError, OSError, database.DatabaseError)
+_ONLY_FIGURES = (signs.Started, signs.Stopped, signs.ObjectiveClosed)  # Nothing to redact.
+
+
+def put(
+    ledger: Ledger,
+    sign: signs.Sign,
+    agent: str = signs.OWN,
+    session: str | None = None,
+    once: bytes | None = None,
+) -> None:
+    """Of the markers with the same `once`, only the first is recorded."""
+    origin = Origin(agent, "marker", signs.SIGN, session or "", session, received_ms=sign.at_ms)
+    origin.marker = type(sign).__name__.lower()
+    name = ledger.home.digest("marker", once) if once else os.urandom(16)
+    record = Record(origin, signs.encode(sign))
+    if not isinstance(sign, _ONLY_FIGURES):
+        Gate(ledger.home).clean(record)
+    intake.deliver(ledger, Delivery(name, [record]), PATIENCE_MS)
 
 
 def write(
@@ -24,18 +42,9 @@ def write(
     session: str | None = None,
     once: bytes | None = None,
 ) -> None:
-    """Of the markers with the same `once`, only the first is recorded.
-
-    A store that can't be written is reported elsewhere, and stops no one who has a marker for it.
-    """
-    origin = Origin(agent, "marker", signs.SIGN, session or "", session, received_ms=sign.at_ms)
-    origin.marker = type(sign).__name__.lower()
+    """A store that can't be written is reported elsewhere, and stops no one who has a marker."""
     with suppress(*FAULTS):
-        name = ledger.home.digest("marker", once) if once else os.urandom(16)
-        record = Record(origin, signs.encode(sign))
-        if not isinstance(sign, signs.Started | signs.Stopped):  # Those hold only times.
-            Gate(ledger.home).clean(record)
-        intake.deliver(ledger, Delivery(name, [record]), PATIENCE_MS)
+        put(ledger, sign, agent, session, once)
 
 
 def write_started(home: Home, alive_ms: int | None) -> None:

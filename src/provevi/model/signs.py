@@ -3,9 +3,12 @@
 Readers find some in agents' records. provevi writes the others into the ledger, as markers.
 """
 
-import msgspec
-from msgspec import Struct
+from typing import Annotated
 
+import msgspec
+from msgspec import Meta, Struct
+
+from provevi.model.objectives import Result
 from provevi.model.records import Route
 
 SIGN = "sign"  # The format of those markers.
@@ -81,7 +84,30 @@ class Lost(_Sign, frozen=True):
     what: str
 
 
-Sign = Opened | Numbers | Total | Jump | Registered | Silenced | Started | Stopped | Lost
+# A hub reads these from machines that it doesn't trust.
+_Moment = Annotated[int, Meta(gt=0, lt=2**47)]
+_Words = Annotated[str, Meta(min_length=1, max_length=20_000)]
+
+
+class ObjectiveOpened(_Sign, frozen=True, omit_defaults=True):
+    at_ms: _Moment
+    opening: _Words  # Random. A close names this, since redaction may come to change the id.
+    id: _Words
+    title: _Words | None = None
+
+
+class ObjectiveClosed(_Sign, frozen=True, omit_defaults=True):
+    at_ms: _Moment
+    opening: _Words
+    result: Result
+    by_run: bool = False  # Then it ends only its own opening, and not all of the objective's.
+    exit_status: Annotated[int, Meta(ge=0, le=255)] | None = None
+
+
+ObjectiveSign = ObjectiveOpened | ObjectiveClosed
+Sign = (
+    Opened | Numbers | Total | Jump | Registered | Silenced | Started | Stopped | Lost
+) | ObjectiveSign
 
 encode = msgspec.json.Encoder().encode
 DECODER: msgspec.json.Decoder[Sign] = msgspec.json.Decoder(Sign)

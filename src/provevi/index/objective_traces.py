@@ -1,0 +1,93 @@
+"""What agents did in an objective's ranges. An activity counts where it began, as in `usage`."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import apsw
+
+from provevi.index import nodes, selection, totals, tree
+from provevi.index.nodes import Node
+from provevi.index.objectives import Period
+from provevi.index.schema import SLOT_MS
+from provevi.index.selection import Selection, SessionRow
+from provevi.index.totals import Tally
+from provevi.model.objectives import TracedTurn
+from provevi.model.views import Activity
+from provevi.pricing.prices import Prices
+
+
+class Meter:
+    """It sums any number of ranges, and asks only about the sessions that may be in each."""
+
+    def __init__(self, db: apsw.Connection, prices: Prices) -> None:
+        self._db, self._prices = db, prices
+        self.sessions = {row.id: row for row in selection.session_rows(db, erased_too=True)}
+        query = "SELECT session, min(slot), max(slot) + 1 FROM rollups GROUP BY session"
+        slots = {row[0]: (row[1] * SLOT_MS, row[2] * SLOT_MS) for row in db.execute(query)}
+        self._extents = [
+            (row, *slots.get(row.id, (row.started_ms, row.started_ms + 1)))
+            for row in self.sessions.values()
+        ]
+
+    def tallies(self, periods: Sequence[Period]) -> Iterator[Tally]:
+        for period in periods:
+            since_ms, until_ms = period.since_ms, period.until_ms
+            near = {
+                row.id: row
+                for row, start_ms, end_ms in self._extents
+                if start_ms < until_ms and since_ms < end_ms
+            }
+            chosen = Selection(near, None, since_ms, until_ms)
+            yield from totals.tallies(self._db, chosen, self._prices, "NULL")
+
+
+def work(
+    db: apsw.Connection,
+    row: SessionRow,
+    periods: Sequence[Period],
+    prices: Prices,
+    live_since_ms: int | None,
+) -> tuple[list[TracedTurn], list[Activity]]:
+    """What a fork has copied is left to the session that did it."""
+
+    def is_inside(node: Node) -> bool:
+        after = bisect_right(periods, node.at_ms, key=lambda period: period.since_ms)
+        return bool(after) and node.at_ms < periods[after - 1].until_ms
+
+    own = [node for node in nodes.load(db, row, periods[0].since_ms) if node.owner == row.name]
+    inside = [node for node in own if is_inside(node)]
+    cut = {node.root.id for node in own if node.at_ms and not is_inside(node)}
+    shown = list(dict.fromkeys(up for node in inside for up in _path(node)))
+    views = tree.views(shown, row, prices, live_since_ms)
+    by_node, counted = dict(zip(shown, views, strict=True)), defaultdict(list)
+    for node in inside:
+        counted[node.root].append(node)
+    turns = [
+        _turn(by_node[root], [(node, by_node[node]) for node in below], root.id in cut)
+        for root, below in counted.items()
+        if root.label[0] == "turn"
+    ]
+    return turns, views
+
+
+def _path(node: Node) -> list[Node]:
+    return [node, *node.ancestors()][::-1]
+
+
+def _turn(turn: Activity, below: list[tuple[Node, Activity]], is_partial: bool) -> TracedTurn:
+    calls = [view for _, view in below if view.kind == "model_call" and view.status == "ok"]
+    return TracedTurn(
+        id=turn.id,
+        name=turn.name,
+        summary=turn.summary,
+        started_at=turn.started_at,
+        ended_at=turn.ended_at,
+        status=turn.status,
+        is_partial=is_partial,
+        model_calls=len(calls),
+        tool_calls=sum(view.kind == "tool_call" and not node.fact.parent for node, view in below),
+        tokens=turn.tokens,
+        cost_usd=turn.cost_usd,
+        unpriced_calls=sum(view.cost_usd is None for view in calls),
+    )
