@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING, Literal, get_args
 
 from provevi.agents import registry
@@ -11,7 +11,6 @@ from provevi.errors import NotFound, WrongCall
 from provevi.index import totals
 from provevi.index import transcript as transcripts
 from provevi.index.selection import SessionRow
-from provevi.model.facts import Field
 from provevi.model.transcripts import Transcript
 from provevi.model.views import Activity, Filters
 
@@ -50,9 +49,12 @@ def export(
 
 
 @query
-def transcript(store: Store, session: str) -> Transcript:
-    """`session` is an id, a unique prefix of one, or "last"."""
-    found = transcripts.load(store.index, row := _row(store, session), store.prices())
+def transcript(store: Store, session: str, around: Collection[str] | None = None) -> Transcript:
+    """`session` is an id, a unique prefix of one, or "last".
+
+    With `around`, the answer holds only the turns that those activities are in.
+    """
+    found = transcripts.load(store.index, row := _row(store, session), store.prices(), around)
     found.resume_command = _resume_command(row)
     return found
 
@@ -61,16 +63,13 @@ def transcript(store: Store, session: str) -> Transcript:
 def activity(store: Store, session: str, activity: str) -> tuple[str, Activity]:
     """Return the session's agent and one activity with its texts, without loading the rest."""
     row = _row(store, session)
-    if re.fullmatch("[0-7][0-9a-f]{15}", activity):
-        found = transcripts.load(store.index, row, store.prices(), int(activity, 16))
-        for view in found.activities:
-            if view.id == activity:
-                (view.content,) = found.read([view])
-                return row.agent, view
+    is_id = re.fullmatch("[0-7][0-9a-f]{15}", activity)
+    if is_id and (found := transcripts.one(store.index, row, store.prices(), int(activity, 16))):
+        return row.agent, found
     raise NotFound("This session has no such activity.")
 
 
-def text(store: Store, session: str, of: str, field: Field | str) -> str:
+def text(store: Store, session: str, of: str, field: str) -> str:
     for name, found in (activity(store, session, of)[1].content or {}).items():
         if name == field:
             return found

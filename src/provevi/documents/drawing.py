@@ -42,7 +42,7 @@ class Drawing:
 
     def parts(self, parts: Iterable[Part], filled: Container[str] | None = None) -> Iterator[str]:
         """Draw the parts whose ids are in `filled`, or all. The others only hold their place."""
-        waiting: list[Part | str] = list(parts)[::-1]  # Subagents nest too deeply for recursion.
+        waiting = list[Part | str](parts)[::-1]  # Subagents nest too deeply for recursion.
         while waiting:
             part = waiting.pop()
             if isinstance(part, str):

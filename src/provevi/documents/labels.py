@@ -23,6 +23,8 @@ _arguments = msgspec.json.Decoder(dict[str, msgspec.Raw] | str).decode
 
 def visible(text: str) -> str:
     """Return recorded text with nothing that a terminal or a browser would act on."""
+    if text.isprintable():
+        return text
     text = wording.mark_invisible(wording.without_colours(text))
     return text.replace("\r\n", "\n").replace("\r", "\n")
 

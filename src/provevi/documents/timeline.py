@@ -1,8 +1,6 @@
 """The figures beside a transcript: the size of the context, spans by turn, and time by tool."""
 
 from collections.abc import Iterator
-from datetime import datetime
-from itertools import groupby
 from typing import NamedTuple
 
 from provevi.documents import labels
@@ -11,7 +9,7 @@ from provevi.model.views import Activity
 
 WIDTH, HEIGHT = 240, 56  # Of a drawing, in its own units.
 MOST_COLUMNS = 60
-MOST_SPANS = 900  # In all; where there are more, each stands for its neighbours.
+MOST_SPANS = 600  # In all; where there are more, each stands for its neighbours.
 MOST_TOOLS = 8
 LANES = {"model_call": 0, "tool_call": 1, "subagent": 2}
 
@@ -100,30 +98,32 @@ def strips(outline: Outline) -> list[Strip]:
 
 
 def _spans(steps: list[Activity], slots: int) -> Iterator[Box]:
-    if not steps:
+    timed = [(*_times(step), step) for step in steps]
+    if not timed:
         return
-    start, end = min(map(_start, steps)), max(map(_end, steps))
-    scale = (WIDTH - 2) / ((end - start) or 1)
+    origin = min(start for start, _, _ in timed)
+    scale = (WIDTH - 2) / ((max(end for _, end, _ in timed) - origin) or 1)
     is_crowded = len(steps) > 2 * slots
-
-    def place(step: Activity) -> tuple[int, float]:
-        x = (_start(step) - start) * scale
-        return LANES[step.kind], x * slots // WIDTH if is_crowded else x
-
-    for (lane, _), together in groupby(sorted(steps, key=place), place):
-        near = list(together)
-        shown = max(near, key=lambda step: (step.status != "ok", _end(step) - _start(step)))
-        first, last = min(map(_start, near)), max(map(_end, near))
-        x, width = round((first - start) * scale, 1), round(max(2, (last - first) * scale), 1)
+    places: dict[tuple[int, float], list[tuple[float, float, Activity]]] = {}
+    for start, end, step in timed:
+        x = (start - origin) * scale
+        place = LANES[step.kind], x * slots // WIDTH if is_crowded else x
+        places.setdefault(place, []).append((x, (end - origin) * scale, step))
+    for place in sorted(places):
+        near = places[place]
+        _, _, shown = max(near, key=lambda span: (span[2].status != "ok", span[1] - span[0]))
+        left, right = min(span[0] for span in near), max(span[1] for span in near)
         style = "failed" if shown.status in ("error", "denied") else shown.kind
-        yield Box(shown.id, x, width, f"{shown.name} {labels.took(shown)}", style, lane)
+        label = f"{shown.name} {labels.took(shown)}"
+        yield Box(shown.id, round(left, 1), round(max(2, right - left), 1), label, style, place[0])
 
 
 def tool_times(outline: Outline) -> list[ToolTime]:
     by_name: dict[str, list[tuple[float, str]]] = {}
     for each in outline.transcript.activities:
         if each.kind == "tool_call":
-            by_name.setdefault(each.name, []).append((_end(each) - _start(each), each.id))
+            start, end = _times(each)
+            by_name.setdefault(each.name, []).append((end - start, each.id))
     found = [
         ToolTime(name, len(times), 1000 * sum(took for took, _ in times), max(times)[1])
         for name, times in by_name.items()
@@ -131,13 +131,9 @@ def tool_times(outline: Outline) -> list[ToolTime]:
     return sorted(found, key=lambda tool: (-tool.ms, -tool.calls))[:MOST_TOOLS]
 
 
-def _start(activity: Activity) -> float:
-    return _seconds(activity.started_at)
-
-
-def _end(activity: Activity) -> float:
-    return max(_start(activity), _seconds(activity.started_at and activity.ended_at))
-
-
-def _seconds(at: datetime | None) -> float:
-    return at.timestamp() if at else 0
+def _times(activity: Activity) -> tuple[float, float]:
+    """Return its start and its end in seconds, which are the same if it has no known length."""
+    if not activity.started_at:
+        return 0, 0
+    start = activity.started_at.timestamp()
+    return start, max(start, activity.ended_at.timestamp()) if activity.ended_at else start

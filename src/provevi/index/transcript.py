@@ -1,6 +1,7 @@
 """Load a session for reading, with its texts left in the ledger."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import pairwise
 
 from msgspec.structs import replace
 
@@ -13,12 +14,38 @@ from provevi.model.views import Activity
 from provevi.pricing.prices import Prices
 
 
-def load(index: Index, row: SessionRow, prices: Prices, only: int | None = None) -> Transcript:
-    """With `only`, it holds that activity and the last turn, however long the session is."""
+def load(
+    index: Index, row: SessionRow, prices: Prices, around: Collection[str] | None = None
+) -> Transcript:
+    """With `around`, it holds only the turns that those activities are in."""
+    ordered = nodes.load(index.db, row)
+    if around is not None:
+        turns = (turn for turn in _turns(ordered) if any(f"{n.id:016x}" in around for n in turn))
+        ordered = [node for turn in turns for node in turn]
+    return _transcript(index, row, prices, ordered)
+
+
+def one(index: Index, row: SessionRow, prices: Prices, activity: int) -> Activity | None:
+    """Return an activity with its texts, but without the sums of those below it."""
+    near = nodes.load(index.db, row, FOREVER_MS, [activity])
+    found = _transcript(index, row, prices, [node for node in near if node.id == activity])
+    for view, texts in zip(found.activities, found.read(found.activities), strict=True):
+        return replace(view, content=texts)
+    return None
+
+
+def _turns(ordered: list[nodes.Node]) -> Iterator[list[nodes.Node]]:
+    """What is in no turn goes with the one before it."""
+    starts = [at for at, node in enumerate(ordered) if not node.parent and node.label[0] == "turn"]
+    return (ordered[start:end] for start, end in pairwise([0, *starts, len(ordered)]))
+
+
+def _transcript(
+    index: Index, row: SessionRow, prices: Prices, ordered: list[nodes.Node]
+) -> Transcript:
     db = index.db
     (session,) = totals.list_sessions(db, Selection({row.id: row}), prices).sessions
     now = next((now for _, now in live.live_sessions(db, [row])), None)
-    ordered = nodes.load(db, row) if only is None else nodes.load(db, row, FOREVER_MS, [only])
     views = tree.views(ordered, row, prices, now.since_ms if now and now.state != "idle" else None)
     tree._mark_replaced(index, views)
     by_id = {view.id: node for view, node in zip(views, ordered, strict=True)}

@@ -68,7 +68,9 @@ def parts(request: Request) -> Response:
     if len(wanted) > MOST_PARTS:
         raise TooLarge(f"Ask for at most {MOST_PARTS} parts at a time.")
     with opened(request) as store:
-        outline = Outline(documents.transcript(store, request.path_params["session"]))
+        outline = Outline(
+            documents.transcript(store, request.path_params["session"], {at, *wanted})
+        )
         found = outline.path_to(at) if at else list(filter(None, map(outline.find, wanted)))
         drawn = _drawing(request, outline).parts(found[-1:] if at else found, {p.id for p in found})
         return HTMLResponse("".join(drawn))

@@ -1,0 +1,192 @@
+import io
+import re
+import shlex
+import zipfile
+
+import pytest
+
+from provevi.api import documents
+from provevi.api.erasing import secret
+from provevi.documents import labels, outline
+from tests.documents import scenes
+from tests.transcripts import Transcript, tool_use
+from tests.web.markup import Page
+
+
+def rows(page):
+    return [
+        found["id"] for _, found in page.elements if found.get("class", "").startswith("row is")
+    ]
+
+
+def test_a_session_shows_its_conversation(owner, record, store):
+    record(*scenes.mending())
+
+    page = Page(owner.get("/sessions/s1"))
+
+    for words in (
+        "1.2k in · 34 out",
+        "Bash pytest -q error",
+        "Edit limits.py +2 −1",
+        "2.5k context",
+    ):
+        assert words in page.text
+    assert "1M tokens · $1.00" in page.text
+    assert all(f"/activities/{row}" in page.addresses() for row in rows(page))
+
+
+def test_a_body_is_fetched_when_it_is_opened(owner, record, store):
+    record(*scenes.mending())
+    address = f"/bodies/s1/{scenes.find(store, '/code/app/limits.py')}"
+
+    page, body = Page(owner.get("/sessions/s1")), owner.get(address).text
+
+    assert address in page.values("div", "data-lazy") and "Updated." not in page.text
+    assert re.search('<ins>.*changed">20<', body) and "Updated." in body
+
+
+def test_each_activity_is_in_one_part_however_that_is_fetched(owner, record, store, monkeypatch):
+    monkeypatch.setattr(outline, "MOST_ROWS", 3)
+    main, child = scenes.mending()
+    record(main.turn().turn(), child)
+    versions = re.compile(r'id="part-(\w+)" data-version="(\w+)"')
+
+    waiting, seen = versions.findall(owner.get("/transcripts/s1").text), []
+    while waiting:
+        response = owner.get("/parts/s1", params={"id": (part := waiting.pop())[0]})
+        own, *inner = versions.findall(response.text)
+        assert own == part
+        waiting += inner
+        seen += rows(Page(response))
+
+    assert sorted(seen) == sorted(each.id for each in store.show("s1").activities)
+
+
+def test_a_long_session_is_drawn_only_where_it_is_read(owner, record, store):
+    record(scenes.long(60))
+    at = scenes.find(store, "Step 50.")
+
+    first, linked = Page(owner.get("/sessions/s1")), Page(owner.get(f"/sessions/s1?at={at}"))
+
+    assert "Answer 0." in first.text and "Answer 50." not in first.text
+    assert "Answer 50." in linked.text and "Answer 0." not in linked.text
+
+
+def test_subagents_nested_beyond_reason_are_shown(owner, record, store):
+    chain = [Transcript()]
+    chain[0].prompt("Go down.")
+    for number in range(200):
+        chain.append(scenes.delegate(chain[-1], f"a{number}", f"Level {number}."))
+    record(*chain)
+    deepest = max(store.show("s1").activities, key=lambda activity: activity.depth)
+
+    assert deepest.depth > 400
+    assert deepest.id in rows(Page(owner.get(f"/sessions/s1?at={deepest.id}")))
+
+
+def test_what_went_wrong_or_came_from_elsewhere_is_marked(owner, record):
+    first = Transcript().turn()
+    fork = first.fork("s2")
+    fork.prompt("Try.")
+    fork.reply(tool_use("toolu_1", command="false"), requestSessionId="s2")
+    fork.result("toolu_1", "Exit code 1", error=True)
+    fork.user("[Request interrupted by user]")
+    fork.add("system", subtype="compact_boundary", compactMetadata={"trigger": "manual"})
+    fork.prompt("Again.")
+    fork.reply(tool_use("toolu_2", command="sleep 9"))
+    record(first, fork)
+
+    text = Page(owner.get("/sessions/s2")).text
+
+    for mark in ("false error", "was interrupted", "Compaction manual", "sleep 9 unfinished"):
+        assert mark in text
+    assert text.count("inherited from s1") == 1
+
+
+def test_an_approval_says_who_gave_it_and_is_never_guessed(record, store):
+    record(Transcript().turn())
+    call = store.show("s1").activities[2]
+
+    call.details = {"decision": "denied", "decided_by": "person", "waited_ms": 61_000}
+    assert labels.approval(call) == "denied by a person after 1m 01s"
+    call.details = {"decision": "allowed", "decided_by": "unknown"}
+    assert labels.approval(call) == ""
+
+
+def test_an_unpriced_call_is_never_free(owner, record):
+    session = Transcript()
+    session.prompt("Hello.")
+    session.reply("Hello.", model="some-local-model")
+    record(session)
+
+    text = Page(owner.get("/sessions/s1")).text
+
+    assert "unpriced" in text and "$" not in text
+
+
+def test_a_cleaned_activity_is_marked_and_its_part_changes(owner, store, record, tmp_path):
+    record(Transcript().turn("It is Swordfish7Tango.").turn("Go on."))
+    before = Page(owner.get("/transcripts/s1")).values("div", "data-version")
+    (tmp_path / "secret").write_text("Swordfish7Tango")
+    secret.in_file(store, tmp_path / "secret", "it leaked").carry_out()
+
+    after = Page(owner.get("/transcripts/s1")).values("div", "data-version")
+
+    assert owner.get("/sessions/s1").text.count("proved only from") == 1
+    assert before[0] != after[0] and before[1] == after[1]
+
+
+def test_hostile_text_stays_text(owner, record, store):
+    record(*scenes.hostile())
+    whole = set()
+
+    for each in store.show("s1").activities:
+        for address in (f"/sessions/s1?at={each.id}", f"/bodies/s1/{each.id}"):
+            (page := Page(owner.get(address))).assert_inert()
+            whole |= {link for link in page.addresses() if link.startswith("/texts/")}
+
+    (text,) = map(owner.get, whole)
+    assert text.text == scenes.HOSTILE * 100
+    assert text.headers["Content-Type"].startswith("text/plain")
+
+
+def test_the_resume_command_is_safe_to_paste(record, store):
+    folder = "/code/it's $(here); x"
+    record(Transcript(cwd=folder).turn(), Transcript("--yolo").turn())
+
+    command = documents.transcript(store, "s1").resume_command
+
+    assert shlex.split(command) == ["cd", folder, "&&", "claude", "--resume", "s1"]
+    assert documents.transcript(store, "--yolo").resume_command is None
+
+
+def test_a_session_is_downloaded_in_each_form(owner, record):
+    record(Transcript().turn())
+
+    for format, suffix in documents.SUFFIXES.items():
+        response = owner.get("/exports/last", params={"format": format})
+        assert "There is one." in response.text
+        assert (
+            response.headers["Content-Disposition"] == f'attachment; filename="session-s1{suffix}"'
+        )
+    assert "There is one." not in owner.get("/exports/s1?content=omit").text
+    assert zipfile.ZipFile(io.BytesIO(owner.get("/bundles/s1").content)).testzip() is None
+
+
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [
+        ("/sessions/s1?at=other", 404),
+        ("/parts/s1?at=other", 404),
+        ("/parts/s1?" + "id=a&" * 13, 413),
+        ("/bodies/s1/" + "f" * 16, 404),
+        ("/bodies/s1/" + "1" * 16, 404),
+        ("/texts/s1/other/output", 404),
+        ("/exports/s1?format=pdf", 400),
+        ("/bundles/other", 404),
+    ],
+)
+def test_a_wrong_address_is_refused(owner, record, path, status):
+    record(Transcript().turn())
+
+    assert owner.get(path).status_code == status
