@@ -48,7 +48,7 @@ def erase(
             plan = secrets.in_file(store, matching_file, reason)
         else:
             plan = secrets.by_fingerprint(store, secret or "", reason)
-        _run(plan, dry_run, yes, as_json)
+        carry_out(plan, dry_run, yes, as_json)
 
 
 @click.command()
@@ -62,10 +62,10 @@ def prune(older_than: str, reason: str | None, dry_run: bool, yes: bool, as_json
     from provevi.api.erasing import sessions
 
     with output.opened() as store:
-        _run(sessions.Pruning(store, older_than, reason), dry_run, yes, as_json)
+        carry_out(sessions.Pruning(store, older_than, reason), dry_run, yes, as_json)
 
 
-def _run(plan: "Plan", dry_run: bool, yes: bool, as_json: bool) -> None:
+def carry_out(plan: "Plan", dry_run: bool, yes: bool, as_json: bool) -> None:
     report = plan.report
     output.pause_progress()
     _show(report)

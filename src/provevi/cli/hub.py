@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from provevi.cli import hub_members, options, output
+from provevi.cli import hub_keeping, hub_members, options, output
 from provevi.errors import WrongCall
 
 if TYPE_CHECKING:
@@ -81,4 +81,5 @@ def _announce(opened: "Hub", address: "Address", as_json: bool) -> None:
         click.echo("Add members with `provevi hub member add NAME`.")
 
 
-hub.add_command(hub_members.member)
+for command in (hub_members.member, *hub_keeping.COMMANDS):
+    hub.add_command(command)

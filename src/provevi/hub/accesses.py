@@ -68,11 +68,11 @@ def waiting(registry: Registry) -> set[int]:
 def move_to_log(registry: Registry, member: Member, store: Store) -> None:
     """It may be killed, or run twice at once: the ledger takes each id only once."""
     with registry.reading() as db:
-        rows = db.execute(
-            "SELECT id, actor, act, what, at_ms FROM accesses "
-            "WHERE member = ? AND logged = 0 ORDER BY at_ms",
-            (member.id,),
-        ).fetchall()
+        query = """
+            SELECT id, actor, act, what, at_ms FROM accesses
+            WHERE member = ? AND logged = 0 ORDER BY at_ms
+        """
+        rows = list(db.execute(query, (member.id,)))
     if not rows:
         return
     ledger, gate = store.ledger, Gate(store.home)

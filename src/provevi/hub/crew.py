@@ -1,7 +1,7 @@
 """Share workers fairly among the members."""
 
 import asyncio
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
@@ -36,6 +36,7 @@ class Crew:
         job_seconds: float | None = None,
     ) -> None:
         self._hub, self._changed = hub, changed
+        self.jobs_done = Counter[int]()  # For each member.
         self._queue_seconds, self._job_seconds = queue_seconds, job_seconds
         self._workers = [Worker(hub.folder) for _ in range(processes)]
         self._idle = SimpleQueue[Worker]()
@@ -67,6 +68,7 @@ class Crew:
         async with self._turn(member):
             loop, job = asyncio.get_running_loop(), (work, member, args)
             outcome = await loop.run_in_executor(self._threads, self._perform, job)
+        self.jobs_done[member.id] += 1
         if outcome.error:
             raise outcome.error
         self._changed(member, outcome.cursor or "")

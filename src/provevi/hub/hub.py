@@ -15,10 +15,15 @@ from provevi.hub.stores import MemberStore, Pool, Settings
 from provevi.model.hub import Accesses, Member
 
 REGISTRY = "hub.db"
+SERVING_LOCK = "serving.lock"
 
 
 def default_folder() -> Path:
     return Home.find().path / "hub"
+
+
+def folder_of(folder: Path, member: Member) -> Path:
+    return folder / "members" / str(member.id)
 
 
 class Hub:
@@ -32,7 +37,6 @@ class Hub:
             each.mkdir(mode=0o700, parents=True, exist_ok=True)
         folder.chmod(0o700)  # The user may have made the folder, to put a config in it.
         self.folder, self.settings = folder, Settings(folder)
-        self.serving_lock = folder / "serving.lock"
         self.registry = Registry(folder / REGISTRY, presence.TABLES)
         self.members = Members(self.registry)
         self._pool, self._waits = Pool(), waits
@@ -47,13 +51,11 @@ class Hub:
         self._pool.close()
         self.registry.close()
 
-    def folder_of(self, member: Member) -> Path:
-        return self.folder / "members" / str(member.id)
-
     def store(self, member: Member) -> AbstractContextManager[Store]:
         """Lend the member's store. This neither checks a permission nor records a read."""
         reports = partial(presence.states, self, member)
-        opening = partial(MemberStore, self.folder_of(member), self.settings, reports, self._waits)
+        folder = folder_of(self.folder, member)
+        opening = partial(MemberStore, folder, self.settings, reports, self._waits)
         return self._pool.lend(member.id, opening)
 
     def record_read(self, reader: Member, members: Iterable[Member], what: str) -> None:

@@ -109,9 +109,11 @@ def _add(db: apsw.Connection, name: str, permissions: str, by: str) -> Issued:
         )
     if taken := db.execute("SELECT name FROM members WHERE folded = ?", (name.lower(),)).get:
         raise WrongCall(f"{taken} is or was a member, and keeps that name. Choose another.")
+    # By the clock, so that an older registry, once restored, can't give out a store's id again.
+    now_ms, last = clock.now_ms(), db.execute("SELECT coalesce(max(id), 0) FROM members").get
     db.execute(
-        "INSERT INTO members (name, folded, permissions, added_ms) VALUES (?, ?, ?, ?)",
-        (name, name.lower(), permissions, clock.now_ms()),
+        "INSERT INTO members (id, name, folded, permissions, added_ms) VALUES (?, ?, ?, ?, ?)",
+        (max(now_ms, last + 1), name, name.lower(), permissions, now_ms),
     )
     member = _named(db, name)
     accesses.put(db, [member], by, "manage", f"added, with permissions: {permissions or 'none'}")

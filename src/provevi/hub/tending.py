@@ -2,48 +2,72 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable
 
 from provevi.errors import ProveviError
-from provevi.hub import accesses, jobs
+from provevi.hub import accesses, erasing, jobs
 from provevi.hub.crew import Crew
 from provevi.hub.hub import Hub
 from provevi.model.hub import Member
 
 ACCESS_SECONDS = 2
 TIDY_SECONDS = 60
+PRUNE_SECONDS = 86_400
 
 log = logging.getLogger("provevi.hub")
 
 
 class Tender:
+    """What it remembers only saves work: after a start, it visits every member."""
+
     def __init__(self, hub: Hub, crew: Crew, chores: Crew) -> None:
         self._hub, self._crew, self._chores = hub, crew, chores
-        self._written: dict[int, tuple[int, bool]] = {}
+        self._tidied: dict[int, tuple[int, bool]] = {}  # After how many jobs, and whether at rest.
+        self._pruned: dict[int, tuple[int, float]] = {}  # With which retention, and when.
+        self._refused: dict[int, float] = {}
 
     async def run(self) -> None:
         await asyncio.gather(
-            _repeat(self.log_accesses, ACCESS_SECONDS), _repeat(self.tidy, TIDY_SECONDS)
+            _repeat(self.log_accesses, ACCESS_SECONDS),
+            _repeat(self.tidy, TIDY_SECONDS),
+            _repeat(self.prune, TIDY_SECONDS),
         )
 
     async def log_accesses(self) -> None:
-        if waiting := accesses.waiting(self._hub.registry):
-            for member in self._hub.members.all():
-                if member.id in waiting:
-                    await _attempt(member, self._crew.run(jobs.log_accesses, member))
+        waiting = accesses.waiting(self._hub.registry)
+        for member in self._hub.members.all() if waiting else ():
+            is_due = member.id in waiting and time.monotonic() > self._refused.get(member.id, 0)
+            if is_due and not await _attempt(member, self._crew.run(jobs.log_accesses, member)):
+                self._refused[member.id] = time.monotonic() + TIDY_SECONDS
 
     async def tidy(self) -> None:
         for member in self._hub.members.all():
-            await _attempt(member, self._chores.run(jobs.tidy, member, False))
+            done, last = self._crew.jobs_done[member.id], self._tidied.get(member.id)
+            if last != (done, True):
+                at_rest = done == (last[0] if last else 0)
+                if await _attempt(member, self._chores.run(jobs.tidy, member, at_rest)):
+                    self._tidied[member.id] = done, at_rest
+
+    async def prune(self) -> None:
+        for member in self._hub.members.all():
+            # Anew for each member, so that an admin who takes a mistake back stops the round.
+            if not (days := erasing.retention_days(self._hub.registry)):
+                return
+            last_days, last_at = self._pruned.get(member.id, (0, 0))
+            is_due = days != last_days or time.time() > last_at + PRUNE_SECONDS
+            if is_due and await _attempt(member, self._chores.run(jobs.apply_retention, member)):
+                self._pruned[member.id] = days, time.time()
 
 
 async def _repeat(work: Callable[[], Awaitable[None]], seconds: float) -> None:
     while True:
+        await asyncio.sleep(ACCESS_SECONDS)  # At a start, those who have waited come first.
         try:
             await work()
         except Exception:
             log.exception("Housekeeping failed")
-        await asyncio.sleep(seconds)
+        await asyncio.sleep(seconds - ACCESS_SECONDS)
 
 
 async def _attempt(member: Member, job: Awaitable[object]) -> bool:

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from provevi.model.evidence import Verification
+from provevi.model.sync import Flag
 
 Permission = Literal["activity.read", "admin"]
 Credential = Literal["token", "otlp", "cookie"]
@@ -50,3 +51,37 @@ class Accesses(Struct):
 class HubVerification(Struct):
     ok: bool
     members: dict[str, Verification]
+    flags: dict[str, list[Flag]]  # Of members whose machines showed another history.
+
+
+class Order(Struct, forbid_unknown_fields=True):
+    """The body of an admin's request."""
+
+
+class PermissionsOrder(Order):
+    permissions: list[Permission]
+
+
+class MemberOrder(Order):
+    name: str
+    permissions: list[Permission] = []
+
+
+class RotationOrder(Order):
+    otlp_only: bool = False
+
+
+class ErasureOrder(Order):
+    session: str
+    reason: str
+    dry_run: bool = False
+
+
+class PruningOrder(Order):
+    older_than: str
+    reason: str | None = None
+    dry_run: bool = False
+
+
+class Retention(Order):
+    days: int | None  # None keeps everything.

@@ -18,7 +18,17 @@ from provevi.hub.hub import Hub
 from provevi.hub.tending import Tender
 from provevi.web import assets
 from provevi.web.guard import HEALTH
-from provevi.web.hub import guard, ingest, mounting, pages, queries, rules, signing_in
+from provevi.web.hub import (
+    admin,
+    evidence,
+    guard,
+    ingest,
+    mounting,
+    pages,
+    queries,
+    rules,
+    signing_in,
+)
 from provevi.web.hub.address import Address
 from provevi.web.hub.bells import Bells
 from provevi.web.hub.limiting import Limits, Rates
@@ -50,10 +60,12 @@ def create_app(
         RuledRoute(HEALTH, _health, rules.PUBLIC),
         *ingest.ROUTES,
         *signing_in.ROUTES,
+        *admin.ROUTES,
+        *evidence.ROUTES,
         *queries.ROUTES,
         *pages.ROUTES,
         *mounting.files(),
-        mounting.mount(),
+        mounting.mount(*evidence.MEMBER_ROUTES),
     ]
     list(ruled(routes))
     app = Starlette(

@@ -10,6 +10,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from provevi.hub.hub import Hub
+from provevi.model.hub import Credential, Member
 from provevi.web import guard, refusals, rendering
 from provevi.web.hub.address import Address
 
@@ -63,18 +64,9 @@ class Guard:
                 request.scope["client"] = sender, 0
 
 
-def identify(request: Request) -> None:
-    """Set `request.state.caller` and `.credential`. A cookie is no token, nor the reverse."""
-    hub: Hub = request.state.hub
-    header = request.headers.get("authorization")
-    if header is None:
-        secret = request.cookies.get(cookie_name(request))
-    else:
-        scheme, _, token = header.partition(" ")
-        secret = token.strip() if scheme.lower() == "bearer" else None
-    found = hub.members.holder(secret) if secret else None
-    fits = found and (found[1] == "cookie") == (header is None)
-    request.state.caller, request.state.credential = found if found and fits else (None, None)
+def stands(request: Request) -> bool:
+    """Whether the caller's credential and permissions are still what they were."""
+    return bool(_identify(request)[0] == request.state.caller)
 
 
 def cookie_name(request: Request) -> str:
@@ -108,9 +100,22 @@ def door(request: Request, status: int, message: str | None, onward: str) -> Res
     return Response(text, status, refusals.ADVICE.get(status), "text/html")
 
 
+def _identify(request: Request) -> tuple[Member, Credential] | tuple[None, None]:
+    """A cookie is no token, nor the reverse."""
+    hub: Hub = request.state.hub
+    header = request.headers.get("authorization")
+    if header is None:
+        secret = request.cookies.get(cookie_name(request))
+    else:
+        scheme, _, token = header.partition(" ")
+        secret = token.strip() if scheme.lower() == "bearer" else None
+    found = hub.members.holder(secret) if secret else None
+    return found if found and (found[1] == "cookie") == (header is None) else (None, None)
+
+
 async def _identify_slowly(request: Request) -> None:
     """Only wrong tokens wait, as one stale laptop mustn't shut out all that share its address."""
-    identify(request)
+    request.state.caller, request.state.credential = _identify(request)
     if not request.state.caller and "authorization" in request.headers:
         guesses, key = request.state.limits.guesses, ("bearer", sender(request))
         if guesses.wait_seconds(key):

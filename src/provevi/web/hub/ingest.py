@@ -4,14 +4,12 @@ import asyncio
 from functools import partial
 from typing import get_args
 
-import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 
 from provevi import limits
 from provevi.api import receiving
 from provevi.api.receiving import Signal
-from provevi.errors import WrongCall
 from provevi.hub import jobs, presence
 from provevi.model.presence import Heartbeat
 from provevi.model.sync import BATCH_BYTES
@@ -35,11 +33,7 @@ async def entries(request: Request) -> Response:
 
 
 async def heartbeat(request: Request) -> Response:
-    body = await limiting.small_body(request, HEARTBEAT_BYTES)
-    try:
-        told = msgspec.json.decode(body, type=Heartbeat)
-    except (msgspec.DecodeError, ValueError, RecursionError) as error:
-        raise WrongCall(f"That is no heartbeat: {str(error)[:200]}.") from None
+    told = await limiting.json_body(request, Heartbeat, HEARTBEAT_BYTES)
     await asyncio.to_thread(presence.beat, request.state.hub, request.state.caller, told)
     request.state.bells.ring_team()
     return Response(b"{}", media_type="application/json")

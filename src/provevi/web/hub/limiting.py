@@ -7,15 +7,19 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator, Hashable
 from contextlib import asynccontextmanager
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+import msgspec
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 
-from provevi.errors import TooLarge
+from provevi.errors import TooLarge, WrongCall
 from provevi.limits import MIB
 from provevi.model.hub import Member
 
+T = TypeVar("T")
+
+FORM_BYTES = 64 * 1024
 BURST_SECONDS = 10
 MOST_KEYS = 10_000
 WAITING_REQUESTS = 64  # Of one member.
@@ -117,8 +121,15 @@ async def chunks(request: Request, most_bytes: int) -> AsyncIterator[bytes]:
         yield chunk
 
 
-async def small_body(request: Request, most_bytes: int = 64 * 1024) -> bytes:
+async def small_body(request: Request, most_bytes: int = FORM_BYTES) -> bytes:
     return b"".join([chunk async for chunk in chunks(request, most_bytes)])
+
+
+async def json_body(request: Request, kind: type[T], most_bytes: int = FORM_BYTES) -> T:
+    try:
+        return msgspec.json.decode(await small_body(request, most_bytes) or b"{}", type=kind)
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        raise WrongCall(f"The request's JSON is wrong: {str(error)[:200]}.") from None
 
 
 def _check_size(size: int, most_bytes: int) -> None:

@@ -4,8 +4,8 @@ An endpoint finds `hub`, `caller` and, under `own_or_reader`, `member` in `reque
 """
 
 import asyncio
+import logging
 from collections.abc import Callable, Collection
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from starlette.exceptions import HTTPException
@@ -13,7 +13,6 @@ from starlette.requests import Request
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from provevi.errors import ProveviError
 from provevi.hub.hub import Hub
 from provevi.model.hub import Credential, Member, Permission
 from provevi.web import refusals
@@ -21,6 +20,8 @@ from provevi.web.hub import guard
 
 RECHECK_SECONDS = 0.5
 NOT_A_READER = "That takes the permission `activity.read`"
+
+log = logging.getLogger("provevi.hub")
 
 What = str | Callable[[Request], str]
 
@@ -108,21 +109,15 @@ class Ruled:
                 await asyncio.to_thread(_record, request, what)
 
     async def _serve(self, request: Request, receive: Receive, send: Send) -> None:
-        """An answer that comes in pieces is cut off once its caller's standing changes."""
-        standing, watcher, is_events = request.state.caller, None, False
+        """A request or an answer that takes long is cut off once its caller's standing changes."""
+        watcher, is_events = None, False
 
-        def check_again() -> None:
-            guard.identify(again := Request({**request.scope, "state": {**request.scope["state"]}}))
-            if again.state.caller != standing:
-                raise _CutOff
-
-        async def watch() -> None:
-            with suppress(_CutOff, ProveviError):
-                while True:
-                    await asyncio.sleep(RECHECK_SECONDS)
-                    check_again()
-                    await self._record(request)  # A stream can outlast a burst.
-            serving.reschedule(0)
+        async def receive_checked() -> Message:
+            message = await receive()
+            is_whole = request.method != "GET" and not message.get("more_body")
+            if is_whole and not guard.stands(request):
+                raise HTTPException(401, guard.UNKNOWN)
+            return message
 
         async def send_checked(message: Message) -> None:
             nonlocal watcher, is_events
@@ -130,24 +125,30 @@ class Ruled:
                 is_events = refusals.is_event_stream(message)
             elif message.get("more_body"):
                 watcher = watcher or asyncio.create_task(watch())
-                check_again()
+                if not guard.stands(request):
+                    await asyncio.Event().wait()  # For the watcher.
             await send(message)
+
+        async def watch() -> None:
+            try:
+                while guard.stands(request):
+                    await asyncio.sleep(RECHECK_SECONDS)
+                    await self._record(request)  # A stream can outlast a burst.
+            except Exception:
+                log.exception("A stream is ended, as its reader can't be checked or recorded")
+            serving.reschedule(0)
 
         try:
             async with asyncio.timeout(None) as serving:
-                await self._app(request.scope, receive, send_checked)
-        except (_CutOff, TimeoutError):
-            if not watcher:
+                await self._app(request.scope, receive_checked, send_checked)
+        except TimeoutError:
+            if not serving.expired():
                 raise
             if is_events:  # A download is left unfinished, so that it can't pass for whole.
                 await send({"type": "http.response.body"})
         finally:
             if watcher:
                 watcher.cancel()
-
-
-class _CutOff(Exception):
-    pass
 
 
 def _record(request: Request, what: What) -> None:

@@ -12,7 +12,7 @@ import uvicorn
 
 from provevi import locks
 from provevi.errors import ProveviError, WrongCall
-from provevi.hub.hub import Hub
+from provevi.hub.hub import SERVING_LOCK, Hub
 from provevi.web.hub.address import Address
 from provevi.web.hub.app import create_app
 from provevi.web.hub.limiting import Rates
@@ -35,7 +35,7 @@ def serve(
         _check_certificate(*tls)
     _allow_descriptors()
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    with Hub(folder, waits=False) as hub, locks.holding(hub.serving_lock, 2) as turn:
+    with Hub(folder, waits=False) as hub, locks.holding(folder / SERVING_LOCK, 2) as turn:
         if turn is None:
             raise ProveviError(f"A hub is already serving {folder}.")
         hub.settings.current()
