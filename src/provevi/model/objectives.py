@@ -7,9 +7,8 @@ from msgspec import Struct
 
 from provevi.errors import WrongCall
 from provevi.model.facts import Status
+from provevi.model.signs import Result as Result
 from provevi.model.views import Activity, Tokens, Totals, UsageRow
-
-Result = Literal["done", "cancelled", "reassigned", "shutdown"]
 
 ID_CHARACTERS, TITLE_CHARACTERS = 200, 500
 

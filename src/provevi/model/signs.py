@@ -3,16 +3,17 @@
 Readers find some in agents' records. provevi writes the others into the ledger, as markers.
 """
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
-from provevi.model.objectives import Result
 from provevi.model.records import Route
 
 SIGN = "sign"  # The format of those markers.
 OWN = "provevi"  # The agent of a marker that is about no session.
+
+Result = Literal["done", "cancelled", "reassigned", "shutdown"]  # How an objective ended.
 
 
 class _Sign(Struct, frozen=True, tag_field="sign", tag=str.lower):
