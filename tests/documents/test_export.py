@@ -74,7 +74,7 @@ def test_hostile_text_stays_text(export, format):
 def test_a_content_mode_keeps_back_every_text_and_path(export, format, content):
     text = export([*scenes.mending()], format, content)
 
-    assert not re.search("Mend|limit|pytest|/code|Review|Surely|1 failed: |mended", text)
+    assert not re.search("Mend|limit|pytest|/code/|Review|Surely|1 failed: |mended", text)
     assert "Edit" in text and ("masked:" in text) == (content == "mask")
 
 

@@ -99,3 +99,8 @@ def test_a_clipped_text_keeps_the_word_that_was_searched_for():
     kept, is_clipped = bodies.Clipper(100, ["needle"]).clip("a" * 500 + " Needle " + "b" * 500)
 
     assert is_clipped and "Needle" in kept and len(kept) < 110
+
+
+@pytest.mark.parametrize("text", ["|a" * 500 + "\n" + "|-" * 500 + "\na" * 500, "[" * 5000])
+def test_markdown_that_would_be_costly_is_shown_plain(text):
+    assert prose.render(text) == f'<p class="plain">{text}</p>'

@@ -64,6 +64,16 @@ class Drawing:
     def clipper(self, activity: Activity) -> Clipper:
         return clipper(self._words if activity.id == self.at else ()) if self.link else Clipper()
 
+    def version(self, part: Part) -> str:
+        """Return what changes whenever the part would be drawn differently."""
+        marks = [
+            (each.id, each.status, len(each.entries), each.cost_usd, bool(each.replaced_at))
+            for each in self.outline.within(part)
+        ]
+        ends = [self.endings[each.id].status for each in part.activities if each.id in self.endings]
+        state = "running" in ends and self.outline.transcript.state
+        return f"{crc32(repr((marks, ends, state)).encode()):x}"
+
     def address(self, activity: str) -> str:
         page = self.link("sessions", self.session.id, at=activity) if self.link else ""
         return f"{page}#{activity}"
@@ -80,12 +90,9 @@ class Drawing:
             return self._chart.model
         return next(iter(self.session.models), "")
 
-    def ending(self, part: Part) -> Activity | None:
-        """Return the turn that ends with this part, if it didn't end well."""
-        return self._endings.get(part.activities[-1].id)
-
     @cached_property
-    def _endings(self) -> dict[str, Activity]:
+    def endings(self) -> dict[str, Activity]:
+        """The turns that are running or didn't end well, each by its last activity."""
         last, turn = dict[str, str](), None
         for activity in (each for part in self.outline.threads[MAIN] for each in part.activities):
             turn = activity if activity.parent is None else turn

@@ -18,9 +18,7 @@ MOST_SECONDS = 0.04
 # For each lexer, the other names that fences and files give it.
 _LEXERS = {
     "bash": "sh shell zsh console",
-    "c": "h",
-    "cpp": "c++ cc cxx hpp",
-    "csharp": "cs",
+    "csharp": "cs c h c++ cpp cc cxx hpp",  # Those for C and C++ stall on a run of blanks.
     "css": "scss",
     "diff": "patch",
     "docker": "dockerfile",

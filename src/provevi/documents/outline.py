@@ -4,7 +4,6 @@ A thread is the main conversation, or that of one subagent. It is a flat list of
 """
 
 from collections.abc import Iterator
-from zlib import crc32
 
 from msgspec import Struct
 
@@ -83,14 +82,6 @@ class Outline:
             for activity in waiting.pop().activities:
                 waiting += self.threads.get(activity.id, ())
                 yield activity
-
-    def version(self, part: Part) -> str:
-        """Return what changes whenever the part would be drawn differently."""
-        marks = [
-            (each.id, each.status, len(each.entries), each.cost_usd, bool(each.replaced_at))
-            for each in self.within(part)
-        ]
-        return f"{crc32(repr(marks).encode()):x}"
 
     def batches(self) -> Iterator[list[Activity]]:
         """Yield all activities in their order, as many at a time as a part may hold."""

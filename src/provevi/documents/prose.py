@@ -15,15 +15,23 @@ from provevi.documents.labels import visible
 
 MOST_CHARACTERS = 50_000
 MOST_BRACKETS = 2000  # Each one that isn't closed makes the parser look far ahead.
+MOST_CELLS = 10_000  # A table fills up each short row.
 
 _OUTSIDE = re.compile(r"https?://|mailto:", re.IGNORECASE)
 
 
 def render(text: str) -> Markup:
     text = visible(text)
-    if len(text) > MOST_CHARACTERS or text.count("[") > MOST_BRACKETS:
+    if _is_costly(text):
         return Markup('<p class="plain">{}</p>').format(text)
     return Markup(_parser().render(text, {}))
+
+
+def _is_costly(text: str) -> bool:
+    if len(text) > MOST_CHARACTERS or text.count("[") > MOST_BRACKETS:
+        return True
+    blocks = (block.split("\n") for block in text.split("\n\n") if "|" in block)
+    return sum(len(rows) * max(row.count("|") for row in rows) for rows in blocks) > MOST_CELLS
 
 
 class _Renderer(RendererHTML):
