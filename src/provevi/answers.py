@@ -5,6 +5,7 @@ from provevi.model.audit import Audit
 from provevi.model.blame import Blame, Match
 from provevi.model.context import Context
 from provevi.model.evidence import ImportReport, Verification
+from provevi.model.objectives import Objective, ObjectiveList, ObjectiveTrace
 from provevi.model.search import Hit, SearchResult
 from provevi.model.secrets import Secret, SecretList
 from provevi.model.views import (
@@ -29,6 +30,9 @@ __all__ = [
     "Hit",
     "ImportReport",
     "Match",
+    "Objective",
+    "ObjectiveList",
+    "ObjectiveTrace",
     "SearchResult",
     "Secret",
     "SecretList",

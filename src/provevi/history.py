@@ -16,6 +16,7 @@ from provevi.api import (
     documents,
     following,
     importing,
+    objectives,
     receiving,
     searching,
     secrets,
@@ -27,10 +28,12 @@ from provevi.api.store import Store
 from provevi.home import Home
 from provevi.model.approvals import Decider, Decision
 from provevi.model.facts import Field, Kind
+from provevi.model.objectives import Result
 from provevi.model.search import Order, Query
 from provevi.model.views import Filters, Grouping, Split
 
 StrPath = str | os.PathLike[str]
+Moment = str | date | timedelta | None
 
 
 class Where(TypedDict, total=False):
@@ -40,8 +43,8 @@ class Where(TypedDict, total=False):
     project: StrPath | None
     model: str | None
     session: str | None
-    since: str | date | timedelta | None
-    until: str | date | timedelta | None
+    since: Moment
+    until: Moment
 
 
 def open(folder: StrPath | None = None) -> "History":
@@ -156,6 +159,31 @@ class History:
     def secrets(self, fingerprint: str | None = None, **where: Unpack[Where]) -> answers.SecretList:
         """List the secrets that passed through sessions, or follow one."""
         return secrets.secrets(self._store, _filters(where), fingerprint)
+
+    def objectives(
+        self,
+        *,
+        only_open: bool = False,
+        since: Moment = None,
+        until: Moment = None,
+        limit: int | None = None,
+    ) -> answers.ObjectiveList:
+        """List objectives with their totals, the open ones first."""
+        return objectives.listing(
+            self._store, only_open=only_open, since=_text(since), until=_text(until), limit=limit
+        )
+
+    def objective(self, id: str, *, activities: bool = True) -> answers.ObjectiveTrace:
+        """Return the sessions, turns and cost inside an objective."""
+        return objectives.show(self._store, id, activities=activities)
+
+    def open_objective(self, id: str, title: str | None = None) -> answers.Objective:
+        """Count all that agents do from now on towards an objective."""
+        return objectives.open(self._store, id, title)
+
+    def close_objective(self, id: str, result: Result) -> answers.Objective:
+        """Close an objective, or correct a closed one's result."""
+        return objectives.close(self._store, id, result)
 
     def export(
         self, format: documents.Format, *, content: ContentMode = "redact", **where: Unpack[Where]

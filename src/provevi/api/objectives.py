@@ -50,6 +50,10 @@ def exist(store: Store) -> bool:
     return objectives.any_marked(store.index.db)
 
 
+def open_ids(store: Store) -> list[str]:
+    return [course.id for course in _courses(store).values() if course.is_open]
+
+
 @query
 def listing(
     store: Store,

@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 
 from provevi import locks
 from provevi.agents.registry import ADAPTERS
-from provevi.capture import compressed, discovery, intake, run_folders, run_notes
+from provevi.capture import compressed, discovery, intake, run_folders, run_notes, run_objectives
 from provevi.capture.files import FileRecorder
 from provevi.capture.gate import Gate
 from provevi.errors import ProveviError
@@ -52,6 +52,7 @@ def finish_shared(ledger: Ledger) -> None:
 def finish_abandoned(home: Home) -> None:
     for run in run_folders.abandoned(home):
         with closing(Ledger(run)) as ledger, suppress(ProveviError):  # The next try may work.
+            run_objectives.release_abandoned(ledger, run)
             # Without its folder, the run has ended, and an agent that it left may still write.
             finish(ledger, run, 0) if run.folder.exists() else follow(ledger, run)
             run_folders.remove(run)

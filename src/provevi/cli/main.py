@@ -20,6 +20,7 @@ SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
         "queries": ("sessions", "show"),
         "searching": ("search",),
         "usage": ("usage",),
+        "objectives": ("objective",),
         "telemetry": ("telemetry",),
         "exporting": ("export",),
         "demo": ("demo",),

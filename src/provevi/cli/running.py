@@ -8,6 +8,7 @@ from provevi.cli import output
 from provevi.cli.destinations import sending
 from provevi.export.destinations import Options
 from provevi.home import Home
+from provevi.model.objectives import checked_id
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -15,6 +16,7 @@ from provevi.home import Home
 @click.option(
     "--strict", is_flag=True, help="Block each prompt and tool call that can't be recorded."
 )
+@click.option("--objective", metavar="ID", help="Keep this objective open while the command runs.")
 @click.option(
     "--to",
     metavar="DESTINATION|URL",
@@ -23,7 +25,12 @@ from provevi.home import Home
 @sending
 @click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
 def run(
-    no_trace: bool, strict: bool, to: str | None, sending: Options, command: tuple[str, ...]
+    no_trace: bool,
+    strict: bool,
+    objective: str | None,
+    to: str | None,
+    sending: Options,
+    command: tuple[str, ...],
 ) -> None:
     """Record one run of an agent, or of a script that starts agents.
 
@@ -33,7 +40,8 @@ def run(
     from provevi.recorder.run import main
     from provevi.recorder.run.sending import Sending
 
-    main.run(Home.find(), command, not no_trace, Sending(to, sending), _say, strict)
+    objective = None if objective is None else checked_id(objective)
+    main.run(Home.find(), command, not no_trace, Sending(to, sending), _say, strict, objective)
 
 
 def _say(message: str) -> None:

@@ -24,4 +24,4 @@ class Freshness:
 
 def _is_visit(request: Request) -> bool:
     is_navigation = request.headers.get("accept", "").startswith("text/html")
-    return is_navigation and section(request) in ("", "sessions", "usage", "search")
+    return is_navigation and section(request) in ("", "sessions", "usage", "search", "objectives")

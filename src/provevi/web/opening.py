@@ -12,3 +12,8 @@ OPENER = "provevi.opener"  # In a request's scope on a hub: what lends the membe
 def opened(request: Request) -> AbstractContextManager[Store]:
     opener = request.scope.get(OPENER)
     return opener() if opener else Store(request.app.state.home)
+
+
+def has_store(request: Request) -> bool:
+    """A hub's own pages are about no one store."""
+    return OPENER in request.scope or hasattr(request.app.state, "home")

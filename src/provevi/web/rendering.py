@@ -8,15 +8,17 @@ from urllib.parse import quote, urlencode
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
+from provevi.api import objectives
 from provevi.model import wording
 from provevi.model.views import Session
 from provevi.web import labels, listing
 from provevi.web.bell import CURSOR
+from provevi.web.opening import has_store, opened
 
 if TYPE_CHECKING:
     from jinja2 import Environment
 
-NO_FRAME = dict.fromkeys(("section", "banner", "cursor"))
+NO_FRAME = dict.fromkeys(("section", "banner", "cursor", "has_objectives"))
 
 # Not a template's variable, which the macros that it imports wouldn't see.
 _root = ContextVar("root", default="")
@@ -26,6 +28,9 @@ def page(request: Request, template: str, **values: object) -> HTMLResponse:
     """Answer with a template that extends `base.html`. A session's page gets the list beside it."""
     if section(request) == "sessions" and isinstance(session := values.get("session"), Session):
         values["listed"] = listing.listed(request, session.id)
+    if has_store(request):
+        with opened(request) as store:
+            values["has_objectives"] = objectives.exist(store)
     return fragment(request, template, **values)
 
 

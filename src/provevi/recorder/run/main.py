@@ -4,7 +4,7 @@ import os
 import shlex
 import threading
 from collections.abc import Callable, Sequence
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from provevi import clock, config, losses
 from provevi.capture import run_folders
@@ -14,6 +14,9 @@ from provevi.model.runs import RunRecord, TraceContext
 from provevi.recorder.run import child, environment, shim
 from provevi.recorder.run.preparation import Doors, Prepared, prepare
 from provevi.recorder.run.sending import Sending
+
+if TYPE_CHECKING:
+    from provevi.recorder.run.objective import Hold
 
 FINISH_SECONDS = 30
 ANCHOR_SECONDS = 5
@@ -29,6 +32,7 @@ def run(
     sending: Sending,
     say: Say,
     strict: bool = False,
+    objective: str | None = None,
 ) -> NoReturn:
     """End this process as the command has ended."""
     environment.leave_run(os.environ)  # In a run within a run, the inner one takes over.
@@ -41,16 +45,23 @@ def run(
     home = RunHome(store.path, trace.span_id)
     prepared = _prepare(home, command, trace if recorded else None, say, strict)
     text = os.fsencode(shlex.join(command)).decode(errors="replace")
+    hold = _hold(home, objective, say) if objective else None
     record = RunRecord(trace, text, clock.now_ms())
     try:
         started = _start(command, prepared, say)
     except OSError as error:
         say(f"{command[0]}: {error.strerror}.")
+        if hold:
+            hold.release(child.status_of(error))
         run_folders.remove(home)
         child.end_with(child.status_of(error))
     worker = prepared and _Worker(home, prepared.doors, record if recorded else None, sending)
+    if hold:
+        hold.keep()
     status = started.wait()
     record.exit_status, record.ended_ms = 128 - status if status < 0 else status, clock.now_ms()
+    if hold:
+        hold.release(record.exit_status)
     if worker and (outcome := worker.finish()):
         say(outcome)
     for note in sending.notes:
@@ -60,6 +71,12 @@ def run(
         anchoring.start()
         child.wait_for(anchoring, ANCHOR_SECONDS + 1)
     child.end_with(status)
+
+
+def _hold(home: RunHome, objective: str, say: Say) -> "Hold":
+    from provevi.recorder.run.objective import Hold  # Other runs start without the ledger.
+
+    return Hold(home, objective, say)
 
 
 def _anchor(store: Home, say: Say) -> None:
