@@ -250,3 +250,46 @@ def test_the_command(fixed, cli):
     shown = cli("blame", fixed.folder / "shapes.py").stdout
     assert "size = width * height" in shown and "wrote 1 of the 3 lines" in shown
     assert "\x1b" not in shown
+
+
+def test_text_that_an_edit_copied_is_not_put_down_to_it(project):
+    original = "def total(items):\n    return sum(item.price for item in items)\n"
+    project.put("cart.py", f"{original}\n\ndef net(items):\n    pass\n")
+    project.commit()
+    project.edit("Fill in net.", "cart.py", "pass", "return sum(item.price for item in items)")
+    project.put("cart.py", f"{original}\n\ndef net(items):\n    return total(items) * 0.8\n")
+    assert project.who("cart.py", 2) == [("Fill in net.", "possible")]
+    assert "earlier commit" in project.blame("cart.py").matches[0].why
+
+
+def test_a_file_that_was_read_in_pieces_had_them_all(project):
+    first, second = "first = compute_the_first()\n", "second = compute_the_second()\n"
+    for number, line in enumerate((first, second), 1):
+        path = str(project.folder / "new.py")
+        project.call("Read.", "Read", f"{number}\t{line}", file_path=path, offset=number)
+    project.write("Add a third.", "new.py", f"{first}{second}third = compute_the_third()\n")
+    assert project.authors("new.py") == [None, None, "Add a third."]
+
+
+def test_a_line_that_a_later_call_took_out_is_doubted(project):
+    start, line = "x = 1\n", "result = compute(alpha, beta)\n"
+    project.put("a.py", start)
+    project.edit("Add.", "a.py", start, start + line)
+    project.edit("Undo.", "a.py", line, "")
+    project.put("a.py", start + line)
+    assert project.who("a.py", 2) == [("Add.", "possible")]
+
+
+@pytest.mark.parametrize(("error", "confidence"), [(False, "possible"), (True, "certain")])
+def test_to_cut_and_paste_in_two_calls_is_not_to_write(project, error, confidence):
+    start, line = "x = 1\n", "result = compute(alpha, beta)\n"
+    project.put("a.py", line + start)
+    project.edit("Cut.", "a.py", line, "", end={"error": error})
+    project.edit("Paste.", "a.py", start, start + line)
+    assert project.who("a.py", 2) == [("Paste.", confidence)]
+
+
+def test_a_call_that_wrote_a_part_of_a_line_says_so(project):
+    project.put("a.py", "# limit = 1\n")
+    project.edit("Raise it.", "a.py", "limit = 1", "limit = highest_limit()")
+    assert "a part of the line" in project.blame("a.py", 1).matches[0].why

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 
 from provevi.api.blame import git
 from provevi.api.blame.git import Revision
-from provevi.api.blame.lines import Attribution, Credit, lines_in, standing
+from provevi.api.blame.lines import Attribution, Credit
 from provevi.api.blame.sources import Change, Source, Sources
+from provevi.api.blame.standing import standing
 from provevi.errors import WrongCall
 from provevi.index import files
 from provevi.index.blame import fit
@@ -102,7 +103,7 @@ def contained(calls: Calls, root: str, commit: Revision) -> tuple[list[Credit], 
     blobs = git.contents(root, [blob for each in changes for blob in each[2:] if blob])
     credits, total = [], 0
     for change in changes:
-        old, new = (lines_in(change.path, blobs.get(blob or "", b"")) for blob in change[2:])
+        old, new = (fit.lines_in(change.path, blobs.get(blob or "", b"")) for blob in change[2:])
         names = [os.path.join(root, path) for path in (change.path, change.old_path)]
         file = Attribution(calls, names, new, commit.committed_ms + SECOND_MS)
         added = set(range(len(new))) - fit.kept(old, new).keys()

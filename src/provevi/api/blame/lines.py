@@ -1,26 +1,21 @@
 """Decide which calls wrote some lines of one file."""
 
-import re
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
-import msgspec
-
-from provevi.agents import edits
 from provevi.agents.shell_syntax import unescaped
-from provevi.api.blame import git
+from provevi.api.blame.before import Before
 from provevi.api.blame.sources import Change, Sources
-from provevi.index import files
+from provevi.api.blame.standing import Removals, standing
 from provevi.index.blame import fit
 from provevi.index.blame.calls import Call, Calls
 from provevi.index.blame.fit import Fit, Text
 from provevi.index.selection import FOREVER_MS
-from provevi.model import paths
-from provevi.model.blame import CERTAIN, LIKELY, POSSIBLE
+from provevi.model.blame import LIKELY, POSSIBLE
 from provevi.model.edits import Edit, Rewrite
 
 NEIGHBOURS = 3  # On each side of a line, to find its edit by if the line itself says little.
+FEW = 10  # For so few lines, it pays to rule edits out before placing them.
 
 
 class Credit(NamedTuple):
@@ -33,66 +28,31 @@ class Credit(NamedTuple):
     is_commit: bool = False
 
 
-def lines_in(path: str, data: bytes) -> list[str]:
-    """A binary file has none. A notebook keeps each line of a cell as a string of JSON."""
-    lines = [] if b"\0" in data else fit.lines_of(data.decode("utf-8-sig", "replace"))
-    for at, line in enumerate(lines if path.endswith(".ipynb") else ()):
-        with suppress(msgspec.DecodeError):
-            lines[at] = msgspec.json.decode(line.rstrip(","), type=str)
-    return lines
-
-
-def standing(change: Change) -> tuple[int, str] | None:
-    """Return how sure it is that a change was made, or None if it wasn't."""
-    call, action = change.call, change.action
-    by_tool = action.via == "tool" if isinstance(action, Edit) else not action.command
-    status = call.node.status
-    if status == "denied" or (by_tool and status in ("error", "interrupted")):
-        return None
-    if isinstance(action, Edit) and edits.failed_inside(call.agent, lambda: call.output):
-        return None
-    if status == "unfinished":
-        if by_tool and call.would_show_success:
-            return None
-        return POSSIBLE, "How the call ended isn't recorded"
-    if by_tool:
-        return CERTAIN, ""
-    name = action.path.rpartition("/")[2]
-    if any(f"{name}: {why}" in call.output for why in ("Permission", "No such", "Read-only")):
-        return None
-    if status != "ok":
-        return POSSIBLE, "The command failed, perhaps before it wrote"
-    return LIKELY, "That is read from its command" if isinstance(action, Edit) else ""
-
-
 class Attribution:
     def __init__(
         self, calls: Calls, names: list[str], lines: list[str], until_ms: int = FOREVER_MS
     ) -> None:
-        self._calls, self._path, self._file = calls, names[0], Text(lines)
+        self._path, self._file = names[0], Text(lines)
+        self._before, self._is_on_disk = Before(calls, names[0]), until_ms == FOREVER_MS
         self.sources = Sources(calls, names, until_ms)
-        self._fits: dict[tuple[int, Edit | Rewrite], list[Fit]] = {}
         self.changes = self.sources.own()
 
     def credits(self, asked: Collection[int]) -> list[Credit]:
         """Other files are looked at only for lines that this one's own changes don't explain."""
         offers = self._offers(self.changes, asked)
-        left = [
-            line
-            for line in asked
-            if all(each.confidence < LIKELY for _, each in offers.get(line, ()))
-        ]
+        sure = {line for line in offers for _, each in offers[line] if each.confidence >= LIKELY}
+        left = [line for line in asked if line not in sure]
         if left or not self.changes:
             near = {line + step for line in left for step in range(-NEIGHBOURS, NEIGHBOURS + 1)}
             keys = self._file.keys
             probes = (
                 keys[line] for line in (near if len(left) < 3 else left) if 0 <= line < len(keys)
             )
-            self.changes = self.sources.with_foreign(
-                key for key in probes if fit.weight(key) >= fit.TELLING
-            )
-            offers |= self._offers(self.changes, set(left))
-        return [credit for line in asked for credit in self._ranked(offers.get(line, []))]
+            telling = (key for key in probes if fit.weight(key) >= fit.TELLING)
+            if self.sources.add_foreign(telling):
+                self.changes = self.sources.changes()
+                offers |= self._offers(self.changes, set(left))
+        return [credit for line in sorted(offers) for credit in self._ranked(offers[line])]
 
     def _offers(
         self, changes: list[Change], asked: Collection[int]
@@ -100,9 +60,10 @@ class Attribution:
         """Return the changes that fit each line, oldest first."""
         offers: dict[int, list[tuple[Change, Fit]]] = {}
         present: dict[str, dict[int, Call]] = {}  # Who put each line in a file, while it stays.
+        removals = Removals(changes)
         for change in changes:
             call, action = change.call, change.action
-            fits = [each for each in self._fitting(change, asked) if each.line in asked]
+            fits = self._fitting(change, asked)
             replaces_all = isinstance(action, Edit) and (action.old is None or action.new is None)
             before = present.setdefault(change.path, {})
             if not (fits or (replaces_all and before)) or not (made := standing(change)):
@@ -112,12 +73,20 @@ class Attribution:
             if replaces_all:
                 present[change.path] = {each.line: before.get(each.line, call) for each in fits}
                 fits = list(self._not_carried_over(change, fits, before))
+            elif doubt := removals.doubt(change):
+                fits = [each._replace(confidence=POSSIBLE, why=doubt) for each in fits]
+            else:
+                fits = self._unless_there_before(change, fits)
+            remarks = list(filter(None, (change.source.why, made[1])))
             for each in fits:
                 if each.confidence >= LIKELY:
                     present[change.path].setdefault(each.line, call)
                 confidence = min(each.confidence, made[0], change.source.ceiling)
-                why = ". ".join(filter(None, (each.why, change.source.why, made[1])))
-                offer = each._replace(confidence=confidence, why=why)
+                offer = each
+                if remarks or confidence != each.confidence:
+                    offer = each._replace(
+                        confidence=confidence, why=". ".join([each.why, *remarks])
+                    )
                 offers.setdefault(each.line, []).append((change, offer))
         return offers
 
@@ -125,13 +94,14 @@ class Attribution:
         action, source = change.action, change.source
         if isinstance(action, Rewrite):
             forms = {action.command, unescaped(action.command)}
-            fits = {each for form in forms for each in fit.of_command(form, self._file, asked)}
-            return [each for each in fits if each.heft >= source.least_heft]
-        if (key := (change.call.node.id, action)) not in self._fits:
-            self._fits[key] = _unless_moved(change, list(fit.of_edit(action, self._file)))
+            found = {each for form in forms for each in fit.of_command(form, self._file, asked)}
+            return [each for each in found if each.heft >= source.least_heft]
+        if len(asked) <= FEW and not fit.may_fit(action, (self._file.keys[at] for at in asked)):
+            return []
+        fits = list(fit.of_edit(action, self._file, asked))
         return [
             each if each.heft >= source.least_heft else each._replace(confidence=POSSIBLE)
-            for each in self._fits[key]
+            for each in fits
             if each.heft >= source.least_heft
             or (source.takes_short_edits and each.confidence >= LIKELY)
         ]
@@ -140,7 +110,7 @@ class Attribution:
         self, change: Change, fits: list[Fit], writers: dict[int, Call]
     ) -> Iterator[Fit]:
         """To write a whole file isn't to write the lines that it already had."""
-        had = self._lines_before(change) if fits else set()
+        had = self._before.lines(change) if fits else set()
         for each in fits:
             writer = writers.get(each.line)
             if (writer and writer.session == change.call.session) or had & {
@@ -151,28 +121,24 @@ class Attribution:
             again = "It wrote the whole file, which may have had this already"
             yield each._replace(confidence=POSSIBLE, why=again) if writer else each
 
-    def _lines_before(self, change: Change) -> set[str]:
-        """Return those of the last commit, and those that the session last read."""
-        call, had = change.call, []
-        if root := git.root_of(self._path):
-            inside = self._path.removeprefix(f"{root}/")
-            had = lines_in(inside, git.content_before(root, inside, call.node.at_ms))
-        reads = [
-            (touch.at_ms, touch.activity)
-            for touch in files.named(self._calls.db, [change.path])
-            if touch.session == call.session and touch.at_ms < call.node.at_ms and not touch.status
-            if paths.joined(touch.project, touch.path) == change.path and not touch.changed
+    def _unless_there_before(self, change: Change, fits: list[Fit]) -> list[Fit]:
+        """If its own copy was changed since, an edit fits the text that it was copied from."""
+        stretches = {each.stretch for each in fits if each.confidence >= LIKELY}
+        if not stretches or not self._is_on_disk:  # A commit tells which lines are new.
+            return fits
+        had, keys = self._before.version(change), self._file.keys
+        old = {each for each in stretches if had.has(keys[each.start : each.stop])}
+        why = "It wrote such text, but an earlier commit has this already"
+        return [
+            each._replace(confidence=POSSIBLE, why=why) if each.stretch in old else each
+            for each in fits
         ]
-        for read in self._calls.get([max(reads)[1]] if reads else []):
-            had += fit.lines_of(re.sub(r"(?m)^ *\d+[\t→|:]", "", read.output))
-        return {line.strip() for line in had}
 
     def _ranked(self, offers: list[tuple[Change, Fit]]) -> Iterator[Credit]:
         """The last call that fits well wrote it. Any other that may have is named after it."""
-        if not offers:
-            return
         ranked = offers[::-1]
-        ranked.sort(key=lambda offer: (offer[1].confidence < LIKELY, offer[0].source.is_foreign))
+        if len(ranked) > 1:
+            ranked.sort(key=lambda each: (each[1].confidence < LIKELY, each[0].source.is_foreign))
         (change, best), seen = ranked[0], {ranked[0][0].call}
         rivals = []
         for other, each in ranked[1:]:
@@ -182,24 +148,10 @@ class Attribution:
             if counts and not overwritten and other.call not in seen:
                 seen.add(other.call)
                 rivals.append((other.call, each))
-        if any(each.confidence >= LIKELY for _, each in rivals):
+        if rivals and any(each.confidence >= LIKELY for _, each in rivals):
             why = f"{best.why}. An earlier call fits too"
             best = best._replace(confidence=min(best.confidence, LIKELY), why=why)
         yield Credit(change.call, best.confidence, best.why, self._path, best.line, best.text)
         for call, each in rivals:
             why = f"{each.why}. Another call fits as well or better"
             yield Credit(call, POSSIBLE, why, self._path, each.line, each.text)
-
-
-def _unless_moved(change: Change, fits: list[Fit]) -> list[Fit]:
-    """A call that takes lines out in one place and puts them in at another didn't write them."""
-    others = [each for each in change.call.actions if isinstance(each, Edit) and each.old]
-    telling = {each.text.strip() for each in fits if fit.weight(each.text) >= fit.TELLING}
-    for other in others if telling else ():
-        if other is not change.action and next(iter(telling)) in (other.old or ""):
-            gone = fit.removed(fit.lines_of(other.old), fit.lines_of(other.new))
-            if telling <= gone.keys():
-                return [
-                    each._replace(confidence=POSSIBLE, why="It only moved this") for each in fits
-                ]
-    return fits

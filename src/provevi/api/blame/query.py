@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from provevi.api.blame import git
-from provevi.api.blame.lines import Attribution, Credit, lines_in, standing
+from provevi.api.blame.lines import Attribution, Credit
+from provevi.api.blame.standing import standing
 from provevi.api.store import EVERYTHING, Store, query
 from provevi.errors import NotFound, ProveviError, TooLarge, WrongCall
 from provevi.index.blame.calls import Call, Calls, sessions_with, texts_of
+from provevi.index.blame.fit import lines_in
 from provevi.index.selection import to_time
 from provevi.limits import MIB
 from provevi.model.blame import CONFIDENCES, POSSIBLE, Blame, Lines, Match

@@ -65,10 +65,13 @@ class Sources:
                 if moved_here and call.node.status == "ok":
                     former = call.whole(action.path)
                     self._names.setdefault(former, f"The file was {former} then")
-        return self._changes()
+        return self.changes()
 
-    def with_foreign(self, lines: Iterable[str]) -> list[Change]:
-        """Add the file's likes in other folders, and the project's files that got these lines."""
+    def add_foreign(self, lines: Iterable[str]) -> int:
+        """Add the file's likes in other folders, and the project's files that got these lines.
+
+        Return how many changes that adds.
+        """
         wanted = set(lines)
         hits = files.changes_with(self._calls.db, _queries(wanted), MOST_HITS) if wanted else ()
         origins = {
@@ -79,14 +82,14 @@ class Sources:
             and wanted & set(map(str.strip, (action.new or "").split("\n")))
         }
         touches = sorted(self._touches({*self._names, *origins}), key=lambda touch: -touch.at_ms)
-        room = len(self._found) + MOST_FOREIGN
-        for touch in touches:
+        known = len(self._found)
+        for touch in (each for each in touches if (each.activity, each.path) not in self._found):
             whole = paths.joined(touch.project, touch.path)
             is_alike = self._is_alike(touch, whole)
-            if len(self._found) < room and (is_alike or whole in origins):
+            if len(self._found) < known + MOST_FOREIGN and (is_alike or whole in origins):
                 source = self._foreign(touch.project or "", whole, is_alike)
-                self._found.setdefault((touch.activity, touch.path), source)
-        return self._changes()
+                self._found[touch.activity, touch.path] = source
+        return len(self._found) - known
 
     def is_related(self, change: Change) -> bool:
         """A file in a project that is still there counts only if that is this one, or a clone."""
@@ -152,7 +155,7 @@ class Sources:
                 if isinstance(action, Edit | Rewrite):
                     yield call, action
 
-    def _changes(self) -> list[Change]:
+    def changes(self) -> list[Change]:
         return [
             Change(call, action, call.whole(path), source)
             for call, action in self._actions()

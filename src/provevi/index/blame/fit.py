@@ -1,10 +1,15 @@
 """Find where the lines that an edit wrote are in a file now, by their text and their neighbours."""
 
 import re
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Container, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
+
+import msgspec
 
 from provevi.model.blame import CERTAIN, LIKELY, POSSIBLE
 from provevi.model.edits import Edit
@@ -25,6 +30,7 @@ class Fit(NamedTuple):
     why: str
     heft: int  # The weight of the stretch that agrees.
     partial: bool = False  # The edit has only a part of the line.
+    stretch: range = range(0)  # The lines of the file that agree with it, around this one.
 
 
 class Text:
@@ -37,12 +43,39 @@ class Text:
             self.places.setdefault(key, []).append(at)
 
     def holding(self, part: str) -> list[int]:
-        found = (at for key, places in self.places.items() if part in key for at in places)
-        return list(islice(found, MOST_PLACES))
+        text, starts, places = self._distinct
+        found: list[int] = []
+        at = text.find(part)
+        while at >= 0 and len(found) < MOST_PLACES:
+            after = bisect_right(starts, at)
+            found += places[after - 1]
+            at = text.find(part, starts[after])
+        return found[:MOST_PLACES]
+
+    def has(self, keys: list[str]) -> bool:
+        """Whether these lines are in it, one after the other."""
+        rarest = min(range(len(keys)), key=lambda at: len(self.places.get(keys[at], ())))
+        starts = (at - rarest for at in self.places.get(keys[rarest], ())[:MOST_PLACES])
+        return any(self.keys[start : start + len(keys)] == keys for start in starts if start >= 0)
+
+    @cached_property
+    def _distinct(self) -> tuple[str, list[int], list[list[int]]]:
+        """Each line once, in one text, as that is much quicker to search."""
+        starts = accumulate((len(key) + 1 for key in self.places), initial=0)
+        return "\n".join(self.places), list(starts), list(self.places.values())
 
 
 def lines_of(text: str | None) -> list[str]:
     return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
+
+
+def lines_in(path: str, data: bytes) -> list[str]:
+    """A binary file has none. A notebook keeps each line of a cell as a string of JSON."""
+    lines = [] if b"\0" in data else lines_of(data.decode("utf-8-sig", "replace"))
+    for at, line in enumerate(lines if path.endswith(".ipynb") else ()):
+        with suppress(msgspec.DecodeError):
+            lines[at] = msgspec.json.decode(line.rstrip(","), type=str)
+    return lines
 
 
 def weight(line: str) -> int:
@@ -81,7 +114,15 @@ def removed(old: Sequence[str], new: Sequence[str]) -> Counter[str]:
     return Counter(filter(None, map(str.strip, old))) - Counter(map(str.strip, new))
 
 
-def of_edit(edit: Edit, file: Text) -> Iterator[Fit]:
+def may_fit(edit: Edit, keys: Iterable[str]) -> bool:
+    """A quick test of whether an edit could have written any of these lines."""
+    new = edit.new or ""
+    edges = (new.partition("\n")[0].strip(), new.rpartition("\n")[2].strip())
+    parts = list(filter(None, edges)) if edit.fragment else []
+    return REDACTED in new or any(key in new or any(part in key for part in parts) for key in keys)
+
+
+def of_edit(edit: Edit, file: Text, asked: Container[int]) -> Iterator[Fit]:
     """Lines that the edit only repeats help to place it, but aren't its own."""
     old, new = lines_of(edit.old), lines_of(edit.new)
     layout = _Layout(edit, new, file)
@@ -92,10 +133,15 @@ def of_edit(edit: Edit, file: Text) -> Iterator[Fit]:
     taken: set[int] = set()
     for heft, (start, end), shift in runs:
         judged = _judge(heft // 2, end - start == len(new), rivals[heft, (start, end)])
-        for at in range(start, end) if judged else ():
-            if not judged or placed.setdefault(at, heft) > heft or at + shift in taken:
+        if not judged:
+            continue
+        stretch = range(start + shift, end + shift)
+        for at in range(start, end):
+            if placed.setdefault(at, heft) > heft or at + shift in taken:
                 continue
             taken.add(at + shift)
+            if at + shift not in asked:
+                continue
             confidence, why = judged
             if at in context:
                 if old[context[at]].rstrip() == new[at].rstrip() or not new[at].strip():
@@ -104,7 +150,9 @@ def of_edit(edit: Edit, file: Text) -> Iterator[Fit]:
             partial = layout.keys[at] != file.keys[at + shift]
             if partial and REDACTED in new[at]:
                 confidence, why = min(confidence, LIKELY), f"{why}, but for a redacted secret"
-            yield Fit(at + shift, new[at], confidence, why, heft // 2, partial)
+            elif partial and end - start == 1:
+                why = f"{why}, as a part of the line"
+            yield Fit(at + shift, new[at], confidence, why, heft // 2, partial, stretch)
 
 
 def of_command(command: str, file: Text, lines: Iterable[int]) -> Iterator[Fit]:
@@ -143,20 +191,20 @@ class _Layout:
 
     def runs(self) -> Iterator[tuple[int, tuple[int, int], int]]:
         """Yield each stretch that agrees: twice its weight, its span, and how far it is shifted."""
-        keys, reached = self.keys, dict[int, int]()
+        keys, lines, reached = self.keys, self._file.keys, dict[int, int]()
         for at in range(len(keys)):
             for line in self._places(at):
                 shift = line - at
                 if reached.get(shift, 0) > at or not self._agrees(at, shift):
                     continue
-                start, end = at, at + 1
+                start, end, last = at, at + 1, min(len(keys), len(lines) - shift)
                 while self._agrees(start - 1, shift):
                     start -= 1
-                while self._agrees(end, shift):
+                while end < last and (keys[end] == lines[end + shift] or self._agrees(end, shift)):
                     end += 1
                 reached[shift] = end
-                exact = keys[start:end] == self._file.keys[start + shift : end + shift]
-                yield 2 * sum(map(weight, keys[start:end])) + exact, (start, end), shift
+                exact = keys[start:end] == lines[start + shift : end + shift]
+                yield 2 * weight("".join(keys[start:end])) + exact, (start, end), shift
 
     def _places(self, at: int) -> list[int]:
         key = self.keys[at]
@@ -173,6 +221,8 @@ class _Layout:
         key, line = self.keys[at], self._file.keys[at + shift]
         if key == line:
             return True
+        if at not in (self._head, self._tail) and REDACTED not in key:
+            return False
         pieces = re.split(_PLACEHOLDER, key) if REDACTED in key else [key]
         return _spells(pieces, line, at == self._head, at == self._tail)
 
