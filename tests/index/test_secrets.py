@@ -8,6 +8,7 @@ from provevi.api.secrets import secrets
 from provevi.errors import NotFound, WrongCall
 from provevi.model.views import Filters
 from tests import feed
+from tests.context.sender import Sender
 from tests.transcripts import START, Transcript, otlp_logs, tool_use
 
 GITHUB = "ghp_" + "Ab1" * 12
@@ -52,11 +53,43 @@ def test_an_output_that_no_call_followed_may_not_have_reached_a_model(store, tmp
 
 
 def test_a_prompt_that_a_hook_blocked_reached_no_model(store, tmp_path):
-    transcript = Transcript()
+    feed.files(store, tmp_path, blocked().turn("Never mind."))
+    assert [each.seen_by_model for each in secrets(store).secrets] == [False]
+
+
+def blocked(session="s1"):
+    transcript = Transcript(session)
     notice = {"kind": "blocked", "promptAt": 0}
     transcript.add("system", content=f"Use {GITHUB}", promptHookNotice=notice)
-    feed.files(store, tmp_path, transcript.turn("Never mind."))
-    assert [each.seen_by_model for each in secrets(store).secrets] == [False]
+    return transcript
+
+
+def verdicts(store, *filters):
+    return {each.kind: each.seen_by_model for each in secrets(store, *filters).secrets}
+
+
+def test_a_blocked_prompt_hides_no_later_one_that_got_through(store, tmp_path):
+    feed.files(store, tmp_path, blocked().turn(f"I insist: {GITHUB}"))
+    assert verdicts(store) == {"github": True}
+
+
+def test_a_filter_does_not_make_a_secret_look_unseen(store, tmp_path):
+    feed.files(store, tmp_path, blocked(), Transcript("other").turn(f"Use {GITHUB}"))
+    assert verdicts(store, Filters(session="s1")) == {"github": True}
+
+
+def test_a_call_in_another_thread_did_not_get_a_subagents_output(store, tmp_path):
+    main = Transcript("main", start=START.replace(hour=11)).turn()
+    feed.files(store, tmp_path, main, read_env("main", answered=False, agent_id="a1"))
+    assert verdicts(store) == {"aws": None}
+
+
+def test_a_rebuilt_request_settles_what_only_the_agent_added(store, tmp_path):
+    sender = Sender().ask("Hello.").answer("Hello.")
+    sender.add("attachment", attachment={"type": "unsent", "content": AWS})
+    sender.ask("Deploy.", f"Contents of CLAUDE.md: use {GITHUB}").answer("Done.")
+    feed.files(store, tmp_path, sender)
+    assert verdicts(store) == {"github": True, "aws": None}
 
 
 def test_a_request_body_settles_it(store, tmp_path):

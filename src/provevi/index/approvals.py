@@ -1,14 +1,13 @@
 """Who or what allowed each tool call.
 
-The answer is kept in four columns. `basis` is a hash of its sentence: there are few of those, so a
+The answer is kept in five columns. `basis` is a hash of its sentence: there are few of those, so a
 report works out the ruling of one call for each.
 """
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import UTC, datetime
 from functools import lru_cache
-from operator import attrgetter
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import apsw
@@ -33,9 +32,8 @@ from provevi.model.facts import Detail, Fact, known
 
 LONGEST_WAIT_MS = 2**40  # So that no sum overflows.
 
-_UNDATED = datetime.fromtimestamp(0, UTC)
 _ROWS = """
-    SELECT id, at_ms, decision, decided_by, waited_ms, basis, session, tool, claims
+    SELECT at_ms, id, decision, decided_by, waited_ms, basis, session, tool, summary
     FROM activities WHERE
 """
 
@@ -83,10 +81,10 @@ def details(call: Fact, found: Sequence[Claim]) -> dict[str, Detail]:
     )
 
 
-def columns(call: Fact, found: list[Claim]) -> tuple[int | None, ...]:
-    """Return `decision`, `decided_by`, `basis` and `waited_ms`."""
+def columns(call: Fact, found: list[Claim]) -> tuple[int | str | None, ...]:
+    """Return `decision`, `decided_by`, `basis`, `waited_ms` and `summary`."""
     ruled = ruling(call, found)
-    return *_codes(ruled.decision, ruled.decided_by, ruled.basis), ruled.waited_ms
+    return *_codes(ruled.decision, ruled.decided_by, ruled.basis), ruled.waited_ms, call.summary
 
 
 @lru_cache(256)
@@ -97,45 +95,47 @@ def _codes(decision: Decision, decider: Decider, basis: str) -> tuple[int, int, 
 def report(db: apsw.Connection, chosen: Selection, wanted: Wanted, limit: int | None) -> Approvals:
     where, values = _condition(db, chosen, wanted)
     query = f"{_ROWS} {where}"
-    if limit is None:  # One pass, and no sorting by the database, which is slow with wide rows.
-        found = list(_approvals(db.execute(query, values), chosen))
-        found.sort(key=lambda each: (each.at or _UNDATED, each.activity), reverse=True)
-        groups = Counter(map(attrgetter("decision", "decided_by", "waited_ms"), found))
+    if limit is None:  # One pass, and no sorting by the database, which is slower at it.
+        rows = sorted(db.execute(query, values), reverse=True)
+        groups = Counter(map(itemgetter(2, 3, 4), rows))
     else:
         alike = "decision, decided_by, waited_ms"
         counting = f"SELECT {alike}, count(*) FROM activities WHERE {where} GROUP BY {alike}"
-        groups = Counter()
-        for decision, decider, waited_ms, calls in db.execute(counting, values):
-            groups[DECISIONS[decision], DECIDERS[decider], waited_ms] = calls
+        groups = Counter({row[:3]: row[3] for row in db.execute(counting, values)})
         query += " ORDER BY at_ms DESC, id DESC LIMIT ?"
-        found = list(_approvals(db.execute(query, (*values, min(limit, groups.total()))), chosen))
+        rows = list(db.execute(query, (*values, min(limit, groups.total()))))
+    found = list(_approvals(db, rows, chosen))
     counts = _counts(groups)
     return Approvals(found, groups.total(), sum(each.waited_ms for each in counts), counts)
 
 
-def _counts(groups: Counter[tuple[Decision, Decider, int | None]]) -> list[ApprovalCount]:
+def _counts(groups: Counter[tuple[Any, ...]]) -> list[ApprovalCount]:
     counts: dict[tuple[Decision, Decider], ApprovalCount] = {}
     for (decision, decider, waited_ms), calls in groups.items():
-        count = counts.setdefault((decision, decider), ApprovalCount(decision, decider, 0, 0))
+        key = DECISIONS[decision], DECIDERS[decider]
+        count = counts.setdefault(key, ApprovalCount(*key, 0, 0))
         count.calls += calls
         count.waited_ms += calls * (waited_ms or 0)
     return [counts[key] for key in sorted(counts, key=lambda key: (-counts[key].calls, key))]
 
 
-def _approvals(rows: Iterable[tuple[Any, ...]], chosen: Selection) -> Iterator[Approval]:
+def _approvals(
+    db: apsw.Connection, rows: Iterable[tuple[Any, ...]], chosen: Selection
+) -> Iterator[Approval]:
     bases: dict[int, str] = {}
-    for activity, at_ms, decision, decider, waited_ms, basis, owner, tool, saved in rows:
-        session, found = chosen.sessions[owner], claims.decode(saved)
-        call = claims.derive(found, session.name)
+    for at_ms, activity, decision, decider, waited_ms, basis, owner, tool, summary in rows:
+        session = chosen.sessions[owner]
         if basis not in bases:
-            bases[basis] = ruling(call, found).basis
+            saved = db.execute("SELECT claims FROM activities WHERE id = ?", (activity,)).get
+            found = claims.decode(saved)
+            bases[basis] = ruling(claims.derive(found, session.name), found).basis
         yield Approval(
             f"{activity:016x}",
             session.name,
             session.agent,
             to_time(at_ms),
             tool,
-            call.summary,
+            summary,
             DECISIONS[decision],
             DECIDERS[decider],
             bases[basis],

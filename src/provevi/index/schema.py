@@ -1,6 +1,6 @@
 """The index's tables. Raise `VERSION` with any change to them or to merging, and it rebuilds."""
 
-VERSION = 8
+VERSION = 9
 
 SLOT_MS = 15 * 60 * 1000  # Every time zone's day starts on a slot's edge.
 TOKENIZER = ("unicode61", "remove_diacritics", "0")
@@ -18,7 +18,7 @@ USAGE = (
 )
 SUMS = ", ".join(f"sum({name}) AS {name}" for name in (*COUNTS, *USAGE))
 TALLY = ", ".join((*DIMENSIONS, *COUNTS, *USAGE))
-OUTCOME = "status, tool, took_ms, output_length, decision, decided_by, basis, waited_ms"
+OUTCOME = "status, tool, took_ms, output_length, decision, decided_by, basis, waited_ms, summary"
 _TALLY_COLUMNS = "thread INTEGER, model TEXT, band INTEGER, fast INTEGER, " + ", ".join(
     f"{name} INTEGER" for name in (*COUNTS, *USAGE)
 )
@@ -73,10 +73,11 @@ CREATE TABLE activities (
     tool          TEXT,            -- From here on, only of a tool call.
     took_ms       INTEGER,
     output_length INTEGER,
-    decision      INTEGER,         -- These four are the business of `approvals`.
+    decision      INTEGER,         -- These five are the business of `approvals`.
     decided_by    INTEGER,
     basis         INTEGER,
     waited_ms     INTEGER,
+    summary       TEXT,
     claims  BLOB NOT NULL
 );
 CREATE INDEX activities_by_time ON activities (session, at_ms);
@@ -141,7 +142,8 @@ CREATE TABLE secrets (
     entry       INTEGER NOT NULL,
     activity    INTEGER,           -- Perhaps an alias by now.
     at_ms       INTEGER NOT NULL,
-    PRIMARY KEY (fingerprint, source, session, place)
+    occasion    INTEGER NOT NULL,  -- The activity, or 0 if the first in this place is enough.
+    PRIMARY KEY (fingerprint, source, session, place, occasion)
 ) WITHOUT ROWID;
 
 CREATE TABLE signs (

@@ -5,20 +5,19 @@ from collections.abc import Sequence
 from functools import cache
 from itertools import groupby
 
-from provevi.database import AMONG, among
 from provevi.index import sessions, sightings, texts
 from provevi.index.aliases import load_aliases, resolve
 from provevi.index.claims import identify
+from provevi.index.exposure import Exposure
 from provevi.index.index import Index
 from provevi.index.nodes import Node
 from provevi.index.selection import SessionRow, to_time
 from provevi.index.sightings import Row
-from provevi.model.facts import OUTPUT_CUT, summarise
+from provevi.model.facts import summarise
 from provevi.model.secrets import Place, Secret, Sighting
 
 BESIDE_CHARACTERS = 32
 
-_WITH_THE_MODEL: tuple[Place, ...] = ("request", "answer", "thinking", "input")
 _LINE_START = re.compile(r"[\n\t]|\\+n|:[0-9a-f]{12}\]")  # Or the end of another placeholder.
 
 
@@ -33,9 +32,12 @@ class Tracer:
         query = f"SELECT {sightings.COLUMNS} FROM secrets WHERE fingerprint LIKE ? ORDER BY 1"
         rows = map(Row._make, self._db.execute(query, (f"{prefix}%",)).fetchall())
         placed = (row._replace(session=self._whole(row.session, row.source)) for row in rows)
-        wanted = (row for row in placed if row.session in self._chosen or self._strays)
-        trails = [self._trail(list(own)) for _, own in groupby(wanted, lambda r: r.fingerprint)]
-        found = [self._secret(trail, in_full) for trail in trails]
+        exposure, found = Exposure(self._index, self._node), []
+        for _, group in groupby(placed, lambda row: row.fingerprint):
+            every = self._trail(list(group))
+            if trail := [row for row in every if row.session in self._chosen or self._strays]:
+                # A filter mustn't make a secret look safe, so all sessions count for this.
+                found.append(self._secret(trail, exposure.seen_by_model(every), in_full))
         self._add_neighbours(found)
         return found
 
@@ -48,12 +50,8 @@ class Tracer:
             began.setdefault(row.session, place)
         return sorted(rows, key=lambda row: (began[row.session], row.place in vague))
 
-    def _secret(self, trail: list[Row], in_full: bool) -> Secret:
+    def _secret(self, trail: list[Row], seen: bool | None, in_full: bool) -> Secret:
         firsts = [next(rows) for _, rows in groupby(trail, lambda row: row.session)]
-        seen: bool | None = False
-        for row in sorted(trail, key=lambda row: row.place not in _WITH_THE_MODEL):
-            if (verdict := self._reached_model(row)) is not False and (seen := verdict):
-                break
         # The same key may be known by its provider's prefix in one place, and by a name in another.
         kind = min((row.kind for row in trail), key=lambda kind: kind in ("secret", "custom"))
         return Secret(
@@ -65,29 +63,6 @@ class Tracer:
             first=self._sighting(trail[0]),
             sightings=list(map(self._sighting, firsts)) if in_full else None,
         )
-
-    def _reached_model(self, row: Row) -> bool | None:
-        if row.place in _WITH_THE_MODEL:
-            return True
-        if row.session not in self._chosen:
-            return None
-        node = self._node(row.activity)
-        if node and node.label == ("turn", "blocked"):
-            return False
-        calls = self._db.execute(
-            """
-            SELECT max(at_ms) FROM activities WHERE kind = 'model_call' AND (session = ?1
-                OR id IN (SELECT activity FROM holders WHERE session = ?1))
-            """,
-            (row.session,),
-        ).get
-        if not calls or calls < row.at_ms:  # None is on record, yet the next may be under way.
-            return None
-        if row.place == "record" or not node:
-            return None
-        # The model gets only a part of a long output, and none of a call made from inside another.
-        is_filtered = OUTPUT_CUT in node.fact.gaps or node.fact.parent is not None
-        return None if row.place == "output" and is_filtered else True
 
     def _sighting(self, row: Row) -> Sighting:
         session, node = self._chosen.get(row.session), self._node(row.activity)
@@ -127,8 +102,8 @@ class Tracer:
             return None
         row = self._db.execute(
             "SELECT activities.id, name, claims FROM activities JOIN sessions "
-            f"ON sessions.id = session WHERE kind IS NOT NULL AND activities.id {AMONG}",
-            among([resolve(load_aliases(self._db, [activity]), activity)]),
+            "ON sessions.id = session WHERE kind IS NOT NULL AND activities.id = ?",
+            (resolve(load_aliases(self._db, [activity]), activity),),
         ).get
         return Node(*row) if row else None
 

@@ -14,6 +14,8 @@ from provevi.model.secrets import Place
 # An account's id is personal, but nothing to rotate.
 _PLACEHOLDER = re.compile(rb"\[REDACTED:(?!account:)([a-z-]+):([0-9a-f]{12})\]")
 
+WITH_THE_MODEL: tuple[Place, ...] = ("request", "answer", "thinking", "input")
+
 
 class Row(NamedTuple):
     fingerprint: str
@@ -32,7 +34,7 @@ COLUMNS = ", ".join(Row._fields)
 def find(
     entry: int, source: int, record: Record, facts: Sequence[Fact | SessionFact]
 ) -> Iterator[Row]:
-    if b"[REDACTED:" not in record.data or not (found := _kinds(record.data)):
+    if b"[REDACTED:" not in record.data or not (found := kinds_in(record.data)):
         return
     origin, elsewhere = record.origin, dict(found)
     activities = [fact for fact in facts if isinstance(fact, Fact)]
@@ -50,7 +52,7 @@ def find(
 
     for fact in activities:
         for field, text in fact.texts:
-            yield from rows(_kinds(text.encode(errors="replace")), field, fact)
+            yield from rows(kinds_in(text.encode(errors="replace")), field, fact)
     call = next((fact for fact in activities if fact.kind == "model_call"), None)
     if call and origin.route == "body":
         yield from rows(found, "request", call)
@@ -58,13 +60,15 @@ def find(
 
 
 def save(db: apsw.Connection, rows: Sequence[Row]) -> None:
+    """One sighting with the model settles it. Any other is judged by the activity that it is in."""
     db.executemany(
-        f"INSERT INTO secrets ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-        rows,
+        f"INSERT INTO secrets ({COLUMNS}, occasion) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) "
+        "ON CONFLICT DO NOTHING",
+        [(*row, 0 if row.place in WITH_THE_MODEL else row.activity or 0) for row in rows],
     )
 
 
-def _kinds(data: bytes) -> dict[str, str]:
+def kinds_in(data: bytes) -> dict[str, str]:
     return {mark.decode(): kind.decode() for kind, mark in _PLACEHOLDER.findall(data)}
 
 

@@ -1,12 +1,11 @@
 """Tell what a model saw at one call."""
 
-from provevi.agents import registry
 from provevi.api.context.changes import compare
 from provevi.api.context.window import Window, measure, shares
 from provevi.api.store import Store, query
 from provevi.index.context import calls, choice
 from provevi.index.context.calls import Threads
-from provevi.index.context.trail import CallTrail, Shelf
+from provevi.index.context.trail import Shelf
 from provevi.index.nodes import Node
 from provevi.index.selection import to_time
 from provevi.index.totals import Sum
@@ -53,8 +52,7 @@ def context(store: Store, activity: str) -> Context:
 
 
 def _window(store: Store, shelf: Shelf, threads: Threads, call: Node) -> Window:
-    adapter, is_call = registry.get(shelf.agent), call.label[0] == "model_call"
-    if not (request := adapter.request(CallTrail(shelf, call)) if adapter and is_call else None):
+    if not (request := shelf.request(call)):
         from provevi.index.context import fallback
 
         request = fallback.request(store.index, threads, call)

@@ -77,8 +77,10 @@ class Threads:
         return (each for each in found if not end or each.order() < end.order())
 
     def after(self, start: Node, *kinds: Kind) -> Iterator[Node]:
-        found = self._between(start.at_ms, FOREVER_MS, kinds, newest_first=False)
-        return (each for each in found if each.order() > start.order())
+        return (each for each in self.since(start.at_ms, *kinds) if each.order() > start.order())
+
+    def since(self, at_ms: int, *kinds: Kind) -> Iterator[Node]:
+        return self._between(at_ms, FOREVER_MS, kinds, newest_first=False)
 
     def within(self, thread: int | None, found: Iterable[Node]) -> Iterator[Node]:
         return (each for each in found if self.thread(each) == thread)

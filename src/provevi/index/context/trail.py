@@ -7,7 +7,8 @@ from itertools import islice
 
 import apsw
 
-from provevi.agents.requests import Kept
+from provevi.agents import registry
+from provevi.agents.requests import Kept, Request
 from provevi.index import claims
 from provevi.index.context import calls
 from provevi.index.index import Index
@@ -35,6 +36,12 @@ class Shelf:
         self._ledger = copy(index.ledger)
         vars(self._ledger)["slots"] = lru_cache(OPEN_BLOCKS)(index.ledger.slots)
         self._read: dict[int, Kept | None] = {}
+
+    def request(self, call: Node) -> Request | None:
+        """Return what a model call sent, if its agent's records tell."""
+        adapter = registry.get(self.agent)
+        is_call = call.label[0] == "model_call"
+        return adapter.request(CallTrail(self, call)) if adapter and is_call else None
 
     def at(self, ids: Iterable[int]) -> list[Kept]:
         """Leave out what is erased or damaged, and what provevi itself has said."""

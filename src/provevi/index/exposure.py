@@ -1,0 +1,82 @@
+"""Judge whether a secret reached a model."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from itertools import islice
+
+from provevi.index import selection
+from provevi.index.index import Index
+from provevi.index.nodes import Node
+from provevi.index.sightings import WITH_THE_MODEL, Row, kinds_in
+from provevi.model.facts import OUTPUT_CUT
+
+# Rebuilding a request takes milliseconds, so only so many are looked into.
+REQUESTS_FOR_ONE, REQUESTS_FOR_ALL = 6, 24
+
+_LAST_CALL = """
+    SELECT max(at_ms) FROM activities WHERE kind = 'model_call'
+    AND (session = ?1 OR id IN (SELECT activity FROM holders WHERE session = ?1))
+    AND coalesce(thread, 0) = ?2
+"""
+
+
+class Exposure:
+    def __init__(self, index: Index, node: Callable[[int | None], Node | None]) -> None:
+        self._index, self._db, self._node = index, index.db, node
+        self._last_call_ms = cache(lambda *where: self._db.execute(_LAST_CALL, where).get or 0)
+        self._looked_into: set[int] = set()
+        self._sent: set[str] = set()  # The fingerprints in the requests of those calls.
+
+    def seen_by_model(self, rows: Sequence[Row]) -> bool | None:
+        """`rows` are all of one secret's, in any session."""
+        if any(row.place in WITH_THE_MODEL for row in rows) or any(map(self._was_passed_on, rows)):
+            return True
+        if not (doubts := [row for row in rows if not self._was_blocked(row)]):
+            return False
+        calls = (each for row in doubts[:REQUESTS_FOR_ONE] for each in self._next_calls(row))
+        new = islice(
+            (each for each in calls if each[1].id not in self._looked_into), REQUESTS_FOR_ONE
+        )
+        while rows[0].fingerprint not in self._sent and len(self._looked_into) < REQUESTS_FOR_ALL:
+            if not (each := next(new, None)):
+                break
+            self._look_into(*each)
+        return rows[0].fingerprint in self._sent or None
+
+    def _was_blocked(self, row: Row) -> bool:
+        node = self._node(row.activity)
+        return bool(node and node.label == ("turn", "blocked"))
+
+    def _was_passed_on(self, row: Row) -> bool:
+        if row.place == "record" or not (node := self._node(row.activity)):
+            return False
+        # The model gets only a part of a long output, and none of a call made from inside another.
+        is_filtered = OUTPUT_CUT in node.fact.gaps or node.fact.parent is not None
+        if self._was_blocked(row) or (row.place == "output" and is_filtered):
+            return False
+        thread = self._db.execute("SELECT thread FROM activities WHERE id = ?", (node.id,)).get
+        return bool(self._last_call_ms(row.session, thread or 0) >= max(row.at_ms, 1))
+
+    def _next_calls(self, row: Row) -> Iterator[tuple[str, Node]]:
+        """A call's time may be that of a line before the secret's, so the second counts too."""
+        from provevi.index.context.calls import Threads
+
+        for session in selection.rows_where(self._db, "id = ?", row.session):
+            threads, node = Threads(self._db, session), self._node(row.activity)
+            later = threads.since(row.at_ms, "model_call")
+            if node:
+                later = threads.within(threads.thread(node), later)
+            steps = (each for each in later if row.at_ms or each.last_entry >= row.entry)
+            for call in islice(filter(threads.is_step, steps), 2):
+                yield session.agent, call
+
+    def _look_into(self, agent: str, call: Node) -> None:
+        from provevi.index.context.trail import Shelf
+
+        self._looked_into.add(call.id)
+        if not (request := Shelf(self._index, agent).request(call)):
+            return
+        for block in request.blocks:
+            # Of a partial request, a result may be as it was before the agent shortened it.
+            if request.source != "partial" or block.kind != "tool_result":
+                self._sent.update(kinds_in(block.text.encode(errors="replace")))
