@@ -1,4 +1,4 @@
-"""The adapter. Readers load on first use, since a hook's slow path needs none of them."""
+"""The adapter. Readers and settings load on first use, since every command loads this."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ import msgspec
 
 from provevi.agents import common
 from provevi.agents.adapter import Adapter, HookContext, Reader, SessionFile
-from provevi.agents.antigravity import gaps, keys, settings
+from provevi.agents.antigravity import gaps, keys
 from provevi.errors import Unreadable
 from provevi.model.approvals import Ruling
 from provevi.model.edits import Action
@@ -50,7 +50,7 @@ class Antigravity(Adapter):
         "Never run. Replayed: five transcripts and ten hook payloads that users of its CLI "
         "published, June to November 2026. Nothing from the app or the IDE."
     )
-    redeliverable_hooks = settings.EVENTS[:3]
+    redeliverable_hooks = ("PreInvocation", "PostInvocation", "PostToolUse")
 
     def reader(self, format: str) -> type[Reader]:
         from provevi.agents.antigravity import hooks, transcript
@@ -73,6 +73,8 @@ class Antigravity(Adapter):
         return rulings.of(said)
 
     def history_folders(self) -> list[Path]:
+        from provevi.agents.antigravity import settings
+
         return [folder / "brain" for folder in settings.data_folders()]
 
     def may_own(self, path: str) -> bool:
@@ -138,7 +140,7 @@ class Antigravity(Adapter):
 
     def hook_answer(self, payload: bytes, event: str) -> str:
         """Every answer to `PreToolUse` is a decision, so what may be that one gets none."""
-        from provevi.agents.antigravity import hooks
+        from provevi.agents.antigravity import hooks, settings
 
         return "" if hooks.may_ask_permission(payload, event) else settings.ANSWER
 
@@ -150,9 +152,14 @@ class Antigravity(Adapter):
         events: Sequence[str] = (),
         keep_days: int | None = None,
     ) -> list[Plan]:
+        from provevi.agents.antigravity import settings
+
         return settings.plans(wiring, scope, project, events)
 
-    is_present = staticmethod(settings.is_present)
+    def is_present(self) -> bool:
+        from provevi.agents.antigravity import settings
+
+        return settings.is_present()
 
 
 def _begins_with(path: Path, lines: list[bytes]) -> bool:

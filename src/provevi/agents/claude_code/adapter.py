@@ -1,4 +1,4 @@
-"""The adapter. Readers load on first use, since a hook's slow path needs none of them."""
+"""The adapter. Readers and settings load on first use, since every command loads this."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
@@ -9,14 +9,14 @@ import msgspec
 
 from provevi.agents import common
 from provevi.agents.adapter import Adapter, HookContext, Parcel, Reader, Unhasher
-from provevi.agents.claude_code import files, gaps, keys, settings
+from provevi.agents.claude_code import files, gaps, keys
 from provevi.agents.requests import Purpose, Request, Trail
 from provevi.agents.streams import Splitter
 from provevi.model.approvals import Ruling
 from provevi.model.edits import Action
 from provevi.model.facts import Fact
 from provevi.model.launches import Launch, Run
-from provevi.model.plans import Plan, Scope, Wiring
+from provevi.model.plans import Obstacle, Plan, Scope, Wiring
 from provevi.model.records import Route
 
 
@@ -83,17 +83,30 @@ class ClaudeCode(Adapter):
     redeliverable_hooks = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
 
     def reader(self, format: str) -> type[Reader]:
-        from provevi.agents.claude_code import bodies, hooks, stream, telemetry, transcript
+        match format:
+            case "transcript":
+                from provevi.agents.claude_code.transcript import TranscriptReader
 
-        readers: dict[str, type[Reader]] = {
-            "transcript": transcript.TranscriptReader,
-            "subagent": files.SubagentReader,
-            "tool-output": files.ToolOutputReader,
-            "hook": hooks.HookReader,
-            "otlp": telemetry.TelemetryReader,
-            "body": bodies.BodyReader,
-        }
-        return (readers | stream.READERS)[format]
+                return TranscriptReader
+            case "subagent":
+                return files.SubagentReader
+            case "tool-output":
+                return files.ToolOutputReader
+            case "hook":
+                from provevi.agents.claude_code.hooks import HookReader
+
+                return HookReader
+            case "otlp":
+                from provevi.agents.claude_code.telemetry import TelemetryReader
+
+                return TelemetryReader
+            case "body":
+                from provevi.agents.claude_code.bodies import BodyReader
+
+                return BodyReader
+        from provevi.agents.claude_code import stream
+
+        return stream.READERS[format]
 
     def edits(self, tool: str, arguments: object) -> list[Action]:
         from provevi.agents.claude_code import edits
@@ -111,6 +124,8 @@ class ClaudeCode(Adapter):
         return requests.of(trail)
 
     def history_folders(self) -> list[Path]:
+        from provevi.agents.claude_code import settings
+
         return [settings.config_folder() / "projects"]
 
     may_own = staticmethod(files.may_own)
@@ -169,10 +184,19 @@ class ClaudeCode(Adapter):
         events: Sequence[str] = (),
         keep_days: int | None = None,
     ) -> list[Plan]:
+        from provevi.agents.claude_code import settings
+
         return [settings.plan(wiring, scope, project, events, keep_days)]
 
-    is_present = staticmethod(settings.is_present)
-    obstacles = staticmethod(settings.obstacles)
+    def is_present(self) -> bool:
+        from provevi.agents.claude_code import settings
+
+        return settings.is_present()
+
+    def obstacles(self, project: Path) -> list[Obstacle]:
+        from provevi.agents.claude_code import settings
+
+        return settings.obstacles(project)
 
     def launch(self, run: Run) -> Launch:
         from provevi.agents.claude_code import launch

@@ -1,4 +1,4 @@
-"""The adapter. Readers load on first use, since a hook's slow path needs none of them."""
+"""The adapter. Readers and settings load on first use, since every command loads this."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,7 +12,7 @@ import msgspec
 
 from provevi.agents import common
 from provevi.agents.adapter import Adapter, HookContext, Reader, SessionFile
-from provevi.agents.codex import bundles, gaps, keys, settings, settings_files
+from provevi.agents.codex import bundles, gaps, keys
 from provevi.agents.requests import Purpose, Request, Trail
 from provevi.agents.streams import Splitter
 from provevi.errors import Unreadable
@@ -20,7 +20,7 @@ from provevi.model.approvals import Ruling
 from provevi.model.edits import Action
 from provevi.model.facts import Fact
 from provevi.model.launches import Launch, Run
-from provevi.model.plans import Plan, Scope, Wiring, table
+from provevi.model.plans import Obstacle, Plan, Scope, Wiring, table
 from provevi.model.records import Route
 
 LINES_TO_TRY = 200
@@ -95,24 +95,32 @@ class Codex(Adapter):
         return set(islice(filter(common.UUID.fullmatch, words[words.index("fork") :]), 1))
 
     def reader(self, format: str) -> type[Reader]:
-        from provevi.agents.codex import (
-            bundle_events,
-            bundle_payloads,
-            hooks,
-            rollout,
-            stream,
-            telemetry,
-        )
+        match format:
+            case "rollout":
+                from provevi.agents.codex.rollout import RolloutReader
 
-        readers: dict[str, type[Reader]] = {
-            "rollout": rollout.RolloutReader,
-            "hook": hooks.HookReader,
-            "otlp": telemetry.TelemetryReader,
-            "bundle-manifest": bundles.ManifestReader,
-            "bundle-events": bundle_events.EventReader,
-            "bundle-payloads": bundle_payloads.PayloadReader,
-        }
-        return (readers | stream.READERS)[format]
+                return RolloutReader
+            case "hook":
+                from provevi.agents.codex.hooks import HookReader
+
+                return HookReader
+            case "otlp":
+                from provevi.agents.codex.telemetry import TelemetryReader
+
+                return TelemetryReader
+            case "bundle-manifest":
+                return bundles.ManifestReader
+            case "bundle-events":
+                from provevi.agents.codex.bundle_events import EventReader
+
+                return EventReader
+            case "bundle-payloads":
+                from provevi.agents.codex.bundle_payloads import PayloadReader
+
+                return PayloadReader
+        from provevi.agents.codex import stream
+
+        return stream.READERS[format]
 
     def edits(self, tool: str, arguments: object) -> list[Action]:
         from provevi.agents.codex import edits
@@ -130,6 +138,8 @@ class Codex(Adapter):
         return requests.of(trail)
 
     def history_folders(self) -> list[Path]:
+        from provevi.agents.codex import settings
+
         return [settings.home() / "sessions", settings.home() / "archived_sessions"]
 
     def may_own(self, path: str) -> bool:
@@ -176,6 +186,8 @@ class Codex(Adapter):
         )
 
     def model_urls(self, variables: Mapping[str, str]) -> dict[str, str]:
+        from provevi.agents.codex import settings_files
+
         urls: dict[str, Any] = {"openai": variables.get("OPENAI_BASE_URL")}
         for layer in settings_files.layers().values():
             urls["openai"] = layer.get("openai_base_url", urls["openai"])
@@ -202,10 +214,19 @@ class Codex(Adapter):
         events: Sequence[str] = (),
         keep_days: int | None = None,
     ) -> list[Plan]:
+        from provevi.agents.codex import settings
+
         return settings.plans(wiring, scope, project, events, keep_days)
 
-    is_present = staticmethod(settings.is_present)
-    obstacles = staticmethod(settings.obstacles)
+    def is_present(self) -> bool:
+        from provevi.agents.codex import settings
+
+        return settings.is_present()
+
+    def obstacles(self, project: Path) -> list[Obstacle]:
+        from provevi.agents.codex import settings
+
+        return settings.obstacles(project)
 
     def launch(self, run: Run) -> Launch:
         from provevi.agents.codex import launch

@@ -1,9 +1,10 @@
-"""The adapter. Readers load on first use, since a hook's slow path needs none of them."""
+"""The adapter. Readers and settings load on first use, since every command loads this."""
 
 import glob
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import msgspec
 
 from provevi.agents import common
 from provevi.agents.adapter import Adapter, HookContext, Reader, SessionFile
-from provevi.agents.cursor import gaps, keys, settings
+from provevi.agents.cursor import gaps, keys
 from provevi.errors import Unreadable
 from provevi.model.approvals import Ruling
 from provevi.model.edits import Action
@@ -65,8 +66,13 @@ class Cursor(Adapter):
         "public hook payloads of the editor 3.7 and 3.12 and the CLI 2026.07, and one public "
         "transcript; Cursor itself was not run"
     )
-    redeliverable_hooks = settings.EVENTS
     permission_hooks_of = {"claude-code": "PreToolUse"}
+
+    @cached_property
+    def redeliverable_hooks(self) -> tuple[str, ...]:  # type: ignore[override]
+        from provevi.agents.cursor import settings
+
+        return settings.EVENTS
 
     def reader(self, format: str) -> type[Reader]:
         from provevi.agents.cursor import hooks, transcript
@@ -88,6 +94,8 @@ class Cursor(Adapter):
         return rulings.of(said)
 
     def history_folders(self) -> list[Path]:
+        from provevi.agents.cursor import settings
+
         return [settings.config_folder() / "projects"]
 
     def may_own(self, path: str) -> bool:
@@ -110,7 +118,10 @@ class Cursor(Adapter):
         """Only hooks say where a conversation works."""
         return set()
 
-    is_present = staticmethod(settings.is_present)
+    def is_present(self) -> bool:
+        from provevi.agents.cursor import settings
+
+        return settings.is_present()
 
     def claims_hook(self, payload: bytes) -> bool:
         return _head(payload) is not None
@@ -132,6 +143,8 @@ class Cursor(Adapter):
         )
 
     def hook_answer(self, payload: bytes, event: str) -> str:
+        from provevi.agents.cursor import settings
+
         with suppress(Unreadable):
             event = parse(_HOOK_EVENT, payload).hook_event_name or event
         return settings.answer(event)
@@ -144,12 +157,14 @@ class Cursor(Adapter):
         events: Sequence[str] = (),
         keep_days: int | None = None,
     ) -> list[Plan]:
+        from provevi.agents.cursor import settings
+
         return [settings.plan(wiring, scope, project, events)]
 
 
 def _repeats(head: HookHead) -> int:
     """A chat may be older than the hooks, and only now does its transcript end before this turn."""
-    from provevi.agents.cursor import transcript
+    from provevi.agents.cursor import settings, transcript
 
     name = glob.escape(head.conversation_id or "")
     usual = (settings.config_folder() / "projects").glob(f"*/{TRANSCRIPTS}/{name}/{name}.jsonl")
