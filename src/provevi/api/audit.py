@@ -14,7 +14,7 @@ from provevi.model.views import Filters
 
 def audit(store: Store, filters: Filters = EVERYTHING) -> Audit:
     """What only the disk knows so far goes into the ledger first, so a later audit finds it too."""
-    if not database.is_read_only(store.home.ledger):
+    if store.is_local and not database.is_read_only(store.home.ledger):
         store.refresh()
         coverage.note_unannounced(store, setup.in_force(store.home))
         coverage.note_obstacles(store, _hooked(store, filters))

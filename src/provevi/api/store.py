@@ -75,6 +75,7 @@ class Store:
     ) -> None:
         """With `reports`, they tell which sessions are live, and not this machine's processes."""
         self.home, self._reports = home or Home.find(), reports
+        self.is_local = reports is None  # Whether its sessions' files are this machine's.
         self.progress: Progress = progress or (lambda stage, done, goal: None)
         self.ledger = Ledger(self.home)
 

@@ -21,6 +21,10 @@ T = TypeVar("T")
 Changed = Callable[[Member, str], None]  # Gets the cursor of the member's index after each job.
 
 
+class Overloaded(ProveviError):
+    """No worker was free in time."""
+
+
 class Crew:
     """A member has one job under way at most, so the members that wait take turns.
 
@@ -85,7 +89,7 @@ class Crew:
                 waiting.reschedule(None)
                 yield
         except TimeoutError:
-            raise ProveviError("The hub is busy. Try again.") from None
+            raise Overloaded("The hub is busy. Try again.") from None
 
     def _perform(self, job: Job) -> Outcome:
         if not self._workers:

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 import apsw
 
+from provevi import clock
 from provevi.index import claims, sessions
 from provevi.index.aliases import load_aliases, resolve
 from provevi.index.selection import SessionRow
@@ -17,6 +18,7 @@ from provevi.model.views import State
 # Without a process to ask, a session is live until it has been silent for this long.
 SILENCE_MS = 5 * 60 * 1000
 UNHOOKED_MS = 60_000  # Work this long after the last hook is that of a process without hooks.
+UNHEARD_MS = 30_000  # On a hub, what has been silent for this long is idle.
 LONGEST_MS = 30 * 86_400_000
 
 Reported = Mapping[str, State]  # The sessions that other machines say are live, by their ids.
@@ -52,7 +54,26 @@ def live_sessions(db: apsw.Connection, rows: list[SessionRow]) -> Iterator[tuple
     reported = _reported(db)
     for row in rows:
         if (since_ms := _since_ms(db, row, SILENCE_MS, reported)) is not None:
-            yield row, Live((reported or {}).get(row.name) or _state(db, row, since_ms), since_ms)
+            told = None if reported is None else reported.get(row.name) or _silence(db, row)
+            yield row, Live(told or _state(db, row, since_ms), since_ms)
+
+
+def awaited(db: apsw.Connection, row: SessionRow) -> Fact | None:
+    """Return the latest tool call that a person is asked about."""
+    query = "SELECT claims FROM activities WHERE session = ? AND open ORDER BY at_ms DESC"
+    for (saved,) in db.execute(query, (row.id,)):
+        if (wait := claims.derive(claims.decode(saved), row.name)).name == PERMISSION_REQUEST:
+            return _open_call(db, row, wait.parent) if wait.parent else None
+    return None
+
+
+def _silence(db: apsw.Connection, row: SessionRow) -> State | None:
+    """With no heartbeat, a hub can't tell a long tool call from a machine that is off."""
+    query = """
+        SELECT max(recorded_ms) FROM sources JOIN session_sources ON source = id WHERE session = ?
+    """
+    heard_ms = db.execute(query, (row.id,)).get or 0
+    return None if clock.now_ms() - heard_ms < UNHEARD_MS else "idle"
 
 
 def live_since_ms(db: apsw.Connection, row: SessionRow, silence_ms: int) -> int | None:
@@ -143,10 +164,14 @@ def _state(db: apsw.Connection, row: SessionRow, since_ms: int) -> State:
 def _undecided(db: apsw.Connection, row: SessionRow, wait: Fact) -> bool:
     if not wait.parent:
         return True
-    call = claims.identify(row.agent, wait.parent)
+    fact = _open_call(db, row, wait.parent)
+    return fact is not None and DECIDED_MS not in (fact.details or {})
+
+
+def _open_call(db: apsw.Connection, row: SessionRow, key: str) -> Fact | None:
+    call = claims.identify(row.agent, key)
     saved = db.execute(
         "SELECT claims FROM activities WHERE id = ? AND open",
         (resolve(load_aliases(db, [call]), call),),
     ).get
-    fact = saved and claims.derive(claims.decode(saved), row.name)
-    return bool(fact) and DECIDED_MS not in (fact.details or {})
+    return claims.derive(claims.decode(saved), row.name) if saved else None

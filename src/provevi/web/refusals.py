@@ -46,7 +46,8 @@ def refuse(request: Request, status: int, message: str) -> Response:
     elif is_page(request):
         # A caller who was turned away can't load the style sheet either.
         template = "locked.html" if status in (401, 403) else "error.html"
-        body = rendering.render(template, status=status, message=message).encode()
+        viewer = rendering.viewer(request)
+        body = rendering.render(template, status=status, message=message, viewer=viewer).encode()
         media_type = "text/html"
     else:
         body, media_type = to_json({"error": message}), "application/json"

@@ -65,7 +65,7 @@ def create_app(
         *queries.ROUTES,
         *pages.ROUTES,
         *mounting.files(),
-        mounting.mount(*evidence.MEMBER_ROUTES),
+        mounting.mount(*evidence.MEMBER_ROUTES, *pages.MEMBER_ROUTES),
     ]
     list(ruled(routes))
     app = Starlette(

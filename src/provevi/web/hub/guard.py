@@ -9,6 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from provevi.hub.crew import Overloaded
 from provevi.hub.hub import Hub
 from provevi.model.hub import Credential, Member
 from provevi.web import guard, refusals, rendering
@@ -81,16 +82,19 @@ def sender(request: Request) -> str:
 
 async def explain(request: Request, error: Exception) -> Response:
     """It is a coroutine so that a refusal needs no thread, of which pages may hold all."""
+    if isinstance(error, Overloaded):  # A traceback for each would only add to the load.
+        return refusals.refuse(request, 503, str(error))
     if not isinstance(error, HTTPException):
         return refusals.explain(request, error)
     if error.status_code in (404, 405) and not request.state.caller:
         error = HTTPException(401, UNKNOWN)
     if error.status_code not in (401, 403) or not refusals.is_page(request):
         return refusals.explain(request, error)
+    if error.status_code == 403:
+        return door(request, 403, f"{error.detail}.", "/")
     query = request.scope["query_string"].decode("latin-1")
     here = quote(request.scope["path"], errors="replace") + (query and f"?{query}")
-    message = None if error.status_code == 401 else f"{error.detail}."
-    return door(request, error.status_code, message, here if request.method == "GET" else "/")
+    return door(request, 401, None, here if request.method == "GET" else "/")
 
 
 def door(request: Request, status: int, message: str | None, onward: str) -> Response:

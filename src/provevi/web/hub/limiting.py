@@ -4,9 +4,9 @@ import asyncio
 import io
 import math
 import time
-from collections import Counter
-from collections.abc import AsyncIterator, Hashable
-from contextlib import asynccontextmanager
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator, Hashable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -22,7 +22,8 @@ T = TypeVar("T")
 FORM_BYTES = 64 * 1024
 BURST_SECONDS = 10
 MOST_KEYS = 10_000
-WAITING_REQUESTS = 64  # Of one member.
+OPEN_REQUESTS = 64  # Of one member in one lane, streams included.
+PAGES_AT_ONCE = 6
 MEMBER_HELD_BYTES = 160 * MIB  # Of bodies in memory. The largest batch has to fit.
 HELD_BYTES = 512 * MIB
 SMALL_BYTES = MIB  # A member who holds no more gets in even when the hub is full.
@@ -71,12 +72,25 @@ class Limits:
         self.guesses = Allowance(1 / 6, 10)
         self._requests = Allowance(rates.requests, max(1, rates.requests * BURST_SECONDS))
         self._bytes = Allowance(per_second, per_second * BURST_SECONDS)
-        self._waiting, self._held = Counter[int](), Counter[int]()
+        self._open, self._held = Counter[tuple[int, str]](), Counter[int]()
+        self._turns = defaultdict[int, asyncio.Semaphore](lambda: asyncio.Semaphore(PAGES_AT_ONCE))
 
-    def count(self, member: Member, lane: str) -> None:
+    @contextmanager
+    def request(self, member: Member, lane: str) -> Iterator[None]:
         """Each lane has its own allowance, so that busy agents don't shut a member out of pages."""
-        self._requests.check((member.id, lane), "This member sends too many requests. Slow down")
-        self._requests.spend((member.id, lane))
+        self._requests.check(key := (member.id, lane), "This member sends too often. Slow down")
+        if self._open[key] >= OPEN_REQUESTS:
+            raise HTTPException(429, "This member has too many requests open", _SOON)
+        self._requests.spend(key)
+        self._open[key] += 1
+        try:
+            yield
+        finally:
+            self._open[key] -= 1
+
+    def turn(self, member: Member) -> asyncio.Semaphore:
+        """A page holds one until its answer begins, so that no member takes all the threads."""
+        return self._turns[member.id]
 
     @asynccontextmanager
     async def body(self, request: Request, most_bytes: int) -> AsyncIterator[bytes]:
@@ -84,10 +98,7 @@ class Limits:
         key, body = request.state.caller.id, io.BytesIO()
         _check_size(declared := int(request.headers.get("content-length", 0)), most_bytes)
         self._bytes.check(key, "This member sends too much data. Slow down")
-        if self._waiting[key] >= WAITING_REQUESTS:
-            raise HTTPException(429, "This member has too many requests waiting", _SOON)
         self._check_room(key, declared)
-        self._waiting[key] += 1
         try:
             async for chunk in chunks(request, most_bytes):
                 self._check_room(key, len(chunk))
@@ -95,7 +106,6 @@ class Limits:
                 self._held[key] += body.write(chunk)
             yield body.getvalue()
         finally:
-            self._waiting[key] -= 1
             self._held[key] -= body.tell()
 
     def _check_room(self, key: int, size: int) -> None:

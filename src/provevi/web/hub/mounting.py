@@ -34,6 +34,10 @@ def _activity(request: Request) -> str:
     return f"activity {request.path_params['activity']}"
 
 
+def _objective(request: Request) -> str:
+    return f"objective {request.path_params['objective']}"
+
+
 def _entry(request: Request) -> str:
     return f"entry {request.path_params['seq']}"
 
@@ -65,6 +69,8 @@ READS: dict[What, tuple[str, ...]] = {
         "/activities/{activity}/context/{number:int}",
         "/activities/{activity}/request",
     ),
+    "the list of objectives": ("/objectives", "/api/objectives"),
+    _objective: ("/objectives/{objective:path}", "/api/objectives/{objective:path}"),
     _entry: ("/entries/{seq:int}", "/entries/{seq:int}/record"),
 }
 LEFT_OUT = (

@@ -6,6 +6,7 @@ An endpoint finds `hub`, `caller` and, under `own_or_reader`, `member` in `reque
 import asyncio
 import logging
 from collections.abc import Callable, Collection
+from contextlib import AsyncExitStack
 from typing import Any, NamedTuple
 
 from starlette.exceptions import HTTPException
@@ -19,6 +20,7 @@ from provevi.web import refusals
 from provevi.web.hub import guard
 
 RECHECK_SECONDS = 0.5
+PAGES = "pages"
 NOT_A_READER = "That takes the permission `activity.read`"
 
 log = logging.getLogger("provevi.hub")
@@ -31,7 +33,7 @@ class Rule(NamedTuple):
     credentials: tuple[Credential, ...] = ("token", "cookie")  # With none, anyone may call.
     permission: Permission | None = None
     reads: What | None = None  # Of the member that the path names.
-    lane: str = "pages"
+    lane: str = PAGES
 
 
 PUBLIC = Rule("public", ())
@@ -83,9 +85,19 @@ class Ruled:
         if not self.rule.credentials:
             return await self._app(scope, receive, send)
         self._check(request := Request(scope))
-        request.state.limits.count(request.state.caller, self.rule.lane)
-        await self._record(request)
-        return await self._serve(request, receive, send)
+        limits, caller = request.state.limits, request.state.caller
+        with limits.request(caller, self.rule.lane):
+            async with AsyncExitStack() as turn:
+                if self.rule.lane == PAGES:
+                    await turn.enter_async_context(limits.turn(caller))
+                    _check_standing(request)  # It may have waited.
+
+                async def send_after_turn(message: Message) -> None:
+                    await turn.aclose()
+                    await send(message)
+
+                await self._record(request)
+                return await self._serve(request, receive, send_after_turn)
 
     def _check(self, request: Request) -> None:
         rule, caller, credential = self.rule, request.state.caller, request.state.credential
@@ -114,9 +126,8 @@ class Ruled:
 
         async def receive_checked() -> Message:
             message = await receive()
-            is_whole = request.method != "GET" and not message.get("more_body")
-            if is_whole and not guard.stands(request):
-                raise HTTPException(401, guard.UNKNOWN)
+            if request.method != "GET" and not message.get("more_body"):
+                _check_standing(request)
             return message
 
         async def send_checked(message: Message) -> None:
@@ -149,6 +160,11 @@ class Ruled:
         finally:
             if watcher:
                 watcher.cancel()
+
+
+def _check_standing(request: Request) -> None:
+    if not guard.stands(request):
+        raise HTTPException(401, guard.UNKNOWN)
 
 
 def _record(request: Request, what: What) -> None:

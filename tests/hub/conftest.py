@@ -1,0 +1,16 @@
+import pytest
+
+from provevi.hub.hub import Hub, default_folder
+from tests.hub.rig import serving
+
+
+@pytest.fixture
+def hub(user):
+    with Hub(default_folder()) as opened:
+        yield opened
+
+
+@pytest.fixture
+def team(hub):
+    with serving(hub) as started:
+        yield started

@@ -1,0 +1,175 @@
+"""Erasing, retention, verifying and backups."""
+
+import asyncio
+import shutil
+from contextlib import closing
+from datetime import UTC, datetime
+
+import pytest
+
+from provevi.api.overview import overview
+from provevi.errors import ProveviError
+from provevi.hub import backup, erasing, verifying
+from provevi.hub.crew import Crew
+from provevi.hub.hub import Hub, folder_of
+from provevi.hub.tending import Tender
+from tests import feed
+from tests.hub.rig import turn
+
+ANN = "/api/admin/members/ann"
+LONG_AGO = datetime(2020, 1, 1, tzinfo=UTC)
+
+
+def work(hub, name, session, **options):
+    with hub.store(hub.members.named(name)) as store:
+        feed.otlp(store, turn(f"The task of {session}.", session, **options))
+        store.sign()
+
+
+def sessions(hub, name):
+    with hub.store(hub.members.named(name)) as store:
+        return sorted(each.id for each in store.sessions().sessions)
+
+
+def reasons(hub, name):
+    with hub.store(hub.members.named(name)) as store:
+        return [each.reason for each in overview(store).erasures]
+
+
+def test_an_admin_erases_by_name_and_reads_nothing(team):
+    team.work("ann", "Feed the zebrafinch.")
+    order = {"session": "s1", "reason": "A customer's data"}
+
+    planned = team.send("root", f"{ANN}/erase", order | {"dry_run": True})
+    assert planned.json()["entries"] and [*team.sessions("ann")] == ["s1"]
+    done = team.send("root", f"{ANN}/erase", order)
+
+    assert done.json()["erased"] and "zebrafinch" not in planned.text + done.text
+    team.work("ann", "Feed the zebrafinch again.")
+    assert not team.sessions("ann")
+    assert reasons(team.hub, "ann") == ["By root: A customer's data"]
+    with team.hub.store(team.member("ann")) as store:
+        assert not any(b"zebra" in (each.body or b"") for each in store.ledger.entries_from(0))
+    assert verifying.verify(team.hub).ok
+    assert team.send("root", f"{ANN}/erase", order | {"reason": " "}).status_code == 400
+
+
+def test_pruning_keeps_usage_and_the_record_of_reads(team):
+    team.work("ann", "Mend the parser.", at=LONG_AGO)
+    team.get("lead", "/members/ann/sessions/s1")
+    assert team.reads("ann")
+
+    assert team.send("root", f"{ANN}/prune", {"older_than": "0s"}).json()["erased"]
+
+    assert team.get("ann", "/members/ann/api/usage").json()["totals"]["tokens"]["output"] == 7
+    assert (team.sessions("ann"), team.reads("ann")) == ({}, [("lead", "session s1")])
+
+
+def test_the_retention_is_set_over_http(team):
+    def put(body):
+        return team.send("root", "/api/admin/retention", body, "PUT").status_code
+
+    assert [*map(put, ({"days": 90}, {"days": 0}, {}))] == [200, 400, 400]
+    assert team.get("root", "/api/admin/retention").json()["days"] == 90
+
+
+def test_housekeeping_prunes_signs_and_packs_past_a_broken_store(hub):
+    broken, ann = (hub.members.add(name).member for name in ("abe", "ann"))
+    folder_of(hub.folder, broken).mkdir()
+    (folder_of(hub.folder, broken) / "ledger.db").write_bytes(b"no database" * 100)
+    work(hub, "ann", "old", at=LONG_AGO)
+    for _ in range(3):
+        work(hub, "ann", "new", at=datetime.now(UTC))
+
+    async def tend(tender):
+        await tender.tidy()
+        with hub.store(ann) as store:
+            assert store.ledger.db.execute("SELECT count(*) FROM blocks").get == 2
+        await tender.prune()
+        assert sessions(hub, "ann") == ["new", "old"]
+        erasing.set_retention(hub.registry, 30, "root")
+        await tender.prune()
+
+    with closing(Crew(hub, 0, lambda *_: None)) as crew, closing(Crew(hub, 0, print)) as chores:
+        asyncio.run(tend(Tender(hub, crew, chores)))
+
+    assert sessions(hub, "ann") == ["new"]
+    assert reasons(hub, "ann") == ["By the hub: the retention of 30 days"]
+    assert {name: each.ok for name, each in verifying.verify(hub).members.items()} == {
+        "abe": False,
+        "ann": True,
+    }
+
+
+def test_verifying_names_the_member_whose_record_was_altered_or_deleted(hub):
+    for name in ("ann", "bob", "eve"):
+        hub.accesses(hub.members.add(name).member)
+        work(hub, name, "s1")
+    with hub.store(hub.members.named("bob")) as store:
+        store.ledger.db.execute("UPDATE blocks SET data = x'00'")
+    hub.close()
+    shutil.rmtree(folder_of(hub.folder, hub.members.named("eve")))
+
+    found = verifying.verify(hub)
+
+    assert not found.ok
+    assert [each.verdict for each in found.members.values()] == ["intact", "altered", "altered"]
+
+
+def test_the_evidence_page_verifies_on_the_hub(team):
+    team.work("ann", "Mend the parser.")
+    headers = team.cookie("ann") | {"Provevi-Action": "1"}
+
+    assert "verified" in team.http.post("/members/ann/evidence/verification", headers=headers).text
+
+
+@pytest.fixture
+def saved(hub, tmp_path):
+    """The backup's file, and a token that held when it was made."""
+    token = hub.members.add("ann").token
+    hub.members.add("bob")
+    (hub.folder / "config.toml").write_text('[usage]\ntimezone = "Asia/Tokyo"\n')
+    work(hub, "ann", "s1")
+    assert backup.make(hub, tmp_path / "hub.zip").members == 2
+    return tmp_path / "hub.zip", token
+
+
+def test_a_backup_makes_a_new_hub(saved, tmp_path):
+    with backup.prepared(tmp_path / "new", saved[0]) as restoration:
+        restoration.apply()
+
+    with Hub(tmp_path / "new") as new:
+        work(new, "ann", "s2")
+        assert sessions(new, "ann") == ["s1", "s2"] and verifying.verify(new).ok
+        assert new.members.holder(saved[1])[0].name == "ann"
+        assert new.settings.current()[0].usage.timezone == "Asia/Tokyo"
+
+
+def test_restoring_over_the_same_hub_brings_no_token_back(hub, saved):
+    hub.members.add("eve")
+    for name in ("ann", "eve"):
+        work(hub, name, "later")
+    hub.members.revoke("ann")
+    hub.close()
+
+    with backup.prepared(hub.folder, saved[0]) as restoration:
+        assert "ann: The backup lacks 1 entry of the present store." in restoration.warnings()
+        restoration.apply()
+
+    assert (sessions(hub, "ann"), sessions(hub, "eve")) == (["s1"], ["later"])
+    assert hub.members.holder(saved[1]) is None
+
+
+def test_a_damaged_backup_or_another_hubs_changes_nothing(hub, saved, tmp_path):
+    with Hub(tmp_path / "other") as other:
+        other.members.add("ann")
+    with pytest.raises(ProveviError, match="another hub"), backup.prepared(other.folder, saved[0]):
+        pass
+    data = bytearray(saved[0].read_bytes())
+    data[len(data) // 2] ^= 1
+    saved[0].write_bytes(data)
+
+    with pytest.raises(ProveviError, match="damaged"), backup.prepared(hub.folder, saved[0]):
+        pass
+
+    assert sessions(hub, "ann") == ["s1"]

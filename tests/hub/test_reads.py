@@ -1,0 +1,79 @@
+from provevi import database
+from provevi.api import verifying
+from provevi.hub import accesses, registry
+from provevi.hub.hub import Hub
+from tests.hub.rig import eventually
+
+KEY = "AKIA" + "Q3ZJ7RW2M5XK4TNB"
+
+
+def test_a_member_sees_who_read_what(team):
+    team.work("ann", "Mend the parser.", "session-1")
+
+    for path in ("sessions/last", "api/sessions/sess", "exports/session-1", "api/search?q=parser"):
+        for reader in ("lead", "ann", "bob"):
+            team.get(reader, f"/members/ann/{path}")
+
+    assert team.reads("ann") == [("lead", "session session-1"), ("lead", "a search")]
+    assert "read session session-1" in team.get("ann", "/members/ann/accesses").text
+    assert team.reads("lead") == []
+    assert team.get("ann", "/members/ann/api/usage").json()["totals"]["sessions"] == 1
+
+
+def test_a_later_burst_is_another_entry(team, monkeypatch):
+    monkeypatch.setattr(accesses, "BURST_MS", 0)
+
+    for _ in range(2):
+        team.get("lead", "/members/ann/api/usage")
+
+    assert team.reads("ann") == [("lead", "usage")] * 2
+
+
+def test_a_read_reaches_the_signed_log_unasked(team):
+    team.get("lead", "/members/ann/api/usage")
+
+    eventually(lambda: team.member("ann").id not in accesses.waiting(team.hub.registry))
+
+    with team.hub.store(team.member("ann")) as store:
+        found = verifying.verify(store)
+    assert (found.ok, found.entries, found.signed) == (True, 2, 2)
+
+
+def test_a_read_that_cant_be_recorded_isnt_served(team, monkeypatch):
+    team.work("ann", "Mend the parser.")
+    monkeypatch.setattr(registry, "PATIENCE_MS", 10)
+
+    with team.hub.registry.reading() as db, database.writing(db):
+        response = team.get("lead", "/members/ann/api/sessions")
+
+    assert (response.status_code, "parser" in response.text) == (503, False)
+
+
+def test_what_a_reader_typed_is_redacted_and_stays_text(team):
+    team.get("lead", f"/members/ann/sessions/<b>{KEY}")
+
+    page = team.get("ann", "/members/ann/accesses").text
+
+    assert "&lt;b&gt;" in page and KEY not in page
+
+
+def test_a_move_that_was_killed_logs_nothing_twice(hub):
+    ann, lead = hub.members.add("ann").member, hub.members.add("lead").member
+    hub.record_read(lead, [ann, lead], "usage")
+    before = hub.accesses(ann)
+
+    with hub.registry.writing() as db:
+        db.execute("UPDATE accesses SET logged = 0")
+
+    assert hub.accesses(ann) == before and len(before.accesses) == 2
+
+
+def test_a_team_wide_read_opens_no_store_and_outlasts_the_process(hub):
+    lead = hub.members.add("lead").member
+    everyone = [hub.members.add(f"m{n}").member for n in range(20)]
+
+    hub.record_read(lead, everyone, "team usage")
+
+    assert not list((hub.folder / "members").iterdir())
+    with Hub(hub.folder) as again:
+        assert again.accesses(everyone[7]).accesses[0].what == "team usage"
