@@ -110,3 +110,8 @@ def test_gemini_cli_tells_only_who_denied(store, tmp_path, status, output, expec
 
 def test_a_limit_that_cuts_nothing_changes_nothing(history):
     assert approvals(history, limit=2**70) == approvals(history)
+
+
+def test_a_tool_whose_name_is_not_text_is_refused(history):
+    with pytest.raises(WrongCall, match="name of a tool"):
+        approvals(history, tool="\udcff")

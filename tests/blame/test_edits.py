@@ -5,9 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from provevi.agents import edits, shell
+from provevi.agents import edits, registry, shell
+from provevi.agents.guard import Guarded
 from provevi.model.edits import Commit, Edit, Read, Rewrite
 from tests import feed
+from tests.contract.pico import Pico
 from tests.rollouts import Rollout
 
 HUNK = "@@\n def add(a, b):\n-    return a - b\n+    return a + b\n"
@@ -102,3 +104,14 @@ def test_a_patch_in_a_cell(project, has_inner_call, output, expected):
     assert [(each.tool, each.confidence) for each in found] == expected
     assert all(each.prompt == "Fix it." for each in found)
     assert project.who("calc.py", 1) == []
+
+
+def test_another_packages_adapter_tells_its_own_edits(monkeypatch):
+    def own(self, tool, arguments):
+        return [Edit(arguments["to"], None, arguments["text"])]
+
+    adapter = type("P", (Pico,), {"edits": own, "failed_edits": ("no room",)})
+    monkeypatch.setitem(registry.ADAPTERS, "pico", Guarded(adapter()))
+    assert edits.of_call("pico", "put", '{"to": "a.py", "text": "x"}') == [Edit("a.py", None, "x")]
+    assert edits.of_call("pico", "put", "{}") == []
+    assert edits.failed_inside("pico", lambda: "There is no room.")

@@ -247,6 +247,9 @@ def test_the_command(fixed, cli):
     fixed.edit("Mark \x1b[2Jit.", "shapes.py", "return size", "return size  # \x1b[2J")
     found = cli.json("blame", "shapes.py:2-2", "-C", fixed.folder)
     assert [match["prompt"] for match in found["matches"]] == ["Fix it."]
+    assert cli.json("blame", "shapes.py:2:7", "-C", fixed.folder) == found
+    with pytest.raises(WrongCall, match="limit"):
+        fixed.blame("shapes.py", limit=-1)
     shown = cli("blame", fixed.folder / "shapes.py").stdout
     assert "size = width * height" in shown and "wrote 1 of the 3 lines" in shown
     assert "\x1b" not in shown
@@ -293,3 +296,15 @@ def test_a_call_that_wrote_a_part_of_a_line_says_so(project):
     project.put("a.py", "# limit = 1\n")
     project.edit("Raise it.", "a.py", "limit = 1", "limit = highest_limit()")
     assert "a part of the line" in project.blame("a.py", 1).matches[0].why
+
+
+def test_each_whole_write_is_compared_with_the_commit_before_it(project):
+    text = ""
+    for number in range(6):
+        text += f"persons_line = compute({number})\n"
+        project.put("a.py", text)
+        project.commit()
+        text += f"agents_line = compute({number})\n"
+        project.write(f"Add {number}.", "a.py", text, session=f"s{number}")
+    expected = [each for number in range(6) for each in (None, f"Add {number}.")]
+    assert project.authors("a.py") == expected

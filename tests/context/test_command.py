@@ -73,3 +73,4 @@ def test_the_views(cli, file):
     assert part == "\ufffd]0;title\ufffd \ufffd2J [bold]text[/bold] \ufffd\n"
     assert not set("\x1b\x07\x9b\u202e") & set(shown + raw + cli("context", "--all").stdout)
     assert "has 7 parts" in cli("context", "--part", "8", status=1).stderr
+    assert cli("context", "--part", "Tool Result").stdout == part

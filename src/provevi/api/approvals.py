@@ -24,6 +24,8 @@ def approvals(
     ):
         if value is not None and value not in choices:
             raise WrongCall(f"{value!r} isn't a {what}. Choose from {', '.join(choices)}.")
+    if tool and not tool.isprintable():
+        raise WrongCall(f"{tool[:80]!r} isn't the name of a tool.")
     if limit is not None and limit < 0:
         raise WrongCall(f"A limit can't be negative, as {limit} is.")
     return report(store.index.db, store.select(filters), Wanted(tool, decision, decided_by), limit)

@@ -12,6 +12,8 @@ from provevi.model.facts import summarise
 from provevi.model.views import Filters
 
 SHOWN_LINES = 4
+# Compilers and editors add a column, which is ignored.
+NUMBERED = r"(.+?):([0-9]{1,12})(?:[-,]([0-9]{1,12})|:[0-9]+)?"
 COLOURS = {"certain": "green", "likely": "yellow", "possible": "red"}
 
 
@@ -36,7 +38,7 @@ def blame(
     from provevi.api.blame import blame as ask
 
     first = last = None
-    numbered = re.fullmatch(r"(.+):([0-9]{1,12})(?:[-,]([0-9]{1,12}))?", target or "")
+    numbered = re.fullmatch(NUMBERED, target or "")
     if numbered and not os.path.exists(os.path.join(repository or "", numbered[0])):
         target, first, last = numbered[1], int(numbered[2]), int(numbered[3] or numbered[2])
     with output.opened() as store:

@@ -45,7 +45,8 @@ def _parts(found: Context, name: str) -> list[Part]:
         file = part.name.replace("\\", "/").rpartition("/")[2]
         return str(part.number), part.kind, part.kind.replace("_", " "), part.name, file
 
-    if name and (parts := [part for part in found.parts if name in names(part)]):
+    parts = [part for part in found.parts if name.lower() in map(str.lower, names(part))]
+    if name and parts:
         return parts
     raise NotFound(
         f"No part is called {name!r}. This request has {count(len(found.parts), 'part')}, "

@@ -58,7 +58,9 @@ def _list(found: SecretList) -> None:
 def _one(secret: Secret) -> None:
     from provevi.cli.screen import Cell, line, table, text
 
-    line(text(f"{secret.kind} {secret.fingerprint}", "bold"), f"  {secret.beside}…")
+    line(
+        text(f"{secret.kind} {secret.fingerprint}", "bold"), secret.beside and f"  {secret.beside}…"
+    )
     line("A model saw it: ", text(*SEEN[secret.seen_by_model]), "\n")
     rows: list[list[Cell]] = [
         [text(_session(each), "cyan"), wording.age(each.at), each.activity or "", each.where]

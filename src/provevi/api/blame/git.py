@@ -107,14 +107,14 @@ def contents(root: str, names: Sequence[str]) -> dict[str, bytes]:
     return found
 
 
-def content_before(root: str, path: str, at_ms: int) -> bytes:
-    """Return a file as the last commit before some time has it, or nothing."""
+def commits_since(root: str, at_ms: int) -> list[tuple[int, str]]:
+    """Return the time and hash of each commit from the last one before a time on, oldest first."""
+    second, listed = max(at_ms // 1000, 1), b""
     with suppress(Unavailable):
-        if at_ms > 1000 and (
-            sha := _git(root, "rev-list", "-1", f"--min-age={at_ms // 1000 - 1}", "HEAD", "--")
-        ):
-            return b"".join(contents(root, [f"{sha.decode().strip()}:{path}"]).values())
-    return b""
+        for limit in (["-1", f"--min-age={second - 1}"], [f"--max-age={second}"]):
+            listed += _git(root, "rev-list", "--timestamp", *limit, "HEAD", "--")
+    rows = map(str.split, reversed(listed.decode().splitlines()))
+    return sorted(((int(at) * 1000, sha) for at, sha in rows), key=lambda each: each[0])
 
 
 def _git(root: str, *words: str, given: str = "") -> bytes:

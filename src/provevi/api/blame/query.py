@@ -42,6 +42,8 @@ def blame(
         raise WrongCall("Name either a file or a commit.")
     if (commit and line is not None) or (line is None and last_line is not None):
         raise WrongCall("A line needs a file, and a last line needs a first.")
+    if limit < 1:
+        raise WrongCall(f"A limit must be 1 or more, and not {limit}.")
     folder = os.path.abspath(os.path.expanduser(repository or "."))
     for name in (os.fspath(file or ""), commit or "", folder):
         if len(name) > LONGEST_NAME or re.search("[\0\n\ud800-\udfff]", name):
