@@ -178,10 +178,14 @@ def test_a_store_of_format_1_opens_whole(home):
         assert [log.size for log in store.ledger.logs()] == [11]
 
 
-def test_a_store_of_format_2_gains_the_mirror_tables(home):
+def test_a_store_of_format_2_gains_the_mirror_tables(home, monkeypatch):
     home.create()
     packed = Path(__file__).with_name("format-2.db.zst").read_bytes()
     home.ledger.write_bytes(zstandard.decompress(packed))
+    with monkeypatch.context() as patch:
+        patch.setattr("provevi.database.is_read_only", lambda path: True)
+        with Store(home) as copy:
+            assert (copy.ledger.db.pragma("user_version"), verify(copy.ledger).ok) == (2, True)
     with Store(home) as store:
         totals, result = store.usage().totals, verify(store.ledger)
         assert (totals.prompts, totals.model_calls, totals.tokens.total) == (2, 4, 60)

@@ -10,14 +10,14 @@ import msgspec
 from msgspec import to_builtins
 
 from provevi.api import verifying
-from provevi.api.membership import Choice, Membership
+from provevi.api.membership import Membership
 from provevi.api.store import Store
 from provevi.errors import ProveviError, TooLarge, WrongCall
 from provevi.home import Home
 from provevi.hub import mirror
 from provevi.ledger.blocks import unpack
 from provevi.model.presence import Heartbeat
-from provevi.model.sync import Conflict
+from provevi.model.sync import Choice, Conflict
 from provevi.sync import joining
 
 TOKEN = "the-members-token"

@@ -62,6 +62,17 @@ def test_what_was_amended_before_it_was_shared_arrives_as_it_is_read(store, hub,
         hub.check()
 
 
+def test_a_hub_gets_no_replacement_by_claiming_to_hold_the_original(store, hub, talk, tmp_path):
+    sync(store, hub, [])
+    feed.files(
+        store, tmp_path, talk.turn("Zanzibar Wombat"), Transcript("own").turn("Zanzibar Wombat")
+    )
+    sync(store, hub, [])
+    hub.ask(lambda own: own.ledger.db.execute("UPDATE mirror_sources SET stop = 999").fetchall())
+    ERASURES["secret"](store)
+    assert sync(store, hub, []).bodies == 1
+
+
 def test_erase_lists_the_hub_among_the_copies(store, hub, talk):
     assert f"{hub.url}, until the next" in " ".join(SessionErasure(store, "s1", "x").report.copies)
     joining.leave(store.home)

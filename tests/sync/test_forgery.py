@@ -24,7 +24,6 @@ from tests.transcripts import Transcript
 TABLES = (
     "entries",
     "blocks",
-    "logs",
     "machines",
     "mirror_logs",
     "mirror_sources",
@@ -212,7 +211,7 @@ def test_a_member_cant_write_into_a_source_of_the_hubs(store, hub):
 @pytest.mark.parametrize(
     "edit",
     [
-        "UPDATE mirror_entries SET header = (SELECT header FROM mirror_entries WHERE seq = 2) WHERE seq = 3",
+        "UPDATE mirror_entries SET header = (SELECT header FROM entries LIMIT 1) WHERE seq = 3",
         "DELETE FROM mirror_entries WHERE seq = 3",
         "DELETE FROM mirror_entries WHERE seq = 11",
         "UPDATE mirror_entries SET entry = 1 WHERE seq = 2",
@@ -220,7 +219,7 @@ def test_a_member_cant_write_into_a_source_of_the_hubs(store, hub):
         "UPDATE mirror_entries SET entry = NULL WHERE seq = 2",
         "UPDATE mirror_entries SET erased_by = NULL",
         "UPDATE mirror_logs SET size = 10",
-        "UPDATE mirror_logs SET checkpoint = replace(checkpoint, char(10) || '12', char(10) || '11')",
+        "UPDATE mirror_logs SET checkpoint = replace(checkpoint, '\n12\n', '\n11\n')",
         "UPDATE mirror_sources SET head = zeroblob(32)",
         "UPDATE machines SET public_key = zeroblob(32)",
         "UPDATE machines SET cosigned = (SELECT checkpoint FROM mirror_logs)",

@@ -18,6 +18,7 @@ from provevi.model.sync import Conflict
 from provevi.sync import joining, sender, wire
 from provevi.sync.link import Link
 from tests import feed
+from tests.rollouts import Rollout
 from tests.sync.rig import Hub, is_sound, listed, roll_back, share, snapshot, sync, usage
 from tests.transcripts import Transcript
 
@@ -67,6 +68,31 @@ def test_a_rewritten_history_is_refused_and_flagged_until_it_is_owned(
         joining.sync(store)
     assert hub.sessions() == ["b", *since]
     assert "only one history" in " ".join(hub.check().not_established)
+
+
+def test_what_a_restored_store_reads_again_counts_once(home, hub, tmp_path):
+    def grow(number):
+        talk.begin(number, "Zanzibar").answer().counter(10 * number, 10)
+        with Store(home) as store:
+            feed.files(store, tmp_path, talk)
+            return sync(store, hub)
+
+    talk = Rollout()
+    grow(1)
+    saved = snapshot(home, tmp_path / "saved")
+    grow(2)
+    grow(3)
+    roll_back(home, saved)
+    with pytest.raises(Conflict):
+        grow(4)
+    with Store(home) as store:
+        joining.sync(store, "restored")
+        assert (hub.ask(usage), hub.ask(bodies)) == (usage(store), bodies(store))
+        hub.check()
+        SessionErasure(store, talk.id, "why").carry_out()
+        joining.sync(store)
+    assert not hub.holds("Zanzibar")
+    hub.check()
 
 
 def test_a_ledger_that_was_started_anew_is_refused(home, hub, tmp_path):

@@ -3,12 +3,13 @@ from datetime import timedelta
 
 import pytest
 
-from provevi.api import membership, searching, verifying
+from provevi.api import membership, objectives, searching, verifying
 from provevi.capture import markers
 from provevi.errors import ProveviError
 from provevi.hub import mirror
 from provevi.model import signs
 from provevi.model.search import Query
+from provevi.model.sync import Choice
 from provevi.sync import joining, sender
 from provevi.sync.presence import Pulse
 from provevi.sync.sharing import Sharing
@@ -94,6 +95,13 @@ def test_of_no_session_only_markers_without_content_go(store, hub):
     hub.check()
 
 
+def test_objectives_go_though_no_project_does(store, hub):
+    objectives.open(store, "ship-it", "Quokka")
+    objectives.close(store, "ship-it", "done")
+    assert sync(store, hub, []).bodies == 2
+    assert hub.ask(objectives.listing) == objectives.listing(store)
+
+
 def test_secrets_stay_home_though_the_store_keeps_them(store, hub, tmp_path):
     store.home.config.write_text("[privacy]\nredact = false\n")
     feed.files(store, tmp_path, Transcript().turn(f"Use {KEY} now"))
@@ -132,7 +140,7 @@ def test_a_damaged_membership_sends_nothing(store, hub, two, change):
 def test_a_heartbeat_names_only_shared_sessions(store):
     for session, folder in (("work", "/code/app"), ("own", "/code/own")):
         feed.hook(store, hook("UserPromptSubmit", session, folder, prompt="Go"), feed.now_ms())
-    pulse, choice = Pulse(store), membership.Choice(("/code/app",), 0)
+    pulse, choice = Pulse(store), Choice(("/code/app",), 0)
     for _ in range(2):
         named = pulse.take(Sharing(store.home, choice)).sessions
         assert [(each.id, each.state) for each in named] == [("work", "working")]

@@ -8,6 +8,7 @@ from provevi.errors import ProveviError
 from provevi.home import Home, write_private
 from provevi.ledger.note import Cosigner, InvalidNote
 from provevi.ledger.verdict import Attestation, Verdict
+from provevi.model.sync import Choice
 
 WAY_ON = (
     "If you restored or copied the store, `provevi sync --accept REASON` goes on, and the hub "
@@ -22,6 +23,7 @@ class Standing(Struct, omit_defaults=True):
     contact_ms: int | None = None
     error: str | None = None
     refusal: str | None = None  # The hub holds another history.
+    earlier: list[tuple[Choice, int]] = []  # Each with the entry at which it ended.
 
 
 def read(home: Home) -> dict[str, Standing]:

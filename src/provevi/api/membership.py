@@ -13,15 +13,8 @@ from provevi.errors import ProveviError
 from provevi.home import Home, write_private
 from provevi.index.selection import to_time
 from provevi.model.health import Check
-from provevi.model.sync import HubStatus
+from provevi.model.sync import Choice, HubStatus
 from provevi.model.wording import count
-
-
-class Choice(Struct, frozen=True, forbid_unknown_fields=True):
-    """It has no defaults, so that a field that is lost can't widen it."""
-
-    projects: tuple[str, ...] | None  # None is all.
-    since_ms: int  # 0 is all history.
 
 
 class Membership(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -10,11 +10,11 @@ import click
 from provevi.cli import options, output
 from provevi.errors import WrongCall
 from provevi.home import Home
-from provevi.model.sync import SyncReport
+from provevi.model.sync import Choice, SyncReport
 from provevi.model.wording import count
 
 if TYPE_CHECKING:
-    from provevi.api.membership import Choice, Membership
+    from provevi.api.membership import Membership
     from provevi.api.store import Store
 
 ON_SCREEN = 20
@@ -131,7 +131,7 @@ def _token(before: "Membership | None") -> str:
     return str(click.prompt("Your token", hide_input=True, err=True)).strip()
 
 
-def _ask_for_projects(store: "Store", choice: "Choice") -> tuple[str, ...] | None:
+def _ask_for_projects(store: "Store", choice: Choice) -> tuple[str, ...] | None:
     from provevi.sync import joining
 
     reach = joining.reach(store, choice)

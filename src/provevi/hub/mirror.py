@@ -1,7 +1,7 @@
 """The hub's side of syncing: what a member's machines send, mirrored in that member's store."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 import msgspec
 
@@ -14,14 +14,14 @@ from provevi.hub.mirror_bodies import Bodies
 from provevi.hub.mirror_chains import Chains
 from provevi.hub.mirror_erasing import carry_out
 from provevi.hub.mirror_logs import extend
-from provevi.ledger import checkpoints, erasing, header, packing
+from provevi.index.index import DAMAGE
+from provevi.ledger import erasing, header
 from provevi.ledger.note import Verifier
 from provevi.model.evidence import Verification
 from provevi.model.sync import Batch, Held, Machine, State
 from provevi.sync import wire
 
 TURN_SECONDS = 5
-PACK_EVERY_BATCHES = 64
 
 
 def state(store: Store) -> bytes:
@@ -37,19 +37,18 @@ def take(store: Store, body: bytes) -> bytes:
     """Store and index one batch, or none of it, and return a `Held`, as JSON.
 
     It raises `WrongCall`, `TooLarge` or `Conflict`, and `database.Busy` if it may work later.
+    The machine's signature covers the batch, so the hub's housekeeping signs and packs it.
     """
     batch, key = wire.decode(body)
     amends = any(header.kind(each) in header.AMENDMENTS for each in batch.headers)
     try:
         with _transaction(store, amends):
-            held, touched = _store(store, batch, key)
+            held = _store(store, batch, key)
     except mirror_flags.Divergence as found:
         with store.ledger.writing():
             mirror_flags.keep(store.ledger, found)
         raise
     _finish(store)
-    if held.turn % PACK_EVERY_BATCHES == 0:
-        packing.pack(store.ledger, touched)
     return msgspec.json.encode(held)
 
 
@@ -60,17 +59,19 @@ def machines(store: Store) -> list[Machine]:
 
 def verify(store: Store) -> Verification:
     """Check the hub's own log of the member, and every log that it mirrors."""
+    with suppress(ProveviError, database.DatabaseError):  # The check says what is in the way.
+        store.sign()
     return mirror_verifying.verify(store)
 
 
-def _store(store: Store, batch: Batch, key: Verifier) -> tuple[Held, set[int]]:
+def _store(store: Store, batch: Batch, key: Verifier) -> Held:
     ledger = store.ledger
     mirror = mirror_machines.admit(ledger, batch, key)
     leaves = extend(mirror, batch, key)
     chains = Chains(mirror)
     carry_out(store, mirror, chains.add(batch, leaves))
-    touched = Bodies(mirror, chains, batch.shares).store()
-    return mirror.save(batch.name, chains.save()), touched
+    Bodies(mirror, chains, batch.shares).store()
+    return mirror.save(batch.name, chains.save())
 
 
 @contextmanager
@@ -85,8 +86,6 @@ def _transaction(store: Store, amends: bool) -> Iterator[None]:
             held.enter_context(store.index.snapshot())
         with erasing.amending(ledger) if amends else ledger.writing(TURN_SECONDS * 1000):
             yield
-            if not amends:
-                checkpoints.sign_now(ledger)
 
 
 def _finish(store: Store) -> None:
@@ -95,4 +94,8 @@ def _finish(store: Store) -> None:
             plan.finish_interrupted(store)
         except ProveviError as error:
             raise database.Busy("Erased bytes are still being read. Try again.") from error
-    store.refresh()
+    try:
+        with store.index.snapshot():
+            return  # Unlike a query, it needn't look into the spool and the inboxes.
+    except DAMAGE:
+        store.refresh()

@@ -1,25 +1,31 @@
 """Check shared bodies, and add them to the hub's own log with the machine's salts."""
 
 import os
-from functools import cache
+from collections.abc import Sequence
+from functools import cache, cached_property
 from hashlib import sha256
 from itertools import groupby, pairwise
 from typing import NamedTuple
+
+import msgspec
 
 from provevi.capture.gate import Gate
 from provevi.database import AMONG, among
 from provevi.errors import WrongCall
 from provevi.hub.mirror_chains import Chains, Source
 from provevi.hub.mirror_machines import Mirror
+from provevi.hub.mirror_repeats import Repeats
 from provevi.ledger import blocks, erasing, header
 from provevi.ledger.blocks import Slot
 from provevi.ledger.header import EntryKind
+from provevi.model.erasure import Erasure
 from provevi.model.records import Origin, Record
 from provevi.model.sync import Body, Share, may_travel
 from provevi.privacy.erased import ErasedSecrets
 from provevi.privacy.places import Places
 
 GONE = -1  # The place of what an admin has erased.
+_REPLACED = msgspec.json.encode(Erasure("secret", "The member replaced it."))
 
 
 class _Row(NamedTuple):
@@ -58,22 +64,23 @@ class Bodies:
         self._allows = cache(places.allows) if places.may_refuse else None
         self._erased = ErasedSecrets.load(home) if home.erased.exists() else None
 
-    def store(self) -> set[int]:
-        """Return the hub's sources that the batch is about."""
-        touched = set()
+    def store(self) -> None:
         for source, kin, checked in self._shares:
             key = own_source(source.key)
             # A new thread or fork of an erased session would bring its content back.
-            if self._ledger.source(key) or not any(map(self._is_kept_out, kin)):
+            if not any(map(self._is_kept_out, kin)) or self._ledger.source(key):
                 wanted = [
                     each
                     for each in checked
                     if each.row.entry is None and not self._is_kept_out(each.origin.session)
                 ]
                 self._mend([each for each in wanted if each.original.place is not None])
-                self._append(key, [each for each in wanted if each.original.place is None])
-            touched.add(self._ledger.source(key) or 0)
-        return touched
+                new = [each for each in wanted if each.original.place is None]
+                self._append(key, self._without_repeats(source, new))
+
+    @cached_property
+    def _gate(self) -> Gate:
+        return Gate(self._ledger.home)
 
     def _load(self, seqs: list[int]) -> None:
         if seqs:
@@ -127,6 +134,19 @@ class Bodies:
     def _is_kept_out(self, session: str | None) -> bool:
         return bool(session and self._allows and not self._allows(session))
 
+    def _without_repeats(self, source: Source, bodies: list[_Checked]) -> list[_Checked]:
+        """A repeat is tied to the record that the hub has, so that its erasure takes that."""
+        if not (self._mirror.siblings and bodies and bodies[0].origin.route == "file"):
+            return bodies
+        repeats, new = Repeats(self._mirror, source.key), []
+        for each in bodies:
+            if (place := repeats.place_of(each.body.data)) is None:
+                new.append(each)
+            else:
+                each.body.salt = None
+                self._tie([each], [place], [place])
+        return new
+
     def _append(self, key: bytes, bodies: list[_Checked]) -> None:
         for kind, run in groupby(bodies, lambda each: header.kind(each.original.header)):
             found = list(run)
@@ -136,7 +156,7 @@ class Bodies:
                 kind=EntryKind(kind),
                 repetitive=found[0].origin.route == "body",
             )
-            self._tie(found, entries, list(entries))
+            self._tie(found, entries, entries)
 
     def _mend(self, bodies: list[_Checked]) -> None:
         """The erasure that came before has destroyed what these replace."""
@@ -153,7 +173,7 @@ class Bodies:
     def _slot(self, each: _Checked) -> tuple[Slot, bytes]:
         body = each.body
         if self._erased and self._erased.find(body.data):
-            gate, record = Gate(self._ledger.home), Record.from_body(body.data)
+            gate, record = self._gate, Record.from_body(body.data)
             head = gate.clean_name(body.data.partition(b"\n")[0].decode())
             body.salt, body.data = None, b"\n".join((head.encode(), gate.clean(record).data))
         if body.salt is not None:
@@ -161,7 +181,7 @@ class Bodies:
         slot = os.urandom(header.SALT_BYTES), body.data
         return slot, header.commit(*slot)
 
-    def _tie(self, bodies: list[_Checked], entries: range, places: list[int]) -> None:
+    def _tie(self, bodies: list[_Checked], entries: Sequence[int], places: Sequence[int]) -> None:
         ties, originals = [], []
         for machine in (self._mirror.id, *self._mirror.siblings):
             for each, entry, place in zip(bodies, entries, places, strict=True):
@@ -175,7 +195,5 @@ class Bodies:
             "AND erased_by IS NULL",
             ties,
         )
-        self._ledger.db.executemany(f"UPDATE mirror_entries SET place = ? {same}", originals)
-
-
-_REPLACED = b'{"of":"secret","reason":"The member replaced it."}'
+        if originals:
+            self._ledger.db.executemany(f"UPDATE mirror_entries SET place = ? {same}", originals)

@@ -22,8 +22,12 @@ def verify(store: Store) -> Verification:
     try:
         with database.reading(ledger.db):
             checking.verify(ledger, verdict)
-            for mirror in everyone(ledger):
+            mirrors = everyone(ledger)
+            for mirror in mirrors:
                 _Machine(mirror).report_to(verdict)
+            headers = ledger.db.execute("SELECT count(*) FROM mirror_entries").get
+            if headers != sum(mirror.end for mirror in mirrors):
+                verdict.altered("the mirror's headers aren't those of its machines' logs")
     except checking.FAULTS as error:
         checking.report(error, verdict)
     return verdict.conclude()
@@ -62,7 +66,7 @@ class _Machine:
         if self._cleaned:
             verdict.not_established.append(
                 f"What {count(self._cleaned, 'entry', 'entries')} of {name} said at first: "
-                "a copy without its secrets is proved only from its arrival."
+                "the hub has a copy without its secrets, or that of another history."
             )
         verdict.not_established += [
             f"That {name} has only one history: {flag.what}."
@@ -71,9 +75,18 @@ class _Machine:
 
     def _check_log(self, log: Log, first: int, before: Tree | None) -> Tree:
         verdict, tree = self._verdict, Tree()
-        for seq, encoded, erased_by, entry, cleaned, own, own_erasure in self._mirror.db.execute(
+        for (
+            seq,
+            encoded,
+            erased_by,
+            entry,
+            place,
+            cleaned,
+            own,
+            own_erasure,
+        ) in self._mirror.db.execute(
             """
-            SELECT m.seq, m.header, m.erased_by, m.entry, m.cleaned, e.header, e.erased_by
+            SELECT m.seq, m.header, m.erased_by, m.entry, m.place, m.cleaned, e.header, e.erased_by
             FROM mirror_entries m LEFT JOIN entries e ON e.id = m.entry
             WHERE machine = ? AND m.seq >= ? AND m.seq < ? ORDER BY m.seq
             """,
@@ -88,7 +101,7 @@ class _Machine:
                 verdict.altered("its log doesn't follow the one before it", seq)
             if erased_by != self._chains.fate(found, leaf)[0]:
                 verdict.altered("it is filed with the wrong erasure", seq)
-            if entry is None:
+            if entry is None and (place is None or erased_by is not None):
                 continue
             self._bodies, self._cleaned = self._bodies + 1, self._cleaned + bool(cleaned)
             if own is None or not (cleaned or own[header.COMMITMENT] == found.commitment):

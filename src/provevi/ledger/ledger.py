@@ -95,9 +95,10 @@ class Ledger:
         self._file = home.ledger.stat()
         self.db.execute("PRAGMA synchronous = FULL; PRAGMA checkpoint_fullfsync = ON")
         self.inode = str(self._file.st_ino)
-        if self.db.pragma("user_version") < schema.FORMAT_VERSION:
+        least = schema.READABLE_AS_IT_IS if self.db.readonly("main") else schema.FORMAT_VERSION
+        if self.db.pragma("user_version") < least:
             self._migrate()
-        if (found := self.db.pragma("user_version")) != schema.FORMAT_VERSION:
+        if (found := self.db.pragma("user_version")) > schema.FORMAT_VERSION:
             raise ProveviError(
                 f"{home.ledger} has store format {found}, and this provevi reads format "
                 f"{schema.FORMAT_VERSION}. Upgrade provevi."

@@ -126,7 +126,7 @@ CREATE TABLE mirror_entries (
     original  INTEGER,             -- The seq that it replaces.
     entry     INTEGER,             -- The hub's entry that was given its body.
     place     INTEGER,             -- The hub's entry where it is read. -1 if an admin erased that.
-    cleaned   INTEGER,             -- That body lacks a secret, and so has another commitment.
+    cleaned   INTEGER,             -- That has another commitment: a cleaned copy, or a repeat.
     PRIMARY KEY (machine, seq)
 ) WITHOUT ROWID;
 CREATE INDEX mirror_chains ON mirror_entries (source, position);
@@ -145,3 +145,4 @@ CREATE TABLE mirror_flags (
 
 STEPS = (_FIRST, _ERASURES_AND_COPIES, _MIRRORS)
 FORMAT_VERSION = len(STEPS)
+READABLE_AS_IT_IS = 2  # From this format on, a copy that can't be upgraded can still be read.

@@ -3,7 +3,6 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-import msgspec
 from msgspec import Meta, Struct
 
 from provevi import limits
@@ -81,7 +80,7 @@ class Held(Struct):
     machine: int
     turn: int
     public_key: bytes
-    logs: list[HeldLog]
+    logs: Annotated[list[HeldLog], Meta(min_length=1)]
     sources: list[HeldSource]
     cosigned: str | None  # The latest checkpoint that the hub has cosigned.
 
@@ -123,6 +122,13 @@ class Machine(Struct):
     flags: list[Flag]
 
 
+class Choice(Struct, frozen=True, forbid_unknown_fields=True):
+    """It has no defaults, so that a field that is lost can't widen it."""
+
+    projects: tuple[str, ...] | None  # None is all.
+    since_ms: int  # 0 is all history.
+
+
 class HubStatus(Struct, kw_only=True):
     """How a machine stands with the hub that it has joined."""
 
@@ -151,8 +157,9 @@ def may_travel(record: Record) -> bool:
         is_own = origin.route == "marker" or origin.agent == signs.OWN
         return not is_own or origin.format == origin.marker == REMAINS
     try:
-        name = type(signs.DECODER.decode(record.data)).__name__.lower()
-    except (ValueError, RecursionError, msgspec.DecodeError):
+        sign = signs.DECODER.decode(record.data)
+    except (ValueError, RecursionError):
         return False
-    is_known = name in ("started", "stopped") or name.startswith("objective")
-    return origin.marker == name and (is_known or (name == "silenced" and bool(origin.session)))
+    if isinstance(sign, signs.Silenced):
+        return bool(origin.session)
+    return isinstance(sign, signs.Started | signs.Stopped | signs.ObjectiveSign)

@@ -28,7 +28,8 @@ from provevi.sync.presence import Pulse
 from provevi.sync.sender import Sender
 from provevi.sync.sharing import Sharing
 
-PAUSE_SECONDS = 0.1  # Between live batches, so that a burst goes as a few.
+BATCH_SECONDS = 0.5  # From one live batch to the next. Each has a fixed cost on the hub.
+PAUSE_SECONDS = 0.1
 FIRST_RETRY_SECONDS = 0.25
 LONGEST_RETRY_SECONDS = 30
 REFUSED_SECONDS = 60
@@ -67,6 +68,7 @@ class Syncing:
             sender, failures = Sender(store, self._joined, link), 0
             while not self._stopped.is_set():
                 self._to_send.clear()
+                began, sent = time.monotonic(), sender.report.bytes
                 try:
                     has_more, failures = self._step(sender), 0
                 except Exception as error:
@@ -75,7 +77,9 @@ class Syncing:
                     self._stopped.wait(_retry_seconds(error, failures))
                     failures += 1
                     continue
-                self._stopped.wait(PAUSE_SECONDS / 10 if has_more else PAUSE_SECONDS)
+                is_live = not has_more and sender.report.bytes > sent
+                rest = began + BATCH_SECONDS - time.monotonic() if is_live else 0
+                self._stopped.wait(max(rest, 0.01))  # A command may be waiting for its turn.
                 if not (has_more or self._stopped.is_set()):
                     self._to_send.wait()
 

@@ -4,7 +4,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from provevi import clock, locks
 from provevi.anchors import hubs
 from provevi.api import membership
-from provevi.api.membership import Choice, Membership
+from provevi.api.membership import Membership
 from provevi.api.store import Store, query
 from provevi.capture.gate import Gate
 from provevi.errors import ProveviError, WrongCall
@@ -21,7 +21,8 @@ from provevi.export.answers import Unavailable
 from provevi.home import Home
 from provevi.index import selection
 from provevi.index.sessions import Sessions
-from provevi.model.sync import Conflict, SyncReport
+from provevi.ledger.ledger import Ledger
+from provevi.model.sync import Choice, Conflict, SyncReport
 from provevi.sync.link import Link, OutOfStep, check_address
 from provevi.sync.sender import Sender
 from provevi.sync.sharing import Sharing
@@ -92,9 +93,10 @@ def reach(store: Store, choice: Choice) -> Reach:
 
 def join(home: Home, joined: Membership) -> None:
     """When it returns, no batch is under way by an earlier choice."""
+    before = current(home)
     membership.save(home, joined)
-    with _turn(home):
-        pass
+    if before != joined:
+        _end(home, before)
 
 
 def leave(home: Home) -> str | None:
@@ -103,8 +105,16 @@ def leave(home: Home) -> str | None:
         raise ProveviError("This machine hasn't joined a hub.")
     joined = current(home)
     home.membership.unlink()
-    with _turn(home):
-        return joined.url if joined else None
+    _end(home, joined)
+    return joined.url if joined else None
+
+
+def _end(home: Home, ended: Membership | None) -> None:
+    """Remember what it covered, as that may yet need a replacement on the hub."""
+    with _turn(home), closing(Ledger(home)) as ledger:
+        if ended and (found := hubs.read(home).get(ended.url)):
+            found.earlier = list((dict(found.earlier) | {ended.choice: ledger.end()}).items())
+            hubs.keep(home, ended.url, found)
 
 
 def sync(store: Store, reason: str | None = None) -> SyncReport:

@@ -25,13 +25,16 @@ class Outbox:
         self,
         store: Store,
         sharing: Sharing | None,
-        held: list[HeldSource],
+        earlier: list[tuple[Sharing, int]],
         too_large: Container[int],
     ) -> None:
-        """With no `sharing`, as under a broken config, only headers go."""
+        """With no `sharing`, as under a broken config, only headers go.
+
+        `earlier` are the choices before it, each with the entry at which it ended.
+        """
         self._store, self._ledger = store, store.ledger
-        self._sharing, self._too_large = sharing, too_large
-        self._held = {each.key: each for each in held}
+        self._sharing, self._earlier_choices, self._too_large = sharing, earlier, too_large
+        self._held: dict[bytes, HeldSource] = {}
         self._keys: dict[int, bytes] = {}
         self._next: dict[int, int] = {}  # Of each source, the first entry not yet considered.
         self._queue = OrderedDict[int, None]()  # The most urgent is last.
@@ -64,7 +67,7 @@ class Outbox:
                 room -= each.size + BODY_BYTES
         chosen.sort(key=lambda each: (header.source(each.header), each.id))
         groups = groupby(chosen, lambda each: header.source(each.header))
-        found = (self._read(list(group))[0] for _, group in groups)
+        found = (self._read(self._ever_shared(key, list(group)))[0] for key, group in groups)
         return stop - start, [Share(bodies) for bodies in found if bodies]
 
     def fill(self, end: int, room: int) -> list[Share]:
@@ -99,6 +102,22 @@ class Outbox:
                 self._queue[source], room = None, 0
             shares += [Share(bodies, kin)] if bodies else []
         return shares
+
+    def _ever_shared(self, key: bytes, wanted: list[Readable]) -> list[Readable]:
+        """The hub's word that it holds an entry isn't enough, or it could ask for any."""
+        db, source = self._store.index.db, self._ledger.source(key) or 0
+        present = [(self._sharing, self._ledger.end())] if self._sharing else []
+        states, is_markers = Sessions(db), holdings.is_only_markers(db, source)
+        terms = [
+            (sharing.since_ms if is_markers else 0, end)
+            for sharing, end in present + self._earlier_choices
+            if is_markers or sharing.of_source(db, states, source).is_shared
+        ]
+        return [
+            each
+            for each in wanted
+            if any(each.id < end and header.recorded_ms(each.header) >= ms for ms, end in terms)
+        ]
 
     def _look(self, end: int) -> None:
         if self._seen is None:

@@ -87,11 +87,13 @@ class Sender:
         ]
         try:
             sharing = Sharing(home, self._joined.choice)
+            earlier = [(Sharing(home, choice), end) for choice, end in self._standing.earlier]
         except config.ConfigError:
-            sharing = None
+            sharing, earlier = None, []
             self.report.notes.append("Only headers are sent until config.toml is mended.")
-        self._outbox = Outbox(self._store, sharing, held.sources if held else [], self._too_large)
+        self._outbox = Outbox(self._store, sharing, earlier, self._too_large)
         if held:
+            self._outbox.note(held.sources)
             self._note(held)
         return self._outbox
 
@@ -162,4 +164,6 @@ class Sender:
         except InvalidNote as error:
             raise Unavailable(f"The hub's cosignature can't be trusted: {error}.") from None
         self._held = held
-        self._standing = hubs.Standing(key.text, held.cosigned, held.end, clock.now_ms())
+        self._standing = hubs.Standing(
+            key.text, held.cosigned, held.end, clock.now_ms(), earlier=self._standing.earlier
+        )

@@ -6,12 +6,11 @@ from typing import NamedTuple
 import apsw
 
 from provevi import config
-from provevi.api.membership import Choice
 from provevi.home import Home
 from provevi.index import holdings
 from provevi.index.sessions import Sessions, SessionState
 from provevi.model import paths
-from provevi.model.sync import Body
+from provevi.model.sync import Body, Choice
 from provevi.privacy.places import Places
 from provevi.privacy.redactor import Redactor
 
