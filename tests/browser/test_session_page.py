@@ -182,3 +182,18 @@ def test_the_exported_file_needs_nothing_else(browser, record, store, tmp_path):
         assert_accessible(page)
         assert_fits_a_phone(page)
     assert faults == [file.as_uri()]
+
+
+def test_a_subagent_that_is_opened_at_the_end_stays_in_view(page, record):
+    main = scenes.long(5)
+    main.prompt("Get a review.")
+    record(main, scenes.delegate(main, "a1", "Review it.", "Long.\n\n" * 80))
+    page.goto("/sessions/s1")
+    expect(page.locator("#parts > .part[data-lazy]")).to_have_count(0)
+    page.evaluate("scrollTo(0, 1e6)")
+    summary = page.locator(".is-subagent summary")
+
+    summary.evaluate("(summary) => (summary.click(), scrollTo(0, 1e6))")
+
+    expect(page.locator(".thread .is-reply")).to_be_attached()
+    expect(summary).to_be_in_viewport()

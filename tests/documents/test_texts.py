@@ -8,6 +8,7 @@ from markdown_it import MarkdownIt
 
 from provevi.documents import bodies, diffs, highlighting, labels, markdown_text, prose
 from provevi.model.edits import Edit
+from provevi.model.views import Activity
 
 PIECES = [
     *("`", "``", "```", "````", "~~~", "\n", "\n\n", "\r", "    ", "\t", " ", "a", "\\", "|", "!"),
@@ -104,3 +105,10 @@ def test_a_clipped_text_keeps_the_word_that_was_searched_for():
 @pytest.mark.parametrize("text", ["|a" * 500 + "\n" + "|-" * 500 + "\na" * 500, "[" * 5000])
 def test_markdown_that_would_be_costly_is_shown_plain(text):
     assert prose.render(text) == f'<p class="plain">{text}</p>'
+
+
+def test_arguments_without_a_summary_are_told_in_words():
+    input = '{"todos":[{"state":"done","step":"Read the code"},{"step":"Mend it"}],"n":2}'
+    call = Activity(**dict.fromkeys(Activity.__struct_fields__) | {"summary": input})
+
+    assert labels.gist(call, None, input) == "todos: Read the code, Mend it · n: 2"

@@ -190,3 +190,12 @@ def test_a_wrong_address_is_refused(owner, record, path, status):
     record(Transcript().turn())
 
     assert owner.get(path).status_code == status
+
+
+def test_a_follower_gets_the_parts_from_its_last_one_on(owner, record, store):
+    record(scenes.long(8))
+
+    page = Page(owner.get("/parts/s1", params={"since": scenes.find(store, "Step 3.")}))
+
+    assert re.findall(r"Step (\d)", page.text) == ["5", "6", "7"]
+    assert len([name for name in page.values("div", "id") if name.startswith("part-")]) == 5

@@ -49,12 +49,16 @@ def export(
 
 
 @query
-def transcript(store: Store, session: str, around: Collection[str] | None = None) -> Transcript:
+def transcript(
+    store: Store, session: str, around: Collection[str] | None = None, onward: bool = False
+) -> Transcript:
     """`session` is an id, a unique prefix of one, or "last".
 
-    With `around`, the answer holds only the turns that those activities are in.
+    With `around`, the answer holds only the turns of those activities, and if `onward` all after.
     """
-    found = transcripts.load(store.index, row := _row(store, session), store.prices(), around)
+    found = transcripts.load(
+        store.index, row := _row(store, session), store.prices(), around, onward
+    )
     found.resume_command = _resume_command(row)
     return found
 

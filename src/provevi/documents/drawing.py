@@ -67,7 +67,7 @@ class Drawing:
     def version(self, part: Part) -> str:
         """Return what changes whenever the part would be drawn differently."""
         marks = [
-            (each.id, each.status, len(each.entries), each.cost_usd, bool(each.replaced_at))
+            (each.id, each.status, len(each.entries), each.cost_usd, each.replaced_at)
             for each in self.outline.within(part)
         ]
         ends = [self.endings[each.id].status for each in part.activities if each.id in self.endings]

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 import msgspec
 
 from provevi.model import wording
-from provevi.model.facts import OUTPUT_CUT, PROMPT, summarise
+from provevi.model.facts import OUTPUT_CUT, PROMPT, strings_in, summarise
 from provevi.model.views import Activity, Session
 
 MOST_ARGUMENTS = 40
@@ -47,8 +47,21 @@ def gist(activity: Activity, project: str | None, input: str | None = None) -> s
     """Return one line, with paths from the project's folder on, and arguments not as JSON."""
     line = activity.summary or ""
     if input and line.startswith("{"):
-        line = summarise(" · ".join(f"{key}: {text[:200]}" for key, text, _ in arguments(input)))
+        found = arguments(input)
+        briefs = (
+            f"{key}: {_items(text) if is_json else text[:200]}" for key, text, is_json in found
+        )
+        line = summarise(" · ".join(briefs))
     return short_path(line, project)
+
+
+def _items(value: str) -> str:
+    """Tell each object of a list, such as a plan's steps, by its longest string."""
+    try:
+        items = msgspec.json.decode(value, type=list[dict[str, object]])
+    except (msgspec.DecodeError, RecursionError):
+        return value[:200]
+    return ", ".join(max(strings_in(item), key=len, default="")[:200] for item in items[:20])
 
 
 def short_path(text: str, project: str | None) -> str:

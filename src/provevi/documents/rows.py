@@ -69,6 +69,8 @@ def _row(outline: Outline, activity: Activity, texts: Texts, following: Activity
     gist = labels.gist(activity, session.project, texts.get("input"))
     if form == "thought":
         name, gist = "Thinking", first_words(texts["thinking"])
+    elif form == "subagent":
+        gist = first_words(gist)
     elif activity.kind == "model_call" and (purpose := activity.details.get("purpose")):
         name, gist = "Side call", f"{purpose} · {activity.name}"
     elif form == "compaction" and isinstance(size := activity.details.get("tokens_before"), int):

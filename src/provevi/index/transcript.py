@@ -15,13 +15,19 @@ from provevi.pricing.prices import Prices
 
 
 def load(
-    index: Index, row: SessionRow, prices: Prices, around: Collection[str] | None = None
+    index: Index,
+    row: SessionRow,
+    prices: Prices,
+    around: Collection[str] | None = None,
+    onward: bool = False,
 ) -> Transcript:
-    """With `around`, it holds only the turns that those activities are in."""
+    """With `around`, it holds only the turns of those activities, and if `onward` all after."""
     ordered = nodes.load(index.db, row)
     if around is not None:
-        turns = (turn for turn in _turns(ordered) if any(f"{n.id:016x}" in around for n in turn))
-        ordered = [node for turn in turns for node in turn]
+        turns, ordered = _turns(ordered), []
+        for turn in turns:
+            if (onward and ordered) or any(f"{node.id:016x}" in around for node in turn):
+                ordered += turn
     return _transcript(index, row, prices, ordered)
 
 

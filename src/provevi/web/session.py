@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import partial
+from itertools import dropwhile
 from typing import TYPE_CHECKING
 
 from starlette.requests import Request
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 FIRST_ROWS = 40  # Enough to fill a screen. The page fetches the rest as it is scrolled to.
 MOST_PARTS = 12
+LATEST_PARTS = 3
 MOST_WORDS = 12
 
 
@@ -48,31 +50,35 @@ def session(request: Request) -> Response:
 
 
 def renewed(request: Request) -> Response:
-    """All that may have changed: the header, the overview and each part's version.
-
-    The parts from `since` on are drawn, as a session mostly changes at its end.
-    """
+    """All that may have changed: the header, the overview, and each part's version."""
     with opened(request) as store:
         outline = Outline(documents.transcript(store, request.path_params["session"]))
-        drawing, parts = _drawing(request, outline), outline.threads[MAIN]
-        since = outline.find(request.query_params.get("since", ""))
-        ids = [part.id for part in parts]
-        filled = ids[ids.index(since.id) :][-3:] if since and since.id in ids else []
-        drawn = "".join(drawing.parts(parts, filled))
-    return HTMLResponse(f'{drawing.header()}{drawing.overview()}<div id="parts">{drawn}</div>')
+    drawing = _drawing(request, outline)
+    places = "".join(drawing.parts(outline.threads[MAIN], ()))
+    return HTMLResponse(f'{drawing.header()}{drawing.overview()}<div id="parts">{places}</div>')
 
 
 def parts(request: Request) -> Response:
-    """The parts with these ids, or the one that holds `at`. One that is gone is left out."""
-    wanted, at = request.query_params.getlist("id"), request.query_params.get("at", "")
+    """The parts with each `id`, the one that holds `at`, or those from `since` on.
+
+    One that is gone is left out.
+    """
+    query = request.query_params
+    wanted, at, since = query.getlist("id"), query.get("at", ""), query.get("since", "")
     if len(wanted) > MOST_PARTS:
         raise TooLarge(f"Ask for at most {MOST_PARTS} parts at a time.")
     with opened(request) as store:
-        outline = Outline(
-            documents.transcript(store, request.path_params["session"], {at, *wanted})
-        )
-        found = outline.path_to(at) if at else list(filter(None, map(outline.find, wanted)))
-        drawn = _drawing(request, outline).parts(found[-1:] if at else found, {p.id for p in found})
+        around, name = {at, since, *wanted}, request.path_params["session"]
+        outline = Outline(documents.transcript(store, name, around, onward=bool(since)))
+        if at:
+            filled = outline.path_to(at)
+            shown = filled[-1:]
+        elif since:
+            shown = list(dropwhile(lambda part: part.id != since, outline.threads[MAIN]))
+            filled = shown[-LATEST_PARTS:]
+        else:
+            shown = filled = list(filter(None, map(outline.find, wanted)))
+        drawn = _drawing(request, outline).parts(shown, {part.id for part in filled})
         return HTMLResponse("".join(drawn))
 
 

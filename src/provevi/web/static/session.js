@@ -1,7 +1,7 @@
 // A session's page.
 
 import "./session_keys.js";
-import { goTo, renew, watch } from "./session_loading.js";
+import { follow, goTo, watch } from "./session_loading.js";
 import { copy, isLive, keepingPlace, makeCurrent, markWords, reveal, session, showPlace, toEnd } from "./session_places.js";
 
 const menu = session.querySelector(".menu");
@@ -52,7 +52,7 @@ hideTools.addEventListener("change", () => {
 });
 
 document.addEventListener("provevi:changed", ({ detail }) => {
-  if (!detail.sessions || detail.sessions.includes(session.dataset.id)) renew();
+  if (!detail.sessions || detail.sessions.includes(session.dataset.id)) follow();
 });
 
 let frame;

@@ -6,6 +6,8 @@ import { keepingPlace, parts, reveal, session, tell } from "./session_places.js"
 const PARTS_AT_ONCE = 4;
 const RETRY_MS = 3000;
 
+class Gone extends Error {}
+
 const near = new Set();
 const observer = new IntersectionObserver(
   (entries) => {
@@ -25,13 +27,13 @@ export function watch() {
 
 async function get(address, query = []) {
   const response = await fetch(query.length ? `${address}?${new URLSearchParams(query)}` : address);
-  if (response.status === 404) throw new RangeError("That is no longer in the store.");
+  if (response.status === 404) throw new Gone("That is no longer in the store.");
   if (!response.ok) throw new Error(response.statusText);
   return response.text();
 }
 
 function failed(error, retry) {
-  if (error instanceof RangeError) return tell(error.message);
+  if (error instanceof Gone) return tell(error.message);
   tell("The transcript couldn't be loaded. Trying again…");
   setTimeout(retry, RETRY_MS);
 }
@@ -50,13 +52,14 @@ function inTurn(job) {
   };
 }
 
-function show(html, options) {
+function show(html, { follows, appends } = {}) {
   keepingPlace(() => {
     for (const drawn of parse(html)) {
       const shown = document.getElementById(drawn.id);
       if (shown) merge(shown, drawn);
+      else if (appends) parts.append(drawn);
     }
-  }, options);
+  }, { follows });
   watch();
 }
 
@@ -99,11 +102,32 @@ async function loadBody(body) {
   }
 }
 
-export const renew = inTurn(async () => {
-  const last = parts.lastElementChild;
-  const since = last?.firstChild ? last.id.slice(5) : "";
-  show(await get(session.dataset.renewed, [["since", since]]), { follows: true });
+let renewal;
+let renewalMs = 0; // How long the last one took.
+
+/** Bring the header, the overview and each part's version up to date. */
+const renew = inTurn(async () => {
+  const start = performance.now();
+  renewal = null;
+  show(await getOrReload(session.dataset.renewed), { follows: true });
+  renewalMs = performance.now() - start;
 });
+
+/** A session mostly changes at its end, so that comes first. The rest costs more in a long one. */
+export const follow = inTurn(async () => {
+  renewal ??= setTimeout(renew, Math.min(4 * renewalMs, 2000));
+  const last = parts.lastElementChild;
+  if (!last?.firstChild) return;
+  const html = await getOrReload(session.dataset.parts, [["since", last.id.slice(5)]]);
+  show(html, { follows: true, appends: true });
+});
+
+/** A session that was erased mustn't stay on the screen. */
+const getOrReload = (...request) =>
+  get(...request).catch((error) => {
+    if (error instanceof Gone) location.reload();
+    throw error;
+  });
 
 /** Go to an activity, wherever it is. */
 export function goTo(id, then = reveal) {

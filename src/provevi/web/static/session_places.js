@@ -31,9 +31,9 @@ export function firstInView(without) {
 
 /** Change the transcript without moving what is being read. A reader at its end stays there. */
 export function keepingPlace(change, { follows = false, without } = {}) {
-  const sticks = isAtEnd() && (follows || scroller.scrollTop > 0);
   const row = current()?.getBoundingClientRect();
   const isInView = !without && row?.top > 0 && row.top < innerHeight;
+  const sticks = isAtEnd() && (follows || (scroller.scrollTop > 0 && !isInView));
   const anchor = isInView ? current() : firstInView(without);
   const before = anchor?.getBoundingClientRect().top;
   change();
