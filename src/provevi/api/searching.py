@@ -16,6 +16,11 @@ def search(
     store: Store, query: Query, filters: Filters = EVERYTHING, limit: int = 20
 ) -> SearchResult:
     """Return at most `limit` hits, one for each activity, by falling score."""
+    check(query, limit, is_filtered=filters != EVERYTHING)
+    return find(store.index, store.select(filters), query, limit)
+
+
+def check(query: Query, limit: int, *, is_filtered: bool) -> None:
     for name, choices in (("kind", Kind), ("field", Field), ("order", Order)):
         if (given := getattr(query, name)) not in (None, *get_args(choices)):
             raise WrongCall(f"The {name} is one of {', '.join(get_args(choices))}, not {given!r}.")
@@ -23,8 +28,7 @@ def search(
         raise WrongCall("The limit is at least 1.")
     has_text = query.text if query.regex else query.text.strip()
     narrowed = query.kind or query.field or query.tool or query.error or query.file
-    if not (has_text or narrowed or filters != EVERYTHING):
+    if not (has_text or narrowed or is_filtered):
         raise WrongCall(
             f"A search needs a filter, or a query of 1 to {limits.QUERY_CHARACTERS} characters."
         )
-    return find(store.index, store.select(filters), query, limit)

@@ -19,14 +19,18 @@ _TOOL_COLUMNS = ("sessions", "tool_calls", "nested_tool_calls", *ToolUse.__struc
 def write(report: UsageReport) -> str:
     """With a split, each line is one part of a row."""
     is_split = any(row.parts is not None for row in report.rows)
-    columns = ["key", "label", *["model"] * is_split]
+    has_members = any(getattr(row, "member", None) for row in report.rows)
+    columns = ["key", "label", *["member"] * has_members, *["model"] * is_split]
     columns += _TOOL_COLUMNS if report.by == "tool" else _MODEL_COLUMNS
     writer = csv.DictWriter(text := io.StringIO(), columns, extrasaction="ignore")
     writer.writeheader()
     for row in report.rows:
         for part in (row.parts or ()) if is_split else (row,):
             names = {"key": row.key, "label": row.label or "", "model": part.key}
+            names["member"] = getattr(row, "member", None) or ""
             writer.writerow(_figures(part) | {name: _cell(text) for name, text in names.items()})
+    for each in getattr(report, "left_out", ()):  # A hub's sums say so, if they lack a member.
+        writer.writerow({"key": "(left out)", "label": _cell(f"{each.member}: {each.reason}")})
     return text.getvalue()
 
 

@@ -1,10 +1,16 @@
-"""Which sessions are live, as the members' machines report."""
+"""Which sessions are live, as the members' machines report, by the hub's own clock.
 
-from typing import TYPE_CHECKING
+Only ids and states are kept. Titles come from the member's store, where an erasure reaches them.
+"""
+
+from collections import defaultdict
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
 from provevi import clock
+from provevi.errors import WrongCall
+from provevi.index import live
 from provevi.model.hub import Member
 from provevi.model.presence import Heartbeat
 from provevi.model.views import LiveSession, State
@@ -12,7 +18,11 @@ from provevi.model.views import LiveSession, State
 if TYPE_CHECKING:
     from provevi.hub.hub import Hub
 
-SILENT_MS = 30_000
+UNHEARD_MS = live.UNHEARD_MS
+MOST_MACHINES = 50  # Of one member, at one time. Those that were heard last are kept.
+MOST_SESSIONS = 200  # Of one machine. The blocked and the working are kept first.
+NAME_CHARACTERS = 300
+URGENCY: dict[State, int] = {"blocked": 0, "working": 1, "idle": 2}
 
 TABLES = """
 CREATE TABLE IF NOT EXISTS heartbeats (
@@ -25,22 +35,77 @@ CREATE TABLE IF NOT EXISTS heartbeats (
 """
 
 
+class Report(NamedTuple):
+    session: str
+    agent: str
+    state: State
+    since_ms: int
+    machine: str
+
+
+_reports = msgspec.json.Decoder(list[Report]).decode
+_FRESH = "at_ms > :now - :silence AND at_ms < :now + :silence"  # The clock may be set back.
+
+
 def beat(hub: "Hub", member: Member, heartbeat: Heartbeat) -> None:
+    machine = heartbeat.machine
+    if len(machine) > NAME_CHARACTERS or not machine.isprintable():
+        raise WrongCall(f"A machine's name is one line of at most {NAME_CHARACTERS} characters.")
+    named = [each for each in heartbeat.sessions if len(each.id + each.agent) <= NAME_CHARACTERS]
+    named = sorted(named, key=lambda each: URGENCY[each.state])[:MOST_SESSIONS]
     with hub.registry.writing() as db:
+        values = {**_now(), "member": member.id, "machine": machine, "most": MOST_MACHINES - 1}
+        db.execute(f"DELETE FROM heartbeats WHERE member = :member AND NOT ({_FRESH})", values)
+        own = "FROM heartbeats WHERE member = :member AND machine = :machine"
+        saved = db.execute(f"SELECT sessions {own}", values).get or b"[]"
+        before = {each.session: each for each in _reports(saved)}
+        reports = [
+            Report(each.id, each.agent, each.state, _since_ms(each, before.get(each.id)), machine)
+            for each in named
+        ]
         db.execute(
-            """
-            INSERT INTO heartbeats (member, machine, at_ms, sessions) VALUES (?, ?, ?, ?)
-            ON CONFLICT (member, machine)
-            DO UPDATE SET at_ms = excluded.at_ms, sessions = excluded.sessions
+            f"""
+            DELETE {own};
+            DELETE FROM heartbeats WHERE member = :member AND machine NOT IN (
+                SELECT machine FROM heartbeats WHERE member = :member
+                ORDER BY at_ms DESC LIMIT :most
+            );
+            INSERT INTO heartbeats (member, machine, at_ms, sessions)
+            VALUES (:member, :machine, :now, :sessions)
             """,
-            (member.id, heartbeat.machine, clock.now_ms(), msgspec.json.encode(heartbeat.sessions)),
+            values | {"sessions": msgspec.json.encode(reports)},
         )
+
+
+def reports(hub: "Hub", member: Member | None = None) -> dict[int, dict[str, Report]]:
+    """Return the live sessions of each member who has a machine that isn't silent."""
+    whose = "AND member = :member" if member else ""
+    query = f"SELECT member, sessions FROM heartbeats WHERE {_FRESH} {whose} ORDER BY machine"
+    with hub.registry.reading() as db:
+        rows = db.execute(query, _now() | {"member": member.id if member else 0}).fetchall()
+    found = defaultdict[int, list[Report]](list)
+    for owner, saved in rows:
+        found[owner] += _reports(saved)
+    # Of two machines that name one session, the more urgent counts.
+    return {
+        owner: {each.session: each for each in sorted(own, key=lambda each: -URGENCY[each.state])}
+        for owner, own in found.items()
+    }
 
 
 def states(hub: "Hub", member: Member) -> dict[str, State]:
     """Return the state of each live session, by its id. A member's store asks this."""
-    query = "SELECT sessions FROM heartbeats WHERE member = ? AND at_ms > ?"
-    with hub.registry.reading() as db:
-        rows = db.execute(query, (member.id, clock.now_ms() - SILENT_MS)).fetchall()
-    found = (each for (row,) in rows for each in msgspec.json.decode(row, type=list[LiveSession]))
-    return {each.id: each.state for each in found}
+    return {name: each.state for name, each in reports(hub, member).get(member.id, {}).items()}
+
+
+def _since_ms(session: LiveSession, before: Report | None) -> int:
+    now_ms = clock.now_ms()
+    if before:
+        return before.since_ms if before.state == session.state else now_ms
+    if session.state == "working" or not (at := session.last_active_at) or not at.tzinfo:
+        return now_ms
+    return min(max(round(at.timestamp() * 1000), 1), now_ms)  # It has waited since its last work.
+
+
+def _now() -> dict[str, int]:
+    return {"now": clock.now_ms(), "silence": UNHEARD_MS}

@@ -1,8 +1,8 @@
 """Search. The word index proposes texts, and the ledger confirms each."""
 
-from collections.abc import Iterable, Iterator
-from heapq import nlargest
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from heapq import merge, nlargest
+from itertools import chain, islice, repeat
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -15,7 +15,6 @@ from provevi.index.nodes import Node
 from provevi.index.search_matching import Found, matcher_of, terms_of
 from provevi.index.search_scope import BEST_FIRST, NEWEST_FIRST, Candidate, Scope
 from provevi.index.selection import Selection, SessionRow, to_time
-from provevi.ledger.ledger import Ledger
 from provevi.model.facts import Field, summarise
 from provevi.model.search import Hit, Order, Query, SearchResult
 
@@ -25,7 +24,25 @@ SWEEP_TEXTS = 4000
 TIME_BITS = 44  # With the bits above them, a score is still exact in JavaScript.
 
 
+class _Shelf(NamedTuple):
+    """One of the stores in a search."""
+
+    store: Index
+    chosen: Selection
+    scope: Scope
+
+
 def find(index: Index, chosen: Selection, query: Query, limit: int) -> SearchResult:
+    return find_among([(index, chosen)], query, limit)[0]
+
+
+def find_among(
+    stores: Sequence[tuple[Index, Selection]], query: Query, limit: int
+) -> tuple[SearchResult, list[int]]:
+    """Search several stores as one. Also return the place in `stores` of each hit's.
+
+    Their candidates are merged first, so the ledgers are read no more than one store's would be.
+    """
     if len(query.text) > limits.QUERY_CHARACTERS:
         raise WrongCall(f"A query holds from 1 to {limits.QUERY_CHARACTERS} characters.")
     text, tool, file = (  # An argument that isn't UTF-8 arrives with halves of characters.
@@ -35,42 +52,51 @@ def find(index: Index, chosen: Selection, query: Query, limit: int) -> SearchRes
     query = replace(
         query, text=text if query.regex else " ".join(text.split()), tool=tool, file=file
     )
+    shelves = [_shelf(*store, query, number) for number, store in enumerate(stores)]
+    if query.text or query.field:
+        found = _by_text(shelves, query, limit)
+    else:
+        found = list(islice(_by_filters(shelves), limit + 1))
+    found.sort(key=lambda each: (-each[1].score, each[1].activity, each[0]))
+    result = SearchResult(query.text, [hit for _, hit in found[:limit]], len(found) > limit)
+    return result, [shelf for shelf, _ in found[:limit]]
+
+
+def _shelf(index: Index, chosen: Selection, query: Query, number: int) -> _Shelf:
     if chosen.model:
         chosen = chosen._replace(sessions={r.id: r for r in totals.matching(index.db, chosen)})
-    scope = Scope(index.db, chosen, query)
-    if query.text or query.field:
-        hits = _by_text(index, chosen, scope, query, limit)
-    else:
-        hits = list(islice(_by_filters(chosen, scope), limit + 1))
-    hits.sort(key=lambda hit: (-hit.score, hit.activity))
-    return SearchResult(query.text, hits[:limit], len(hits) > limit)
+    return _Shelf(index, chosen, Scope(index.db, chosen, query, number))
 
 
-def _by_filters(chosen: Selection, scope: Scope) -> Iterator[Hit]:
-    for node, session in filter(None, (scope.node(*each) for each in scope.activities())):
-        error = node.details.get("error", "") if node.status == "error" else ""
-        found = Found(" → ".join(filter(None, (node.fact.summary, summarise(str(error))))), [])
-        yield _hit(chosen.sessions[session], node, None, found, _rank("recency", 0, node.at_ms))
+def _by_filters(shelves: list[_Shelf]) -> Iterator[tuple[int, Hit]]:
+    lists = (zip(repeat(number), each.scope.activities()) for number, each in enumerate(shelves))
+    for number, (activity, holder, _) in merge(*lists, key=lambda each: -each[1][2]):
+        if in_scope := shelves[number].scope.node(activity, holder):
+            node, row = in_scope[0], shelves[number].chosen.sessions[in_scope[1]]
+            error = node.details.get("error", "") if node.status == "error" else ""
+            text = " → ".join(filter(None, (node.fact.summary, summarise(str(error)))))
+            yield number, _hit(row, node, None, Found(text, []), _rank("recency", 0, node.at_ms))
 
 
-def _by_text(index: Index, chosen: Selection, scope: Scope, query: Query, limit: int) -> list[Hit]:
+def _by_text(shelves: list[_Shelf], query: Query, limit: int) -> list[tuple[int, Hit]]:
     text = query.text
     if query.regex:
-        best = _Best(index.ledger, chosen, scope, query, limit + 1)
-        best.look(_anywhere(index, scope, search_words.literals(text)))
+        best = _Best(shelves, query, limit + 1)
+        best.look(lambda shelf: _anywhere(shelf, search_words.literals(text)))
         return best.hits()
     terms = terms_of(text)
     pool = PHRASE_POOL if len(terms) > 1 and query.order == "relevance" else 1
-    best = _Best(index.ledger, chosen, scope, query, limit * pool + 1)
-    best.look(starts := search_words.by_starts(index.db, terms))
+    best = _Best(shelves, query, limit * pool + 1)
+    starts = search_words.by_starts(shelves[0].store.db, terms) if shelves else ""
+    best.look(lambda shelf: starts)
     # Capitals suggest a part of a longer name, which is worth the scan of the vocabulary.
     if starts and not best.is_full() and not (best.hits() and text == text.lower()):
-        best.look(_anywhere(index, scope, [terms]))
+        best.look(lambda shelf: _anywhere(shelf, [terms]))
     return best.hits()
 
 
-def _anywhere(index: Index, scope: Scope, branches: list[list[str]]) -> str | None:
-    return "" if scope.is_small() else search_words.anywhere(index.db, branches)
+def _anywhere(shelf: _Shelf, branches: list[list[str]]) -> str | None:
+    return "" if shelf.scope.is_small() else search_words.anywhere(shelf.store.db, branches)
 
 
 class _Match(NamedTuple):
@@ -82,47 +108,46 @@ class _Match(NamedTuple):
 class _Best:
     """The best hits so far, one for each activity."""
 
-    def __init__(
-        self, ledger: Ledger, chosen: Selection, scope: Scope, query: Query, wanted: int
-    ) -> None:
-        self._ledger, self._chosen, self._scope, self._query = ledger, chosen, scope, query
+    def __init__(self, shelves: list[_Shelf], query: Query, wanted: int) -> None:
+        self._shelves, self._query = shelves, query
         self._matcher, self._order, self._wanted = matcher_of(query), query.order, wanted
-        self._kept: dict[int, tuple[int, Hit]] = {}  # Each with its candidate's rank.
-        self._tried: set[int] = set()
-        self._answers: dict[tuple[int, int], str] = {}  # The kind of activity that had each first.
+        self._kept: dict[tuple[int, int], tuple[int, Hit]] = {}  # Each with its candidate's rank.
+        self._tried: set[Candidate] = set()
+        self._answers: dict[tuple[int, ...], str] = {}  # The kind of activity that had each first.
 
-    def hits(self) -> list[Hit]:
-        return [hit for _, hit in self._kept.values()]
+    def hits(self) -> list[tuple[int, Hit]]:
+        return [(shelf, hit) for (shelf, _), (_, hit) in self._kept.items()]
 
     def is_full(self) -> bool:
         return len(self._kept) >= self._wanted
 
-    def look(self, match: str | None) -> None:
+    def look(self, match_in: Callable[[_Shelf], str | None]) -> None:
         """The best candidates usually do, but they lie all over the ledger.
 
         So the rest are read by time, which unpacks each block about once.
         """
-        if match is None:
-            return
         order = BEST_FIRST if self._order == "relevance" else NEWEST_FIRST
-        first = list(self._scope.candidates(match, order, ROUNDS * self._wanted))
+        most = ROUNDS * self._wanted
+        matches = [(each, match) for each in self._shelves if (match := match_in(each)) is not None]
+        lists = (shelf.scope.candidates(match, order, most) for shelf, match in matches)
+        first = list(islice(merge(*lists, key=self._rank, reverse=True), most))
         rest = iter(first)
         while batch := list(islice(rest, max(self._wanted - len(self._kept), 4))):
             if self._rank(batch[0]) <= self._floor():
                 return
             self._confirm(self._promising(batch))
-        if len(first) == ROUNDS * self._wanted:
-            self._sweep(self._batches(match, first[-1].weight))
+        for shelf, match in matches if len(first) == most else ():
+            self._sweep(shelf, self._batches(shelf.scope, match, first[-1].weight))
 
-    def _batches(self, match: str, heaviest: int) -> Iterator[list[Candidate]]:
-        rest = self._scope.candidates(match, NEWEST_FIRST)
+    def _batches(self, scope: Scope, match: str, heaviest: int) -> Iterator[list[Candidate]]:
+        rest = scope.candidates(match, NEWEST_FIRST)
         while batch := list(islice(rest, SWEEP_TEXTS)):
             if _rank(self._order, heaviest, batch[0].at_ms) < self._floor():
                 return
             if batch := self._promising(batch):
                 yield batch
 
-    def _sweep(self, batches: Iterator[list[Candidate]]) -> None:
+    def _sweep(self, shelf: _Shelf, batches: Iterator[list[Candidate]]) -> None:
         for batch in batches:
             self._confirm(batch)
             if len(batch) > SWEEP_TEXTS // 2 and (following := next(batches, None)):
@@ -131,7 +156,7 @@ class _Best:
             return
         from provevi.index import search_sieves
 
-        with search_sieves.started(self._ledger.home, self._query) as sieves:
+        with search_sieves.started(shelf.store.ledger.home, self._query) as sieves:
             for own in chain([following], batches):
                 shares = list(zip(sieves, batches, strict=False))
                 for sieve, share in shares:
@@ -152,8 +177,8 @@ class _Best:
 
     def _promising(self, batch: list[Candidate]) -> list[Candidate]:
         """Return those that are new and could be kept. They count as tried from now on."""
-        batch = [candidate for candidate in batch if candidate.id not in self._tried]
-        self._tried.update(candidate.id for candidate in batch)
+        batch = [candidate for candidate in batch if candidate not in self._tried]
+        self._tried.update(batch)
         floor = self._floor()
         return batch if floor < 0 else [each for each in batch if self._rank(each) > floor]
 
@@ -166,30 +191,38 @@ class _Best:
                 break
 
     def _matches(self, batch: Iterable[Candidate]) -> Iterator[tuple[Candidate, _Match]]:
-        by_entry: dict[int, list[Candidate]] = {}
+        by_shelf: dict[int, dict[int, list[Candidate]]] = {}
         for candidate in batch:
-            by_entry.setdefault(candidate.entry, []).append(candidate)
-        for entry, written in texts.fetch(self._ledger, by_entry):
-            for candidate in by_entry[entry]:
-                if candidate.number < len(written):
-                    field, text = written[candidate.number]
-                    if found := self._matcher.find(texts.plain(field, text)):
-                        yield candidate, _Match(field, found, hash(text))
+            by_shelf.setdefault(candidate.shelf, {}).setdefault(candidate.entry, []).append(
+                candidate
+            )
+        for shelf, by_entry in by_shelf.items():
+            for entry, written in texts.fetch(self._shelves[shelf].store.ledger, by_entry):
+                for candidate in by_entry[entry]:
+                    if candidate.number < len(written):
+                        field, text = written[candidate.number]
+                        if found := self._matcher.find(texts.plain(field, text)):
+                            yield candidate, _Match(field, found, hash(text))
 
     def _keep(self, candidate: Candidate, match: _Match) -> bool:
-        if not (in_scope := self._scope.node(candidate.activity, candidate.session)):
+        _, chosen, scope = self._shelves[candidate.shelf]
+        if not (in_scope := scope.node(candidate.activity, candidate.session)):
             return False
         (node, session), rank = in_scope, self._rank(candidate)
-        if node.id in self._kept and self._kept[node.id][0] >= rank:
+        key = candidate.shelf, node.id
+        if key in self._kept and self._kept[key][0] >= rank:
             return False
         if match.field == "answer":  # A turn repeats the answer of its last call.
-            earlier = self._answers.get((candidate.session, match.digest))
+            answer = candidate.shelf, candidate.session, match.digest
+            earlier = self._answers.get(answer)
             if earlier and "turn" in (earlier, node.fact.kind):
                 return False
-            self._answers[candidate.session, match.digest] = node.fact.kind
+            self._answers[answer] = node.fact.kind
         score = _rank(self._order, candidate.weight, node.at_ms, match.found.is_exact)
-        row = self._chosen.sessions[session]
-        self._kept[node.id] = rank, _hit(row, node, match.field, match.found, score)
+        self._kept[key] = (
+            rank,
+            _hit(chosen.sessions[session], node, match.field, match.found, score),
+        )
         return True
 
 

@@ -29,15 +29,17 @@ class Candidate(NamedTuple):
     number: int
     weight: int
     at_ms: int
+    shelf: int  # Which of the stores in the search it is from.
 
 
 class Scope:
-    def __init__(self, db: apsw.Connection, chosen: Selection, query: Query) -> None:
+    def __init__(self, db: apsw.Connection, chosen: Selection, query: Query, shelf: int) -> None:
         self._db, self._chosen, self._query = db, chosen, query
         self._values: Values = {
             "sessions": among(chosen.sessions)[0],
             "since": chosen.since_ms,
             "until": chosen.until_ms,
+            "shelf": shelf,
             "kind": query.kind,
             "tool": query.tool,
             "weight": texts.WEIGHTS[query.field] if query.field else None,
@@ -60,7 +62,7 @@ class Scope:
         condition, values = self._texts
         rows = self._db.execute(
             f"""
-            SELECT id, activity, session, entry, number, weight, at_ms
+            SELECT id, activity, session, entry, number, weight, at_ms, :shelf
             FROM {"words(:match) CROSS JOIN texts ON id = words.rowid" if match else "texts"}
             WHERE {condition} ORDER BY {order}, activity, number LIMIT :limit
             """,
@@ -95,10 +97,10 @@ class Scope:
         named = "activity IN (SELECT value FROM json_each(:names))"
         return f"{named} AND {condition}", self._values | {"names": names}
 
-    def activities(self) -> Iterator[tuple[int, int]]:
-        """Yield each with a session that holds it, newest first. `node` has the last word."""
+    def activities(self) -> Iterator[tuple[int, int, int]]:
+        """Yield each with a session that holds it and its time, newest first. `node` decides."""
         allowed = f"{self._allowed} AND at_ms >= :since AND at_ms < :until"
-        rows = self._db.execute(
+        return self._db.execute(
             f"""
             SELECT id, session, at_ms FROM activities WHERE session + 0 {_CHOSEN} AND {allowed}
             UNION ALL
@@ -109,7 +111,6 @@ class Scope:
             """,
             self._values,
         )
-        return ((activity, session) for activity, session, _ in rows)
 
     def node(self, activity: int, holder: int) -> tuple[Node, int] | None:
         """Return an activity that is in scope, and the session to show it in."""

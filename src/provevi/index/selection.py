@@ -3,12 +3,15 @@
 import os
 import re
 import time
+from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import NamedTuple
 
 import apsw
+import msgspec
 
 from provevi.agents import registry
+from provevi.database import AMONG
 from provevi.errors import NotFound, WrongCall
 from provevi.model.views import Filters
 
@@ -64,6 +67,11 @@ def session_rows(db: apsw.Connection, erased_too: bool = False) -> list[SessionR
 
 def active_since(db: apsw.Connection, since_ms: int) -> list[SessionRow]:
     return rows_where(db, "visible AND last_ms >= ?", since_ms)
+
+
+def active_or_named(db: apsw.Connection, since_ms: int, names: Iterable[str]) -> list[SessionRow]:
+    listed = msgspec.json.encode(list(names)).decode()
+    return rows_where(db, f"visible AND (last_ms >= ? OR name {AMONG})", since_ms, listed)
 
 
 def session_row(db: apsw.Connection, session: int, erased_too: bool = False) -> SessionRow | None:

@@ -1,7 +1,8 @@
 """Sum the roll-ups and price them. Every total that provevi shows comes from here."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, timedelta
+from operator import add
 from typing import Any, NamedTuple
 
 import apsw
@@ -24,7 +25,7 @@ DAY_MS = 86_400_000
 
 class Sum:
     def __init__(self) -> None:
-        self.sessions: set[int] = set()
+        self.sessions: set[tuple[str | None, int]] = set()
         self.models: set[str] = set()
         self.counts = [0] * len(schema.COUNTS)
         self.tokens: list[int | None] = [None] * 5
@@ -37,13 +38,28 @@ class Sum:
             self.unpriced += calls
         else:
             self.cost = (self.cost or 0) + cost
-        for at, count in enumerate(msgspec.structs.astuple(usage)[:5] if usage else ()):
+        if usage:
+            self._add_tokens(msgspec.structs.astuple(usage)[:5])
+
+    def _add_tokens(self, counts: Sequence[int | None]) -> None:
+        for at, count in enumerate(counts):
             if count is not None:
                 self.tokens[at] = (self.tokens[at] or 0) + count
 
-    def add(self, tally: "Tally") -> None:
-        self.sessions.add(tally.session)
-        self.counts = [a + b for a, b in zip(self.counts, tally.counts, strict=True)]
+    def merge(self, other: "Sum") -> None:
+        self.sessions |= other.sessions
+        self.models |= other.models
+        self.counts = list(map(add, self.counts, other.counts))
+        self._add_tokens(other.tokens)
+        if other.cost is not None:
+            self.cost = (self.cost or 0) + other.cost
+        self.unpriced += other.unpriced
+        self.has_sums |= other.has_sums
+
+    def add(self, tally: "Tally", member: str | None = None) -> None:
+        """A session id that two members share is two sessions."""
+        self.sessions.add((member, tally.session))
+        self.counts = list(map(add, self.counts, tally.counts))
         if tally.usage and tally.usage.summed:
             self.models |= {tally.model or "unknown"} - {"unknown"}
             self.has_sums = True
@@ -99,14 +115,19 @@ def list_sessions(
     """The period and the model choose the sessions, but each has its whole totals."""
     rows = matching(db, chosen)
     shown = {row.id: row for row in rows[:limit]}
-    sums = {session: Sum() for session in shown}
-    for tally in tallies(db, Selection(shown), prices, "NULL"):
+    return SessionList(views(db, shown, tallies(db, Selection(shown), prices, "NULL")), len(rows))
+
+
+def views(
+    db: apsw.Connection, rows: dict[int, SessionRow], found: Iterable[Tally]
+) -> list[Session]:
+    sums = {session: Sum() for session in rows}
+    for tally in found:
         sums[tally.session].add(tally)
-    states = dict(db.execute(f"SELECT id, state FROM sessions WHERE id {AMONG}", among(shown)))
-    found = [
-        session_view(row, sessions.decode(states[row.id]), sums[row.id]) for row in shown.values()
+    states = dict(db.execute(f"SELECT id, state FROM sessions WHERE id {AMONG}", among(rows)))
+    return [
+        session_view(row, sessions.decode(states[row.id]), sums[row.id]) for row in rows.values()
     ]
-    return SessionList(found, len(rows))
 
 
 def matching(db: apsw.Connection, chosen: Selection) -> list[SessionRow]:

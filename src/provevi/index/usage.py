@@ -1,10 +1,10 @@
 """Group the totals into a usage report."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from datetime import date, datetime, timedelta
-from functools import cache
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import date, datetime, timedelta, tzinfo
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
 
 import apsw
 
@@ -13,7 +13,7 @@ from provevi.errors import WrongCall
 from provevi.index import claims
 from provevi.index.schema import SLOT_MS
 from provevi.index.selection import Selection, SessionRow
-from provevi.index.totals import Sum, tallies
+from provevi.index.totals import Sum, Tally, tallies
 from provevi.model.views import Grouping, Split, ToolUse, Totals, UsageReport, UsageRow
 from provevi.pricing.prices import Prices
 
@@ -23,51 +23,159 @@ PERIODS: dict[str, Callable[[date], str]] = {
     "month": lambda day: day.isoformat()[:7],
 }
 
+Key = tuple[str | None, Any]  # The member whose row it is, if it is only one's, and its key.
+
+
+class ToolTally(NamedTuple):
+    session: int
+    tool: str
+    calls: int
+    nested: int
+    errors: int
+    denied: int
+    took_ms: int | None
+    output: int
+
 
 def report(
     db: apsw.Connection, chosen: Selection, prices: Prices, by: Grouping, split: Split | None
 ) -> UsageReport:
-    @cache
-    def period(slot: int) -> str:
-        day = datetime.fromtimestamp(slot * SLOT_MS / 1000, chosen.zone).date()
-        return PERIODS[by](day) if slot else "undated"
-
-    db.create_scalar_function("period", period, 1)
-    column = "period(slot)" if by in PERIODS else {"model": "model", "subagent": "thread"}.get(by)
-    whole, unpriced = Sum(), set()
-    groups: dict[Any, Sum] = defaultdict(Sum)
-    parts: dict[Any, dict[str, Sum]] = defaultdict(lambda: defaultdict(Sum))
-    for tally in tallies(db, chosen, prices, column or "NULL"):
-        whole.add(tally)
-        key = tally.key if column else _session_key(chosen.sessions[tally.session], by)
-        if key is not None or by == "subagent":
-            groups[key].add(tally)
-            if split and tally.model:
-                parts[key][tally.model].add(tally)
-        if tally.model and tally.usage and tally.calls and tally.cost is None:
-            unpriced.add(tally.model + (":fast" if tally.usage.fast else ""))
-    rows = {key: _row(key, found) for key, found in groups.items()}
-    for key, row in rows.items() if split else ():
-        row.parts = sorted((_row(*part) for part in parts[key].items()), key=_dearest_first)
+    groups = Groups(by, split)
+    if by in PERIODS:
+        found = daily_tallies(db, chosen, prices)
+    else:
+        found = list(tallies(db, chosen, prices, "thread" if by == "subagent" else "NULL"))
+    groups.add(chosen.sessions, found)
     if by == "subagent":
-        _label_subagents(db, rows)
-    elif by == "session":
-        titles = {row.name: row.title for row in chosen.sessions.values()}
-        for row in rows.values():
-            row.label = titles[row.key]
-    entries = {model: prices.entry(model) for model in sorted(whole.models)}
-    return UsageReport(
-        by,
-        str(chosen.zone or datetime.now().astimezone().tzname()),
-        Totals(**whole.fields()),
-        in_order(list(_tools(db, chosen) if by == "tool" else rows.values()), by),
-        sorted(unpriced),
-        {model: entry for model, entry in entries.items() if entry},
-        whole.has_sums,
-    )
+        groups.label(subagents(db, found))
+    elif by == "tool":
+        groups.add_tools(tool_tallies(db, chosen))
+    return groups.report(list(groups.rows().values()), prices, chosen.zone)
 
 
-def in_order(rows: list[UsageRow], by: Grouping) -> list[UsageRow]:
+class Groups:
+    """The rows of a report, from one store or from each member's."""
+
+    def __init__(self, by: str, split: Split | None) -> None:
+        self._by, self._split = by, split
+        self._cells: dict[tuple[Key, str | None], Sum] = defaultdict(Sum)  # By row and model.
+        self._unpriced: set[str] = set()
+        self._labels: dict[Key, tuple[str | None, str | None]] = {}  # A label, and a session.
+        self._tools: dict[str, list[ToolTally]] = defaultdict(list)
+
+    def add(
+        self, sessions: Mapping[int, SessionRow], found: Iterable[Tally], member: str | None = None
+    ) -> None:
+        """A period needs `daily_tallies`, and subagents need tallies by thread."""
+        key_of = self._keys(sessions, member)
+        for tally in found:
+            self._cells[key_of(tally), self._split and tally.model].add(tally, member)
+            if tally.cost is None and tally.model and tally.usage and tally.calls:
+                self._unpriced.add(tally.model + (":fast" if tally.usage.fast else ""))
+        if self._by == "session":
+            self.label({row.name: (row.title, None) for row in sessions.values()}, member)
+
+    def label(
+        self, labels: Mapping[Any, tuple[str | None, str | None]], member: str | None = None
+    ) -> None:
+        self._labels |= {(member, key): label for key, label in labels.items()}
+
+    def add_tools(self, found: Iterable[ToolTally]) -> None:
+        for tally in found:
+            self._tools[tally.tool].append(tally)
+
+    def rows(self) -> dict[Key, UsageRow]:
+        if self._by == "tool":
+            return {(None, tool): _tool_row(tool, found) for tool, found in self._tools.items()}
+        cells: dict[Key, dict[str | None, Sum]] = defaultdict(dict)
+        for (key, model), found in self._cells.items():
+            if key[1] is not None:
+                cells[key][model] = found
+        return {key: self._row(key, parts) for key, parts in cells.items()}
+
+    def report(self, rows: list[UsageRow], prices: Prices, zone: tzinfo | None) -> UsageReport:
+        whole = _merged(list(self._cells.values()))
+        entries = {model: prices.entry(model) for model in sorted(whole.models)}
+        return UsageReport(
+            self._by,  # type: ignore[arg-type]
+            str(zone or datetime.now().astimezone().tzname()),
+            Totals(**whole.fields()),
+            in_order(rows, self._by),
+            sorted(self._unpriced),
+            {model: entry for model, entry in entries.items() if entry},
+            whole.has_sums,
+        )
+
+    def _keys(
+        self, sessions: Mapping[int, SessionRow], member: str | None
+    ) -> Callable[[Tally], Key]:
+        """A subagent's key is its activity's id, and the work of no subagent is "main"."""
+        if period := PERIODS.get(self._by):
+            return lambda tally: (None, _period(tally.key, period))
+        keys: dict[str, Callable[[Tally], Key]] = {
+            "model": lambda tally: (None, tally.model),
+            "agent": lambda tally: (None, sessions[tally.session].agent),
+            "project": lambda tally: (None, sessions[tally.session].project or "unknown"),
+            "session": lambda tally: (member, sessions[tally.session].name),
+            "subagent": lambda tally: (member, tally.key) if tally.key else (None, "main"),
+            "member": lambda tally: (member, member),
+        }
+        return keys.get(self._by, lambda tally: (None, None))
+
+    def _row(self, key: Key, parts: dict[str | None, Sum]) -> UsageRow:
+        name = f"{key[1]:016x}" if isinstance(key[1], int) else key[1]
+        label, session = self._labels.get(key, (None, None))
+        whole = _merged(list(parts.values()))
+        row = UsageRow(key=name, label=label, session=session, **whole.fields())
+        if self._split:
+            found = (UsageRow(key=model, **part.fields()) for model, part in parts.items() if model)
+            row.parts = sorted(found, key=_dearest_first)
+        return row
+
+
+def daily_tallies(db: apsw.Connection, chosen: Selection, prices: Prices) -> list[Tally]:
+    @cache
+    def day(slot: int) -> str | None:
+        at = datetime.fromtimestamp(slot * SLOT_MS / 1000, chosen.zone)
+        return at.date().isoformat() if slot else None
+
+    db.create_scalar_function("day", day, 1)
+    return list(tallies(db, chosen, prices, "day(slot)"))
+
+
+def tool_tallies(db: apsw.Connection, chosen: Selection) -> Iterator[ToolTally]:
+    check_tool_filters(chosen.model)
+    query = f"""
+        SELECT session, tool, sum(tool_calls), sum(nested_tool_calls),
+            count(*) FILTER (WHERE status = 'error'), count(*) FILTER (WHERE status = 'denied'),
+            sum(took_ms), coalesce(sum(output_length), 0)
+        FROM activities
+        WHERE session {AMONG} AND at_ms >= ? AND at_ms < ? AND kind IS NOT NULL AND tool IS NOT NULL
+        GROUP BY session, tool
+    """
+    values = (*among(chosen.sessions), chosen.since_ms, chosen.until_ms)
+    return map(ToolTally._make, db.execute(query, values))
+
+
+def check_tool_filters(model: str | None) -> None:
+    if model:
+        raise WrongCall("A tool call has no model, so usage by tool can't be filtered by one.")
+
+
+def subagents(db: apsw.Connection, found: Iterable[Tally]) -> dict[int, tuple[str | None, str]]:
+    """Return the label and the session of each thread that the tallies name."""
+    query = f"""
+        SELECT activities.id, name, claims FROM activities JOIN sessions ON sessions.id = session
+        WHERE activities.id {AMONG}
+    """
+    labels = {}
+    for activity, session, saved in db.execute(query, among({t.key for t in found if t.key})):
+        fact = claims.derive(claims.decode(saved), session)
+        labels[activity] = ": ".join(filter(None, (fact.name, fact.summary))) or None, session
+    return labels
+
+
+def in_order(rows: list[UsageRow], by: str) -> list[UsageRow]:
     if by == "tool":
         return sorted(rows, key=lambda row: (-row.tool_calls - row.nested_tool_calls, row.key))
     return sorted(rows, key=(lambda row: row.key) if by in PERIODS else _dearest_first)
@@ -77,44 +185,35 @@ def _dearest_first(row: UsageRow) -> tuple[float, str]:
     return -(row.cost_usd or 0), row.key
 
 
-def _row(key: str | int | None, found: Sum) -> UsageRow:
-    """A subagent's key is its activity's id, and the work of no subagent is "main"."""
-    return UsageRow(key=f"{key:016x}" if isinstance(key, int) else key or "main", **found.fields())
+@lru_cache(4096)
+def _period(day: str | None, name: Callable[[date], str]) -> str:
+    return name(date.fromisoformat(day)) if day else "undated"
 
 
-def _session_key(row: SessionRow, by: Grouping) -> str | None:
-    return {"agent": row.agent, "project": row.project or "unknown", "session": row.name}.get(by)
+def _merged(sums: list[Sum]) -> Sum:
+    if len(sums) == 1:
+        return sums[0]
+    whole = Sum()
+    for each in sums:
+        whole.merge(each)
+    return whole
 
 
-def _label_subagents(db: apsw.Connection, rows: dict[Any, UsageRow]) -> None:
-    query = f"""
-        SELECT activities.id, name, claims FROM activities JOIN sessions ON sessions.id = session
-        WHERE activities.id {AMONG}
-    """
-    for activity, session, saved in db.execute(query, among(filter(None, rows))):
-        fact = claims.derive(claims.decode(saved), session)
-        rows[activity].label = ": ".join(filter(None, (fact.name, fact.summary))) or None
-        rows[activity].session = session
-
-
-def _tools(db: apsw.Connection, chosen: Selection) -> Iterator[UsageRow]:
-    if chosen.model:
-        raise WrongCall("A tool call has no model, so usage by tool can't be filtered by one.")
-    query = f"""
-        SELECT tool, count(DISTINCT session), sum(tool_calls), sum(nested_tool_calls),
-            count(*) FILTER (WHERE status = 'error'), count(*) FILTER (WHERE status = 'denied'),
-            sum(took_ms), coalesce(sum(output_length), 0)
-        FROM activities
-        WHERE session {AMONG} AND at_ms >= ? AND at_ms < ? AND kind IS NOT NULL AND tool IS NOT NULL
-        GROUP BY tool
-    """
-    values = (*among(chosen.sessions), chosen.since_ms, chosen.until_ms)
-    for tool, sessions, calls, nested, errors, denied, took_ms, output in db.execute(query, values):
-        yield UsageRow(
-            key=tool,
-            sessions=sessions,
-            tool_calls=calls,
-            nested_tool_calls=nested,
-            cost_usd=None,
-            tool=ToolUse(errors=errors, denied=denied, took_ms=took_ms, output_characters=output),
-        )
+def _tool_row(tool: str, found: list[ToolTally]) -> UsageRow:
+    """Each tally is another session's."""
+    _, _, calls, nested, errors, denied, times, output = zip(*found, strict=True)
+    known = [took_ms for took_ms in times if took_ms is not None]
+    use = ToolUse(
+        errors=sum(errors),
+        denied=sum(denied),
+        took_ms=sum(known) if known else None,
+        output_characters=sum(output),
+    )
+    return UsageRow(
+        key=tool,
+        sessions=len(found),
+        tool_calls=sum(calls),
+        nested_tool_calls=sum(nested),
+        cost_usd=None,
+        tool=use,
+    )

@@ -44,5 +44,13 @@ def listed(request: Request, current: str | None = None) -> Listed:
     return Listed(found, start, given(filters), choices, current)
 
 
+def given_on(request: Request) -> dict[str, str]:
+    """On a hub, `member` is a filter too."""
+    member = (
+        request.query_params.get("member") if "caller" in request.scope.get("state", ()) else ""
+    )
+    return given(parameters.filters(request)) | ({"member": member} if member else {})
+
+
 def given(filters: Filters) -> dict[str, str]:
     return {name: text for name, text in structs.asdict(filters).items() if text}

@@ -10,7 +10,7 @@ from starlette.routing import Route
 from provevi.api import usage_csv
 from provevi.errors import WrongCall
 from provevi.model.approvals import Decider, Decision
-from provevi.model.views import Grouping, Split, to_json
+from provevi.model.views import Grouping, Split, UsageReport, to_json
 from provevi.web import parameters
 from provevi.web.opening import opened
 from provevi.web.parameters import FILTERS
@@ -20,14 +20,14 @@ def sessions(request: Request) -> Response:
     parameters.allow(request, *FILTERS, "limit")
     limit = parameters.number(request, "limit", default=0, least=0)
     with opened(request) as store:
-        return _json(store.sessions(parameters.filters(request), limit or None))
+        return as_json(store.sessions(parameters.filters(request), limit or None))
 
 
 def session(request: Request) -> Response:
     parameters.allow(request, "content")
     content = parameters.flag(request, "content")
     with opened(request) as store:
-        return _json(store.show(request.path_params["session"], content=content))
+        return as_json(store.show(request.path_params["session"], content=content))
 
 
 def usage(request: Request) -> Response:
@@ -37,9 +37,13 @@ def usage(request: Request) -> Response:
     budget = parameters.amount(request, "budget")
     with opened(request) as store:
         report = store.usage(parameters.filters(request), by, split=split, budget_usd=budget)
+    return as_report(request, report)
+
+
+def as_report(request: Request, report: UsageReport) -> Response:
     if parameters.choice(request, "format", ("json", "csv"), "json") == "json":
-        return _json(report)
-    saved = {"Content-Disposition": f'attachment; filename="usage-by-{by}.csv"'}
+        return as_json(report)
+    saved = {"Content-Disposition": f'attachment; filename="usage-by-{report.by}.csv"'}
     return Response(usage_csv.write(report), headers=saved, media_type="text/csv")
 
 
@@ -49,7 +53,7 @@ def search(request: Request) -> Response:
     parameters.allow(request, *parameters.QUERY, *FILTERS, "limit")
     query, limit = parameters.query(request), parameters.number(request, "limit", 20)
     with opened(request) as store:
-        return _json(search(store, query, parameters.filters(request), limit))
+        return as_json(search(store, query, parameters.filters(request), limit))
 
 
 def context(request: Request) -> Response:
@@ -57,7 +61,7 @@ def context(request: Request) -> Response:
 
     parameters.allow(request)
     with opened(request) as store:
-        return _json(context(store, request.path_params["activity"]))
+        return as_json(context(store, request.path_params["activity"]))
 
 
 def approvals(request: Request) -> Response:
@@ -73,7 +77,7 @@ def approvals(request: Request) -> Response:
             decided_by=parameters.optional(request, "decided_by", get_args(Decider)),
             limit=parameters.number(request, "limit", default=0, least=0) or None,
         )
-    return _json(found)
+    return as_json(found)
 
 
 def blame(request: Request) -> Response:
@@ -95,7 +99,7 @@ def blame(request: Request) -> Response:
             filters=parameters.filters(request),
             limit=parameters.number(request, "limit", 50),
         )
-    return _json(found)
+    return as_json(found)
 
 
 def secrets(request: Request) -> Response:
@@ -104,7 +108,7 @@ def secrets(request: Request) -> Response:
     parameters.allow(request, "fingerprint", *FILTERS)
     fingerprint = request.query_params.get("fingerprint") or None
     with opened(request) as store:
-        return _json(secrets(store, parameters.filters(request), fingerprint))
+        return as_json(secrets(store, parameters.filters(request), fingerprint))
 
 
 def audit(request: Request) -> Response:
@@ -112,10 +116,10 @@ def audit(request: Request) -> Response:
 
     parameters.allow(request, *FILTERS)
     with opened(request) as store:
-        return _json(auditing.audit(store, parameters.filters(request)))
+        return as_json(auditing.audit(store, parameters.filters(request)))
 
 
-def _json(answer: Struct) -> Response:
+def as_json(answer: Struct) -> Response:
     return Response(to_json(answer), media_type="application/json")
 
 

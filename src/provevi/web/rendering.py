@@ -18,7 +18,7 @@ from provevi.web.opening import has_store, opened
 if TYPE_CHECKING:
     from jinja2 import Environment
 
-NO_FRAME = dict.fromkeys(("section", "banner", "cursor", "has_objectives"))
+NO_FRAME = dict.fromkeys(("section", "banner", "cursor", "has_objectives", "viewer", "owner"))
 
 # Not a template's variable, which the macros that it imports wouldn't see.
 _root = ContextVar("root", default="")
@@ -45,6 +45,8 @@ def fragment(request: Request, template: str, **values: object) -> HTMLResponse:
             "section": section(request),
             "banner": banner,
             "cursor": cursor,
+            "viewer": viewer(request),
+            "owner": request.scope.get("state", {}).get("member"),  # On a hub: whose page it is.
         }
         return HTMLResponse(render(template, **frame | values))
     finally:
@@ -58,6 +60,18 @@ def render(template: str, **values: object) -> str:
 def link(*segments: str, **query: object) -> str:
     """Return an address in a template, whatever the segments hold."""
     return _join(_root.get(), segments, query)
+
+
+def link_to(member: str | None, /, *segments: str, **query: object) -> str:
+    """Return an address among a member's pages on a hub. With no member, it is `link`."""
+    if member is None:
+        return link(*segments, **query)
+    return _join(f"/members/{quote(member, safe='@')}", segments, query | {"member": None})
+
+
+def viewer(request: Request) -> object:
+    """Return the member who is signed in to a hub."""
+    return request.scope.get("state", {}).get("caller")
 
 
 def address(request: Request, /, *segments: str, **query: object) -> str:
@@ -103,6 +117,7 @@ def _environment() -> "Environment":
         wording=wording,
         zip=zip,
         link=link,
+        link_to=link_to,
         labels=labels,
     )
     return environment

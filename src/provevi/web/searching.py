@@ -1,6 +1,9 @@
 """The search page, and the same answers for the palette."""
 
-from typing import Any, get_args
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from typing import Any, NamedTuple, get_args
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -9,7 +12,9 @@ from starlette.routing import Route
 from provevi.api import roster, searching
 from provevi.errors import NotFound, TooLarge, WrongCall
 from provevi.model.facts import Kind
-from provevi.model.search import Order, Query
+from provevi.model.roster import Choices, Roster
+from provevi.model.search import Order, Query, SearchResult
+from provevi.model.views import Filters
 from provevi.web import listing, parameters
 from provevi.web.opening import opened
 from provevi.web.rendering import fragment, page
@@ -19,31 +24,50 @@ MOST_HITS = 480
 RECENT_SESSIONS = 8
 
 
-def search(request: Request) -> Response:
-    answer = _answer(request)
+class Source(NamedTuple):
+    """What these pages ask: one store, or a hub's team."""
+
+    search: Callable[[Query, Filters, int], SearchResult]
+    recent: Callable[[Filters, int], Roster]
+    choices: Callable[[], Choices]
+
+
+Opening = Callable[[Request], AbstractContextManager[Source]]
+
+
+@contextmanager
+def _store(request: Request) -> Iterator[Source]:
     with opened(request) as store:
-        response = page(request, "search.html", choices=roster.choices(store), **answer)
+        yield Source(
+            partial(searching.search, store),
+            lambda filters, limit: roster.recent(store, filters, limit=limit),
+            partial(roster.choices, store),
+        )
+
+
+def search(request: Request, source_of: Opening = _store) -> Response:
+    with source_of(request) as source:
+        choices, answer = source.choices(), _answer(request, source)
+    response = page(request, "search.html", choices=choices, **answer)
     response.status_code = 400 if answer["problem"] else 200
     return response
 
 
-def hits(request: Request) -> Response:
+def hits(request: Request, source_of: Opening = _store) -> Response:
     """A pattern that is half typed is no error here. With nothing to look for, offer sessions."""
-    answer, recent = _answer(request), None
-    if not (answer["result"] or answer["problem"]):
-        with opened(request) as store:
-            recent = roster.recent(store, parameters.filters(request), limit=RECENT_SESSIONS)
+    with source_of(request) as source:
+        answer, recent = _answer(request, source), None
+        if not (answer["result"] or answer["problem"]):
+            recent = source.recent(parameters.filters(request), RECENT_SESSIONS)
     return fragment(request, "palette_hits.html", recent=recent, **answer)
 
 
-def controls(request: Request) -> Response:
-    with opened(request) as store:
-        return fragment(
-            request, "palette_controls.html", choices=roster.choices(store), query=Query()
-        )
+def controls(request: Request, source_of: Opening = _store) -> Response:
+    with source_of(request) as source:
+        return fragment(request, "palette_controls.html", choices=source.choices(), query=Query())
 
 
-def _answer(request: Request) -> dict[str, Any]:
+def _answer(request: Request, source: Source) -> dict[str, Any]:
     given, filters = request.query_params, parameters.filters(request)
     query = Query(
         given.get("q", ""),
@@ -58,13 +82,12 @@ def _answer(request: Request) -> dict[str, Any]:
     result = problem = None
     if query.text.strip() or query.kind or query.tool or query.error or query.file:
         try:
-            with opened(request) as store:
-                result = searching.search(store, query, filters, limit)
+            result = source.search(query, filters, limit)
         except (WrongCall, TooLarge, NotFound) as error:
             problem = str(error)
     return {
         "query": query,
-        "filters": listing.given(filters),
+        "filters": listing.given_on(request),
         "result": result,
         "problem": problem,
         "more": limit * 2 if limit < MOST_HITS else None,

@@ -1,6 +1,9 @@
 """The usage page, and a page for each of its tables."""
 
-from typing import get_args
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from typing import NamedTuple, get_args
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -8,23 +11,42 @@ from starlette.routing import Route
 
 from provevi.api import roster
 from provevi.errors import NotFound
-from provevi.model.views import Grouping
+from provevi.model.roster import Choices
+from provevi.model.views import Filters, SessionList, UsageReport
 from provevi.web import charts, listing, parameters
 from provevi.web.opening import opened
 from provevi.web.rendering import fragment, page
 
-AT_ONCE: tuple[Grouping, ...] = ("model", "project", "agent")
-LATER: tuple[Grouping, ...] = ("session", "subagent", "tool")  # The page asks for these itself.
+AT_ONCE = ("model", "project", "agent")
+LATER = ("session", "subagent", "tool")  # The page asks for these itself.
 
 
-def usage(request: Request) -> Response:
+class Source(NamedTuple):
+    """What these pages ask: one store, or a hub's team."""
+
+    usage: Callable[..., UsageReport]
+    sessions: Callable[[Filters, int], SessionList]
+    choices: Callable[[], Choices]
+
+
+Opening = Callable[[Request], AbstractContextManager[Source]]
+
+
+@contextmanager
+def _store(request: Request) -> Iterator[Source]:
+    with opened(request) as store:
+        yield Source(store.usage, store.sessions, partial(roster.choices, store))
+
+
+def usage(request: Request, source_of: Opening = _store, first: tuple[str, ...] = ()) -> Response:
+    """`first` names further tables, which come before the others."""
     filters = parameters.filters(request)
     grain: charts.Grain | None = parameters.optional(request, "by", get_args(charts.Grain))
     measure: charts.Measure = parameters.choice(request, "show", get_args(charts.Measure), "cost")
-    with opened(request) as store:
-        by_day = store.usage(filters, "day", split="model")
-        reports = [store.usage(filters, by) for by in AT_ONCE]
-        sessions, choices = store.sessions(filters, 0).total, roster.choices(store)
+    with source_of(request) as source:
+        choices, sessions = source.choices(), source.sessions(filters, 0).total
+        by_day = source.usage(filters, "day", split="model")
+        reports = [source.usage(filters, by) for by in first + AT_ONCE]
     return page(
         request,
         "usage.html",
@@ -34,20 +56,20 @@ def usage(request: Request) -> Response:
         reports=reports,
         later=[by for by in LATER if not (by == "tool" and filters.model)],
         sessions=sessions,
-        filters=listing.given(filters),
+        filters=listing.given_on(request),
         choices=choices,
     )
 
 
-def table(request: Request) -> Response:
+def table(request: Request, source_of: Opening = _store, first: tuple[str, ...] = ()) -> Response:
     by, filters = request.path_params["by"], parameters.filters(request)
-    if by not in AT_ONCE + LATER:
-        raise NotFound(f"Usage has tables by {', '.join(AT_ONCE + LATER)}.")
-    with opened(request) as store:
-        values = {"report": store.usage(filters, by), "filters": listing.given(filters)}
+    if by not in (tables := first + AT_ONCE + LATER):
+        raise NotFound(f"Usage has tables by {', '.join(tables)}.")
+    with source_of(request) as source:
+        values = {"report": source.usage(filters, by), "filters": listing.given_on(request)}
         if parameters.flag(request, "card"):
             return fragment(request, "usage_card.html", **values)
-        return page(request, "usage_table.html", choices=roster.choices(store), **values)
+        return page(request, "usage_table.html", choices=source.choices(), **values)
 
 
 ROUTES = [Route("/usage", usage), Route("/usage/{by}", table)]

@@ -1,5 +1,8 @@
 // Addresses on this server, which may be mounted under a prefix, and what they answer.
 
+const onHub = "hub" in document.documentElement.dataset;
+export const ADVICE = onHub ? " Reload to try again." : " Run provevi up.";
+
 export function link(segments, query = {}) {
   const path = document.documentElement.dataset.root + segments.map(encodeURIComponent).join("/");
   return withQuery(path, query);
@@ -18,7 +21,7 @@ export function withQuery(address, query) {
 /** Return the server's markup. A refusal is thrown with the server's own words. */
 export async function fetchMarkup(address, signal) {
   const response = await fetch(address, { signal }).catch((error) => {
-    throw signal?.aborted ? error : new Error("The recorder doesn't answer. Run provevi up.");
+    throw signal?.aborted ? error : new Error(`${onHub ? "The hub" : "The recorder"} doesn't answer.${ADVICE}`);
   });
   const template = document.createElement("template");
   template.innerHTML = await response.text();

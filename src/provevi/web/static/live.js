@@ -1,7 +1,7 @@
 // Hear which sessions have changed. A browser has six connections to a server, so a hidden tab
 // gives up its own, and catches up from its cursor when it is shown again.
 
-import { link } from "./address.js";
+import { ADVICE, link } from "./address.js";
 
 const LONGEST_RETRY_MS = 5000;
 const notice = document.getElementById("connection");
@@ -35,7 +35,7 @@ function disconnect() {
 function fail() {
   disconnect();
   // The first failure may only be the page being left.
-  if (failures++) notice.textContent = "Not connected, so this page is no longer live. Run provevi up.";
+  if (failures++) notice.textContent = `Not connected, so this page is no longer live.${ADVICE}`;
   retry = setTimeout(connect, Math.min(500 * failures, LONGEST_RETRY_MS));
 }
 

@@ -1,0 +1,190 @@
+"""Several members' stores, open for one question. No member's fault stops the others' answer."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import date
+from functools import cached_property, partial
+from typing import TypeVar
+from weakref import WeakKeyDictionary
+
+from msgspec.structs import replace
+
+from provevi import clock, database
+from provevi.api.store import Store
+from provevi.errors import NotFound, TooLarge, WrongCall
+from provevi.hub.hub import Hub
+from provevi.hub.stores import IN_FLIGHT_MS
+from provevi.index import selection, totals, usage
+from provevi.index.index import DAMAGE
+from provevi.index.memo import Memo
+from provevi.index.selection import Selection, SessionRow
+from provevi.index.totals import Tally
+from provevi.ledger import header
+from provevi.model.hub import Member
+from provevi.model.team import LeftOut
+from provevi.model.views import Filters
+
+T = TypeVar("T")
+
+CATCH_UP_ENTRIES = 1000  # What one question will index itself. The hub's workers do the rest.
+INDEXING = "Their record is being indexed."
+UNREADABLE = "Their record can't be read. The hub's log says why."
+MOST_CANDIDATES = 8
+
+log = logging.getLogger("provevi.hub")
+
+_MEMOS = WeakKeyDictionary[Hub, dict[int, Memo]]()
+
+
+class Part:
+    """One member's store, in one snapshot."""
+
+    def __init__(self, team: "Team", member: Member, store: Store) -> None:
+        self._team, self.member, self.name = team, member, member.name
+        self.store, self.db = store, store.index.db
+
+    def select(self, filters: Filters, *, erased_too: bool = False) -> Selection:
+        return selection.select(self.db, filters, self._team.zone, erased_too)
+
+    def daily(self, chosen: Selection) -> list[Tally]:
+        read = partial(usage.daily_tallies, self.db, prices=self._team.prices)
+        return _of_model(self.memo.sums("day", chosen, read), chosen.model)
+
+    def by_thread(self, chosen: Selection) -> list[Tally]:
+        read = partial(totals.tallies, self.db, prices=self._team.prices, key="thread")
+        return _of_model(self.memo.sums("thread", chosen, read), chosen.model)
+
+    def matching(self, chosen: Selection) -> list[SessionRow]:
+        """As `totals.matching`."""
+        if not chosen.since_ms and not chosen.model:
+            return list(chosen.sessions.values())
+        active = {tally.session for tally in self.daily(chosen)}
+        return [row for row in chosen.sessions.values() if row.id in active]
+
+    @cached_property
+    def memo(self) -> Memo:
+        team, index = self._team, self.store.index
+        memos = _MEMOS.setdefault(team.hub, {})
+        terms = team.prices, team.zone, date.today()  # What has no date has today's price.
+        if not (memo := memos.get(self.member.id)) or not memo.holds_for(index, terms):
+            memo = memos[self.member.id] = Memo(index, terms, memo)
+        return memo
+
+
+class Team:
+    def __init__(self, hub: Hub, members: Sequence[Member], held: ExitStack) -> None:
+        self.hub, self.members = hub, members
+        settings, self.prices = hub.settings.current()
+        self.zone = settings.usage.zone()
+        self.parts: list[Part] = []
+        self._left_out: dict[str, str] = {}
+        self._allowance = CATCH_UP_ENTRIES
+        self._damaged: set[Store] = set()
+        for member in members:
+            with self._containing(member):
+                self._open(member, held)
+
+    @property
+    def left_out(self) -> list[LeftOut]:
+        return [LeftOut(*each) for each in sorted(self._left_out.items())]
+
+    def each(self, ask: Callable[[Part], T]) -> list[tuple[Part, T]]:
+        """A member whose store fails is left out from then on."""
+        answers = []
+        for part in self.parts:
+            with self._containing(part.member, part.store):
+                answers.append((part, ask(part)))
+        self.parts = [part for part in self.parts if part.name not in self._left_out]
+        return answers
+
+    def select(self, filters: Filters, *, erased_too: bool = False) -> dict[Part, Selection]:
+        """Every member gets the same period, though a duration counts back from now."""
+        owner, row = self.locate(filters, erased_too) if filters.session else (None, None)
+        others = replace(filters, session=None)
+        found = self.each(lambda part: part.select(others, erased_too=erased_too))
+        return {
+            part: found[0][1]._replace(sessions={row.id: row} if row else chosen.sessions)
+            for part, chosen in found
+            if owner in (None, part)
+        }
+
+    def locate(self, filters: Filters, erased_too: bool = False) -> tuple[Part, SessionRow]:
+        """Return the one session that the filters name, by an id, the start of one, or "last"."""
+        name = filters.session or ""
+
+        def candidates(part: Part) -> list[SessionRow]:
+            if name != "last":
+                chosen = part.select(replace(filters, session=None), erased_too=erased_too)
+                return [row for row in chosen.sessions.values() if row.name.startswith(name)]
+            with suppress(NotFound):
+                return list(part.select(filters, erased_too=erased_too).sessions.values())
+            return []
+
+        found = [(part, row) for part, rows in self.each(candidates) for row in rows if name]
+        if name == "last":
+            found = sorted(found, key=lambda each: -each[1].last_ms)[:1]
+        found = [each for each in found if each[1].name == name] or found
+        if len(found) > 1:
+            names = ", ".join(f"{row.name} of {part.name}" for part, row in found[:MOST_CANDIDATES])
+            more = ", …" if found[MOST_CANDIDATES:] else ""
+            raise WrongCall(
+                f"{len(found)} sessions start with {name!r}: {names}{more}. "
+                "Give more of the id, or `member`."
+            )
+        if not found:
+            unasked = "".join(
+                f" {each.member} is left out: {each.reason}" for each in self.left_out
+            )
+            raise NotFound(f"No session that you may read starts with {name!r}.{unasked}")
+        return found[0]
+
+    def _open(self, member: Member, held: ExitStack) -> None:
+        with ExitStack() as own:
+            store = own.enter_context(self.hub.store(member))
+            own.callback(self._mend, store)
+            if (backlog := _backlog(store)) > self._allowance:
+                self._left_out[member.name] = INDEXING
+                return
+            self._allowance -= backlog
+            own.enter_context(store.snapshot())
+            self.parts.append(Part(self, member, store))
+            held.push(own.pop_all())
+
+    def _mend(self, store: Store) -> None:
+        if store in self._damaged:
+            with suppress(database.DatabaseError):
+                store.index.clear()
+
+    @contextmanager
+    def _containing(self, member: Member, store: Store | None = None) -> Iterator[None]:
+        try:
+            yield
+        except (WrongCall, TooLarge):
+            raise
+        except Exception as error:
+            log.exception("The store of %s is left out of an answer", member.name)
+            self._left_out[member.name] = UNREADABLE
+            if store and isinstance(error, DAMAGE):
+                self._damaged.add(store)
+
+
+@contextmanager
+def opened(hub: Hub, members: Sequence[Member]) -> Iterator[Team]:
+    """This neither checks a permission nor records a read."""
+    with ExitStack() as held:
+        yield Team(hub, members, held)
+
+
+def _backlog(store: Store) -> int:
+    """Return how many entries the index lacks, unless a worker is indexing them just now."""
+    reached = store.index.watermark
+    if reached > 0:
+        lacking = store.ledger.header(reached)
+        if not lacking or 0 <= clock.now_ms() - header.recorded_ms(lacking) < IN_FLIGHT_MS:
+            return 0
+    return store.ledger.end() - max(reached, 0)
+
+
+def _of_model(found: list[Tally], model: str | None) -> list[Tally]:
+    return [tally for tally in found if tally.model == model] if model else found

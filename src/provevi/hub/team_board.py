@@ -1,0 +1,106 @@
+"""Who is blocked, working or idle, and on what."""
+
+from datetime import datetime
+
+from provevi import clock
+from provevi.api.store import Store
+from provevi.hub import mirror, presence
+from provevi.hub.presence import URGENCY, Report
+from provevi.hub.team import Part, Team
+from provevi.index import live, objectives, selection
+from provevi.index.selection import SessionRow, to_time
+from provevi.index.totals import Sum
+from provevi.model.team import Board, Doing, FlaggedMachine, OpenObjective, Standing
+from provevi.model.views import Filters, Totals
+
+MOST_OBJECTIVES = 20
+
+
+def board(team: Team) -> Board:
+    now, reports = datetime.now(team.zone), presence.reports(team.hub)
+    today, whole = Filters(since=now.date().isoformat(), until=now.date().isoformat()), Sum()
+
+    def stand(part: Part) -> Standing:
+        chosen, spent = part.select(today, erased_too=True), Sum()
+        for tally in part.daily(chosen):
+            spent.add(tally, part.name)
+        courses = [each for each in objectives.load(part.db).values() if each.is_open]
+        courses.sort(key=lambda each: -each.periods[-1].since_ms)
+        standing = Standing(
+            name=part.name,
+            last_active_at=to_time(
+                max((row.last_ms for row in chosen.sessions.values()), default=0)
+            ),
+            sessions=doings(part.store, reports.get(part.member.id, {})),
+            objectives=[OpenObjective(each.id, each.title) for each in courses[:MOST_OBJECTIVES]],
+            today=Totals(**spent.fields()),
+            flags=flags(part.store),
+        )
+        whole.merge(spent)
+        return standing
+
+    found = {part.name: standing for part, standing in team.each(stand)}
+    for member in team.members:
+        if not (standing := found.get(member.name)):  # Presence needs no store.
+            told = map(_told, reports.get(member.id, {}).values())
+            standing = found[member.name] = Standing(
+                name=member.name, sessions=sorted(told, key=_order)
+            )
+        standing.is_connected, standing.is_revoked = member.id in reports, bool(member.revoked_at)
+        if standing.sessions and (first := standing.sessions[0]).state != "idle":
+            standing.state, standing.since = first.state, first.since
+    zone = str(team.zone or now.astimezone().tzname())
+    return Board(
+        sorted(found.values(), key=_place),
+        Totals(**whole.fields()),
+        now.date(),
+        zone,
+        team.left_out,
+    )
+
+
+def doings(store: Store, reports: dict[str, Report]) -> list[Doing]:
+    """Return the live sessions, most urgent first. Call it within a snapshot."""
+    db = store.index.db
+    rows = selection.active_or_named(db, clock.now_ms() - live.SILENCE_MS, reports)
+    found = {name: _told(report) for name, report in reports.items()}
+    for row, now in live.live_sessions(db, [row for row in rows if row.name not in reports]):
+        found[row.name] = Doing(
+            id=row.name, agent=row.agent, state=now.state, since=None, machine=None
+        )
+    for row in rows:
+        if doing := found.get(row.name):
+            _describe(store, doing, row)
+    return sorted(found.values(), key=_order)
+
+
+def flags(store: Store) -> list[FlaggedMachine]:
+    return [
+        FlaggedMachine(machine.name, flag.kind, flag.what, flag.at, flag.reason)
+        for machine in mirror.machines(store)
+        for flag in machine.flags[-1:]
+    ]
+
+
+def _told(report: Report) -> Doing:
+    name, agent, state, since_ms, machine = report
+    return Doing(id=name, agent=agent, state=state, since=to_time(since_ms), machine=machine)
+
+
+def _describe(store: Store, doing: Doing, row: SessionRow) -> None:
+    doing.is_recorded, doing.project, doing.title = True, row.project, row.title
+    doing.last_active_at = to_time(row.last_ms)
+    if doing.state == "blocked" and (call := live.awaited(store.index.db, row)):
+        doing.waits_for = ": ".join(filter(None, (call.name, call.summary)))
+
+
+def _order(doing: Doing) -> tuple[int, float, str]:
+    """The longest blocked or working, and the last to turn idle."""
+    seconds = at.timestamp() if (at := doing.since or doing.last_active_at) else 0
+    return URGENCY[doing.state], -seconds if doing.state == "idle" else seconds, doing.id
+
+
+def _place(each: Standing) -> tuple[int, bool, float, str]:
+    """Only waiting orders by time, so that other rows stay where they are."""
+    waiting = each.since.timestamp() if each.since and each.state == "blocked" else 0
+    return URGENCY[each.state], each.is_revoked, waiting, each.name.casefold()

@@ -1,0 +1,158 @@
+"""The local questions, asked of a team."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from typing import Literal, TypeVar
+
+from msgspec.structs import asdict
+
+from provevi import database
+from provevi.api import objectives as own_objectives
+from provevi.api import searching
+from provevi.api.store import EVERYTHING
+from provevi.hub.team import Part, Team
+from provevi.index import objectives as courses
+from provevi.index import roster, selection, totals
+from provevi.index import usage as reports
+from provevi.index.search import find_among
+from provevi.index.selection import Selection, SessionRow
+from provevi.model.search import Query
+from provevi.model.team import (
+    TeamChoices,
+    TeamHit,
+    TeamHits,
+    TeamObjective,
+    TeamObjectives,
+    TeamRow,
+    TeamSession,
+    TeamSessions,
+    TeamSessionTree,
+    TeamUsage,
+)
+from provevi.model.views import Budget, Filters, Grouping, Split
+
+T = TypeVar("T")
+
+TeamGrouping = Literal[Grouping, "member"]
+
+
+def sessions(
+    team: Team,
+    filters: Filters = EVERYTHING,
+    limit: int | None = None,
+    *,
+    by_activity: bool = False,
+) -> TeamSessions:
+    """The newest come first: by their start, or else by their latest activity."""
+    matching = _each_chosen(team, team.select(filters), Part.matching)
+    rows = [(part, row) for part, found in matching for row in found]
+    rows.sort(key=lambda each: -(each[1].last_ms if by_activity else each[1].started_ms))
+    shown = defaultdict[Part, dict[int, SessionRow]](dict)
+    for part, row in rows[:limit]:
+        shown[part][row.id] = row
+    views = _each_chosen(
+        team,
+        {part: Selection(own, zone=team.zone) for part, own in shown.items()},
+        lambda part, chosen: totals.views(part.db, chosen.sessions, part.daily(chosen)),
+    )
+    found = {
+        (part, session): TeamSession(**asdict(view), member=part.name)
+        for part, own in views
+        for session, view in zip(shown[part], own, strict=True)
+    }
+    listed = [found[key] for part, row in rows[:limit] if (key := (part, row.id)) in found]
+    return TeamSessions(listed, len(rows), team.left_out)
+
+
+def show(part: Part, row: SessionRow, *, content: bool = False) -> TeamSessionTree:
+    tree = part.store.show(row.name, content=content)
+    session = TeamSession(**asdict(tree.session), member=part.name)
+    return TeamSessionTree(session, tree.activities, tree.state, part.name)
+
+
+def usage(
+    team: Team,
+    filters: Filters = EVERYTHING,
+    by: TeamGrouping = "day",
+    *,
+    split: Split | None = None,
+    budget_usd: float | None = None,
+) -> TeamUsage:
+    groups = reports.Groups(by, split)
+
+    def add(part: Part, chosen: Selection) -> None:
+        """All is read before any is added, so a store that fails adds nothing."""
+        found = part.by_thread(chosen) if by == "subagent" else part.daily(chosen)
+        if by == "subagent":
+            groups.label(reports.subagents(part.db, found), part.name)
+        elif by == "tool":
+            reports.check_tool_filters(chosen.model)
+            groups.add_tools(part.memo.sums("tool", chosen, partial(reports.tool_tallies, part.db)))
+        groups.add(chosen.sessions, found, part.name)
+
+    _each_chosen(team, team.select(filters, erased_too=True), add)
+    rows = [TeamRow(**asdict(row), member=member) for (member, _), row in groups.rows().items()]
+    report = groups.report([*rows], team.prices, team.zone)
+    report.budget = None if budget_usd is None else Budget.of(budget_usd, report.totals)
+    return TeamUsage(**asdict(report), left_out=team.left_out)
+
+
+def search(team: Team, query: Query, filters: Filters = EVERYTHING, limit: int = 20) -> TeamHits:
+    searching.check(query, limit, is_filtered=filters != EVERYTHING)
+    chosen = team.select(filters)
+
+    def among(parts: list[Part]) -> TeamHits:
+        found, places = find_among(
+            [(each.store.index, chosen[each]) for each in parts], query, limit
+        )
+        hits = [
+            TeamHit(**asdict(hit), member=parts[place].name)
+            for hit, place in zip(found.hits, places, strict=True)
+        ]
+        return TeamHits(found.query, [*hits], found.more, team.left_out)
+
+    try:
+        return among(list(chosen))
+    except database.DatabaseError:  # Find out whose store it was.
+        return among(
+            [part for part, _ in _each_chosen(team, chosen, lambda part, _: among([part]))]
+        )
+
+
+def choices(team: Team, members: list[str]) -> TeamChoices:
+    found = team.each(lambda part: (selection.session_rows(part.db), roster.models(part.db)))
+    rows = [row for _, (own, _) in found for row in own]
+    return TeamChoices(
+        sorted({row.agent for row in rows}),
+        sorted({row.project for row in rows if row.project}),
+        sorted({model for _, (_, own) in found for model in own}),
+        members,
+    )
+
+
+def objectives(team: Team, *, only_open: bool = False, limit: int | None = None) -> TeamObjectives:
+    """Only those that are shown are summed. Each member's come in this same order."""
+    ranked = sorted(
+        (-course.periods[-1].until_ms, -course.periods[-1].since_ms, course.id, part.name)
+        for part, own in team.each(lambda part: courses.load(part.db))
+        for course in own.values()
+        if course.is_open or not only_open
+    )
+    shown = [(name, member) for _, _, name, member in ranked[:limit]]
+
+    def summed(part: Part) -> list[TeamObjective]:
+        if not (count := sum(member == part.name for _, member in shown)):
+            return []
+        own = own_objectives.listing(part.store, only_open=only_open, limit=count).objectives
+        return [TeamObjective(**asdict(each), member=part.name) for each in own]
+
+    found = {(each.id, each.member): each for _, own in team.each(summed) for each in own}
+    return TeamObjectives([found[key] for key in shown if key in found], len(ranked), team.left_out)
+
+
+def _each_chosen(
+    team: Team, chosen: dict[Part, Selection], ask: Callable[[Part, Selection], T]
+) -> list[tuple[Part, T]]:
+    answers = team.each(lambda part: [ask(part, chosen[part])] if part in chosen else [])
+    return [(part, answer) for part, found in answers for answer in found]

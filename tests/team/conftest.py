@@ -1,0 +1,3 @@
+from tests.hub.conftest import hub, team
+
+__all__ = ["hub", "team"]
