@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from types import SimpleNamespace
 
-from benchmarks import hooks, receiving, sending, server, store
+from benchmarks import hooks, pages, questions, receiving, sending, server, store
 from benchmarks.subjects import ENVIRONMENT, SUBJECTS
 from tests.live import sandbox
 
@@ -53,6 +53,8 @@ PARTS = {
     "backfill": Part(sending.measure_backfill, is_ours, runs=3),
     "events": Part(store.measure_event_log, lambda subject: subject.event_log, None, runs=5),
     "secrets": Part(store.measure_secret_scan, is_ours),
+    "questions": Part(questions.measure, is_ours),
+    "pages": Part(pages.measure, is_ours),
 }
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import operator
 
 OURS = "provevi"
+VERDICT = ("Measured", "Target", "Met")
 
 # Each row is a label, a part, and one figure or several.
 ROWS = [
@@ -82,7 +83,19 @@ CHECKS = [
     ("Totals of the big rollout equal the generator's", "big-rollout", "exact", True),
     ("The command finds every planted word", "server", "command_missed", []),
     ("The API finds every planted word", "server", "http_missed", []),
+    ("Each question gets its right answer", "questions", "wrong", []),
+    ("The hub's totals equal the members', and all is found", "hub", "exact", True),
 ]
+
+
+def row(label, *values, under=None, at_least=None):
+    """A part that only provevi runs may return a table of its own, as `head` and `rows`."""
+    target, met = "", ""
+    if under:
+        target, met = f"< {under:,}", max(values) < under
+    elif at_least:
+        target, met = f"≥ {at_least:,}", min(values) >= at_least
+    return {"name": label, "values": list(map(float, values)), "target": target, "met": met}
 
 
 def figure(results, part, subject, name):
@@ -117,13 +130,19 @@ def markdown(run):
         [t["name"], _show(t["value"]), t["target"], _show(t["met"])] for t in run["targets"]
     ]
     verdicts += [[label, "", "", _show(met)] for label, met in run["checks"].items()]
-    return "\n\n".join(
-        [
-            _conditions(run),
-            _table(["", *subjects, "Best peer ÷ provevi"], [r for r in figures if any(r[1:])]),
-            _table(["", "Measured", "Target", "Met"], verdicts),
-        ]
-    )
+    tables = [
+        (["", *subjects, "Best peer ÷ provevi"], [r for r in figures if any(r[1:])]),
+        *(_own_table(part[OURS]) for part in results.values() if "rows" in part.get(OURS, ())),
+        (["", *VERDICT], verdicts),
+    ]
+    return "\n\n".join([_conditions(run), *(_table(head, rows) for head, rows in tables if rows)])
+
+
+def _own_table(found):
+    return [found["head"], *VERDICT], [
+        [each["name"], " / ".join(map(_show, each["values"])), each["target"], _show(each["met"])]
+        for each in found["rows"]
+    ]
 
 
 def _row(results, subjects, label, part, *names):
