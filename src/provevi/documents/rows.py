@@ -44,7 +44,8 @@ class Group(NamedTuple):
 
     @property
     def tools(self) -> list[Row]:
-        return [row for row in self.rows if row.form == "tool"]
+        """Those that the model issued, as in a session's totals."""
+        return [row for row in self.rows if row.form == "tool" and not row.is_nested]
 
     @property
     def tally(self) -> str:
