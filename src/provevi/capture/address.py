@@ -52,7 +52,10 @@ def is_free(port: int) -> bool:
 
 
 def listen(port: int) -> socket.socket:
-    return socket.create_server((HOST, port), backlog=256)
+    listener = socket.create_server((HOST, port), backlog=256)
+    # Connections inherit it. Without it, each answer's body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def listen_for_hooks(home: Home) -> socket.socket:
