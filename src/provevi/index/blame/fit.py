@@ -125,7 +125,7 @@ def may_fit(edit: Edit, keys: Iterable[str]) -> bool:
 def of_edit(edit: Edit, file: Text, asked: Container[int]) -> Iterator[Fit]:
     """Lines that the edit only repeats help to place it, but aren't its own."""
     old, new = lines_of(edit.old), lines_of(edit.new)
-    layout = _Layout(edit, new, file)
+    layout = _Layout(edit, old, new, file)
     runs = sorted(layout.runs(), reverse=True)
     context = kept(old, new) if runs else {}
     rivals = Counter((heft, span) for heft, span, _ in runs)
@@ -183,11 +183,19 @@ def _judge(heft: int, is_whole: bool, places: int) -> tuple[int, str] | None:
 class _Layout:
     """The ways to lay an edit's new lines over a file."""
 
-    def __init__(self, edit: Edit, new: list[str], file: Text) -> None:
+    def __init__(self, edit: Edit, old: list[str], new: list[str], file: Text) -> None:
         self.keys, self._file = [line.strip() for line in new], file
         # The line that may start in the middle of one of the file's, and the one that may end so.
         self._head = 0 if edit.fragment else -1
         self._tail = len(new) - 1 if edit.fragment and (edit.new or "")[-1:] != "\n" else -1
+        # To look inside every line is slow, and needless for context around lines that are whole.
+        self._sought = {
+            at
+            for at, was in ((self._head, old[:1]), (self._tail, old[-1:]))
+            if at >= 0
+            and new
+            and (len(new) <= 2 or (weight(new[at]) >= TELLING and [new[at]] != was))
+        }
 
     def runs(self) -> Iterator[tuple[int, tuple[int, int], int]]:
         """Yield each stretch that agrees: twice its weight, its span, and how far it is shifted."""
@@ -210,7 +218,7 @@ class _Layout:
         key = self.keys[at]
         if REDACTED in key:
             key = max(re.split(_PLACEHOLDER, key), key=len)
-        elif at not in (self._head, self._tail) or (len(self.keys) > 2 and weight(key) < TELLING):
+        elif at not in self._sought:
             places = self._file.places.get(key, []) if key else []
             return places if len(places) <= MOST_PLACES else []
         return self._file.holding(key) if key else []
