@@ -17,6 +17,7 @@ from pathlib import Path
 import provevi
 from benchmarks import peers, report
 from benchmarks.history import HISTORIES
+from benchmarks.hub import ENGINES
 from benchmarks.parts import PARTS
 from benchmarks.subjects import SUBJECTS
 from tests.live import sandbox
@@ -33,10 +34,14 @@ def parse_options():
     add("--tool-calls", type=int, default=200, help="how many to fire hooks for (%(default)s)")
     add("--spans", type=int, default=10_000, help="how many to send to a receiver (%(default)s)")
     add("--idle-seconds", type=float, default=40)
+    add("--engine", choices=ENGINES, default="sqlite", help="the hub's (%(default)s)")
+    add("--members", type=int, default=100, help="each has ten busy agents (%(default)s)")
+    add("--prefill", type=int, default=50_000, help="the hub's earlier entries (%(default)s)")
+    add("--hub-seconds", type=float, default=20, help="how long its load lasts (%(default)s)")
     add("--json", type=Path, default=sandbox.CACHE / "benchmark.json", help="(%(default)s)")
     options = parser.parse_args()
-    for name in ("mb", "rollout_mb", "tool_calls", "spans", "idle_seconds"):
-        if getattr(options, name) < 1:
+    for name, value in vars(options).items():
+        if name != "seed" and isinstance(value, int | float) and value < 1:
             parser.error(f"--{name.replace('_', '-')} must be at least 1")
     return options
 

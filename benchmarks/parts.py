@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from types import SimpleNamespace
 
-from benchmarks import hooks, pages, questions, receiving, sending, server, store
+from benchmarks import hooks, hub, pages, questions, receiving, sending, server, store
 from benchmarks.subjects import ENVIRONMENT, SUBJECTS
 from tests.live import sandbox
 
@@ -55,6 +55,7 @@ PARTS = {
     "secrets": Part(store.measure_secret_scan, is_ours),
     "questions": Part(questions.measure, is_ours),
     "pages": Part(pages.measure, is_ours),
+    "hub": Part(hub.measure, is_ours, history=None),
 }
 
 if __name__ == "__main__":

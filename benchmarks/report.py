@@ -84,7 +84,7 @@ CHECKS = [
     ("The command finds every planted word", "server", "command_missed", []),
     ("The API finds every planted word", "server", "http_missed", []),
     ("Each question gets its right answer", "questions", "wrong", []),
-    ("The hub's totals equal the members', and all is found", "hub", "exact", True),
+    ("The hub's totals equal the members'", "hub", "exact", True),
 ]
 
 
@@ -94,7 +94,7 @@ def row(label, *values, under=None, at_least=None):
     if under:
         target, met = f"< {under:,}", max(values) < under
     elif at_least:
-        target, met = f"≥ {at_least:,}", min(values) >= at_least
+        target, met = f"≥ {at_least:g}", min(values) >= at_least
     return {"name": label, "values": list(map(float, values)), "target": target, "met": met}
 
 
