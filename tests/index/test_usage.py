@@ -133,6 +133,14 @@ def test_usage_by_tool_counts_each_call_once(store, tmp_path):
     assert store.usage(Filters(since="2026-09-02"), "tool").rows == []
     with pytest.raises(WrongCall, match="no model"):
         store.usage(Filters(model="m"), "tool")
+    with pytest.raises(WrongCall, match="no model"):
+        store.usage(by="tool", split="model")
+
+
+@pytest.mark.parametrize("name", Filters.__struct_fields__)
+def test_a_filter_that_is_not_text_is_refused(store, name):
+    with pytest.raises(WrongCall, match=f"The {name} isn't UTF-8"):
+        store.usage(Filters(**{name: "\udcff"}))
 
 
 def test_a_split_adds_up_to_its_row(store, spend):

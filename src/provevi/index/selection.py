@@ -42,6 +42,9 @@ class Selection(NamedTuple):
 def select(
     db: apsw.Connection, filters: Filters, zone: tzinfo | None, erased_too: bool = False
 ) -> Selection:
+    for name, text in msgspec.structs.asdict(filters).items():
+        if text and text.encode(errors="ignore").decode() != text:
+            raise WrongCall(f"The {name} isn't UTF-8 text.")
     rows = session_rows(db, erased_too)
     if filters.agent:
         agent = filters.agent if registry.get(filters.agent) else registry.find(filters.agent).id

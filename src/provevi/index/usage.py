@@ -57,6 +57,8 @@ class Groups:
     """The rows of a report, from one store or from each member's."""
 
     def __init__(self, by: str, split: Split | None) -> None:
+        if by == "tool" and split:
+            raise WrongCall("A tool call has no model, so usage by tool can't be split by one.")
         self._by, self._split = by, split
         self._cells: dict[tuple[Key, str | None], Sum] = defaultdict(Sum)  # By row and model.
         self._unpriced: set[str] = set()
