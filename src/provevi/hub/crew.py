@@ -57,7 +57,7 @@ class Crew:
 
     def close(self) -> None:
         for each in self._workers:
-            each.kill()
+            each.dismiss()
         self._threads.shutdown(cancel_futures=True)
         for each in self._workers:
             each.close()

@@ -35,11 +35,16 @@ class Tender:
         )
 
     async def log_accesses(self) -> None:
-        waiting = accesses.waiting(self._hub.registry)
-        for member in self._hub.members.all() if waiting else ():
-            is_due = member.id in waiting and time.monotonic() > self._refused.get(member.id, 0)
+        """All join the queue at once: under load, each would otherwise wait a whole round."""
+
+        async def log_for(member: Member) -> None:
+            is_due = time.monotonic() > self._refused.get(member.id, 0)
             if is_due and not await _attempt(member, self._crew.run(jobs.log_accesses, member)):
                 self._refused[member.id] = time.monotonic() + TIDY_SECONDS
+
+        if waiting := accesses.waiting(self._hub.registry):
+            due = [member for member in self._hub.members.all() if member.id in waiting]
+            await asyncio.gather(*map(log_for, due))
 
     async def tidy(self) -> None:
         for member in self._hub.members.all():

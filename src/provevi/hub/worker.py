@@ -18,7 +18,7 @@ from provevi.hub.hub import Hub
 from provevi.model.hub import Member
 from provevi.model.sync import Conflict
 
-NICENESS = 10
+NICENESS = 5  # Much more, and one that holds a lock would starve on a busy machine.
 # Only these cross to the hub, as the errors that derive from them may not survive pickling.
 ERRORS = (Conflict, Unsupported, TooLarge, WrongCall, NotFound, ProveviError)
 
@@ -51,7 +51,7 @@ class Worker:
     """The hub's end of one process, for one thread at a time."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self._folder, self._is_dismissed = folder, False
         self._running: tuple[subprocess.Popen[bytes], Connection] | None = None
 
     def start(self) -> Connection:
@@ -71,12 +71,14 @@ class Worker:
             (line := self.start()).send(job)
             if line.poll(seconds):
                 return Outcome(*line.recv())
-        log.error("A worker died or hung at `%s` for %s", job[0].__name__, job[1].name)
+        if not self._is_dismissed:
+            log.error("A worker died or hung at `%s` for %s", job[0].__name__, job[1].name)
         self.close()
         return Outcome(error=ProveviError("The hub's worker failed, and is replaced. Try again."))
 
-    def kill(self) -> None:
+    def dismiss(self) -> None:
         """Any thread may call this. A job is whole or not at all, whenever it is cut off."""
+        self._is_dismissed = True
         if running := self._running:
             running[0].kill()
 

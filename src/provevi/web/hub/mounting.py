@@ -91,11 +91,8 @@ class AsLocal:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         state = Request(scope).state
-        member, banner = state.member, None
-        if member.id != state.caller.id:
-            banner = f"This is {member.name}'s activity. Their log records that you read it."
-        scope["app"] = _Site(State({"bell": state.bells.of(member), "banner": banner}))
-        scope[opening.OPENER] = partial(state.hub.store, member)
+        scope["app"] = _Site(State({"bell": state.bells.of(state.member)}))
+        scope[opening.OPENER] = partial(state.hub.store, state.member)
         await self._app(scope, receive, send)
 
 
