@@ -176,6 +176,10 @@ class Adapter(Protocol):
     def telemetry_session(self, attributes: Mapping[str, Any]) -> str | None:
         return None
 
+    def inline_body(self, event: dict[str, Any]) -> dict[str, Any] | None:
+        """Return a log record that holds a call's body, as the reader of "inline" is to get it."""
+        return None
+
     def unpack_inbox(self, inbox: Path) -> Iterator[Parcel]:
         """Yield what the agent has finished writing. A record may be yielded again."""
         return iter(())

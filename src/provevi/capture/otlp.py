@@ -16,7 +16,7 @@ from provevi.capture.gate import Gate
 from provevi.capture.spool import Delivery
 from provevi.model import otlp
 from provevi.model.otlp import Json, Signal
-from provevi.model.records import Origin, Record
+from provevi.model.records import INLINE, Origin, Record, Route
 
 _encode = msgspec.json.Encoder().encode
 
@@ -36,7 +36,8 @@ def admit(gate: Gate, signal: Signal, request: Json) -> Delivery | None:
         data = _encode(_request(signal, pieces))
         # Each record repeats its resource, so together they can be far larger than the request.
         otlp_size.check_stored(size := size + len(data))
-        origin = Origin(filed.agent, "otlp", filed.format, filed.source, filed.session)
+        route: Route = "body" if filed.format == INLINE else "otlp"  # Bodies are packed as such.
+        origin = Origin(filed.agent, route, filed.format, filed.source, filed.session)
         origin.received_ms = now_ms
         records.append(Record(origin, data))
     # A sender that got no answer sends the same request again.
@@ -60,6 +61,8 @@ def _split(gate: Gate, signal: Signal, request: Json) -> dict[Filing, list[_Piec
                     session = adapter.telemetry_session(otlp.attributes(piece.point or piece.leaf))
                     if allows(session):
                         filed = Filing(adapter.id, "otlp", session or "", session)
+                        if signal == "logs" and (body := adapter.inline_body(piece.leaf)):
+                            piece.leaf, filed = body, _alone(filed, len(parts))
                         parts.setdefault(filed, []).append(piece)
                 elif not folder or allows(None, (folder,)):
                     pieces.append(piece)
@@ -70,6 +73,11 @@ def _split(gate: Gate, signal: Signal, request: Json) -> dict[Filing, list[_Piec
         if not may_refuse or allows(filed.session) is not False:
             parts.setdefault(filed, []).append(piece)
     return parts
+
+
+def _alone(filed: Filing, number: int) -> Filing:
+    """Each body is a record, in a source apart from the bodies that come as files."""
+    return Filing(filed.agent, INLINE, f"{filed.source} {INLINE}", filed.session, str(number))
 
 
 def _owner(resource: Json, scope: Json) -> Adapter | None:

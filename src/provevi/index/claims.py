@@ -11,7 +11,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
-from provevi.model.facts import SOME_CALL, Fact, Field, Usage
+from provevi.model.facts import SOME_CALL, UNCLAIMED, Fact, Field, Usage
 from provevi.model.records import Route
 
 ROUTES: tuple[Route, ...] = ("file", "body", "stream", "otlp", "hook", "marker")  # By trust.
@@ -112,7 +112,10 @@ def is_visible(claims: Sequence[Claim], told: Container[str]) -> bool:
         return True
     if any(topic in told for claim in claims for topic in _widened(claim.fact.unless_told)):
         return False
-    return any(claim.pieces or not claim.fact.supporting for claim in claims)
+    return any(
+        claim.pieces or not claim.fact.supporting or (claim.fact.details or {}).get(UNCLAIMED)
+        for claim in claims
+    )
 
 
 def _widened(topic: str | None) -> Iterator[str]:

@@ -8,7 +8,7 @@ import apsw
 from provevi.agents import registry
 from provevi.index import nodes, sessions, totals, tree
 from provevi.index.index import Index
-from provevi.index.nodes import ORPHAN, Node
+from provevi.index.nodes import Node
 from provevi.index.selection import SessionRow
 from provevi.ledger import blocks
 from provevi.limits import MIB
@@ -32,7 +32,7 @@ class Window:
         self.has_stand_ins = self._state.has_stand_ins
         self.nodes = nodes.load(index.db, row, since_ms, self._state.runs.union(also))
         # A fork's copies are the original's to send, and a stray text may yet find its activity.
-        self.own = [n for n in self.nodes if n.owner == row.name and n.label != ("event", ORPHAN)]
+        self.own = [n for n in self.nodes if n.owner == row.name and not n.fact.supporting]
 
     def excerpt(
         self,

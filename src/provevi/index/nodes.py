@@ -11,7 +11,15 @@ from provevi.index import approvals, claims
 from provevi.index.aliases import load_aliases, resolve
 from provevi.index.claims import Claim
 from provevi.index.selection import SessionRow
-from provevi.model.facts import DECIDED_MS, PERMISSION_REQUEST, RETRIED_MS, SOME_CALL, Kind, Status
+from provevi.model.facts import (
+    DECIDED_MS,
+    PERMISSION_REQUEST,
+    RETRIED_MS,
+    SOME_CALL,
+    UNCLAIMED,
+    Kind,
+    Status,
+)
 from provevi.model.runs import RUN_STARTED_MS
 
 KINDS = get_args(Kind)
@@ -37,7 +45,8 @@ class Node:
         self.ended_ms = fact.ended_ms
         self.status: Status = fact.status or "unfinished"
         name = fact.name or ("subagent" if fact.kind == "subagent" else "unknown")
-        self.label: tuple[Kind, str] = ("event", ORPHAN) if fact.supporting else (fact.kind, name)
+        stray = UNCLAIMED if self.details.pop(UNCLAIMED, False) else ORPHAN
+        self.label: tuple[Kind, str] = ("event", stray) if fact.supporting else (fact.kind, name)
         self.parent: Node | None = None
         self.children: list[Node] = []
         self.depth = 0

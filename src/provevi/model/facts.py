@@ -28,6 +28,7 @@ ASKED_MS = "asked_ms"  # A tool call's detail: when approval for it was requeste
 DECIDED_MS = "decided_ms"  # when it was allowed or denied,
 AGENT_DECISION = "agent_decision"  # and the agent's own word for that.
 RETRIED_MS = "retried_ms"  # A model call's detail: when its last attempt began, if one had failed.
+UNCLAIMED = "unclaimed_body"  # With this detail, a supporting fact is shown as such an event.
 SOME_CALL = "tool:"  # The parent of a nested call, from a route that can't say which call it is.
 OUTPUT_CUT = "output_cut"  # The gap of a tool call whose output the agent has shortened.
 SUMMARY_CHARACTERS = 160

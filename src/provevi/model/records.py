@@ -12,6 +12,7 @@ Route = Literal["hook", "file", "otlp", "body", "stream", "marker"]  # The last 
 T = TypeVar("T")
 
 UNATTRIBUTED = "unattributed"  # The agent of a record that no adapter recognises.
+INLINE = "inline"  # The format of a call's body that came inside a log event.
 
 
 class Caller(Struct, omit_defaults=True, gc=False):

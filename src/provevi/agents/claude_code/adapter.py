@@ -104,6 +104,10 @@ class ClaudeCode(Adapter):
                 from provevi.agents.claude_code.bodies import BodyReader
 
                 return BodyReader
+            case "inline":
+                from provevi.agents.claude_code.inline import InlineReader
+
+                return InlineReader
         from provevi.agents.claude_code import stream
 
         return stream.READERS[format]
@@ -170,6 +174,11 @@ class ClaudeCode(Adapter):
     def telemetry_session(self, attributes: Mapping[str, Any]) -> str | None:
         session = attributes.get("session.id")
         return session if isinstance(session, str) else None
+
+    def inline_body(self, event: dict[str, Any]) -> dict[str, Any] | None:
+        from provevi.agents.claude_code import inline_events
+
+        return inline_events.to_keep(event)
 
     def unpack_inbox(self, inbox: Path) -> Iterator[Parcel]:
         from provevi.agents.claude_code import bodies

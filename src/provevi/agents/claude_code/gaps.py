@@ -6,6 +6,8 @@ from provevi.agents.promises import Promises
 from provevi.model.facts import OUTPUT_CUT, Fact, Gap
 from provevi.model.records import Route
 
+BODY_CUT = "body_cut"
+
 _REQUEST = Gap(
     "request_body", "the request as it was sent, which only raw bodies hold", "model_call"
 )
@@ -38,7 +40,11 @@ GAPS: Mapping[Route, tuple[Gap, ...]] = {
         Gap("invalid_calls", "tool calls that fail validation"),
         Gap("last_batch", "the last second before a kill"),
     ),
-    "body": (_THINKING, Gap("failed_responses", "the response of a failed attempt")),
+    "body": (
+        _THINKING,
+        Gap("failed_responses", "the response of a failed attempt"),
+        Gap(BODY_CUT, "the end of a long body that came inside a log event"),
+    ),
     "stream": (
         _REQUEST,
         Gap("prompt_text", "a prompt's text, without a callback or `--replay-user-messages`"),

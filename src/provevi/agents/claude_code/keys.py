@@ -23,6 +23,10 @@ def request(request_id: str) -> str:
     return f"request:{request_id}"
 
 
+def ordered_body(session: str, name: str) -> str:
+    return f"inline:{session}:{name}"
+
+
 def subagent(session: str, agent_id: str) -> str:
     # Older versions have ids of seven digits, which repeat across a long history.
     return f"agent:{agent_id}" if len(agent_id) > 16 else f"agent:{session}:{agent_id}"

@@ -24,6 +24,13 @@ def describe(body: dict[str, Any], source: Source) -> Request:
     return Request(body, source, list(_blocks(body)), blocks.without(body, _NOT_SETTINGS))
 
 
+def captured(body: dict[str, Any]) -> Request:
+    request = describe(body, "captured")
+    if any(block.kind == "thinking" and block.text == WITHHELD for block in request.blocks):
+        request.lacks = ["the text of earlier thinking, which the agent leaves out"]
+    return request
+
+
 def _blocks(body: dict[str, Any]) -> Iterator[Block]:
     deferred: dict[str, Any] = {}  # The model reads one only where a result refers to it.
     for tool in listed(body.get("tools")):

@@ -1,9 +1,10 @@
 """The request of a model call: its raw body, or else the best that the transcript gives."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 from provevi.agents import blocks
-from provevi.agents.claude_code import request_blocks, request_exact, request_thread
+from provevi.agents.claude_code import request_blocks, request_exact, request_inline, request_thread
 from provevi.agents.claude_code.request_lines import decode
 from provevi.agents.requests import Request, Trail
 from provevi.errors import Unreadable
@@ -11,7 +12,15 @@ from provevi.model.records import parse
 
 
 def of(trail: Trail) -> Request | None:
-    for way in (_captured, _exact, _from_thread):
+    """A truncated body gives way to a transcript that names each of the request's messages."""
+    sent = _first(trail, _captured, request_inline.find)
+    if not sent:
+        return _first(trail, _exact, _from_thread)
+    return (sent.source == "partial" and _first(trail, _exact)) or sent
+
+
+def _first(trail: Trail, *ways: Callable[[Trail], Request | None]) -> Request | None:
+    for way in ways:
         with suppress(Unreadable):
             if request := way(trail):
                 return request
@@ -21,11 +30,7 @@ def of(trail: Trail) -> Request | None:
 def _captured(trail: Trail) -> Request | None:
     for kept in trail.records("body"):
         if (kept.record.origin.name or "").endswith(".request.json"):
-            request = request_blocks.describe(parse(blocks.OBJECT, kept.record.data), "captured")
-            thoughts = (block.text for block in request.blocks if block.kind == "thinking")
-            if request_blocks.WITHHELD in thoughts:
-                request.lacks = ["the text of earlier thinking, which the agent leaves out"]
-            return request
+            return request_blocks.captured(parse(blocks.OBJECT, kept.record.data))
     return None
 
 
