@@ -177,6 +177,7 @@ def test_a_live_event_goes_ahead_of_a_backlog(store, hub, tmp_path, monkeypatch)
             live.step()
         record(store.home, tmp_path, "live")
         assert live.step()
+    assert membership.status(store).has_backlog
     assert "live" in hub.sessions() and len(hub.sessions()) < 5
     first, _ = wire.decode(hub.batches[0])
     assert first.proof and len(first.headers) < claimed_checkpoint(first.checkpoint).size

@@ -189,8 +189,8 @@ def test_a_flipped_bit_in_the_file_changes_no_entry_unnoticed(original, home, se
     used = [at for at in rng.sample(range(4096, len(data)), 200) if data[at]]
     data[used[0]] ^= 1 << rng.randrange(8)
     home.ledger.write_bytes(data)
-    with Store(home) as store:
-        if verifying.verify(store, verifying.OFFLINE).ok:
+    if verifying.verify_home(home, None, verifying.OFFLINE, False).ok:
+        with Store(home) as store:
             assert list(store.ledger.entries_from(0)) == before
 
 

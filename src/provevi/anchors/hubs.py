@@ -20,6 +20,7 @@ class Standing(Struct, omit_defaults=True):
     cosigner: str | None = None
     cosigned: str | None = None
     entries: int = 0
+    has_backlog: bool = False  # Of bodies.
     contact_ms: int | None = None
     error: str | None = None
     refusal: str | None = None  # The hub holds another history.

@@ -24,6 +24,8 @@ def checks(home: Home) -> Iterator[Check]:
     for alarm in found.alarms:
         yield Check("anchors", "problem", alarm.sentence, WAY_ON)
     yield from map(_anchor, found.anchors)
+    if home.membership.exists():
+        return  # The hub is a witness, and has a check of its own.
     if not found.anchors:
         yield Check("anchors", "ok", UNANCHORED)
     elif all(view.kind == "timestamp" for view in found.anchors):

@@ -55,6 +55,7 @@ def status(store: Store) -> HubStatus | None:
         since=datetime.fromtimestamp(choice.since_ms / 1000, UTC) if choice.since_ms else None,
         entries=found.entries,
         waiting=max(0, store.ledger.end() - found.entries),
+        has_backlog=found.has_backlog,
         last_contact_at=to_time(found.contact_ms),
         error=found.refusal or found.error,
         refused=bool(found.refusal),
@@ -67,6 +68,7 @@ def checks(home: Home) -> Iterator[Check]:
     if not found:
         return
     reach = f"{found.url} has {count(found.entries, 'header')}, and {found.waiting:,} wait."
+    reach += " Earlier sessions are still to be sent." * found.has_backlog
     if found.refused:
         yield Check("hub", "problem", found.error or "", hubs.WAY_ON)
     elif found.error:

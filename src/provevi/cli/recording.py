@@ -140,7 +140,8 @@ def _tell(now: Status) -> None:
         line(text(f"○ {what}", "bold yellow"), "  `provevi up` starts the recorder.")
     line(text(f"  {wording.count(now.entries, 'entry', 'entries')} in {now.home}", "dim"))
     if (hub := now.hub) and hub.url:
-        line(text(f"  {hub.entries:,} with the hub {hub.url}, as {hub.member}", "dim"))
+        behind = ", and a backlog to send" * hub.has_backlog
+        line(text(f"  {hub.entries:,} with the hub {hub.url}, as {hub.member}{behind}", "dim"))
     if hub and hub.error:
         line(text(f"  {hub.error} See `provevi doctor`.", "red" if hub.refused else "yellow"))
     if now.losses:

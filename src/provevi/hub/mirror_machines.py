@@ -1,6 +1,7 @@
 """A member's machines. Each is one unbroken history of a store, through all its logs."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 from provevi import clock
 from provevi.errors import WrongCall
@@ -23,6 +24,8 @@ from provevi.model.sync import (
 )
 
 MOST_MACHINES = 1000
+
+_derived = lru_cache(1024)(CosigningKey)  # Making one costs as much as a signature.
 
 
 @dataclass
@@ -79,7 +82,7 @@ class Mirror:
 def cosigning_key(ledger: Ledger) -> CosigningKey:
     """Each member has their own, so two can't have forks of one log cosigned under one key."""
     home = ledger.home
-    return CosigningKey(f"provevi.invalid/hub/{home.key('hub')[:8].hex()}", home.key("cosigning"))
+    return _derived(f"provevi.invalid/hub/{home.key('hub')[:8].hex()}", home.key("cosigning"))
 
 
 def admit(ledger: Ledger, batch: Batch, key: Verifier) -> Mirror:

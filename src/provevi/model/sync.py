@@ -138,6 +138,7 @@ class HubStatus(Struct, kw_only=True):
     since: datetime | None = None  # Sessions that began earlier stay at home.
     entries: int = 0  # How many headers the hub has.
     waiting: int = 0
+    has_backlog: bool = False  # Of bodies.
     last_contact_at: datetime | None = None
     error: str | None = None
     refused: bool = False  # For showing another history.

@@ -54,6 +54,7 @@ class Sender:
         try:
             self._store.sign()
             has_more = self._send(self._outbox or self._connect())
+            self._standing.has_backlog = has_more
             self._standing.error = " ".join(self.report.notes) or None
             return has_more
         except BaseException as error:
@@ -164,6 +165,6 @@ class Sender:
         except InvalidNote as error:
             raise Unavailable(f"The hub's cosignature can't be trusted: {error}.") from None
         self._held = held
-        self._standing = hubs.Standing(
-            key.text, held.cosigned, held.end, clock.now_ms(), earlier=self._standing.earlier
-        )
+        found = self._standing
+        found.cosigner, found.cosigned, found.entries = key.text, held.cosigned, held.end
+        found.contact_ms, found.refusal = clock.now_ms(), None
