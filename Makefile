@@ -9,7 +9,7 @@ AGENTS := .cache/agents/.installed
 include tests/browser/tools.mk
 
 .DEFAULT_GOAL := run
-.PHONY: run test test-browser test-agents test-all lint bench sandbox-tools
+.PHONY: run test test-browser test-faults test-agents test-all lint bench sandbox-tools
 
 run: $(PROJECT)
 	$(BIN)/provevi up $(ARGS)
@@ -20,10 +20,13 @@ test: $(DEV)
 test-browser: chromium $(DEV) $(AXE)
 	$(BIN)/pytest -n auto -m browser tests/browser $(ARGS)
 
+test-faults: $(DEV)
+	$(BIN)/pytest -m faults tests/faults $(ARGS)
+
 test-agents: sandbox-tools $(DEV) $(AGENTS) phoenix tlog-check witness
 	$(BIN)/pytest -n auto -m agents $(ARGS)
 
-test-all: test test-browser test-agents
+test-all: test test-browser test-faults test-agents
 
 lint: $(DEV)
 	$(BIN)/ruff check

@@ -16,12 +16,22 @@ from provevi.sync import joining
 PROVEVI = (sys.executable, "-m", "provevi")
 
 
+def family(process):
+    """Finding the children takes longer than some of the moments that a kill is meant for."""
+    if process.poll() is not None:
+        return []
+    parent = psutil.Process(process.pid)
+    return [parent, *parent.children(recursive=True)]
+
+
+def strike(processes):
+    for each in processes:
+        with suppress(psutil.NoSuchProcess):
+            each.kill()
+
+
 def kill(process, children_too=True):
-    if process.poll() is None:
-        parent = psutil.Process(process.pid)
-        for each in [parent, *(parent.children(recursive=True) if children_too else ())]:
-            with suppress(psutil.NoSuchProcess):
-                each.kill()
+    strike(family(process)[: None if children_too else 1])
     process.wait()
 
 
