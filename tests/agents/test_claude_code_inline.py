@@ -169,6 +169,18 @@ def test_only_what_was_typed_is_a_prompt(store, new, prompt):
     assert store.show("s1", content=True).activities[0].content.get("prompt") == prompt
 
 
+def test_a_result_settles_an_invalid_call_but_never_hides_a_refusal(store):
+    agent, failed = Agent(), {"is_error": True}
+    agent.prompt()
+    said = agent.answer(agent.ask(user("Go.")), tool_use("toolu_1", "Edit"), tool_use("toolu_2"))
+    agent.log("tool_decision", tool_use_id="toolu_2", tool_name="Bash", decision="reject")
+    invalid = result("toolu_1", "<tool_use_error>No such text.</tool_use_error>") | failed
+    agent.ask(user("Go."), said, user(invalid, result("toolu_2", "Not today.") | failed))
+    agent.send(store)
+    tools = (each for each in store.show("s1").activities if each.kind == "tool_call")
+    assert {each.name: each.status for each in tools} == {"Edit": "error", "Bash": "denied"}
+
+
 def test_with_a_transcript_too_nothing_counts_twice(store, tmp_path):
     agent, transcript = Agent(), Transcript()
     agent.prompt()

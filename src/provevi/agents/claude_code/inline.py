@@ -8,7 +8,7 @@ import msgspec
 
 from provevi.agents import blocks, common
 from provevi.agents.adapter import Reader
-from provevi.agents.claude_code import inline_events, keys, messages, meter, request_blocks
+from provevi.agents.claude_code import inline_events, keys, messages, meter, request_blocks, rulings
 from provevi.agents.claude_code.gaps import BODY_CUT
 from provevi.agents.claude_code.inline_order import Lane, Sent
 from provevi.agents.claude_code.messages import Message
@@ -26,7 +26,7 @@ NOT_TYPED = (
     *("<system-reminder>", "<local-command-", "Stop hook feedback:"),
     *(INTERRUPTION, request_blocks.SUMMARY),
 )
-INVALID = ("<tool_use_error>InputValidationError", "<tool_use_error>Error: No such tool")
+INVALID = "<tool_use_error>"
 
 _FOLDER = re.compile(r"^ ?-? ?(?:Primary w|W)orking directory: (.{1,4096})$", re.MULTILINE)
 
@@ -121,9 +121,10 @@ def _result(block: messages.Block, session: str) -> Fact:
     """Whether an error was a refusal is left to the call's own events. An invalid call has none."""
     call = Fact("tool_call", common.tool_key(block.tool_use_id or ""), session, supporting=True)
     call.texts = common.output_text(block.content)
+    text = call.texts[0][1] if call.texts else ""
     if not block.is_error:
         call.status = "ok"
-    elif call.texts and call.texts[0][1].startswith(INVALID):
+    elif text.startswith(INVALID) and not rulings.refusal_in(text):
         call.status = "error"
     return call
 
