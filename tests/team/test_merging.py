@@ -230,3 +230,15 @@ def test_a_long_rebuild_is_named_and_not_waited_for(team, monkeypatch):
         store.index.clear()
 
     assert_left_out(team, "being indexed")
+
+
+def test_the_inside_of_a_word_is_found_as_soon_as_it_is_recorded(team, monkeypatch):
+    monkeypatch.setattr("provevi.index.search_scope.FEW_TEXTS", 0)
+    transcript = Transcript("s1").turn()
+    for word in ("zebrafinch", "Überführung", "tomlparser"):
+        assert not answer(team, "lead", "/api/search", q=word[2:-1])["hits"]
+
+        give(team.hub, "ann", transcript.turn(f"See the {word}."))
+
+        (hit,) = answer(team, "lead", "/api/search", q=word[2:-1])["hits"]
+        assert word in hit["snippet"]

@@ -97,3 +97,10 @@ def test_a_stream_tells_only_of_those_whom_its_caller_may_read(team, monkeypatch
 )
 def test_a_wrong_question_is_refused_and_blames_no_store(team, path):
     assert team.get("lead", path).status_code == 400
+
+
+def test_a_page_says_whose_it_is(team):
+    own, anothers = (team.get(name, "/members/ann/usage").text for name in ("ann", "lead"))
+
+    assert "Your own activity" in own and "records that you read" not in own
+    assert "records that you read" in anothers and "Your own activity" not in anothers

@@ -43,13 +43,16 @@ class Part:
     def __init__(self, team: "Team", member: Member, store: Store) -> None:
         self._team, self.member, self.name = team, member, member.name
         self.store, self.db = store, store.index.db
+        self._last: tuple[Selection, list[Tally]] | None = None
 
     def select(self, filters: Filters, *, erased_too: bool = False) -> Selection:
         return selection.select(self.db, filters, self._team.zone, erased_too)
 
     def daily(self, chosen: Selection) -> list[Tally]:
         read = partial(usage.daily_tallies, self.db, prices=self._team.prices)
-        return _of_model(self.memo.sums("day", chosen, read), chosen.model)
+        if not self._last or self._last[0] != chosen:  # A page groups the same in several ways.
+            self._last = chosen, _of_model(self.memo.sums("day", chosen, read), chosen.model)
+        return self._last[1]
 
     def by_thread(self, chosen: Selection) -> list[Tally]:
         read = partial(totals.tallies, self.db, prices=self._team.prices, key="thread")
@@ -79,6 +82,7 @@ class Team:
         self.zone = settings.usage.zone()
         self.parts: list[Part] = []
         self._left_out: dict[str, str] = {}
+        self._selected: dict[tuple[Filters, bool], list[tuple[Part, Selection]]] = {}
         self._allowance = CATCH_UP_ENTRIES
         self._damaged: set[Store] = set()
         for member in members:
@@ -102,7 +106,9 @@ class Team:
         """Every member gets the same period, though a duration counts back from now."""
         owner, row = self.locate(filters, erased_too) if filters.session else (None, None)
         others = replace(filters, session=None)
-        found = self.each(lambda part: part.select(others, erased_too=erased_too))
+        if (key := (others, erased_too)) not in self._selected:
+            self._selected[key] = self.each(lambda part: part.select(others, erased_too=erased_too))
+        found = [each for each in self._selected[key] if each[0].name not in self._left_out]
         return {
             part: found[0][1]._replace(sessions={row.id: row} if row else chosen.sessions)
             for part, chosen in found

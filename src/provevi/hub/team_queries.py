@@ -15,7 +15,7 @@ from provevi.hub.team import Part, Team
 from provevi.index import objectives as courses
 from provevi.index import roster, selection, totals
 from provevi.index import usage as reports
-from provevi.index.search import find_among
+from provevi.index.search import Searched, find_among
 from provevi.index.selection import Selection, SessionRow
 from provevi.model.search import Query
 from provevi.model.team import (
@@ -102,10 +102,12 @@ def search(team: Team, query: Query, filters: Filters = EVERYTHING, limit: int =
     searching.check(query, limit, is_filtered=filters != EVERYTHING)
     chosen = team.select(filters)
 
+    def searched(part: Part, own: Selection) -> Searched:
+        index = part.store.index
+        return Searched(index, own, lambda tokens: part.memo.vocabulary.holding(index, tokens))
+
     def among(parts: list[Part]) -> TeamHits:
-        found, places = find_among(
-            [(each.store.index, chosen[each]) for each in parts], query, limit
-        )
+        found, places = find_among([searched(each, chosen[each]) for each in parts], query, limit)
         hits = [
             TeamHit(**asdict(hit), member=parts[place].name)
             for hit, place in zip(found.hits, places, strict=True)

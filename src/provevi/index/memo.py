@@ -9,6 +9,7 @@ import apsw
 from provevi.index import schema
 from provevi.index.index import Index
 from provevi.index.schema import SLOT_MS
+from provevi.index.search_vocabulary import Vocabulary
 from provevi.index.selection import Selection
 
 
@@ -31,7 +32,9 @@ class Memo:
         query = f"SELECT session, min(slot), max(slot) + 1, {schema.SUMS} FROM rollups GROUP BY 1"
         self._outlines: dict[int, tuple[Any, ...]] = {row[0]: row[1:] for row in db.execute(query)}
         self._known: dict[str, dict[int, list[Any]]] = {}
+        self.vocabulary: Vocabulary = Vocabulary()
         if earlier and earlier._leads_to(self, index):
+            self.vocabulary = earlier.vocabulary
             # `changes` leaves out a session that has only lost an activity, as to a fork's parent.
             query = "SELECT DISTINCT session FROM changes WHERE entry >= ?"
             changed = {session for (session,) in db.execute(query, (earlier._watermark,))}

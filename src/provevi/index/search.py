@@ -1,9 +1,11 @@
 """Search. The word index proposes texts, and the ledger confirms each."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from heapq import merge, nlargest
 from itertools import chain, islice, repeat
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
@@ -24,20 +26,32 @@ SWEEP_TEXTS = 4000
 TIME_BITS = 44  # With the bits above them, a score is still exact in JavaScript.
 
 
-class _Shelf(NamedTuple):
+T = TypeVar("T")
+
+
+class Searched(NamedTuple):
     """One of the stores in a search."""
 
     store: Index
     chosen: Selection
+    holding: search_words.Holding
+
+
+class _Shelf(NamedTuple):
+    store: Index
+    chosen: Selection
+    holding: search_words.Holding
     scope: Scope
 
 
 def find(index: Index, chosen: Selection, query: Query, limit: int) -> SearchResult:
-    return find_among([(index, chosen)], query, limit)[0]
+    return find_among(
+        [Searched(index, chosen, partial(search_words.scan, index.db))], query, limit
+    )[0]
 
 
 def find_among(
-    stores: Sequence[tuple[Index, Selection]], query: Query, limit: int
+    stores: Sequence[Searched], query: Query, limit: int
 ) -> tuple[SearchResult, list[int]]:
     """Search several stores as one. Also return the place in `stores` of each hit's.
 
@@ -52,7 +66,7 @@ def find_among(
     query = replace(
         query, text=text if query.regex else " ".join(text.split()), tool=tool, file=file
     )
-    shelves = [_shelf(*store, query, number) for number, store in enumerate(stores)]
+    shelves = [_shelf(store, query, number) for number, store in enumerate(stores)]
     if query.text or query.field:
         found = _by_text(shelves, query, limit)
     else:
@@ -62,14 +76,26 @@ def find_among(
     return result, [shelf for shelf, _ in found[:limit]]
 
 
-def _shelf(index: Index, chosen: Selection, query: Query, number: int) -> _Shelf:
+def _shelf(searched: Searched, query: Query, number: int) -> _Shelf:
+    index, chosen, holding = searched
     if chosen.model:
         chosen = chosen._replace(sessions={r.id: r for r in totals.matching(index.db, chosen)})
-    return _Shelf(index, chosen, Scope(index.db, chosen, query, number))
+    return _Shelf(index, chosen, holding, Scope(index.db, chosen, query, number))
+
+
+def _of_each(shelves: list[_Shelf], ask: Callable[[_Shelf], T]) -> list[T]:
+    """Ask several side by side, as most of the time goes to their databases."""
+    if len(shelves) < 2:
+        return list(map(ask, shelves))
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        return list(threads.map(ask, shelves))
 
 
 def _by_filters(shelves: list[_Shelf]) -> Iterator[tuple[int, Hit]]:
-    lists = (zip(repeat(number), each.scope.activities()) for number, each in enumerate(shelves))
+    found = _of_each(shelves, lambda shelf: shelf.scope.activities())
+    lists = (zip(repeat(number), each) for number, each in enumerate(found))
     for number, (activity, holder, _) in merge(*lists, key=lambda each: -each[1][2]):
         if in_scope := shelves[number].scope.node(activity, holder):
             node, row = in_scope[0], shelves[number].chosen.sessions[in_scope[1]]
@@ -96,7 +122,9 @@ def _by_text(shelves: list[_Shelf], query: Query, limit: int) -> list[tuple[int,
 
 
 def _anywhere(shelf: _Shelf, branches: list[list[str]]) -> str | None:
-    return "" if shelf.scope.is_small() else search_words.anywhere(shelf.store.db, branches)
+    if shelf.scope.is_small():
+        return ""
+    return search_words.anywhere(shelf.store.db, branches, shelf.holding)
 
 
 class _Match(NamedTuple):
@@ -128,15 +156,24 @@ class _Best:
         """
         order = BEST_FIRST if self._order == "relevance" else NEWEST_FIRST
         most = ROUNDS * self._wanted
-        matches = [(each, match) for each in self._shelves if (match := match_in(each)) is not None]
-        lists = (shelf.scope.candidates(match, order, most) for shelf, match in matches)
+
+        def propose(shelf: _Shelf) -> tuple[_Shelf, str, Iterator[Candidate]] | None:
+            match = match_in(shelf)
+            return (
+                None
+                if match is None
+                else (shelf, match, shelf.scope.candidates(match, order, most))
+            )
+
+        proposed = list(filter(None, _of_each(self._shelves, propose)))
+        lists = (candidates for _, _, candidates in proposed)
         first = list(islice(merge(*lists, key=self._rank, reverse=True), most))
         rest = iter(first)
         while batch := list(islice(rest, max(self._wanted - len(self._kept), 4))):
             if self._rank(batch[0]) <= self._floor():
                 return
             self._confirm(self._promising(batch))
-        for shelf, match in matches if len(first) == most else ():
+        for shelf, match, _ in proposed if len(first) == most else ():
             self._sweep(shelf, self._batches(shelf.scope, match, first[-1].weight))
 
     def _batches(self, scope: Scope, match: str, heaviest: int) -> Iterator[list[Candidate]]:
@@ -205,7 +242,7 @@ class _Best:
                             yield candidate, _Match(field, found, hash(text))
 
     def _keep(self, candidate: Candidate, match: _Match) -> bool:
-        _, chosen, scope = self._shelves[candidate.shelf]
+        _, chosen, _, scope = self._shelves[candidate.shelf]
         if not (in_scope := scope.node(candidate.activity, candidate.session)):
             return False
         (node, session), rank = in_scope, self._rank(candidate)

@@ -1,7 +1,7 @@
 """Queries for the word index, which proposes the texts that may match. "" stands for all texts."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import apsw
 
@@ -9,6 +9,8 @@ from provevi.index import schema, texts
 
 MOST_EXPANSIONS = 2000
 SHORTEST_LITERAL = 3
+
+Holding = Callable[[set[str]], Iterable[str]]  # Gives the index's words that hold any of these.
 
 _PATTERN_PARTS = re.compile(
     r"""
@@ -24,15 +26,15 @@ _PATTERN_PARTS = re.compile(
 
 def by_starts(db: apsw.Connection, terms: list[str]) -> str:
     """For the texts in which each term starts a word."""
-    return " AND ".join(part for tokens in _tokens(db, terms) for part in _parts(tokens))
+    return " AND ".join(part for tokens in tokens_of(db, terms) for part in _parts(tokens))
 
 
-def anywhere(db: apsw.Connection, branches: list[list[str]]) -> str | None:
+def anywhere(db: apsw.Connection, branches: list[list[str]], holding: Holding) -> str | None:
     """For the texts that hold all terms of some branch, even inside words. None is no text."""
-    tokenised = [_tokens(db, terms) for terms in branches]
+    tokenised = [tokens_of(db, terms) for terms in branches]
     if not all(tokenised):
         return ""
-    wider = _words_around(db, {tokens[0] for branch in tokenised for tokens in branch})
+    wider = _words_around(holding, {tokens[0] for branch in tokenised for tokens in branch})
     queries = []
     for branch in tokenised:
         if all(wider[tokens[0]] for tokens in branch):
@@ -61,7 +63,7 @@ def literals(pattern: str) -> list[list[str]]:
     return branches
 
 
-def _tokens(db: apsw.Connection, terms: list[str]) -> list[list[str]]:
+def tokens_of(db: apsw.Connection, terms: list[str]) -> list[list[str]]:
     tokenize = db.fts5_tokenizer(schema.TOKENIZER[0], list(schema.TOKENIZER[1:]))
     tokens: list[list[str]] = [
         tokenize(  # type: ignore[misc]
@@ -84,11 +86,16 @@ def _either(words: Iterable[str]) -> str:
     return "(" + " OR ".join(f'"{word}"' for word in words) + ")"
 
 
-def _words_around(db: apsw.Connection, tokens: set[str]) -> dict[str, list[str]]:
+def scan(db: apsw.Connection, tokens: set[str]) -> Iterable[str]:
     """Read the vocabulary once, since that walks through the whole word index."""
-    wider: dict[str, list[str]] = {token: [] for token in tokens}
     holds_any = " OR ".join(["instr(term, ?)"] * len(tokens))
-    for (word,) in db.execute(f"SELECT term FROM vocabulary WHERE {holds_any}", tuple(tokens)):
+    rows = db.execute(f"SELECT term FROM vocabulary WHERE {holds_any}", tuple(tokens))
+    return (word for (word,) in rows)
+
+
+def _words_around(holding: Holding, tokens: set[str]) -> dict[str, list[str]]:
+    wider: dict[str, list[str]] = {token: [] for token in tokens}
+    for word in holding(tokens):
         for token, words in wider.items():
             if token in word and len(words) <= MOST_EXPANSIONS:
                 words.append(word)

@@ -64,9 +64,9 @@ class Sum:
             self.models |= {tally.model or "unknown"} - {"unknown"}
             self.has_sums = True
             self.add_call(tally.usage, None)
-        elif tally.model and tally.calls:
+        elif tally.model and (calls := tally.calls):
             self.models.add(tally.model)
-            self.add_call(tally.usage, tally.cost, tally.calls)
+            self.add_call(tally.usage, tally.cost, calls)
 
     def to_tokens(self) -> Tokens:
         if self.cost is None and not self.unpriced:  # With no calls, the figures are known.

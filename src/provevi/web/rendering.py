@@ -11,7 +11,7 @@ from starlette.responses import HTMLResponse
 from provevi.api import objectives
 from provevi.model import wording
 from provevi.model.views import Session
-from provevi.web import labels, listing
+from provevi.web import labels, listing, locked
 from provevi.web.bell import CURSOR
 from provevi.web.opening import has_store, opened
 
@@ -95,29 +95,21 @@ def _join(root: str, segments: tuple[str, ...], query: dict[str, object]) -> str
     return f"{path}?{given}" if given else path
 
 
-def _visible(value: object) -> object:
-    # A subclass of `str` is markup that a macro has made.
-    return wording.mark_invisible(wording.without_colours(value)) if type(value) is str else value
+def _visible(text: str) -> str:
+    return wording.mark_invisible(wording.without_colours(text))
 
 
 @cache
 def _environment() -> "Environment":
-    import jinja2  # Only now: a recorder whose pages nobody opens stays small.
+    from provevi.documents import templating  # Only now: a recorder that shows no page stays small.
 
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("provevi.web"),
-        autoescape=True,
-        auto_reload=False,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=_visible,
-    )
+    environment = templating.environment("provevi.web", _visible)
     environment.globals.update(
         wording=wording,
         zip=zip,
         link=link,
         link_to=link_to,
         labels=labels,
+        locked=locked,
     )
     return environment

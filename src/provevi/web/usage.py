@@ -1,6 +1,6 @@
 """The usage page, and a page for each of its tables."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import NamedTuple, get_args
@@ -18,7 +18,7 @@ from provevi.web.opening import opened
 from provevi.web.rendering import fragment, page
 
 AT_ONCE = ("model", "project", "agent")
-LATER = ("session", "subagent", "tool")  # The page asks for these itself.
+TABLES = (*AT_ONCE, "session", "subagent", "tool")  # The page asks for the others itself.
 
 
 class Source(NamedTuple):
@@ -38,15 +38,16 @@ def _store(request: Request) -> Iterator[Source]:
         yield Source(store.usage, store.sessions, partial(roster.choices, store))
 
 
-def usage(request: Request, source_of: Opening = _store, first: tuple[str, ...] = ()) -> Response:
-    """`first` names further tables, which come before the others."""
+def usage(
+    request: Request, source_of: Opening = _store, at_once: Sequence[str] = AT_ONCE
+) -> Response:
     filters = parameters.filters(request)
     grain: charts.Grain | None = parameters.optional(request, "by", get_args(charts.Grain))
     measure: charts.Measure = parameters.choice(request, "show", get_args(charts.Measure), "cost")
     with source_of(request) as source:
         choices, sessions = source.choices(), source.sessions(filters, 0).total
         by_day = source.usage(filters, "day", split="model")
-        reports = [source.usage(filters, by) for by in first + AT_ONCE]
+        reports = {by: source.usage(filters, by) for by in at_once}
     return page(
         request,
         "usage.html",
@@ -54,16 +55,20 @@ def usage(request: Request, source_of: Opening = _store, first: tuple[str, ...] 
         chart=charts.bars(by_day, measure, grain),
         view={"by": grain, "show": measure if measure != "cost" else None},
         reports=reports,
-        later=[by for by in LATER if not (by == "tool" and filters.model)],
+        tables=[
+            by for by in dict.fromkeys((*at_once, *TABLES)) if not (by == "tool" and filters.model)
+        ],
         sessions=sessions,
         filters=listing.given_on(request),
         choices=choices,
     )
 
 
-def table(request: Request, source_of: Opening = _store, first: tuple[str, ...] = ()) -> Response:
+def table(
+    request: Request, source_of: Opening = _store, tables: Sequence[str] = TABLES
+) -> Response:
     by, filters = request.path_params["by"], parameters.filters(request)
-    if by not in (tables := first + AT_ONCE + LATER):
+    if by not in tables:
         raise NotFound(f"Usage has tables by {', '.join(tables)}.")
     with source_of(request) as source:
         values = {"report": source.usage(filters, by), "filters": listing.given_on(request)}
