@@ -31,6 +31,12 @@ def found(pattern, paths):
     ]
 
 
+def is_about_news(line):
+    """For a page, "cursor" is the name of its place in the stream of changes."""
+    rest = line.replace('"cursor"', "")
+    return line.startswith("web/") and "agent" not in line and not NAMES.search(rest)
+
+
 def shared_code():
     paths = (path for path in ROOT.rglob("*") if path.suffix in (".py", ".html", ".js", ".css"))
     return [path for path in paths if path not in LISTS and not FOLDERS & {*path.parents}]
@@ -38,7 +44,7 @@ def shared_code():
 
 def test_no_agent_is_named_outside_its_folder():
     assert all(NAMES.search(f'"{agent}"') for agent in ADAPTERS)
-    assert found(NAMES, shared_code()) == []
+    assert [line for line in found(NAMES, shared_code()) if not is_about_news(line)] == []
 
 
 def test_a_format_that_agents_share_stays_beside_their_folders():

@@ -13,6 +13,7 @@ from provevi.web import (
     assets,
     evidence,
     inspector,
+    locked,
     news,
     objectives,
     pages,
@@ -52,6 +53,7 @@ def create_app(
         ],
         middleware=[
             Middleware(assets.Caching),
+            Middleware(locked.Styling),
             Middleware(Guard, home, port),
             Middleware(Freshness),
         ],
