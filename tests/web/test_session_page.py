@@ -2,14 +2,17 @@ import io
 import re
 import shlex
 import zipfile
+from datetime import timedelta
 
 import pytest
 
 from provevi.api import documents
 from provevi.api.erasing import secret
 from provevi.documents import labels, outline
+from provevi.index import nodes
+from tests import feed
 from tests.documents import scenes
-from tests.transcripts import Transcript, tool_use
+from tests.transcripts import Transcript, otlp_logs, tool_use
 from tests.web.markup import Page
 
 
@@ -199,3 +202,54 @@ def test_a_follower_gets_the_parts_from_its_last_one_on(owner, record, store):
 
     assert re.findall(r"Step (\d)", page.text) == ["5", "6", "7"]
     assert len([name for name in page.values("div", "id") if name.startswith("part-")]) == 5
+
+
+@pytest.mark.parametrize(
+    ("purpose", "is_side_call"),
+    [("repl_main_thread", False), ("sdk", False), ("generate_session_title", True)],
+)
+def test_a_purpose_makes_a_side_call_only_if_the_agent_means_that(
+    owner, record, store, purpose, is_side_call
+):
+    main = Transcript().turn().turn()
+    record(main)
+    requests = {line["requestId"] for line in main.lines if "requestId" in line}
+    told = {"event.name": "api_request", "query_source": purpose}
+    feed.otlp(store, otlp_logs(*(told | {"request_id": each} for each in sorted(requests))))
+
+    for address in ("/sessions/s1", "/exports/s1?format=html"):
+        markup = owner.get(address).text
+        assert ("Side call" in markup) == is_side_call
+        assert ('class="row is-reply' in markup) != is_side_call
+        assert ('<section class="context">' in markup) != is_side_call
+
+
+def test_a_part_costs_only_its_period_and_misses_nothing_by_that(owner, record, monkeypatch):
+    main = scenes.long(20)
+    child = scenes.delegate(main, "a1", "Review it.")
+    child.clock += timedelta(minutes=5)  # It goes on in the background, past later turns.
+    child.reply("A late finding.")
+    record(main.turn().turn(), child)
+    named = re.compile(r'id="part-(\w+)" data-version="\w+" data-period="([\d ]+)"')
+    load, loaded = nodes.load, []
+    waiting, text = named.findall(owner.get("/transcripts/s1").text), ""
+    monkeypatch.setattr(nodes, "load", lambda *a, **k: loaded.append(load(*a, **k)) or loaded[-1])
+
+    while waiting:
+        part, period = waiting.pop()
+        whole = owner.get("/parts/s1", params={"id": part}).text
+        assert owner.get("/parts/s1", params={"id": part, "period": period}).text == whole
+        assert len(loaded[-1]) < 20 < len(loaded[-2])
+        waiting += named.findall(whole)[1:]
+        text += whole
+
+    assert "A late finding." in text
+
+
+def test_a_session_of_only_a_subagent_is_titled_by_its_task(owner, record):
+    child = Transcript(agent_id="a1")
+    child.prompt("Review the parser.")
+    child.reply("It is sound.")
+    record(child)
+
+    assert "<title>Review the parser. · provevi" in owner.get("/sessions/s1").text

@@ -58,7 +58,7 @@ def _veiled(veil: Veil, whole: Transcript) -> Transcript:
     )
     activities = [_activity(veil, activity) for activity in whole.activities]
     lengths = whole.lengths if veil.shows_text else {name: {} for name in whole.lengths}
-    return Transcript(session, whole.state, activities, lengths, read)
+    return Transcript(session, whole.state, activities, lengths, read, whole.side_calls)
 
 
 def _activity(veil: Veil, activity: Activity) -> Activity:

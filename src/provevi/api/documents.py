@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal, get_args
 
 from provevi.agents import registry
@@ -11,7 +11,7 @@ from provevi.errors import NotFound, WrongCall
 from provevi.index import totals
 from provevi.index import transcript as transcripts
 from provevi.index.selection import SessionRow
-from provevi.model.transcripts import Transcript
+from provevi.model.transcripts import Excerpt, Transcript
 from provevi.model.views import Activity, Filters
 
 if TYPE_CHECKING:
@@ -49,16 +49,9 @@ def export(
 
 
 @query
-def transcript(
-    store: Store, session: str, around: Collection[str] | None = None, onward: bool = False
-) -> Transcript:
-    """`session` is an id, a unique prefix of one, or "last".
-
-    With `around`, the answer holds only the turns of those activities, and if `onward` all after.
-    """
-    found = transcripts.load(
-        store.index, row := _row(store, session), store.prices(), around, onward
-    )
+def transcript(store: Store, session: str, excerpt: Excerpt | None = None) -> Transcript:
+    """`session` is an id, a unique prefix of one, or "last"."""
+    found = transcripts.load(store.index, row := _row(store, session), store.prices(), excerpt)
     found.resume_command = _resume_command(row)
     return found
 

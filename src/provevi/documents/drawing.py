@@ -8,7 +8,7 @@ from zlib import crc32
 import jinja2
 from markupsafe import Markup
 
-from provevi.documents import bodies, labels, rows, timeline
+from provevi.documents import bodies, labels, rows, templating, timeline
 from provevi.documents.bodies import Clipper
 from provevi.documents.outline import MAIN, Outline, Part
 from provevi.model import wording
@@ -74,6 +74,9 @@ class Drawing:
         state = "running" in ends and self.outline.transcript.state
         return f"{crc32(repr((marks, ends, state)).encode()):x}"
 
+    def period(self, part: Part) -> str:
+        return "{} {}".format(*self.outline.periods[part.id])
+
     def address(self, activity: str) -> str:
         page = self.link("sessions", self.session.id, at=activity) if self.link else ""
         return f"{page}#{activity}"
@@ -131,16 +134,7 @@ def _size(part: Part) -> int:
 
 @cache
 def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("provevi.documents"),
-        autoescape=True,
-        auto_reload=False,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        # A subclass of `str` is markup that was made here.
-        finalize=lambda value: labels.visible(value) if type(value) is str else value,
-    )
+    environment = templating.environment("provevi.documents", labels.visible)
     environment.globals.update(
         wording=wording,
         labels=labels,

@@ -4,6 +4,7 @@ A thread is the main conversation, or that of one subagent. It is a flat list of
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -82,6 +83,18 @@ class Outline:
             for activity in waiting.pop().activities:
                 waiting += self.threads.get(activity.id, ())
                 yield activity
+
+    @cached_property
+    def periods(self) -> dict[str, list[int]]:
+        """For each activity, the first and the last start in its turn, as `Excerpt` takes them."""
+        found, period = {}, list[int]()
+        for each in self.transcript.activities:
+            at_ms = round(each.started_at.timestamp() * 1000) if each.started_at else 0
+            if not period or (each.kind == "turn" and not each.parent):
+                period = [at_ms, at_ms]
+            period[:] = min(period[0], at_ms), max(period[1], at_ms)
+            found[each.id] = period
+        return found
 
     def batches(self) -> Iterator[list[Activity]]:
         """Yield all activities in their order, as many at a time as a part may hold."""

@@ -66,14 +66,15 @@ def groups(outline: Outline, part: Part) -> list[Group]:
 
 def _row(outline: Outline, activity: Activity, texts: Texts, following: Activity | None) -> Row:
     session = outline.transcript.session
-    form, name = _form(activity, texts, following), labels.name(activity)
+    is_side_call, name = activity.id in outline.transcript.side_calls, labels.name(activity)
+    form = "quiet" if is_side_call else _form(activity, texts, following)
     gist = labels.gist(activity, session.project, texts.get("input"))
     if form == "thought":
         name, gist = "Thinking", first_words(texts["thinking"])
     elif form == "subagent":
         gist = first_words(gist)
-    elif activity.kind == "model_call" and (purpose := activity.details.get("purpose")):
-        name, gist = "Side call", f"{purpose} · {activity.name}"
+    elif is_side_call:
+        name, gist = "Side call", f"{activity.details.get('purpose', '')} · {name}".strip(" ·")
     elif form == "compaction" and isinstance(size := activity.details.get("tokens_before"), int):
         gist = f"{gist} · from {wording.compact(size)} tokens".strip(" ·")
     if edits := calls.diffs_of(session.agent, activity, texts):
@@ -106,8 +107,6 @@ def _form(activity: Activity, texts: Texts, following: Activity | None) -> Form:
             return "compaction"
         is_alert = activity.status == "error" or any(word in activity.name for word in ALERTS)
         return "alert" if is_alert else "turn" if "answer" in texts else "quiet"
-    if "purpose" in activity.details:
-        return "quiet"
     if texts.get("answer", "").strip():
         return "reply"
     if texts.get("thinking", "").strip():

@@ -51,10 +51,11 @@ class ToolTime(NamedTuple):
 def chart(outline: Outline) -> Chart | None:
     """Subagents and side calls have contexts of their own, so they are left out."""
     sizes, compactions = list[tuple[str, int]](), []
+    side_calls = outline.transcript.side_calls
     for activity in (each for part in outline.threads[MAIN] for each in part.activities):
         if labels.is_compaction(activity):
             compactions.append(len(sizes))
-        is_own_call = activity.kind == "model_call" and "purpose" not in activity.details
+        is_own_call = activity.kind == "model_call" and activity.id not in side_calls
         if is_own_call and (size := labels.context(activity)):
             sizes.append((activity.id, size))
     if not sizes:
@@ -88,11 +89,11 @@ def strips(outline: Outline) -> list[Strip]:
             holder, steps[activity.id] = activity.id, []
         if holder:
             holders[activity.id] = holder
-    slots = max(1, min(WIDTH // 2, MOST_SPANS // (2 * len(heads) or 1)))
+    slots = min(WIDTH // 2, MOST_SPANS // (2 * len(heads) or 1))
     found, prompts = [], 0
     for head in heads:
         prompts += (is_prompt := labels.is_prompt(head))
-        spans = list(_spans(steps[head.id], slots))
+        spans = list(_spans(steps[head.id], slots)) if slots else []
         found.append(Strip(head, prompts if is_prompt else None, spans))
     return found
 

@@ -10,7 +10,7 @@ from provevi.database import AMONG, among
 from provevi.index import approvals, claims
 from provevi.index.aliases import load_aliases, resolve
 from provevi.index.claims import Claim
-from provevi.index.selection import SessionRow
+from provevi.index.selection import FOREVER_MS, SessionRow
 from provevi.model.facts import (
     DECIDED_MS,
     PERMISSION_REQUEST,
@@ -81,28 +81,34 @@ class Node:
 
 
 def load(
-    db: apsw.Connection, session: SessionRow, since_ms: int = 0, also: Iterable[int] = ()
+    db: apsw.Connection,
+    session: SessionRow,
+    since_ms: int = 0,
+    also: Iterable[int] = (),
+    last_ms: int = FOREVER_MS,
 ) -> list[Node]:
-    """Return those from the turn around `since_ms` on, with their ancestors, depth first."""
+    """Return those from the turn around `since_ms` to `last_ms`, and ancestors, depth first."""
     turn = "SELECT max(at_ms) FROM activities WHERE session = ? AND at_ms <= ? AND kind = 'turn'"
     start_ms = since_ms and (db.execute(turn, (session.id, since_ms)).get or since_ms)
     held = "SELECT activity FROM holders WHERE session = ?1"
     rows = db.execute(
         f"""
-        {_ROWS} AND session = ?1 AND at_ms >= ?2
-        UNION ALL {_ROWS} AND session != ?1 AND at_ms >= ?2 AND activities.id IN ({held})
+        {_ROWS} AND session = ?1 AND at_ms BETWEEN ?2 AND ?3
+        UNION ALL {_ROWS} AND session != ?1 AND at_ms BETWEEN ?2 AND ?3
+            AND activities.id IN ({held})
         """,
-        (session.id, start_ms),
+        (session.id, start_ms, last_ms),
     )
     nodes = {row[0]: Node(*row) for row in rows}
     named: dict[str, int] = {}
     new, wanted = list(nodes.values()), set(also)
+    is_partial = start_ms or last_ms < FOREVER_MS
     while new or wanted:
         keys = {key for node in new for key in node.parent_keys} - named.keys()
         ids = {key: claims.identify(session.agent, key) for key in keys}
         aliases = load_aliases(db, ids.values())
         named |= {key: resolve(aliases, found) for key, found in ids.items()}
-        missing = (wanted | {named[key] for key in keys}) - nodes.keys() if start_ms else set()
+        missing = (wanted | {named[key] for key in keys}) - nodes.keys() if is_partial else set()
         query = f"{_ROWS} AND activities.id {AMONG} AND (session = ? OR shared)"
         new, wanted = (
             [Node(*row) for row in db.execute(query, (*among(missing), session.id))],

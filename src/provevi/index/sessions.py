@@ -241,8 +241,8 @@ class Sessions:
         return self._db.execute(query, (session,)).get or 0
 
     def _first_words(self, session: int, name: str) -> str | None:
-        """Return the session's first prompt or, without one, its first command."""
-        for condition in ("prompts", "kind = 'turn'"):
+        """Return the session's first prompt or, without one, its first command or task."""
+        for condition in ("prompts", "kind = 'turn'", "kind = 'subagent'"):
             if saved := self._db.execute(
                 f"SELECT claims FROM activities WHERE session = ? AND {condition} "
                 "ORDER BY at_ms, id LIMIT 1",

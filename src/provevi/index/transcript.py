@@ -1,39 +1,35 @@
 """Load a session for reading, with its texts left in the ledger."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from msgspec.structs import replace
 
 from provevi.index import claims, live, nodes, totals, tree
+from provevi.index.context.calls import Threads
 from provevi.index.index import Index
 from provevi.index.selection import FOREVER_MS, Selection, SessionRow
 from provevi.model.facts import Field
-from provevi.model.transcripts import Texts, Transcript
+from provevi.model.transcripts import Excerpt, Texts, Transcript
 from provevi.model.views import Activity
 from provevi.pricing.prices import Prices
 
 
 def load(
-    index: Index,
-    row: SessionRow,
-    prices: Prices,
-    around: Collection[str] | None = None,
-    onward: bool = False,
+    index: Index, row: SessionRow, prices: Prices, excerpt: Excerpt | None = None
 ) -> Transcript:
-    """With `around`, it holds only the turns of those activities, and if `onward` all after."""
-    ordered = nodes.load(index.db, row)
-    if around is not None:
-        turns, ordered = _turns(ordered), []
-        for turn in turns:
-            if (onward and ordered) or any(f"{node.id:016x}" in around for node in turn):
-                ordered += turn
+    if not excerpt:
+        return _transcript(index, row, prices, nodes.load(index.db, row))
+    last_ms, ordered = excerpt.last_ms or FOREVER_MS, list[nodes.Node]()
+    for turn in _turns(nodes.load(index.db, row, excerpt.first_ms, last_ms=last_ms)):
+        if (excerpt.onward and ordered) or any(f"{n.id:016x}" in excerpt.around for n in turn):
+            ordered += turn
     return _transcript(index, row, prices, ordered)
 
 
 def one(index: Index, row: SessionRow, prices: Prices, activity: int) -> Activity | None:
     """Return an activity with its texts, but without the sums of those below it."""
-    near = nodes.load(index.db, row, FOREVER_MS, [activity])
+    near = nodes.load(index.db, row, FOREVER_MS, [activity], last_ms=-1)
     found = _transcript(index, row, prices, [node for node in near if node.id == activity])
     for view, texts in zip(found.activities, found.read(found.activities), strict=True):
         return replace(view, content=texts)
@@ -53,7 +49,7 @@ def _transcript(
     (session,) = totals.list_sessions(db, Selection({row.id: row}), prices).sessions
     now = next((now for _, now in live.live_sessions(db, [row])), None)
     views = tree.views(ordered, row, prices, now.since_ms if now and now.state != "idle" else None)
-    tree._mark_replaced(index, views)
+    tree.mark_replaced(index, views)
     by_id = {view.id: node for view, node in zip(views, ordered, strict=True)}
 
     def read(wanted: Sequence[Activity]) -> list[Texts]:
@@ -62,7 +58,13 @@ def _transcript(
         return [view.content or {} for _, view in pairs]
 
     lengths = {name: _lengths(node) for name, node in by_id.items()}
-    return Transcript(session, now.state if now else None, views, lengths, read)
+    threads = Threads(db, row)
+    side_calls = {
+        name
+        for name, node in by_id.items()
+        if node.label[0] == "model_call" and not threads.is_step(node)
+    }
+    return Transcript(session, now.state if now else None, views, lengths, read, side_calls)
 
 
 def _lengths(node: nodes.Node) -> dict[Field, int]:

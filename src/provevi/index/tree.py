@@ -27,7 +27,7 @@ def activities(
     """What began after `live_since_ms` and hasn't ended is running, and not unfinished."""
     ordered = nodes.load(index.db, session)
     found = views(ordered, session, prices, live_since_ms)
-    _mark_replaced(index, found)
+    mark_replaced(index, found)
     if content:
         by_id = dict(zip((view.id for view in found), ordered, strict=True))
         picked = found if content is True else content(found)
@@ -75,7 +75,7 @@ def measures(node: Node) -> dict[Field, Measure]:
     }
 
 
-def _mark_replaced(index: Index, found: list[Activity]) -> None:
+def mark_replaced(index: Index, found: list[Activity]) -> None:
     rows = index.ledger.db.execute(
         "SELECT old.id, CAST(new.header AS BLOB) "
         f"FROM entries old JOIN entries new ON new.id = old.replaced_by WHERE old.id {AMONG}",

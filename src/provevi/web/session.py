@@ -13,6 +13,7 @@ from starlette.routing import Route
 from provevi.api import documents
 from provevi.documents.outline import MAIN, Outline, Part
 from provevi.errors import TooLarge
+from provevi.model.transcripts import Excerpt
 from provevi.web import rendering, session_downloads
 from provevi.web.opening import opened
 
@@ -61,15 +62,17 @@ def renewed(request: Request) -> Response:
 def parts(request: Request) -> Response:
     """The parts with each `id`, the one that holds `at`, or those from `since` on.
 
-    One that is gone is left out.
+    One that is gone is left out. Each `period` is that of one of the parts.
     """
     query = request.query_params
     wanted, at, since = query.getlist("id"), query.get("at", ""), query.get("since", "")
     if len(wanted) > MOST_PARTS:
         raise TooLarge(f"Ask for at most {MOST_PARTS} parts at a time.")
+    times = [int(ms) for ms in re.findall(r"\b[0-9]{1,15}\b", " ".join(query.getlist("period")))]
+    last_ms = None if since else max(times, default=None)
+    excerpt = Excerpt({at, since, *wanted}, bool(since), min(times, default=0), last_ms)
     with opened(request) as store:
-        around, name = {at, since, *wanted}, request.path_params["session"]
-        outline = Outline(documents.transcript(store, name, around, onward=bool(since)))
+        outline = Outline(documents.transcript(store, request.path_params["session"], excerpt))
         if at:
             filled = outline.path_to(at)
             shown = filled[-1:]

@@ -63,6 +63,8 @@ function show(html, { follows, appends } = {}) {
   watch();
 }
 
+const naming = (part, as) => [[as, part.id.slice(5)], ["period", part.dataset.period]];
+
 function settle(element) {
   near.delete(element);
   observer.unobserve(element);
@@ -78,7 +80,7 @@ const loadParts = inTurn(async () => {
     .sort((a, b) => distance(a) - distance(b))
     .slice(0, PARTS_AT_ONCE);
   if (!wanted.length) return;
-  const html = await get(session.dataset.parts, wanted.map((part) => ["id", part.id.slice(5)]));
+  const html = await get(session.dataset.parts, wanted.flatMap((part) => naming(part, "id")));
   wanted.forEach(settle);
   show(html);
   // One that didn't come has been cut differently since.
@@ -118,7 +120,7 @@ export const follow = inTurn(async () => {
   renewal ??= setTimeout(renew, Math.min(4 * renewalMs, 2000));
   const last = parts.lastElementChild;
   if (!last?.firstChild) return;
-  const html = await getOrReload(session.dataset.parts, [["since", last.id.slice(5)]]);
+  const html = await getOrReload(session.dataset.parts, naming(last, "since"));
   show(html, { follows: true, appends: true });
 });
 
@@ -134,7 +136,8 @@ export function goTo(id, then = reveal) {
   const find = () => parts.querySelector(`.row[id="${CSS.escape(id)}"]`);
   if (find()) return then(find());
   inTurn(async () => {
-    show(await get(session.dataset.parts, [["at", id]]));
+    const part = document.getElementById(`part-${id}`);
+    show(await get(session.dataset.parts, part ? naming(part, "at") : [["at", id]]));
     if (find()) then(find());
   })();
 }
