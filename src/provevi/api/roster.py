@@ -4,7 +4,7 @@ from provevi.api.store import EVERYTHING, Store, query
 from provevi.index import live, roster, selection, totals
 from provevi.index.selection import Selection
 from provevi.model.roster import Changes, Choices, Roster
-from provevi.model.views import Filters
+from provevi.model.views import Filters, UsageReport
 
 MOST_NAMED = 200
 FURTHEST_REACH = 300
@@ -28,6 +28,17 @@ def recent(
         limit = max(limit, names.index(reach) + 1)
     shown = Selection({row.id: row for row in rows[start : start + limit]})
     return Roster(totals.list_sessions(db, shown, store.prices()).sessions, len(rows), states)
+
+
+@query
+def erased(store: Store, filters: Filters = EVERYTHING) -> UsageReport:
+    """Return, by session, the part of the usage whose sessions are in no list."""
+    from provevi.index import usage
+
+    db, chosen = store.index.db, store.select(filters, erased_too=True)
+    for listed in selection.session_rows(db):
+        chosen.sessions.pop(listed.id, None)
+    return usage.report(db, chosen, store.prices(), "session", None)
 
 
 @query

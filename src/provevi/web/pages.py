@@ -6,6 +6,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from provevi.api import roster
 from provevi.model.views import Filters
 from provevi.web import charts, listing
 from provevi.web.opening import opened
@@ -17,8 +18,17 @@ def home(request: Request) -> Response:
     filters = Filters(**listed.filters)
     with opened(request) as store:
         by_day, *reports = (store.usage(filters, by) for by in ("day", "project", "session"))
+        erased = roster.erased(store, filters)
     days = charts.calendar(by_day, date.today())
-    return page(request, "home.html", listed=listed, by_day=by_day, days=days, reports=reports)
+    return page(
+        request,
+        "home.html",
+        listed=listed,
+        by_day=by_day,
+        days=days,
+        reports=reports,
+        erased=erased,
+    )
 
 
 def rows(request: Request) -> Response:

@@ -27,6 +27,7 @@ class Source(NamedTuple):
     usage: Callable[..., UsageReport]
     sessions: Callable[[Filters, int], SessionList]
     choices: Callable[[], Choices]
+    erased: Callable[[Filters], UsageReport | None] = lambda filters: None
 
 
 Opening = Callable[[Request], AbstractContextManager[Source]]
@@ -35,7 +36,12 @@ Opening = Callable[[Request], AbstractContextManager[Source]]
 @contextmanager
 def _store(request: Request) -> Iterator[Source]:
     with opened(request) as store:
-        yield Source(store.usage, store.sessions, partial(roster.choices, store))
+        yield Source(
+            store.usage,
+            store.sessions,
+            partial(roster.choices, store),
+            partial(roster.erased, store),
+        )
 
 
 def usage(
@@ -48,6 +54,7 @@ def usage(
         choices, sessions = source.choices(), source.sessions(filters, 0).total
         by_day = source.usage(filters, "day", split="model")
         reports = {by: source.usage(filters, by) for by in at_once}
+        erased = source.erased(filters)
     return page(
         request,
         "usage.html",
@@ -59,6 +66,7 @@ def usage(
             by for by in dict.fromkeys((*at_once, *TABLES)) if not (by == "tool" and filters.model)
         ],
         sessions=sessions,
+        erased=erased,
         filters=listing.given_on(request),
         choices=choices,
     )
@@ -71,7 +79,8 @@ def table(
     if by not in tables:
         raise NotFound(f"Usage has tables by {', '.join(tables)}.")
     with source_of(request) as source:
-        values = {"report": source.usage(filters, by), "filters": listing.given_on(request)}
+        report, erased = source.usage(filters, by), source.erased(filters)
+        values = {"report": report, "erased": erased, "filters": listing.given_on(request)}
         if parameters.flag(request, "card"):
             return fragment(request, "usage_card.html", **values)
         return page(request, "usage_table.html", choices=source.choices(), **values)
