@@ -82,7 +82,7 @@ def reports(hub: "Hub", member: Member | None = None) -> dict[int, dict[str, Rep
     whose = "AND member = :member" if member else ""
     query = f"SELECT member, sessions FROM heartbeats WHERE {_FRESH} {whose} ORDER BY machine"
     with hub.registry.reading() as db:
-        rows = db.execute(query, _now() | {"member": member.id if member else 0}).fetchall()
+        rows = list(db.execute(query, _now() | {"member": member.id if member else 0}))
     found = defaultdict[int, list[Report]](list)
     for owner, saved in rows:
         found[owner] += _reports(saved)

@@ -99,6 +99,7 @@ class Team:
         for part in self.parts:
             with self._containing(part.member, part.store):
                 answers.append((part, ask(part)))
+                part.store.release_memory()  # Or each would keep all that it has read.
         self.parts = [part for part in self.parts if part.name not in self._left_out]
         return answers
 

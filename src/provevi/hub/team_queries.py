@@ -62,7 +62,7 @@ def sessions(
         for session, view in zip(shown[part], own, strict=True)
     }
     listed = [found[key] for part, row in rows[:limit] if (key := (part, row.id)) in found]
-    return TeamSessions(listed, len(rows), team.left_out)
+    return TeamSessions([*listed], len(rows), team.left_out)
 
 
 def show(part: Part, row: SessionRow, *, content: bool = False) -> TeamSessionTree:

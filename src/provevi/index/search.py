@@ -89,8 +89,13 @@ def _of_each(shelves: list[_Shelf], ask: Callable[[_Shelf], T]) -> list[T]:
         return list(map(ask, shelves))
     from concurrent.futures import ThreadPoolExecutor
 
+    def ask_and_forget(shelf: _Shelf) -> T:
+        answer = ask(shelf)
+        shelf.store.db.release_memory()  # Or each would keep all that it has read.
+        return answer
+
     with ThreadPoolExecutor(os.cpu_count()) as threads:
-        return list(threads.map(ask, shelves))
+        return list(threads.map(ask_and_forget, shelves))
 
 
 def _by_filters(shelves: list[_Shelf]) -> Iterator[tuple[int, Hit]]:

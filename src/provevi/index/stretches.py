@@ -16,7 +16,7 @@ def turns(
     """Yield the turns that meet a period. One whose end no record tells ends with its last work."""
     own = "FROM activities WHERE session = :session AND kind IS NOT NULL"
     values = {"session": row.id, "since": max(since_ms, 1), "until": until_ms}
-    found = db.execute(
+    rows = db.execute(
         f"""
         SELECT id, at_ms, claims, (SELECT min(at_ms) {own} AND kind = 'turn' AND at_ms > turn.at_ms)
         FROM activities AS turn
@@ -25,7 +25,8 @@ def turns(
         ) ORDER BY at_ms
         """,
         values,
-    ).fetchall()
+    )
+    found = list(rows)
     extent = f"SELECT min(at_ms), max(at_ms) {own} AND at_ms >= :since AND at_ms < :until"
     if not found and (start := to_time((whole := db.execute(extent, values).get)[0])):
         yield Stretch(None, None, start, None if is_busy else to_time(whole[1]))

@@ -1,6 +1,6 @@
 """The team's pages, and a member's timeline."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
@@ -119,20 +119,18 @@ def _live(request: Request, template: str, **values: object) -> Response:
     return page(request, template, **values)
 
 
-ROUTES = [
-    RuledRoute(path, endpoint, rules.MEMBER)
-    for path, endpoint in {
-        "/": board,
-        "/events": team_news.of_team,
-        "/sessions": sessions,
-        "/objectives": objectives,
-        "/usage": partial(usage.usage, source_of=_usage, at_once=("member", "model")),
-        "/usage/{by}": partial(usage.table, source_of=_usage, tables=("member", *usage.TABLES)),
-        "/search": partial(searching.search, source_of=_search),
-        "/search/hits": partial(searching.hits, source_of=_search),
-        "/search/controls": partial(searching.controls, source_of=_search),
-    }.items()
-]
+_ENDPOINTS: dict[str, Callable[..., object]] = {
+    "/": board,
+    "/events": team_news.of_team,
+    "/sessions": sessions,
+    "/objectives": objectives,
+    "/usage": partial(usage.usage, source_of=_usage, at_once=("member", "model")),
+    "/usage/{by}": partial(usage.table, source_of=_usage, tables=("member", *usage.TABLES)),
+    "/search": partial(searching.search, source_of=_search),
+    "/search/hits": partial(searching.hits, source_of=_search),
+    "/search/controls": partial(searching.controls, source_of=_search),
+}
+ROUTES = [RuledRoute(path, endpoint, rules.MEMBER) for path, endpoint in _ENDPOINTS.items()]
 MEMBER_ROUTES = [
     as_local(Route("/timeline", timeline), queries.TIMELINE),
     as_local(Route("/events", team_news.of_member), queries.SESSIONS),
