@@ -142,7 +142,7 @@ def test_room_is_given_back_after_each_request(team, monkeypatch):
 
 
 def test_a_members_streams_are_bounded_and_hold_up_none_of_their_pages(team, monkeypatch):
-    monkeypatch.setattr(limiting, "OPEN_REQUESTS", limiting.PAGES_AT_ONCE + 2)
+    monkeypatch.setattr(limiting, "OPEN_REQUESTS", limiting.AT_ONCE["pages"] + 2)
     with ExitStack() as streams:
         statuses = [
             streams.enter_context(

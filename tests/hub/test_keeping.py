@@ -120,7 +120,8 @@ def test_the_evidence_page_verifies_on_the_hub(team):
     team.work("ann", "Mend the parser.")
     headers = team.cookie("ann") | {"Provevi-Action": "1"}
 
-    assert "verified" in team.http.post("/members/ann/evidence/verification", headers=headers).text
+    assert team.http.post("/members/ann/evidence/verification", headers=headers).status_code == 204
+    assert "verdict good" in team.get("ann", "/members/ann/evidence").text
 
 
 @pytest.fixture

@@ -77,3 +77,33 @@ def test_a_team_wide_read_opens_no_store_and_outlasts_the_process(hub):
     assert not list((hub.folder / "members").iterdir())
     with Hub(hub.folder) as again:
         assert again.accesses(everyone[7]).accesses[0].what == "team usage"
+
+
+def test_what_a_reader_typed_never_reaches_the_registry_in_the_clear(team):
+    for kind in ("sessions", "activities", "objectives"):
+        team.get("lead", f"/members/ann/{kind}/{KEY}")
+
+    assert not [
+        path for path in team.hub.folder.glob("hub.db*") if KEY.encode() in path.read_bytes()
+    ]
+    assert len(team.reads("ann")) == 3
+
+
+def test_later_reads_bury_no_earlier_one(team):
+    for number in range(5):
+        team.get("lead", f"/members/ann/entries/{number}")
+
+    found = team.get("ann", "/members/ann/api/accesses?limit=2&start=3").json()["accesses"]
+
+    assert [each["what"] for each in found] == ["entry 1", "entry 0"]
+    assert "accesses?start=2" in team.get("ann", "/members/ann/accesses?limit=2").text
+
+
+def test_an_admins_try_is_noted_even_if_it_only_lists_sessions(team):
+    for session in ("s1", "s2"):
+        team.work("ann", "Mend the parser.", session)
+
+    refusal = team.send("root", "/api/admin/members/ann/erase", {"session": "s", "reason": "Why"})
+
+    assert (refusal.status_code, "s2" in refusal.text) == (400, True)
+    assert team.hub.accesses(team.member("ann")).accesses[0].what == "ordered an erasure"

@@ -30,6 +30,7 @@ LEFT_OUT = (
     *("index.db", "prices.cache"),  # They are rebuilt.
     *("credentials.json", "hub.json", "inbox", "open.html"),  # They hold secrets in the clear.
     *("receipts", "runs", "recorder.*", "*.lock"),  # They are true only here and now.
+    "hub",  # A team's record, which `hub backup` copies.
     *("*-wal", "*-shm", "*-journal"),  # A database's snapshot needs none.
     MANIFEST,
 )

@@ -31,6 +31,8 @@ OF_THIS_MACHINE = ("receipts", "recorder.port", "spool")
 OF_THIS_STORE = ("credentials.json", "hub.json", "places", "erased-secrets.json", "losses")
 # Nor must evidence.
 OF_ITS_ANCHORS = ("anchors/receipts", "anchors/alarms")
+# Raw bodies have their secrets, and nothing would empty the old folder. A hub has its own backup.
+MOVED_OVER = ("inbox", "hub")
 ROOTS = "anchors"  # Its own files are the authorities' roots, which the config names.
 
 
@@ -101,7 +103,7 @@ class Restoration:
                 with suppress(OSError):
                     intake.wait_for_hooks(Home(replaced))
                 self._take_over(replaced, self._place, ["spool"])
-                self._move_inbox(replaced)
+                self._move_over(replaced)
         finally:
             if not was_stopped:
                 with suppress(OSError):
@@ -155,15 +157,19 @@ class Restoration:
                     with suppress(FileNotFoundError):  # A spooled event has just been recorded.
                         write_private(target, source.read_bytes())
 
-    def _move_inbox(self, replaced: Path) -> None:
-        """Raw bodies have their secrets, and nothing would empty the old folder."""
-        with suppress(OSError):
-            (replaced / "inbox").rename(self._place / "inbox")
+    def _move_over(self, replaced: Path) -> None:
+        for name in MOVED_OVER:
+            with suppress(OSError):
+                (replaced / name).rename(self._place / name)
 
     def _check_idle(self) -> None:
         runs = {path.name for path in self._home.runs.glob("[!.]*")}
         if runs - {run.run for run in run_folders.abandoned(self._home)}:
             raise ProveviError("A `provevi run` is using the store. Restore once it has ended.")
+        serving = self._place / "hub" / "serving.lock"
+        with suppress(OSError), locks.holding(serving, 0, shared=True) as turn:
+            if turn is None:
+                raise ProveviError(f"A hub is serving {serving.parent}. Stop it, and then restore.")
 
     def _free_name(self) -> Path:
         name = f"{self._place.name}.replaced-{time.strftime('%Y%m%d-%H%M%S')}"

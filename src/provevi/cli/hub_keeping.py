@@ -123,7 +123,8 @@ def backup(file: Path, yes: bool, as_json: bool) -> None:
             output.insist(f"{file} exists. Overwrite it?", yes)
         made = make(hub, file)
     if made.problems:
-        raise ProveviError(f"{file} is written, but can't be restored. {'. '.join(made.problems)}.")
+        problems = ". ".join(made.problems)
+        raise ProveviError(f"{file} is written, but restoring it passes over these. {problems}.")
     if as_json:
         output.print_json(made)
         return
@@ -143,7 +144,7 @@ def restore(file: Path, dry_run: bool, yes: bool, as_json: bool) -> None:
     from provevi.hub.hub import default_folder
 
     with prepared(default_folder(), file) as restoration:
-        members, warnings = len(restoration.members), list(restoration.warnings())
+        members, warnings = len(restoration.stores), list(restoration.warnings())
         output.say(f"The backup is intact, and has the stores of {count(members, 'member')}.")
         for warning in warnings:
             output.say(warning, fg="yellow")
@@ -151,7 +152,7 @@ def restore(file: Path, dry_run: bool, yes: bool, as_json: bool) -> None:
             output.insist("Go ahead?", yes)
             restoration.apply()
             output.say("Restored. Members' machines send again what the hub now lacks.")
-        aside = [each.outlook.aside for each in restoration.stores if each.outlook.aside]
+        aside = [each.outlook.aside for each in restoration.stores.values() if each.outlook.aside]
         if aside and not dry_run:
             output.say("The replaced stores are in members/*.replaced-*, where no erasure reaches.")
     if as_json:

@@ -88,10 +88,13 @@ def move_to_log(registry: Registry, member: Member, store: Store) -> None:
         db.execute(old, (clock.now_ms() - BURST_MS,))
 
 
-def latest(registry: Registry, member: Member, store: Store, limit: int) -> Accesses:
+def latest(registry: Registry, member: Member, store: Store, limit: int, start: int) -> Accesses:
+    """Pass over the latest `start`, so that no flood of reads can bury an earlier one."""
     move_to_log(registry, member, store)
     source = store.ledger.source(intake.source_key(store.home, _ORIGIN))
-    entries = store.ledger.entries_of([] if source is None else [source], limit)
+    query = "SELECT id FROM entries WHERE source = ? ORDER BY id DESC LIMIT ? OFFSET ?"
+    rows = store.ledger.db.execute(query, (source, limit, start))
+    entries = store.ledger.entries_at([row[0] for row in rows])
     records = [Record.from_body(entry.body) for entry in entries if entry.body]
     return Accesses([msgspec.json.decode(each.data, type=Access) for each in reversed(records)])
 

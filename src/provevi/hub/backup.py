@@ -28,7 +28,7 @@ class HubBackup(Struct):
     bytes: int = 0
     members: int = 0
     entries: int = 0
-    problems: list[str] = []  # With any, `restore` will refuse the file.
+    problems: list[str] = []  # Of stores that `restore` will pass over.
 
 
 def make(hub: Hub, path: Path) -> HubBackup:
@@ -54,14 +54,25 @@ def _files(hub: Hub, scratch: Path, made: HubBackup) -> Iterator[tuple[str, Path
     yield REGISTRY, scratch / REGISTRY
     yield CONFIG, hub.folder / CONFIG
     for member in members:
-        with hub.store(member):  # That of a new member is made only now.
-            part = backup.make(
-                Home(folder_of(hub.folder, member)), scratch / "part", overwrite=True
-            )
-        made.members, made.entries = made.members + 1, made.entries + part.entries
-        if part.problem:
-            made.problems.append(f"{member.name}: {part.problem}")
-        yield _part(member), scratch / "part"
+        part, note = scratch / "part", scratch / "note"
+        if problem := _copy(hub, member, part, made):
+            made.problems.append(f"{member.name}: {problem}")
+            note.write_text(problem)
+            yield _note(member), note
+        yield _part(member), part  # One that isn't intact is still evidence.
+        part.unlink(missing_ok=True)
+
+
+def _copy(hub: Hub, member: Member, part: Path, made: HubBackup) -> str | None:
+    """Return what is wrong with the store. That costs no other member their backup."""
+    try:
+        with hub.store(member) as store:  # That of a new member is made only now.
+            copied = backup.make(store.home, part)
+    except (DatabaseError, ProveviError) as error:
+        return f"it can't be copied ({str(error).rstrip('.')})"
+    if not copied.problem:
+        made.members, made.entries = made.members + 1, made.entries + copied.entries
+    return copied.problem
 
 
 class Restoration:
@@ -69,21 +80,23 @@ class Restoration:
 
     def __init__(self, folder: Path, unpacked: Path, members: list[Member]) -> None:
         self._folder, self._unpacked = folder, unpacked
-        self.members, self.stores = members, list[backup_restore.Restoration]()
+        self.members, self.stores = members, dict[str, backup_restore.Restoration]()
         self._is_new = not (folder / REGISTRY).exists()
         if not self._is_new and not _identities(members) <= _identities(_present_members(folder)):
             raise ProveviError(f"{folder} holds another hub, or an older one. Move it away first.")
 
     def warnings(self) -> Iterator[str]:
+        for name in (each.name for each in self.members if each.name not in self.stores):
+            yield f"{name}: The store was damaged when the backup was made, and is passed over."
         if self._is_new:
             yield "Tokens and permissions are those of the backup. Rotate and revoke again."
             yield "What was erased since the backup comes back. Erase it again."
             return
-        for member, store in zip(self.members, self.stores, strict=True):
-            yield from (f"{member.name}: {each}" for each in store.outlook.warnings)
+        for name, store in self.stores.items():
+            yield from (f"{name}: {each}" for each in store.outlook.warnings)
 
     def apply(self) -> None:
-        for store in self.stores:
+        for store in self.stores.values():
             store.apply()
         # The registry comes last, so that a restore that was killed can simply be run again.
         for name in (CONFIG, REGISTRY) if self._is_new else ():
@@ -109,10 +122,12 @@ def prepared(folder: Path, path: Path) -> Iterator[Restoration]:
         except DatabaseError as error:
             raise BadBackup(path, f"its {REGISTRY} is damaged") from error
         for member in restoration.members:
+            if _note(member) in archive.names:
+                continue
             if not (part := scratch / _part(member)).is_file():
                 raise BadBackup(path, f"it lacks the store of {member.name}")
-            home = Home(folder_of(folder, member))
-            restoration.stores.append(held.enter_context(backup_restore.prepared(home, part)))
+            store = backup_restore.prepared(Home(folder_of(folder, member)), part)
+            restoration.stores[member.name] = held.enter_context(store)
             part.unlink()
         yield restoration
 
@@ -135,3 +150,7 @@ def _identities(members: list[Member]) -> set[tuple[int, str]]:
 
 def _part(member: Member) -> str:
     return f"members/{member.id}.zip"
+
+
+def _note(member: Member) -> str:
+    return f"members/{member.id}.problem"

@@ -8,10 +8,10 @@ from contextlib import asynccontextmanager
 from queue import SimpleQueue
 from typing import Concatenate, ParamSpec, TypeVar, cast
 
-from provevi.api.store import Store
 from provevi.errors import ProveviError
 from provevi.hub import worker
 from provevi.hub.hub import Hub
+from provevi.hub.stores import MemberStore
 from provevi.hub.worker import Job, Outcome, Worker
 from provevi.model.hub import Member
 
@@ -64,7 +64,7 @@ class Crew:
 
     async def run(
         self,
-        work: Callable[Concatenate[Hub, Member, Store, P], T],
+        work: Callable[Concatenate[Hub, Member, MemberStore, P], T],
         member: Member,
         *args: P.args,
         **_: P.kwargs,
@@ -73,6 +73,8 @@ class Crew:
             loop, job = asyncio.get_running_loop(), (work, member, args)
             outcome = await loop.run_in_executor(self._threads, self._perform, job)
         self.jobs_done[member.id] += 1
+        if outcome.is_behind:
+            self._hub.behind.add(member.id)
         if outcome.error:
             raise outcome.error
         self._changed(member, outcome.cursor or "")

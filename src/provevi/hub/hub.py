@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from provevi.api.store import Store
 from provevi.home import Home
 from provevi.hub import accesses, presence
 from provevi.hub.members import Members
@@ -29,7 +28,8 @@ def folder_of(folder: Path, member: Member) -> Path:
 class Hub:
     """For any number of threads, and of processes that each have their own.
 
-    Unless it `waits`, a query leaves out the batch that a worker is indexing just then.
+    Unless it `waits`, a query leaves out the batch that a worker is indexing just then, and raises
+    `Indexing` if there is much more.
     """
 
     def __init__(self, folder: Path, *, waits: bool = True) -> None:
@@ -40,6 +40,7 @@ class Hub:
         self.registry = Registry(folder / REGISTRY, presence.TABLES)
         self.members = Members(self.registry)
         self._pool, self._waits = Pool(), waits
+        self.behind = set[int]()  # The members whose index this process has found far behind.
 
     def __enter__(self) -> Self:
         return self
@@ -51,17 +52,17 @@ class Hub:
         self._pool.close()
         self.registry.close()
 
-    def store(self, member: Member) -> AbstractContextManager[Store]:
+    def store(self, member: Member) -> AbstractContextManager[MemberStore]:
         """Lend the member's store. This neither checks a permission nor records a read."""
         reports = partial(presence.states, self, member)
-        folder = folder_of(self.folder, member)
-        opening = partial(MemberStore, folder, self.settings, reports, self._waits)
+        folder, ask = folder_of(self.folder, member), partial(self.behind.add, member.id)
+        opening = partial(MemberStore, folder, self.settings, reports, self._waits, ask)
         return self._pool.lend(member.id, opening)
 
     def record_read(self, reader: Member, members: Iterable[Member], what: str) -> None:
         """Call it before anything is served. It raises if the read can't be put on disk."""
         accesses.note_read(self.registry, reader, members, what)
 
-    def accesses(self, member: Member, limit: int = 200) -> Accesses:
+    def accesses(self, member: Member, limit: int = 200, start: int = 0) -> Accesses:
         with self.store(member) as store:
-            return accesses.latest(self.registry, member, store, limit)
+            return accesses.latest(self.registry, member, store, limit, start)

@@ -1,11 +1,15 @@
 """What a worker does in a member's store. Each function takes the hub, the member and the store."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from provevi.api import receiving, verifying_memory
 from provevi.api.store import Store
 from provevi.capture import intake, otlp, otlp_codec
 from provevi.capture.gate import Gate
 from provevi.hub import accesses, erasing, mirror
 from provevi.hub.hub import Hub
+from provevi.hub.stores import MemberStore
 from provevi.ledger import packing
 from provevi.model.erasure import ErasureReport
 from provevi.model.hub import ErasureOrder, Member, PruningOrder
@@ -13,28 +17,41 @@ from provevi.model.otlp import Signal
 from provevi.privacy.places import Places
 
 
-def sync_state(hub: Hub, member: Member, store: Store) -> bytes:
+def sync_state(hub: Hub, member: Member, store: MemberStore) -> bytes:
+    store.check_indexed()
     return mirror.state(store)
 
 
-def sync_entries(hub: Hub, member: Member, store: Store, body: bytes) -> bytes:
+def sync_entries(hub: Hub, member: Member, store: MemberStore, body: bytes) -> bytes:
+    store.check_indexed()
     return mirror.take(store, body)
 
 
 def receive(
-    hub: Hub, member: Member, store: Store, signal: Signal, body: bytes, kind: str, encoding: str
+    hub: Hub,
+    member: Member,
+    store: MemberStore,
+    signal: Signal,
+    body: bytes,
+    kind: str,
+    encoding: str,
 ) -> None:
+    """It is taken in even during a rebuild of the index, as an exporter soon gives up."""
     request, gate = otlp_codec.decode(signal, body, kind, encoding), Gate(store.home)
     # No hook tells a hub where a session works, so with an excluded folder none would be kept.
     gate.places = Places(store.home, ())
     if delivery := otlp.admit(gate, signal, request):
-        intake.deliver(store.ledger, delivery, receiving.PATIENCE_MS)
-        store.refresh()
+        with _indexing(store):
+            intake.deliver(store.ledger, delivery, receiving.PATIENCE_MS)
         store.sign()
 
 
-def log_accesses(hub: Hub, member: Member, store: Store) -> None:
-    accesses.move_to_log(hub.registry, member, store)
+def log_accesses(hub: Hub, member: Member, store: MemberStore) -> None:
+    with _indexing(store):
+        accesses.move_to_log(hub.registry, member, store)
+
+
+def catch_up(hub: Hub, member: Member, store: Store) -> None:
     store.refresh()
 
 
@@ -48,14 +65,15 @@ def tidy(hub: Hub, member: Member, store: Store, is_quiet: bool) -> None:
 def erase(
     hub: Hub, member: Member, store: Store, by: Member, order: ErasureOrder | PruningOrder
 ) -> ErasureReport:
-    if isinstance(order, ErasureOrder):
-        plan, what = erasing.of_session(store, by.name, order.session, order.reason), "an erasure"
-    else:
-        plan, what = erasing.by_age(store, by.name, order.older_than, order.reason), "a pruning"
-    # The report names sessions, so even a dry run is noted.
+    # A report names sessions, and so may a refusal. So each try is noted, and first.
     with hub.registry.writing() as db:
         verb = "planned" if order.dry_run else "ordered"
+        what = "an erasure" if isinstance(order, ErasureOrder) else "a pruning"
         accesses.put(db, [member], by.name, "manage", f"{verb} {what}")
+    if isinstance(order, ErasureOrder):
+        plan = erasing.of_session(store, by.name, order.session, order.reason)
+    else:
+        plan = erasing.by_age(store, by.name, order.older_than, order.reason)
     report = plan.report if order.dry_run else plan.carry_out()
     for session in report.sessions:
         session.title = session.project = None  # Being an admin reads no content.
@@ -71,3 +89,12 @@ def apply_retention(hub: Hub, member: Member, store: Store) -> None:
 
 def verify(hub: Hub, member: Member, store: Store) -> None:
     verifying_memory.remember(store.home, mirror.verify(store), [])
+
+
+@contextmanager
+def _indexing(store: MemberStore) -> Iterator[None]:
+    """Index what is added, unless a rebuild would keep this worker from the other members."""
+    is_far_behind = store.is_far_behind()
+    yield
+    if not is_far_behind:
+        store.refresh()

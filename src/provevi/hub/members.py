@@ -18,9 +18,16 @@ from provevi.model.hub import OPERATOR, Credential, Issued, Member, Permission
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@-]{0,63}")
 FIRST_ADMIN = "hub-admin"
 COOKIE_SECONDS = 7 * 86_400
+MOST_COOKIES = 50  # Of one member. The oldest gives way.
 PREFIXES: dict[Credential, str] = {"token": "pvm_", "otlp": "pvo_", "cookie": "pvc_"}
 
 _COLUMNS = "id, name, permissions, added_ms, revoked_ms"
+_END_OLD_COOKIES = """
+    DELETE FROM credentials WHERE expires_ms <= :now OR member = :member AND expires_ms <= (
+        SELECT expires_ms FROM credentials WHERE member = :member AND kind = 'cookie'
+        ORDER BY expires_ms DESC LIMIT 1 OFFSET :kept
+    )
+"""
 
 
 class Members:
@@ -92,7 +99,9 @@ class Members:
             if not (found := self.holder(token)) or found[1] != "token":
                 return None
             now_ms = clock.now_ms()
-            db.execute("DELETE FROM credentials WHERE expires_ms <= ?", (now_ms,))
+            db.execute(
+                _END_OLD_COOKIES, {"now": now_ms, "member": found[0].id, "kept": MOST_COOKIES - 1}
+            )
             return _issue(db, found[0], "cookie", now_ms + COOKIE_SECONDS * 1000)
 
     def sign_out(self, cookie: str) -> None:

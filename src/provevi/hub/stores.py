@@ -3,7 +3,7 @@
 import resource
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import tzinfo
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from provevi.api.store import Store
 from provevi.capture import intake
 from provevi.errors import ProveviError
 from provevi.home import Home
+from provevi.index.index import DAMAGE
 from provevi.index.live import Reports
 from provevi.ledger import header
 from provevi.pricing.prices import Prices
@@ -19,6 +20,11 @@ from provevi.pricing.prices import Prices
 STORE_DESCRIPTORS = 6  # Two databases, each with two side files.
 MOST_IDLE = 300
 IN_FLIGHT_MS = 5000
+CATCH_UP_ENTRIES = 1000  # What a request will index itself. The hub's housekeeping does the rest.
+
+
+class Indexing(ProveviError):
+    """A member's index is far behind, as after an erasure, and nothing waits for it."""
 
 
 class Settings:
@@ -49,11 +55,18 @@ class Settings:
 
 
 class MemberStore(Store):
-    def __init__(self, folder: Path, settings: Settings, reports: Reports, waits: bool) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        settings: Settings,
+        reports: Reports,
+        waits: bool,
+        ask_for_indexing: Callable[[], None],
+    ) -> None:
         home = Home(folder)
         home.config, home.prices = settings.home.config, settings.home.prices
         super().__init__(home, reports=reports)
-        self._settings, self._waits = settings, waits
+        self._settings, self._waits, self._ask_for_indexing = settings, waits, ask_for_indexing
 
     def take_in(self) -> None:
         intake.drain_spool(self.ledger)  # No hook and no agent leaves anything else here.
@@ -72,8 +85,27 @@ class MemberStore(Store):
                 if self._lacks_only_the_latest():
                     yield
                     return
+            self.check_indexed()
         with super().snapshot():
             yield
+
+    def backlog(self) -> int:
+        """Return how many entries the index lacks, unless a worker is indexing them just now."""
+        if self._lacks_only_the_latest():
+            return 0
+        return self.ledger.end() - max(self.index.watermark, 0)
+
+    def is_far_behind(self) -> bool:
+        """If it is, housekeeping is asked to index it."""
+        with suppress(*DAMAGE):  # The next query clears a damaged index.
+            if self.backlog() > CATCH_UP_ENTRIES:
+                self._ask_for_indexing()
+                return True
+        return False
+
+    def check_indexed(self) -> None:
+        if self.is_far_behind():
+            raise Indexing("This record is being indexed, as after an erasure. Try again soon.")
 
     def _lacks_only_the_latest(self) -> bool:
         if (reached := self.index.watermark) <= 0:
@@ -88,7 +120,7 @@ class Pool:
     def __init__(self, most_idle: int | None = None) -> None:
         allowed = resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2 // STORE_DESCRIPTORS
         self._most_idle = most_idle or (allowed if 0 < allowed < MOST_IDLE else MOST_IDLE)
-        self._idle: list[tuple[int, Store]] = []
+        self._idle: list[tuple[int, MemberStore]] = []
         # The collector may end an abandoned download, and so give its store back, at any point.
         self._lock = threading.RLock()
 
@@ -98,7 +130,7 @@ class Pool:
                 self._idle.pop()[1].close()
 
     @contextmanager
-    def lend(self, key: int, open_store: Callable[[], Store]) -> Iterator[Store]:
+    def lend(self, key: int, open_store: Callable[[], MemberStore]) -> Iterator[MemberStore]:
         store, is_sound = self._take(key) or open_store(), False
         try:
             yield store
@@ -112,12 +144,12 @@ class Pool:
             else:
                 store.close()
 
-    def _take(self, key: int) -> Store | None:
+    def _take(self, key: int) -> MemberStore | None:
         with self._lock:
             at = next((at for at, idle in enumerate(self._idle) if idle[0] == key), None)
             return None if at is None else self._idle.pop(at)[1]
 
-    def _keep(self, key: int, store: Store) -> None:
+    def _keep(self, key: int, store: MemberStore) -> None:
         store.release_memory()
         with self._lock:
             self._idle.append((key, store))

@@ -30,6 +30,7 @@ class Tender:
     async def run(self) -> None:
         await asyncio.gather(
             _repeat(self.log_accesses, ACCESS_SECONDS),
+            _repeat(self.catch_up, ACCESS_SECONDS),
             _repeat(self.tidy, TIDY_SECONDS),
             _repeat(self.prune, TIDY_SECONDS),
         )
@@ -45,6 +46,12 @@ class Tender:
         if waiting := accesses.waiting(self._hub.registry):
             due = [member for member in self._hub.members.all() if member.id in waiting]
             await asyncio.gather(*map(log_for, due))
+
+    async def catch_up(self) -> None:
+        for member in self._hub.members.all() if self._hub.behind else ():
+            if member.id in self._hub.behind:
+                await _attempt(member, self._chores.run(jobs.catch_up, member))
+                self._hub.behind.discard(member.id)
 
     async def tidy(self) -> None:
         for member in self._hub.members.all():

@@ -15,12 +15,14 @@ from provevi.api import roster
 from provevi.api.receiving import Unsupported
 from provevi.errors import NotFound, ProveviError, TooLarge, WrongCall
 from provevi.hub.hub import Hub
+from provevi.hub.stores import Indexing
 from provevi.model.hub import Member
 from provevi.model.sync import Conflict
 
 NICENESS = 5  # Much more, and one that holds a lock would starve on a busy machine.
 # Only these cross to the hub, as the errors that derive from them may not survive pickling.
-ERRORS = (Conflict, Unsupported, TooLarge, WrongCall, NotFound, ProveviError)
+ERRORS = (Conflict, Unsupported, TooLarge, WrongCall, NotFound, Indexing, ProveviError)
+FAULT = "The hub can't use this record just now. Its log says why."
 
 log = logging.getLogger("provevi.hub")
 
@@ -31,9 +33,15 @@ class Outcome(NamedTuple):
     value: Any = None
     cursor: str | None = None  # How far the member's index is afterwards.
     error: ProveviError | None = None
+    is_behind: bool = False  # Whether the job found the member's index far behind.
 
 
 def perform(hub: Hub, job: Job) -> Outcome:
+    hub.behind.discard(member := job[1].id)
+    return _attempt(hub, job)._replace(is_behind=member in hub.behind)
+
+
+def _attempt(hub: Hub, job: Job) -> Outcome:
     work, member, arguments = job
     try:
         with hub.store(member) as store:
@@ -42,9 +50,7 @@ def perform(hub: Hub, job: Job) -> Outcome:
         return Outcome(error=next(kind for kind in ERRORS if isinstance(error, kind))(str(error)))
     except Exception:
         log.exception("`%s` failed in the store of %s", work.__name__, member.name)
-        return Outcome(
-            error=ProveviError("The hub can't use the store just now. Its log says why.")
-        )
+        return Outcome(error=ProveviError(FAULT))
 
 
 class Worker:

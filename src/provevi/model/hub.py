@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from provevi.model.evidence import Verification
-from provevi.model.sync import Flag
+from provevi.model.sync import Flag, Machine
 
 Permission = Literal["activity.read", "admin"]
 Credential = Literal["token", "otlp", "cookie"]
@@ -25,6 +25,18 @@ class Member(Struct, frozen=True):
 
     def may_read(self, name: str) -> bool:
         return name == self.name or "activity.read" in self.permissions
+
+
+class OneMember(Struct):
+    member: Member
+
+
+class MemberList(Struct):
+    members: list[Member]
+
+
+class MachineList(Struct):
+    machines: list[Machine]
 
 
 class Issued(Struct):

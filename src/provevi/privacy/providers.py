@@ -98,6 +98,7 @@ PROVIDERS = (
     Rule("terraform", r"\.atlasv1\.", rf"\.atlasv1\.({URL_SAFE}{{32,}})"),
     _key("tailscale", "tskey-", f"{URL_SAFE}{{20,}}"),
     # Stores of secrets
+    _key("provevi", "pv[moc]_", f"{HEX}{{64}}"),  # With one, a hub's reader could act as its owner.
     _key("vault", r"hv[sbr]\.", f"{URL_SAFE}{{24,}}", _outside_blob),
     _key("doppler", r"dp\.(?:pt|st|sa|ct)\.", f"{DOTTED}{{32,}}"),
     _key("one-password", "ops_eyJ", r"[\w+/=-]{32,}"),

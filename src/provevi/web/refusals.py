@@ -46,9 +46,8 @@ def refuse(request: Request, status: int, message: str) -> Response:
     elif is_page(request):
         # A caller who was turned away can't load the style sheet either.
         template = "locked.html" if status in (401, 403) else "error.html"
-        viewer = rendering.viewer(request)
-        body = rendering.render(template, status=status, message=message, viewer=viewer).encode()
-        media_type = "text/html"
+        page = rendering.fragment(request, template, status=status, message=message, cursor=None)
+        body, media_type = bytes(page.body), "text/html"
     else:
         body, media_type = to_json({"error": message}), "application/json"
     return Response(body, status, ADVICE.get(status), media_type)
@@ -59,7 +58,8 @@ def unauthorised(request: Request) -> Response:
     return refuse(request, 401, message)
 
 
-def explain(request: Request, error: Exception) -> Response:
+def explain(request: Request, error: Exception, instead: str | None = None) -> Response:
+    """`instead` is said of a fault, to a caller who mustn't learn of this machine."""
     if isinstance(error, HTTPException):
         response = refuse(request, error.status_code, f"{error.detail}.")
         response.headers.update(error.headers or {})
@@ -69,6 +69,6 @@ def explain(request: Request, error: Exception) -> Response:
             return refuse(request, status, str(error))
     # The address stays out of the log: it may hold a token, or words that were searched for.
     log.error("%s failed", "Storing telemetry" if is_otlp(request) else "A query", exc_info=error)
-    if isinstance(error, ProveviError):
-        return refuse(request, 503, str(error))
+    if instead or isinstance(error, ProveviError):
+        return refuse(request, 503, instead or str(error))
     return refuse(request, 503, "The store can't be used just now. Run `provevi doctor`.")

@@ -13,39 +13,40 @@ from provevi.hub.hub import Hub
 from provevi.model.hub import (
     ErasureOrder,
     Issued,
+    MemberList,
     MemberOrder,
+    OneMember,
     Order,
     PermissionsOrder,
     PruningOrder,
     Retention,
     RotationOrder,
 )
-from provevi.model.views import to_json
 from provevi.web.hub import limiting, rules
 from provevi.web.hub.rules import RuledRoute
+from provevi.web.queries import as_json
 
 Given = TypeVar("Given", bound=Order)
-Answer = Struct | dict[str, object]
 
 
-def members(hub: Hub, by: str, name: str, order: Order) -> Answer:
-    return {"members": hub.members.all()}
+def members(hub: Hub, by: str, name: str, order: Order) -> MemberList:
+    return MemberList(hub.members.all())
 
 
 def add(hub: Hub, by: str, name: str, order: MemberOrder) -> Issued:
     return hub.members.add(order.name, order.permissions, by)
 
 
-def permit(hub: Hub, by: str, name: str, order: PermissionsOrder) -> Answer:
-    return {"member": hub.members.permit(name, order.permissions, by)}
+def permit(hub: Hub, by: str, name: str, order: PermissionsOrder) -> OneMember:
+    return OneMember(hub.members.permit(name, order.permissions, by))
 
 
 def rotate(hub: Hub, by: str, name: str, order: RotationOrder) -> Issued:
     return hub.members.rotate(name, by, otlp_only=order.otlp_only)
 
 
-def revoke(hub: Hub, by: str, name: str, order: Order) -> Answer:
-    return {"member": hub.members.revoke(name, by)}
+def revoke(hub: Hub, by: str, name: str, order: Order) -> OneMember:
+    return OneMember(hub.members.revoke(name, by))
 
 
 def retention(hub: Hub, by: str, name: str, order: Order) -> Retention:
@@ -58,12 +59,12 @@ def set_retention(hub: Hub, by: str, name: str, order: Retention) -> Retention:
 
 
 def _managing(
-    kind: type[Given], work: Callable[[Hub, str, str, Given], Answer]
+    kind: type[Given], work: Callable[[Hub, str, str, Given], Struct]
 ) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
         order, state = await limiting.json_body(request, kind), request.state
         name = request.path_params.get("member", "")
-        return _json(await asyncio.to_thread(work, state.hub, state.caller.name, name, order))
+        return as_json(await asyncio.to_thread(work, state.hub, state.caller.name, name, order))
 
     return endpoint
 
@@ -74,13 +75,9 @@ def _destroying(
     async def endpoint(request: Request) -> Response:
         order, state = await limiting.json_body(request, kind), request.state
         member = state.hub.members.named(request.path_params["member"])
-        return _json(await state.chores.run(jobs.erase, member, state.caller, order))
+        return as_json(await state.chores.run(jobs.erase, member, state.caller, order))
 
     return endpoint
-
-
-def _json(answer: Answer) -> Response:
-    return Response(to_json(answer), media_type="application/json")
 
 
 ROUTES = [

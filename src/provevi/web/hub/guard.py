@@ -9,8 +9,11 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from provevi.errors import ProveviError
 from provevi.hub.crew import Overloaded
 from provevi.hub.hub import Hub
+from provevi.hub.stores import Indexing
+from provevi.hub.worker import FAULT
 from provevi.model.hub import Credential, Member
 from provevi.web import guard, refusals, rendering
 from provevi.web.hub.address import Address
@@ -82,10 +85,15 @@ def sender(request: Request) -> str:
 
 async def explain(request: Request, error: Exception) -> Response:
     """It is a coroutine so that a refusal needs no thread, of which pages may hold all."""
-    if isinstance(error, Overloaded):  # A traceback for each would only add to the load.
-        return refusals.refuse(request, 503, str(error))
+    if isinstance(error, Overloaded | Indexing):  # A traceback for each would only add to the load.
+        response = refusals.refuse(request, 503, str(error))
+        response.headers["Refresh"] = "2"  # A browser's page opens by itself once it can.
+        return response
     if not isinstance(error, HTTPException):
-        return refusals.explain(request, error)
+        # A fault's own words name the hub's files and settings, which are an admin's business.
+        is_admin = (caller := request.state.caller) and "admin" in caller.permissions
+        is_told = is_admin and isinstance(error, ProveviError)
+        return refusals.explain(request, error, None if is_told else FAULT)
     if error.status_code in (404, 405) and not request.state.caller:
         error = HTTPException(401, UNKNOWN)
     if error.status_code not in (401, 403) or not refusals.is_page(request):

@@ -34,7 +34,8 @@ async def entries(request: Request) -> Response:
 
 async def heartbeat(request: Request) -> Response:
     told = await limiting.json_body(request, Heartbeat, HEARTBEAT_BYTES)
-    await asyncio.to_thread(presence.beat, request.state.hub, request.state.caller, told)
+    async with request.state.limits.turn(request.state.caller, rules.PRESENCE.lane):
+        await asyncio.to_thread(presence.beat, request.state.hub, request.state.caller, told)
     request.state.bells.ring_team()
     return Response(b"{}", media_type="application/json")
 

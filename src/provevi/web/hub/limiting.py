@@ -4,7 +4,7 @@ import asyncio
 import io
 import math
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import AsyncIterator, Hashable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from typing import NamedTuple, TypeVar
@@ -23,7 +23,7 @@ FORM_BYTES = 64 * 1024
 BURST_SECONDS = 10
 MOST_KEYS = 10_000
 OPEN_REQUESTS = 64  # Of one member in one lane, streams included.
-PAGES_AT_ONCE = 6
+AT_ONCE = {"pages": 6}
 MEMBER_HELD_BYTES = 160 * MIB  # Of bodies in memory. The largest batch has to fit.
 HELD_BYTES = 512 * MIB
 SMALL_BYTES = MIB  # A member who holds no more gets in even when the hub is full.
@@ -73,7 +73,7 @@ class Limits:
         self._requests = Allowance(rates.requests, max(1, rates.requests * BURST_SECONDS))
         self._bytes = Allowance(per_second, per_second * BURST_SECONDS)
         self._open, self._held = Counter[tuple[int, str]](), Counter[int]()
-        self._turns = defaultdict[int, asyncio.Semaphore](lambda: asyncio.Semaphore(PAGES_AT_ONCE))
+        self._turns: dict[tuple[int, str], asyncio.Semaphore] = {}
 
     @contextmanager
     def request(self, member: Member, lane: str) -> Iterator[None]:
@@ -88,9 +88,9 @@ class Limits:
         finally:
             self._open[key] -= 1
 
-    def turn(self, member: Member) -> asyncio.Semaphore:
-        """A page holds one until its answer begins, so that no member takes all the threads."""
-        return self._turns[member.id]
+    def turn(self, member: Member, lane: str) -> asyncio.Semaphore:
+        """A request holds one while it needs a thread, so that no member takes them all."""
+        return self._turns.setdefault((member.id, lane), asyncio.Semaphore(AT_ONCE.get(lane, 1)))
 
     @asynccontextmanager
     async def body(self, request: Request, most_bytes: int) -> AsyncIterator[bytes]:

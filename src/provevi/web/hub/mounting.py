@@ -11,6 +11,7 @@ from starlette.requests import Request
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from provevi.capture.gate import Gate
 from provevi.errors import NotFound, WrongCall
 from provevi.home import Home
 from provevi.web import app as local
@@ -24,18 +25,15 @@ def _session(request: Request) -> str:
     """Record which session it is, and not `last` or the start of an id."""
     from provevi.api.documents import session_id
 
-    name = request.path_params["session"]
     with suppress(NotFound, WrongCall), request.state.hub.store(request.state.member) as store:
-        name = session_id(store, name)
-    return f"session {name}"
+        return f"session {session_id(store, request.path_params['session'])}"
+    return _typed("session", request)
 
 
-def _activity(request: Request) -> str:
-    return f"activity {request.path_params['activity']}"
-
-
-def _objective(request: Request) -> str:
-    return f"objective {request.path_params['objective']}"
+def _typed(kind: str, request: Request) -> str:
+    """What a reader typed may be a secret, and `hub.db` gets it before any log does."""
+    with request.state.hub.store(request.state.member) as store:
+        return f"{kind} {Gate(store.home).clean_name(request.path_params[kind])}"
 
 
 def _entry(request: Request) -> str:
@@ -60,7 +58,7 @@ READS: dict[What, tuple[str, ...]] = {
         "/exports/{session:path}",
         "/bundles/{session:path}",
     ),
-    _activity: (
+    partial(_typed, "activity"): (
         "/api/context/{activity:path}",
         "/activities/{activity}",
         "/activities/{activity}/spending",
@@ -70,7 +68,10 @@ READS: dict[What, tuple[str, ...]] = {
         "/activities/{activity}/request",
     ),
     "the list of objectives": ("/objectives", "/api/objectives"),
-    _objective: ("/objectives/{objective:path}", "/api/objectives/{objective:path}"),
+    partial(_typed, "objective"): (
+        "/objectives/{objective:path}",
+        "/api/objectives/{objective:path}",
+    ),
     _entry: ("/entries/{seq:int}", "/entries/{seq:int}/record"),
 }
 LEFT_OUT = (
@@ -91,7 +92,8 @@ class AsLocal:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         state = Request(scope).state
-        scope["app"] = _Site(State({"bell": state.bells.of(state.member)}))
+        is_anothers = state.member.id != state.caller.id  # The bar then says that it is recorded.
+        scope["app"] = _Site(State({"bell": state.bells.of(state.member), "banner": is_anothers}))
         scope[opening.OPENER] = partial(state.hub.store, state.member)
         await self._app(scope, receive, send)
 

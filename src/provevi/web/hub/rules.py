@@ -5,10 +5,13 @@ An endpoint finds `hub`, `caller` and, under `own_or_reader`, `member` in `reque
 
 import asyncio
 import logging
+import math
+import time
 from collections.abc import Callable, Collection
 from contextlib import AsyncExitStack
 from typing import Any, NamedTuple
 
+from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.routing import Route
@@ -20,6 +23,7 @@ from provevi.web import refusals
 from provevi.web.hub import guard
 
 RECHECK_SECONDS = 0.5
+STALL_SECONDS = 30  # A download holds a snapshot, which an erasure can't clear.
 PAGES = "pages"
 NOT_A_READER = "That takes the permission `activity.read`"
 
@@ -89,7 +93,7 @@ class Ruled:
         with limits.request(caller, self.rule.lane):
             async with AsyncExitStack() as turn:
                 if self.rule.lane == PAGES:
-                    await turn.enter_async_context(limits.turn(caller))
+                    await turn.enter_async_context(limits.turn(caller, PAGES))
                     _check_standing(request)  # It may have waited.
 
                 async def send_after_turn(message: Message) -> None:
@@ -118,11 +122,15 @@ class Ruled:
             state = request.state
             state.member = state.hub.members.named(request.path_params["member"])
             if state.member.id != state.caller.id:
-                await asyncio.to_thread(_record, request, what)
+                # On a page's thread, as it opens a store. The others sign in and take heartbeats.
+                await run_in_threadpool(_record, request, what)
 
     async def _serve(self, request: Request, receive: Receive, send: Send) -> None:
-        """A request or an answer that takes long is cut off once its caller's standing changes."""
-        watcher, is_events = None, False
+        """A request or an answer that takes long is cut off once its caller's standing changes.
+
+        So is a download that nobody takes any more.
+        """
+        watcher, is_events, due = None, False, math.inf
 
         async def receive_checked() -> Message:
             message = await receive()
@@ -131,20 +139,23 @@ class Ruled:
             return message
 
         async def send_checked(message: Message) -> None:
-            nonlocal watcher, is_events
+            nonlocal watcher, is_events, due
             if message["type"] == "http.response.start":
                 is_events = refusals.is_event_stream(message)
             elif message.get("more_body"):
                 watcher = watcher or asyncio.create_task(watch())
                 if not guard.stands(request):
                     await asyncio.Event().wait()  # For the watcher.
+            due = math.inf if is_events else time.monotonic() + STALL_SECONDS
             await send(message)
+            due = math.inf
 
         async def watch() -> None:
             try:
-                while guard.stands(request):
+                while guard.stands(request) and time.monotonic() < due:
                     await asyncio.sleep(RECHECK_SECONDS)
-                    await self._record(request)  # A stream can outlast a burst.
+                    if is_events:  # It can outlast a burst, and goes on showing what is new.
+                        await self._record(request)
             except Exception:
                 log.exception("A stream is ended, as its reader can't be checked or recorded")
             serving.reschedule(0)

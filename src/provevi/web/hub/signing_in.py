@@ -13,6 +13,8 @@ from provevi.web.hub.rules import RuledRoute
 
 # With a second slash or a backslash at its start, a path would name another host.
 OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
+WRONG = "That is no member's token, or it no longer holds."
+LANE = "signing in"
 
 
 async def form(request: Request) -> Response:
@@ -22,17 +24,26 @@ async def form(request: Request) -> Response:
 async def sign_in(request: Request) -> Response:
     fields = dict(parse_qsl((await limiting.small_body(request)).decode(errors="replace")))
     onward = fields["next"] if OWN_PATH.fullmatch(fields.get("next", "")) else "/"
+    members, limits = request.state.hub.members, request.state.limits
+    if found := members.holder(token := fields.get("token", "").strip()):
+        with limits.request(found[0], LANE):
+            async with limits.turn(found[0], LANE):
+                cookie = await asyncio.to_thread(members.sign_in, token)
+        if cookie:
+            await _end_session(request)
+            return _onward(request, onward, cookie, COOKIE_SECONDS)
+    return _turn_away(request, onward)
+
+
+def _turn_away(request: Request, onward: str) -> Response:
+    """Only wrong tokens wait, as a whole office may share an address."""
     guesses, key = request.state.limits.guesses, ("form", guard.sender(request))
     if seconds := guesses.wait_seconds(key):
-        response = guard.door(request, 429, f"Too many tries. Wait {seconds} seconds.", onward)
+        response = guard.door(request, 429, f"{WRONG} That is too many tries.", onward)
         response.headers["Retry-After"] = str(seconds)
         return response
-    members, token = request.state.hub.members, fields.get("token", "").strip()
-    if not (cookie := members.holder(token) and await asyncio.to_thread(members.sign_in, token)):
-        guesses.spend(key)
-        return guard.door(request, 401, "That is no member's token, or it no longer holds.", onward)
-    await _end_session(request)
-    return _onward(request, onward, cookie, COOKIE_SECONDS)
+    guesses.spend(key)
+    return guard.door(request, 401, WRONG, onward)
 
 
 async def sign_out(request: Request) -> Response:
