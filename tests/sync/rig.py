@@ -1,47 +1,65 @@
-"""A member's store behind a small server on loopback, and machines that sync with it."""
+"""A real hub behind a proxy on loopback that can fail, and machines that sync with it."""
 
-import json
 import shutil
 import threading
+from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import msgspec
+from anyio.from_thread import start_blocking_portal
 from msgspec import to_builtins
+from starlette.testclient import TestClient
 
 from provevi.api import verifying
 from provevi.api.membership import Membership
 from provevi.api.store import Store
-from provevi.errors import ProveviError, TooLarge, WrongCall
-from provevi.home import Home
 from provevi.hub import mirror
+from provevi.hub.hub import Hub as RealHub
 from provevi.ledger.blocks import unpack
 from provevi.model.presence import Heartbeat
-from provevi.model.sync import Choice, Conflict
+from provevi.model.sync import Choice
 from provevi.sync import joining
-
-TOKEN = "the-members-token"
-STATUSES = {WrongCall: 400, Conflict: 409, TooLarge: 413, ProveviError: 503}
+from provevi.web.hub.address import Address
+from provevi.web.hub.app import create_app
+from provevi.web.hub.limiting import Rates
 
 
 class Hub:
     """`faults` are used up by batches: "drop", "lose" (the answer), or a status with headers."""
 
     def __init__(self, folder):
-        self.home, self.faults, self.beats, self.batches = Home(folder), [], [], []
-        self.most_bytes = float("inf")
-        Store(self.home).close()
+        self.faults, self.beats, self.batches, self.most_bytes = [], [], [], float("inf")
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._server.hub = self
+        self._server.hub, self._folder = self, folder
         self.url = f"http://127.0.0.1:{self._server.server_port}"
+        self._start()
+        self.token = self.real.members.add("member", ()).token
+        self.member = self.real.members.named("member")
+        self.home = self.ask(lambda store: store.home)
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+
+    def _start(self):
+        self._running = running = ExitStack()
+        self.real = running.enter_context(RealHub(self._folder))
+        app = create_app(self.real, Address(self._server.server_port), rates=Rates(1e6, 1e6))
+        # Without its lifespan it does no housekeeping, so a test knows what has happened.
+        self._client = TestClient(app, base_url=self.url)
+        self._client.portal = running.enter_context(start_blocking_portal())
 
     def close(self):
         self._server.shutdown()
         self._server.server_close()
+        self._running.close()
+
+    def restore(self, saved):
+        self._running.close()
+        shutil.rmtree(self.home.path)
+        shutil.copytree(saved, self.home.path)
+        self._start()
 
     def open(self):
-        return Store(self.home)
+        return self.real.store(self.member)
 
     def ask(self, question):
         with self.open() as store:
@@ -60,42 +78,36 @@ class Hub:
         with self.open() as store:
             blocks = store.ledger.db.execute("SELECT data FROM blocks").fetchall()
         parts = [bytes(body) for (data,) in blocks for _, body in unpack(data)]
-        parts += [path.read_bytes() for path in self.home.path.rglob("*") if path.is_file()]
+        parts += [path.read_bytes() for path in self._folder.rglob("*") if path.is_file()]
         return text.lower().encode() in b"\n".join(parts).lower()
 
-    def answer(self, path, body):
+    def answer(self, method, path, headers, body):
         if path == "/sync/presence":
             self.beats.append(msgspec.json.decode(body, type=Heartbeat))
-            return b""
-        if path == "/sync/state":
-            return self.ask(mirror.state)
-        if len(body) > self.most_bytes:
-            raise TooLarge("That is too large.")
-        self.batches.append(body)
-        return self.ask(lambda store: mirror.take(store, body))
+        elif path == "/sync/entries":
+            self.batches.append(body)
+        return self._client.request(method, path, headers=headers, content=body)
 
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         hub, body = self.server.hub, self.rfile.read(int(self.headers["content-length"] or 0))
         fault = hub.faults.pop(0) if hub.faults and self.path == "/sync/entries" else None
-        if self.headers["authorization"] != f"Bearer {TOKEN}":
-            fault = 401, {}
+        if len(body) > hub.most_bytes:
+            fault = 413, {}
         if isinstance(fault, tuple):
-            return self._reply(fault[0], b"{}", fault[1])
-        try:
-            answer = None if fault == "drop" else hub.answer(self.path, body)
-        except ProveviError as error:
-            status = next(code for kind, code in STATUSES.items() if isinstance(error, kind))
-            return self._reply(status, json.dumps({"error": str(error)}).encode(), {})
-        return None if fault else self._reply(200, answer, {"Provevi-Member": "member"})
+            self._reply(fault[0], b"{}", fault[1])
+        elif fault != "drop":
+            answer = hub.answer(self.command, self.path, dict(self.headers), body)
+            if not fault:
+                self._reply(answer.status_code, answer.content, answer.headers)
 
     def do_POST(self):
         self.do_GET()
 
     def _reply(self, status, body, headers):
         self.send_response(status)
-        for name, value in {**headers, "Content-Length": len(body)}.items():
+        for name, value in {**headers, "content-length": len(body)}.items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body)
@@ -106,7 +118,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 def share(store, hub, projects=None, since_ms=0):
     choice = Choice(projects if projects is None else tuple(projects), since_ms)
-    joining.join(store.home, Membership(url=hub.url, token=TOKEN, choice=choice))
+    joining.join(store.home, Membership(url=hub.url, token=hub.token, choice=choice))
 
 
 def sync(store, hub, projects=None, since_ms=0):

@@ -1,7 +1,6 @@
 """Outages, restores, copies and rewrites, on either side."""
 
 import random
-import shutil
 from contextlib import closing, suppress
 
 import pytest
@@ -12,7 +11,8 @@ from provevi.api.erasing.sessions import Pruning, SessionErasure
 from provevi.api.store import Store
 from provevi.export.answers import Unavailable
 from provevi.home import Home
-from provevi.hub import mirror
+from provevi.hub import mirror, mirror_bodies
+from provevi.ledger import blocks
 from provevi.ledger.note import Verifier, claimed_checkpoint
 from provevi.model.sync import Conflict
 from provevi.sync import joining, sender, wire
@@ -167,6 +167,38 @@ def test_a_body_that_is_too_large_holds_up_only_its_source(store, hub, tmp_path)
     assert hub.ask(usage) == usage(store)
 
 
+def test_a_body_that_the_hub_cant_read_holds_up_only_its_source(store, hub, tmp_path, monkeypatch):
+    feed.files(store, tmp_path, Transcript("new").turn("Zanzibar"), Transcript("usual").turn())
+    with monkeypatch.context() as older:
+        older.setattr(mirror_bodies, "may_travel", lambda record: b"Zanzibar" not in record.data)
+        (note,) = sync(store, hub).notes
+    assert ("the rest of its source wait" in note, hub.sessions()) == (True, ["usual"])
+    assert not joining.sync(store).notes
+    assert hub.ask(usage) == usage(store)
+
+
+@pytest.mark.parametrize("damage", ["block", "commitment"])
+def test_a_damaged_body_is_told_and_passed_over(store, hub, tmp_path, damage):
+    feed.files(store, tmp_path, talk := Transcript().turn("Zanzibar"))
+    store.refresh()
+    ((block, data),) = store.ledger.db.execute("SELECT id, data FROM blocks")
+    slots = [(bytes(16), bytes(body)) for _, body in blocks.unpack(data)]
+    (sealed,) = blocks.seal_salted([(slot, bytes(32)) for slot in slots])
+    data = b"noise" if damage == "block" else sealed.block.data
+    store.ledger.db.execute("UPDATE blocks SET data = ? WHERE id = ?", (data, block))
+    with Store(store.home) as later:
+        feed.files(later, tmp_path, talk.turn("Quokka"))
+        assert "Entry 0 is damaged" in sync(later, hub).notes[0]
+    assert (hub.holds("Zanzibar"), hub.holds("Quokka")) == (False, True)
+    assert "What 5 records of machine 1" in " ".join(hub.check().not_established)
+
+
+def test_a_lost_connection_is_explained_in_the_hubs_terms(store, hub, tmp_path):
+    hub.faults.append("drop")
+    with pytest.raises(Unavailable, match=r"check that the port is the hub's"):
+        record(store.home, tmp_path, "a", hub=hub)
+
+
 def test_a_live_event_goes_ahead_of_a_backlog(store, hub, tmp_path, monkeypatch):
     monkeypatch.setattr(sender, "ROOM_BYTES", 5000)
     record(store.home, tmp_path, *(f"old{n}" for n in range(20)))
@@ -230,8 +262,7 @@ class World:
         if not self.saved:
             self.saved = snapshot(self.hub.home, self.folder / "saved")
         else:
-            shutil.rmtree(self.hub.home.path)
-            shutil.copytree(self.saved, self.hub.home.path)
+            self.hub.restore(self.saved)
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -9,16 +9,18 @@ from provevi.errors import ProveviError
 from provevi.hub import mirror
 from provevi.model import signs
 from provevi.model.search import Query
-from provevi.model.sync import Choice
-from provevi.sync import joining, sender
+from provevi.model.sync import Choice, may_travel
+from provevi.sync import joining, outbox, sender
 from provevi.sync.presence import Pulse
 from provevi.sync.sharing import Sharing
 from tests import feed
 from tests.codex_scene import improvised
+from tests.rollouts import Rollout
 from tests.sync.rig import listed, share, sync, usage
 from tests.transcripts import START, Transcript, hook, otlp_logs
 
 KEY = "ghp_" + "aB3dE5fG7hJ9kL1mN2pQ4rS6tU8vW0xY1z2A"
+DAY_MS = 86_400_000
 START_MS = int(START.timestamp() * 1000)
 
 
@@ -53,8 +55,67 @@ def test_a_session_that_began_earlier_stays_home_and_so_does_its_fork(store, hub
     old.clock += timedelta(days=2)
     new = Transcript("new", start=old.clock).turn()
     feed.files(store, tmp_path, old.fork("fork").turn(), old.turn(), new)
-    sync(store, hub, None, START_MS + 86_400_000)
+    sync(store, hub, None, START_MS + DAY_MS)
     assert (hub.sessions(), hub.holds("Zanzibar")) == (["new"], False)
+
+
+@pytest.fixture
+def live(store, hub):
+    """One step of a recorder that shares /code/app from a day after `START`."""
+    share(store, hub, ["/code/app"], START_MS + DAY_MS)
+    with joining.Link(joined := membership.load(store.home)) as link:
+        yield sender.Sender(store, joined, link).step
+
+
+@pytest.mark.parametrize("source", ["resume", "fork"])
+@pytest.mark.parametrize("days", [0, 2])
+def test_what_goes_on_from_earlier_work_waits_for_its_file(
+    store, hub, live, tmp_path, source, days
+):
+    feed.hook(store, hook("SessionStart", source=source), feed.now_ms())
+    request = {"messages": [{"role": "user", "content": "Zanzibar"}]}
+    feed.bodies(store, "s1", "req_1", {"id": "msg_1", "content": []}, request)
+    store.refresh()
+    live()
+    assert not hub.holds("Zanzibar")
+    assert Pulse(store).take(Sharing(store.home, Choice(None, 1))).sessions == []
+    feed.files(store, tmp_path, Transcript(start=START + timedelta(days)).turn())
+    live()
+    assert hub.holds("Zanzibar") == bool(days)
+
+
+@pytest.mark.parametrize("copies", [True, False])
+@pytest.mark.parametrize(
+    ("days", "folder", "is_shared"),
+    [(0, "/code/app", False), (2, "/code/own", False), (2, "/code/app", True)],
+)
+def test_a_fork_waits_for_its_parent_and_goes_by_it(
+    store, hub, live, tmp_path, copies, days, folder, is_shared
+):
+    parent = Rollout(1, START + timedelta(days), cwd=folder).begin(1)
+    fork = Rollout(2, START + timedelta(3), forked_from_id=parent.id)
+    feed.files(store, tmp_path, (fork.repeat(parent) if copies else fork).begin(2, "Zanzibar"))
+    live()
+    assert not hub.holds("Zanzibar")
+    feed.files(store, tmp_path, parent)
+    live()
+    assert hub.holds("Zanzibar") == is_shared
+
+
+def test_all_of_a_session_goes_once_it_turns_out_to_be_shared(store, hub, live, tmp_path):
+    feed.hook(store, hook("UserPromptSubmit", cwd="/tmp", prompt="Zanzibar"), feed.now_ms())
+    live()
+    feed.files(store, tmp_path, Transcript(start=START + timedelta(2)).turn())
+    live()
+    assert hub.holds("Zanzibar")
+
+
+def test_the_hubs_check_tells_of_a_withheld_body(store, hub, two, monkeypatch):
+    markers.write(store.ledger, signs.Lost(1, "It never travels."))
+    markers.write(store.ledger, signs.Stopped(2))
+    monkeypatch.setattr(outbox, "may_travel", lambda r: may_travel(r) and b"Quokka" not in r.data)
+    sync(store, hub, ["/code/app"])
+    assert "What 1 record of machine 1" in " ".join(hub.check().not_established)
 
 
 def test_a_source_waits_until_its_project_is_known(store, hub):
@@ -144,6 +205,7 @@ def test_a_heartbeat_names_only_shared_sessions(store):
     for _ in range(2):
         named = pulse.take(Sharing(store.home, choice)).sessions
         assert [(each.id, each.state) for each in named] == [("work", "working")]
+        assert (named[0].title, named[0].project) == (None, None)
     assert pulse.take(None).sessions == []
 
 

@@ -21,7 +21,8 @@ ON_SCREEN = 20
 ALWAYS = (
     "Of all the rest, the hub still sees the timing: when each entry was recorded, which entries "
     "belong together, and which were erased. It also gets this machine's name, when the recorder "
-    "starts and stops, and your objectives. Secrets are removed first."
+    "starts and stops, and the id and title of each objective, in whatever project. Secrets are "
+    "removed first."
 )
 
 
@@ -34,8 +35,12 @@ ALWAYS = (
     metavar="FOLDER",
     help="Share the sessions in or below it. Repeat it for more.",
 )
-@click.option("--all-projects", is_flag=True, help="Share every project, also future ones.")
-@click.option("--no-projects", is_flag=True, help="Share none, as a first join does by default.")
+@click.option(
+    "--all-projects",
+    is_flag=True,
+    help="Share every project, also future ones, as a first join does.",
+)
+@click.option("--no-projects", is_flag=True, help="Share no session.")
 @click.option(
     "--since", metavar="TIME", help="Sessions begun since: now (default), 30d, a date, or all."
 )
@@ -67,12 +72,16 @@ def join(
     with output.opened() as store:
         present = joining.current(store.home)
         before = present if present and present.url == url else None
-        joined = joining.introduce(url, _token(before), certificate, before)
+        joined = joining.introduce(url, _token(before), certificate, present)
         choice, may_ask = joined.choice, sys.stdin.isatty() and not yes
         if projects or all_projects or no_projects:
             choice = replace(choice, projects=None if all_projects else joining.folders(projects))
         elif may_ask:
             choice = replace(choice, projects=_ask_for_projects(store, choice))
+        elif store.home.membership.exists() and not present:
+            raise WrongCall(
+                "The earlier choice can't be read. Give --project, --all-projects or --no-projects."
+            )
         if since is None and may_ask and choice.projects != ():
             since = _ask_for_history(bool(before))
         if since is not None:
@@ -151,7 +160,7 @@ def _ask_for_projects(store: "Store", choice: Choice) -> tuple[str, ...] | None:
         return joining.folders([numbered.get(word, word) for word in words])
 
     question = "Share which projects? Numbers or paths with commas, all, or none"
-    default = "none" if choice.projects == () else "as now"
+    default = "as now" if choice.projects else "all" if choice.projects is None else "none"
     found: tuple[str, ...] | None = click.prompt(question, default, value_proc=read, err=True)
     return found
 
@@ -178,8 +187,12 @@ def _describe(store: "Store", joined: "Membership", present: "Membership | None"
         output.say(
             f"Shared whole, with prompts, answers, commands and outputs: sessions {begun}, in"
         )
-        for folder in choice.projects or ["every project"]:
+        for folder in choice.projects or ():
             output.say(f"  {folder}")
+        if choice.projects is None:
+            output.say(
+                "  every project on this machine. --project FOLDER shares less.", fg="yellow"
+            )
     shared, private = reach.shared.total(), reach.private.total()
     output.say(f"Of the sessions so far, that shares {shared:,} and keeps {private:,} at home.")
     output.say(ALWAYS)

@@ -34,6 +34,8 @@ class Client:
     """Keeps its connection between requests. One thread uses it at a time."""
 
     most_answer_bytes = MOST_ANSWER_BYTES
+    peer, speaks = "backend", "takes OTLP over HTTP (often 4318), and not gRPC"  # For advice.
+    trusting = "as `certificate`"
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
@@ -119,17 +121,18 @@ class Client:
         if isinstance(error, WrongCall):
             return f"{where} can't be reached. {error}"
         if isinstance(error, (TimeoutError, httpx.TimeoutException)):
-            return f"{where} didn't answer within {seconds:.3g} s. Check that the backend is well."
+            fix = f"Check that the {self.peer} is well."
+            return f"{where} didn't answer within {seconds:.3g} s. {fix}"
         cause: BaseException = error
         while not isinstance(cause, OSError) and (deeper := cause.__cause__ or cause.__context__):
             cause = deeper
-        what, fix = _diagnose(error, cause)
+        what, fix = _diagnose(error, cause, self)
         return f"{where} can't be reached: {quoted(what, self._secrets()).rstrip('.')}. {fix}"
 
 
-def _diagnose(error: Exception, cause: BaseException) -> tuple[str, str]:
+def _diagnose(error: Exception, cause: BaseException, client: Client) -> tuple[str, str]:
     if isinstance(cause, ssl.SSLCertVerificationError):
-        fix = "Check the address, or name your authority's file as `certificate`."
+        fix = f"Check the address, or name your authority's file {client.trusting}."
         return f"its certificate isn't trusted ({cause.verify_message})", fix
     if isinstance(cause, ssl.SSLError):
         fix = "Check whether it wants http://, or a client certificate."
@@ -137,11 +140,11 @@ def _diagnose(error: Exception, cause: BaseException) -> tuple[str, str]:
     if isinstance(cause, socket.gaierror):
         return "its name isn't known", "Check the address and the network."
     if isinstance(cause, ConnectionRefusedError):
-        return "nothing listens there", "Start the backend, or check the address."
+        return "nothing listens there", f"Start the {client.peer}, or check the address."
     if isinstance(error, httpx.ProxyError):
         return f"the proxy answered {error}", "Check the proxy and its credentials."
     if isinstance(error, (httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError)):
-        fix = "If it lasts, check that the port takes OTLP over HTTP (often 4318), and not gRPC."
+        fix = f"If it lasts, check that the port {client.speaks}."
         return "the connection ended without an HTTP answer", fix
     return str(error) or type(error).__name__, "Check the address and the network."
 

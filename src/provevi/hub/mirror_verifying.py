@@ -1,5 +1,7 @@
 """Check a member's mirrored logs, and their ties to the bodies in the hub's own."""
 
+from collections import Counter, defaultdict
+
 from provevi import database
 from provevi.api.store import Store
 from provevi.hub import mirror_flags
@@ -13,6 +15,7 @@ from provevi.ledger.merkle import HASH_BYTES, Tree, leaf_hash
 from provevi.ledger.note import InvalidNote, Verifier
 from provevi.ledger.verdict import Verdict
 from provevi.model.evidence import Verification
+from provevi.model.records import Record
 from provevi.model.wording import count
 
 
@@ -37,6 +40,8 @@ class _Machine:
     def __init__(self, mirror: Mirror) -> None:
         self._mirror, self._verdict = mirror, Verdict()
         self._bodies = self._cleaned = 0
+        self._lacking = Counter[bytes]()  # For each source, the records without a body,
+        self._given = defaultdict[bytes, list[int]](list)  # and the hub's entries of the others.
         longer = (
             "SELECT seq, header FROM mirror_entries "
             "WHERE machine = ? AND length(header) > ? ORDER BY seq"
@@ -66,12 +71,25 @@ class _Machine:
         if self._cleaned:
             verdict.not_established.append(
                 f"What {count(self._cleaned, 'entry', 'entries')} of {name} said at first: "
-                "the hub has a copy without its secrets, or that of another history."
+                "the hub has what the machine calls a copy without its secrets, or that of "
+                "another history."
+            )
+        if lacking := sum(
+            n for source, n in self._lacking.items() if n and self._is_shared(source)
+        ):
+            verdict.not_established.append(
+                f"What {count(lacking, 'record')} of {name} said, in sources that it has shared in "
+                "part: they were withheld, are still to come, or were turned away after an erasure."
             )
         verdict.not_established += [
             f"That {name} has only one history: {flag.what}."
             for flag in mirror_flags.of(mirror.ledger, mirror.id)
         ]
+
+    def _is_shared(self, source: bytes) -> bool:
+        """Of provevi's own markers, some always stay at home."""
+        entries = self._mirror.ledger.entries_at(self._given[source], as_stored=True)
+        return any(each.body and not _is_marker(each.body) for each in entries)
 
     def _check_log(self, log: Log, first: int, before: Tree | None) -> Tree:
         verdict, tree = self._verdict, Tree()
@@ -102,7 +120,10 @@ class _Machine:
             if erased_by != self._chains.fate(found, leaf)[0]:
                 verdict.altered("it is filed with the wrong erasure", seq)
             if entry is None and (place is None or erased_by is not None):
+                self._lacking[found.source] += found.kind == EntryKind.RECORD and erased_by is None
                 continue
+            if entry is not None and own_erasure is None:
+                self._given[found.source].append(entry)
             self._bodies, self._cleaned = self._bodies + 1, self._cleaned + bool(cleaned)
             if own is None or not (cleaned or own[header.COMMITMENT] == found.commitment):
                 verdict.altered("its body isn't the one committed to", seq)
@@ -133,3 +154,10 @@ class _Machine:
 
     def _key(self, log: Log) -> Verifier:
         return Verifier(log.origin, self._mirror.public_key)
+
+
+def _is_marker(body: bytes) -> bool:
+    try:
+        return Record.from_body(body).origin.route == "marker"
+    except ValueError:
+        return False

@@ -88,11 +88,10 @@ def spoken_of(db: apsw.Connection, source: int) -> list[tuple[str, str] | None]:
     return [None if agent is None else (agent, name) for agent, name in rows]
 
 
-def neighbours(db: apsw.Connection, sources: Iterable[int]) -> set[int]:
-    """Return the sources that share a session with one of these."""
-    theirs = f"SELECT session FROM session_sources WHERE source {AMONG}"
-    query = f"SELECT source FROM session_sources WHERE session IN ({theirs})"
-    return {source for (source,) in db.execute(query, among(sources))}
+def named_in(db: apsw.Connection, sources: Iterable[int]) -> set[int]:
+    """Return the sessions that these speak of, also those of which nothing else is known."""
+    query = f"SELECT session FROM session_sources WHERE source {AMONG}"
+    return {session for (session,) in db.execute(query, among(sources))}
 
 
 def is_only_markers(db: apsw.Connection, source: int) -> bool:

@@ -48,12 +48,13 @@ def current(home: Home) -> Membership | None:
 
 
 def introduce(
-    url: str, token: str, certificate: str | None, before: Membership | None
+    url: str, token: str, certificate: str | None, present: Membership | None
 ) -> Membership:
-    """Ask the hub whose token this is. `before` is the membership of the same hub, if any."""
+    """Ask the hub whose token this is. The choice is never wider than the `present` one."""
     if not (token.isascii() and token.isprintable() and token.split() == [token]):
         raise WrongCall("The token must be one word, as `provevi hub member add` printed it.")
     url = check_address(url)
+    before = present if present and present.url == url else None
     # The recorder has none of this environment.
     bundle = certificate or (before and before.certificate) or network.bundle_in_environment()
     joined = Membership(
@@ -61,7 +62,7 @@ def introduce(
         token=token,
         certificate=os.path.abspath(bundle) if bundle else None,
         proxy=network.proxy_for(url, None) or "",
-        choice=Choice((), clock.now_ms()),
+        choice=Choice(present.choice.projects if present else None, clock.now_ms()),
     )
     with Link(joined) as link:
         joined = replace(joined, member=link.state()[1])
@@ -86,7 +87,7 @@ def reach(store: Store, choice: Choice) -> Reach:
     sharing, states = Sharing(store.home, choice), Sessions(store.index.db)
     found = Reach(Counter(), Counter())
     for row in selection.session_rows(store.index.db):
-        is_shared = sharing.of_session(states, row.agent, row.name)
+        is_shared = sharing.of_session(store.index.db, states, row.agent, row.name)
         (found.shared if is_shared else found.private)[row.project] += 1
     return found
 

@@ -1,5 +1,6 @@
 """Requests to a hub, by the proxy and TLS rules of any other. No redirect is followed."""
 
+import re
 from contextlib import suppress
 from typing import TypeVar
 
@@ -27,6 +28,14 @@ class OutOfStep(Unavailable):
     pass
 
 
+class Rejected(Unavailable):
+    """The hub finds a batch malformed."""
+
+    @property
+    def entries(self) -> set[int]:
+        return {int(seq) for seq in re.findall(r"(?i)\bentry ([0-9]{1,19})\b", str(self))}
+
+
 class _Error(msgspec.Struct):
     error: str
 
@@ -44,6 +53,8 @@ def check_address(url: str) -> str:
 
 class Link(Client):
     most_answer_bytes = 256 * MIB
+    peer, speaks = "hub", "is the hub's, and that the hub is running"
+    trusting = "with `provevi join --certificate`"
 
     def __init__(self, joined: Membership) -> None:
         self._url = check_address(joined.url)
@@ -82,7 +93,7 @@ class Link(Client):
             answer = self._line.exchange(request, seconds)
         except (httpx.TransportError, httpx.InvalidURL, OSError, UnicodeError, WrongCall) as error:
             self.close()
-            raise Unavailable(self._explain(error, seconds).replace("backend", "hub")) from None
+            raise Unavailable(self._explain(error, seconds)) from None
         if not 200 <= answer.status < 300:
             raise self._refusal(answer)
         return answer
@@ -103,9 +114,8 @@ class Link(Client):
         elif 300 <= status < 400:
             words = "A redirect isn't followed, as it might lead the token elsewhere."
         message = f"{self._url} answered {status}. {words}".strip()
-        return Unavailable(
-            message, answers.retry_after(answer.headers.get("retry-after", "")), status
-        )
+        wait = answers.retry_after(answer.headers.get("retry-after", ""))
+        return (Rejected if status == 400 else Unavailable)(message, wait, status)
 
     def _read(self, answer: Answer, kind: type[T]) -> T:
         try:

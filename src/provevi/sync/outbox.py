@@ -1,6 +1,6 @@
 """Choose the bodies of the next batch. It counts them as sent, so a failure ends its use."""
 
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import Container
 from itertools import groupby
 
@@ -26,19 +26,20 @@ class Outbox:
         store: Store,
         sharing: Sharing | None,
         earlier: list[tuple[Sharing, int]],
-        too_large: Container[int],
+        set_aside: Container[int],
     ) -> None:
         """With no `sharing`, as under a broken config, only headers go.
 
         `earlier` are the choices before it, each with the entry at which it ended.
         """
         self._store, self._ledger = store, store.ledger
-        self._sharing, self._earlier_choices, self._too_large = sharing, earlier, too_large
+        self._sharing, self._earlier_choices, self._set_aside = sharing, earlier, set_aside
+        self.damaged: set[int] = set()  # They are passed over.
         self._held: dict[bytes, HeldSource] = {}
         self._keys: dict[int, bytes] = {}
         self._next: dict[int, int] = {}  # Of each source, the first entry not yet considered.
         self._queue = OrderedDict[int, None]()  # The most urgent is last.
-        self._undecided: set[int] = set()
+        self._kept = defaultdict[int, set[int]](set)  # Sources that news of a session may free.
         self._seen: int | None = None
 
     @property
@@ -62,7 +63,7 @@ class Outbox:
             if each.id >= start or (is_due and (room <= 0 or not self._sharing)):
                 stop = each.holder
                 break
-            if is_due and each.holder not in self._too_large:
+            if is_due and each.holder not in self._set_aside:
                 chosen.append(each)
                 room -= each.size + BODY_BYTES
         chosen.sort(key=lambda each: (header.source(each.header), each.id))
@@ -80,7 +81,6 @@ class Outbox:
         while self._queue and room > 0:
             source, _ = self._queue.popitem()
             is_shared, kin = sharing.of_source(db, states, source)
-            self._undecided.discard(source)
             if is_shared:
                 chosen, is_full = self._choose(source, end, room, not shares)
             elif holdings.is_only_markers(db, source):
@@ -92,7 +92,8 @@ class Outbox:
                     if header.recorded_ms(each.header) >= sharing.since_ms
                 ]
             else:
-                self._undecided.update([source] if is_shared is None else [])
+                for session in holdings.named_in(db, [source]).union(kin):
+                    self._kept[session].add(source)
                 continue
             room -= sum(each.size + BODY_BYTES for each in chosen)
             bodies, missed = self._read(chosen)
@@ -100,7 +101,7 @@ class Outbox:
                 self._next[source] = missed
             elif is_full:
                 self._queue[source], room = None, 0
-            shares += [Share(bodies, kin)] if bodies else []
+            shares += [Share(bodies, sorted(kin.values()))] if bodies else []
         return shares
 
     def _ever_shared(self, key: bytes, wanted: list[Readable]) -> list[Readable]:
@@ -127,9 +128,9 @@ class Outbox:
                     self._queue[source] = None
         elif self._seen < end:
             fresh = unsent.sources_between(self._ledger, self._seen, end)
-            if self._undecided:
-                related = holdings.neighbours(self._store.index.db, fresh) & self._undecided
-                fresh = [*related.difference(fresh), *fresh]
+            sessions = holdings.named_in(self._store.index.db, fresh)
+            related = {source for each in sessions for source in self._kept.pop(each, ())}
+            fresh = [*related.difference(fresh), *fresh]
             for source in sorted(fresh, key=lambda each: each not in self._queue):
                 self._queue[source] = None
                 self._queue.move_to_end(source)
@@ -155,7 +156,7 @@ class Outbox:
         chosen: list[Readable] = []
         for each in unsent.readable(self._ledger, source, start, end):
             self._next[source] = each.id
-            if each.holder >= end or each.holder in self._too_large:
+            if each.holder >= end or each.holder in self._set_aside:
                 return chosen, False
             if each.size > room and (chosen or not is_first):
                 return chosen, True
@@ -165,21 +166,24 @@ class Outbox:
         return chosen, False
 
     def _read(self, chosen: list[Readable]) -> tuple[list[Body], int | None]:
-        """Stop at the first that has no body, and return its id too."""
+        """Stop at the first that has just been erased, and return its id too."""
         holders = (each.holder for each in chosen)
         stored = {entry.id: entry for entry in self._ledger.entries_at(holders, as_stored=True)}
         bodies: list[Body] = []
         for each in chosen:
             entry = stored[each.holder]
-            if not (self._sharing and entry.salt and entry.body is not None):
+            salt, body = entry.salt or b"", entry.body or b""
+            if not self._sharing or entry.erased_by is not None:
                 return bodies, each.id
-            if _may_travel(entry.body):
-                bodies.append(self._sharing.body(entry.id, entry.salt, entry.body))
+            if header.commit(salt, body) != entry.header[header.COMMITMENT]:
+                self.damaged.add(entry.id)
+            elif _may_travel(body):
+                bodies.append(self._sharing.body(entry.id, salt, body))
         return bodies, None
 
 
 def _may_travel(body: bytes) -> bool:
     try:
         return may_travel(Record.from_body(body))
-    except ValueError:  # It is damaged, which `verify` reports.
+    except ValueError:
         return False

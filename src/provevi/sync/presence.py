@@ -27,15 +27,8 @@ class Pulse:
             rows = selection.rows_where(db, recent, self._since_ms, *among(self._live))
             found, states = list(live.live_sessions(db, rows)), Sessions(db)
             for row, now in found:
-                if sharing and sharing.of_session(states, row.agent, row.name):
-                    # A title is cut short, and no rule finds half a secret.
-                    title = row.title if sharing.privacy.redact else None
-                    project, title = (_clean(sharing, text) for text in (row.project, title))
-                    at = selection.to_time(row.last_ms)
-                    named.append(LiveSession(row.name, row.agent, now.state, project, title, at))
+                if sharing and sharing.of_session(db, states, row.agent, row.name):
+                    at = selection.to_time(row.last_ms)  # The hub has the rest from the bodies.
+                    named.append(LiveSession(row.name, row.agent, now.state, None, None, at))
         self._since_ms, self._live = now_ms - OVERLAP_MS, [row.id for row, _ in found]
         return Heartbeat(machine_name(store.ledger), named)
-
-
-def _clean(sharing: Sharing, text: str | None) -> str | None:
-    return text and sharing.redact(text.encode()).decode(errors="replace")

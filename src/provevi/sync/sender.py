@@ -1,6 +1,7 @@
 """Bring a hub level with the ledger, a batch at a time. The hub's state says where to go on."""
 
 import socket
+from collections.abc import Iterator
 
 from provevi import clock, config
 from provevi.anchors import hubs
@@ -15,12 +16,13 @@ from provevi.ledger.proofs import Prover
 from provevi.limits import MIB
 from provevi.model.sync import BATCH_ENTRIES, Batch, Conflict, Held, Opening, State, SyncReport
 from provevi.sync import history, wire
-from provevi.sync.link import Link
+from provevi.sync.link import Link, Rejected
 from provevi.sync.outbox import Outbox
 from provevi.sync.sharing import Sharing
 
 ROOM_BYTES = MIB  # Of bodies in a batch. A live event waits for at most one such.
 ROOM_PER_HEADER = 128
+MOST_NOTES = 3
 
 
 def machine_name(ledger: Ledger) -> str:
@@ -39,7 +41,9 @@ class Sender:
         self._held: Held | None = None
         self._outbox: Outbox | None = None
         self._prover: Prover | None = None
-        self._room, self._too_large = ROOM_BYTES, set[int]()
+        self._room = ROOM_BYTES
+        self._set_aside: dict[int, str] = {}  # Bodies that the hub won't take, each with why.
+        self._is_config_broken = False
         self._reason: str | None = None
 
     def forget(self) -> None:
@@ -53,7 +57,8 @@ class Sender:
             self.forget()
         try:
             self._store.sign()
-            has_more = self._send(self._outbox or self._connect())
+            has_more = self._send(outbox := self._outbox or self._connect())
+            self.report.notes = list(self._notes(outbox))
             self._standing.has_backlog = has_more
             self._standing.error = " ".join(self.report.notes) or None
             return has_more
@@ -82,21 +87,25 @@ class Sender:
         home = self._store.home
         self._state, _ = self._link.state()
         self._held = held = history.continued(self._ledger, self._state)
-        self.report.notes = [
-            f"Entry {seq} is too large for the hub, so it and the rest of its source wait."
-            for seq in sorted(self._too_large)[:3]
-        ]
         try:
             sharing = Sharing(home, self._joined.choice)
             earlier = [(Sharing(home, choice), end) for choice, end in self._standing.earlier]
         except config.ConfigError:
             sharing, earlier = None, []
-            self.report.notes.append("Only headers are sent until config.toml is mended.")
-        self._outbox = Outbox(self._store, sharing, earlier, self._too_large)
+        self._is_config_broken = not sharing
+        self._outbox = Outbox(self._store, sharing, earlier, self._set_aside)
         if held:
             self._outbox.note(held.sources)
             self._note(held)
         return self._outbox
+
+    def _notes(self, outbox: Outbox) -> Iterator[str]:
+        for seq, why in sorted(self._set_aside.items())[:MOST_NOTES]:
+            yield f"Entry {seq} and the rest of its source wait. {why}"
+        for seq in sorted(outbox.damaged)[:MOST_NOTES]:
+            yield f"Entry {seq} is damaged, and isn't sent. See `provevi verify`."
+        if self._is_config_broken:
+            yield "Only headers are sent until config.toml is mended."
 
     def _send(self, outbox: Outbox) -> bool:
         most = min(BATCH_ENTRIES, self._room // ROOM_PER_HEADER)
@@ -134,14 +143,20 @@ class Sender:
         )
 
     def _post(self, batch: Batch, log: Log, outbox: Outbox) -> bool:
-        """Return whether it has to be made again, smaller."""
+        """Return whether it has to be made again, with less in it."""
         data = wire.encode(batch, checkpoints.signer(self._ledger, log))
         bodies = [body for share in batch.shares for body in share.bodies]
         try:
             held = self._link.send(data)
+        except Rejected as error:  # As by an older hub. One record must not hold up all the rest.
+            if not (blamed := error.entries.intersection(body.seq for body in bodies)):
+                raise
+            self._set_aside |= dict.fromkeys(blamed, str(error))
+            self.forget()
+            return True
         except TooLarge:
             if len(bodies) == 1 and len(bodies[0].data) > self._room:
-                self._too_large.add(bodies[0].seq)
+                self._set_aside[bodies[0].seq] = "It is too large for the hub."
                 self._room = ROOM_BYTES
             elif self._room >= 8 * ROOM_PER_HEADER:
                 self._room //= 2

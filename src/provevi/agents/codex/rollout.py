@@ -126,6 +126,8 @@ class RolloutReader(Reader):
         )
         if thread.role == "main" and (opened_ms := common.time_ms(meta.timestamp)):
             yield SessionFact(thread.session, sign=Opened(opened_ms))
+        if thread.role == "main" and meta.forked_from_id not in (None, thread.session):
+            yield SessionFact(thread.session, copied_from=meta.forked_from_id)
         if thread.id != thread.session:
             yield SessionFact(thread.id, part_of=thread.session, thread=thread.key)
         if thread.key:

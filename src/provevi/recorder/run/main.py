@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 FINISH_SECONDS = 30
 ANCHOR_SECONDS = 5
+SYNC_SECONDS = 30
+SYNC_SECONDS_WITH_RECORDER = 2  # That sends the rest, so a hub that is away costs a run little.
 CUT_SHORT = "Recording is cut short. The recorder, or the next command, adds the rest."
 
 Say = Callable[[str], None]
@@ -66,6 +68,8 @@ def run(
         say(outcome)
     for note in sending.notes:
         say(note)
+    if (recorded or hold) and store.membership.exists():
+        _sync(store, say)
     if worker and recorded and store.may_have_anchors():
         anchoring = threading.Thread(target=_anchor, args=(store, say), daemon=True)
         anchoring.start()
@@ -87,6 +91,30 @@ def _anchor(store: Home, say: Say) -> None:
             say(note)
     except Exception as error:
         say(f"This run isn't anchored. {_cause(error)}")
+
+
+def _sync(store: Home, say: Say) -> None:
+    """A machine that is thrown away gets no later chance."""
+    from provevi.capture import daemon
+
+    lacks = "The hub may lack this run, until `provevi sync`."
+    notes, has_recorder = [f"{lacks} It hasn't answered yet."], daemon.answers(store)
+
+    def send() -> None:
+        try:
+            from provevi.api.store import Store
+            from provevi.sync import joining
+
+            with Store(store) as opened:
+                notes[:] = joining.sync(opened).notes
+        except Exception as error:
+            notes[:] = [f"{lacks} {_cause(error)}"]
+
+    sending = threading.Thread(target=send, daemon=True)
+    sending.start()
+    child.wait_for(sending, SYNC_SECONDS_WITH_RECORDER if has_recorder else SYNC_SECONDS)
+    for note in () if has_recorder else notes:
+        say(note)
 
 
 def _prepare(
