@@ -1,12 +1,13 @@
 """A hub that takes in a team's live work, while a lead watches presence and opens its pages."""
 
 import math
+import sqlite3
 import threading
 import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import NamedTuple
 
 import psutil
@@ -32,11 +33,22 @@ class Engine(NamedTuple):
     """Where a hub keeps its data. A server that it starts counts towards CPU and memory."""
 
     variables: dict[str, str]  # For `hub serve`.
-    stored_mb: Callable[[], float]
+    sizes_mb: Callable[[], tuple[float, float]]  # Of the data, and of the write-ahead logs.
     pids: tuple[int, ...] = ()
 
 
-ENGINES = {"sqlite": lambda folder: Engine({}, lambda: folder_mb(folder))}
+def _sqlite(folder):
+    def sizes_mb():
+        logs_mb = sum(path.stat().st_size for path in folder.rglob("*-wal")) / 1e6
+        for path in folder.rglob("*.db"):
+            with closing(sqlite3.connect(path)) as db:
+                db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        return folder_mb(folder), logs_mb
+
+    return Engine({}, sizes_mb)
+
+
+ENGINES = {"sqlite": _sqlite}
 
 
 class Played(NamedTuple):
@@ -76,7 +88,7 @@ def measure(subject, job):
         counted, expected = provevi_totals(lead.caller().json("/api/usage")), Counter()
         for member in members:
             expected.update({name: totals[member.tape][name] for name in SUMMED})
-        stored_mb = engine.stored_mb()
+    stored_mb, logs_mb = engine.sizes_mb()
 
     def ranks(values):
         return percentile(values, 50), percentile(values, 95)
@@ -100,6 +112,7 @@ def measure(subject, job):
         row("Highest rate in live batches (MB/s)", most.raw_mb / most.seconds),
         row("Highest rate of a backlog of session files (MB/s)", backlog.raw_mb / backlog.seconds),
         row("Disk (MB per GB of raw capture)", 1000 * stored_mb / raw_mb),
+        row("… and write-ahead logs, which don't grow with it (MB)", logs_mb),
         row("Batches that got 429 or 503", sum(member.batches.refusals for member in members)),
     ]
     return {
