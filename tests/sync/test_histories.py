@@ -193,6 +193,22 @@ def test_a_damaged_body_is_told_and_passed_over(store, hub, tmp_path, damage):
     assert "What 5 records of machine 1" in " ".join(hub.check().not_established)
 
 
+def test_a_full_hub_keeps_none_of_a_batch_and_takes_it_later(store, hub, tmp_path, monkeypatch):
+    def allow(pages):
+        hub.ask(lambda own: own.ledger.db.pragma("max_page_count", pages))
+
+    monkeypatch.setattr(joining, "TRIES", 1)
+    record(store.home, tmp_path, "a", hub=hub)
+    feed.files(store, tmp_path, Transcript().turn(output=random.Random(1).randbytes(99_000).hex()))
+    allow(1)
+    with pytest.raises(Unavailable, match="answered 50"):
+        joining.sync(store)
+    assert [each.entries for each in hub.ask(mirror.machines)] == [5]
+    allow(1_000_000)
+    joining.sync(store)
+    assert hub.ask(bodies) == bodies(store) and hub.check()
+
+
 def test_a_lost_connection_is_explained_in_the_hubs_terms(store, hub, tmp_path):
     hub.faults.append("drop")
     with pytest.raises(Unavailable, match=r"check that the port is the hub's"):
