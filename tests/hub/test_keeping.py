@@ -9,10 +9,11 @@ import pytest
 
 from provevi.api.overview import overview
 from provevi.errors import ProveviError
-from provevi.hub import backup, erasing, verifying
+from provevi.hub import backup, erasing, jobs, verifying, worker
 from provevi.hub.crew import Crew
 from provevi.hub.hub import Hub, folder_of
 from provevi.hub.tending import Tender
+from provevi.model.hub import ErasureOrder
 from tests import feed
 from tests.hub.rig import turn
 
@@ -52,6 +53,16 @@ def test_an_admin_erases_by_name_and_reads_nothing(team):
         assert not any(b"zebra" in (each.body or b"") for each in store.ledger.entries_from(0))
     assert verifying.verify(team.hub).ok
     assert team.send("root", f"{ANN}/erase", order | {"reason": " "}).status_code == 400
+
+
+def test_an_erasure_that_waited_its_turn_lapses_with_its_admin(hub):
+    ann, root = hub.members.add("ann").member, hub.members.add("root", ["admin"]).member
+    work(hub, "ann", "s1")
+    hub.members.revoke("root")
+
+    outcome = worker.perform(hub, (jobs.erase, ann, (root, ErasureOrder("s1", "Why"))))
+
+    assert "no admin any more" in str(outcome.error) and sessions(hub, "ann") == ["s1"]
 
 
 def test_pruning_keeps_usage_and_the_record_of_reads(team):

@@ -17,7 +17,6 @@ PUBLIC |= {"/members/{member}/static", "/members/{member}/static/documents"}
 MEMBERS = {"ann", "bob", "lead", "root"}
 ALLOWED = {
     "member": MEMBERS,
-    "reader": {"lead"},
     "admin": {"root"},
     "own or reader": {"ann", "lead"},
     "sync": MEMBERS,

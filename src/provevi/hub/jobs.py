@@ -7,6 +7,7 @@ from provevi.api import receiving, verifying_memory
 from provevi.api.store import Store
 from provevi.capture import intake, otlp, otlp_codec
 from provevi.capture.gate import Gate
+from provevi.errors import WrongCall
 from provevi.hub import accesses, erasing, mirror
 from provevi.hub.hub import Hub
 from provevi.hub.stores import MemberStore
@@ -65,6 +66,8 @@ def tidy(hub: Hub, member: Member, store: Store, is_quiet: bool) -> None:
 def erase(
     hub: Hub, member: Member, store: Store, by: Member, order: ErasureOrder | PruningOrder
 ) -> ErasureReport:
+    if "admin" not in hub.members.named(by.name).permissions:  # It may have waited for minutes.
+        raise WrongCall(f"{by.name} is no admin any more, so nothing was erased.")
     # A report names sessions, and so may a refusal. So each try is noted, and first.
     with hub.registry.writing() as db:
         verb = "planned" if order.dry_run else "ordered"

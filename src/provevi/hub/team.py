@@ -10,24 +10,22 @@ from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
-from provevi import clock, database
+from provevi import database
 from provevi.api.store import Store
 from provevi.errors import NotFound, TooLarge, WrongCall
 from provevi.hub.hub import Hub
-from provevi.hub.stores import IN_FLIGHT_MS
+from provevi.hub.stores import CATCH_UP_ENTRIES, Indexing
 from provevi.index import selection, totals, usage
 from provevi.index.index import DAMAGE
 from provevi.index.memo import Memo
 from provevi.index.selection import Selection, SessionRow
 from provevi.index.totals import Tally
-from provevi.ledger import header
 from provevi.model.hub import Member
 from provevi.model.team import LeftOut
 from provevi.model.views import Filters
 
 T = TypeVar("T")
 
-CATCH_UP_ENTRIES = 1000  # What one question will index itself. The hub's workers do the rest.
 INDEXING = "Their record is being indexed."
 UNREADABLE = "Their record can't be read. The hub's log says why."
 MOST_CANDIDATES = 8
@@ -150,9 +148,9 @@ class Team:
         with ExitStack() as own:
             store = own.enter_context(self.hub.store(member))
             own.callback(self._mend, store)
-            if (backlog := _backlog(store)) > self._allowance:
-                self._left_out[member.name] = INDEXING
-                return
+            if (backlog := store.backlog()) > self._allowance:
+                self.hub.behind.add(member.id)
+                raise Indexing
             self._allowance -= backlog
             own.enter_context(store.snapshot())
             self.parts.append(Part(self, member, store))
@@ -169,6 +167,8 @@ class Team:
             yield
         except (WrongCall, TooLarge):
             raise
+        except Indexing:
+            self._left_out[member.name] = INDEXING
         except Exception as error:
             log.exception("The store of %s is left out of an answer", member.name)
             self._left_out[member.name] = UNREADABLE
@@ -181,16 +181,6 @@ def opened(hub: Hub, members: Sequence[Member]) -> Iterator[Team]:
     """This neither checks a permission nor records a read."""
     with ExitStack() as held:
         yield Team(hub, members, held)
-
-
-def _backlog(store: Store) -> int:
-    """Return how many entries the index lacks, unless a worker is indexing them just now."""
-    reached = store.index.watermark
-    if reached > 0:
-        lacking = store.ledger.header(reached)
-        if not lacking or 0 <= clock.now_ms() - header.recorded_ms(lacking) < IN_FLIGHT_MS:
-            return 0
-    return store.ledger.end() - max(reached, 0)
 
 
 def _of_model(found: list[Tally], model: str | None) -> list[Tally]:

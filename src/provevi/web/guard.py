@@ -65,9 +65,7 @@ class Guard:
         if path == HEALTH:
             return None
 
-        scheme, _, token = headers.get("authorization", "").partition(" ")
-        bearer = token.strip() if scheme.lower() == "bearer" else None
-        if _same(bearer, self._api_token):
+        if _same(bearer := bearer_of(request), self._api_token):
             return None
         of_run = self._run_token and _same(headers.get(TOKEN_HEADER), self._run_token)
         if of_run or _same(bearer, self._otlp_token):
@@ -96,6 +94,11 @@ class Guard:
             self._cookie_name, self._cookie, COOKIE_SECONDS, httponly=True, samesite="strict"
         )
         return response
+
+
+def bearer_of(request: Request) -> str | None:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else None
 
 
 def _same(offered: str | None, secret: str) -> bool:

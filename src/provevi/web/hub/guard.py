@@ -115,14 +115,10 @@ def door(request: Request, status: int, message: str | None, onward: str) -> Res
 def _identify(request: Request) -> tuple[Member, Credential] | tuple[None, None]:
     """A cookie is no token, nor the reverse."""
     hub: Hub = request.state.hub
-    header = request.headers.get("authorization")
-    if header is None:
-        secret = request.cookies.get(cookie_name(request))
-    else:
-        scheme, _, token = header.partition(" ")
-        secret = token.strip() if scheme.lower() == "bearer" else None
+    by_cookie = "authorization" not in request.headers
+    secret = request.cookies.get(cookie_name(request)) if by_cookie else guard.bearer_of(request)
     found = hub.members.holder(secret) if secret else None
-    return found if found and (found[1] == "cookie") == (header is None) else (None, None)
+    return found if found and (found[1] == "cookie") == by_cookie else (None, None)
 
 
 async def _identify_slowly(request: Request) -> None:

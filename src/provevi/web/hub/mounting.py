@@ -92,8 +92,7 @@ class AsLocal:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         state = Request(scope).state
-        is_anothers = state.member.id != state.caller.id  # The bar then says that it is recorded.
-        scope["app"] = _Site(State({"bell": state.bells.of(state.member), "banner": is_anothers}))
+        scope["app"] = _Site(State({"bell": state.bells.of(state.member)}))
         scope[opening.OPENER] = partial(state.hub.store, state.member)
         await self._app(scope, receive, send)
 

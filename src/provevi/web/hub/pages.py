@@ -94,12 +94,7 @@ def _search(request: Request) -> Iterator[searching.Source]:
 
 
 def _choices(request: Request, team: Team) -> TeamChoices:
-    return team_queries.choices(team, _names(request))
-
-
-def _names(request: Request) -> list[str]:
-    everyone = request.state.hub.members.all()
-    return [each.name for each in everyone if request.state.caller.may_read(each.name)]
+    return team_queries.choices(team, [each.name for each in rules.visible(request)])
 
 
 def _now() -> datetime:

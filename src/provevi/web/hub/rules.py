@@ -42,7 +42,6 @@ class Rule(NamedTuple):
 
 PUBLIC = Rule("public", ())
 MEMBER = Rule("member")  # An endpoint that shows activity gets its members from `readable`.
-READER = Rule("reader", permission="activity.read")  # Likewise.
 ADMIN = Rule("admin", permission="admin")
 SYNC = Rule("sync", ("token",), lane="sync")
 PRESENCE = Rule("sync", ("token",), lane="presence")
@@ -54,12 +53,18 @@ def own_or_reader(what: What) -> Rule:
     return Rule("own or reader", reads=what)
 
 
+def visible(request: Request) -> list[Member]:
+    """Return all whom the caller may read. To show more than their names, use `readable`."""
+    state = request.state
+    return [each for each in state.hub.members.all() if state.caller.may_read(each.name)]
+
+
 def readable(request: Request, what: str, name: str | None = None) -> list[Member]:
     """Return the member `name`, or else all whom the caller may read, and record the read."""
     hub: Hub = request.state.hub
     caller: Member = request.state.caller
     if name is None:
-        members = [each for each in hub.members.all() if caller.may_read(each.name)]
+        members = visible(request)
     elif caller.may_read(name):
         members = [hub.members.named(name)]
     else:

@@ -16,6 +16,7 @@ from starlette.responses import Response, StreamingResponse
 from provevi import clock
 from provevi.api import roster
 from provevi.hub import presence, team_timeline
+from provevi.hub.stores import Indexing
 from provevi.model.roster import Changes
 from provevi.web.hub import queries, rules
 from provevi.web.news import QUIET_SECONDS
@@ -37,8 +38,8 @@ class _Team:
 
     def look(self) -> tuple[bool, Changes]:
         state, now_ms = self._state, clock.now_ms()
-        members = [each for each in state.hub.members.all() if state.caller.may_read(each.name)]
-        reports = presence.reports(state.hub)
+        members = rules.visible(self._request)
+        reports = presence.reports(state.hub, None if members[1:] else state.caller)
         if (cursors := [state.bells.of(each).cursor for each in members]) != self._cursors:
             self._cursors, self._moved_ms = cursors, now_ms
         # A state that is inferred from entries lapses some time after the last of them.
@@ -97,6 +98,8 @@ async def _stream(look: Look, is_news: bool, changes: Changes) -> AsyncIterator[
             await asyncio.sleep(LOOK_SECONDS)
             try:
                 is_news, changes = await run_in_threadpool(look)
+            except Indexing:
+                continue  # The page hears of it once that is done.
             except Exception:  # It is too late for a status. The page connects again, and gets one.
                 log.exception("Can't tell a page what has changed")
                 return
