@@ -23,6 +23,10 @@ def test_every_page_is_labelled_as_a_sample(page):
 
 def test_the_showcase_shows_where_the_cache_broke(page):
     page.get_by_role("link", name="Partial refunds are a cent short").first.click()
+    expect(page.locator(".is-reply").first).to_contain_text("how a refund is split")
+    expect(page.locator(".overview .context")).to_be_visible()
+    page.locator(".timeline a").last.click()
+    expect(page.locator("#parts > [data-lazy]")).to_have_count(0)
     page.locator("a.tokens[data-inspect]").last.click()
     drawer = page.locator("#inspector")
     expect(drawer).to_contain_text("The cache held.")

@@ -197,3 +197,25 @@ def test_a_subagent_that_is_opened_at_the_end_stays_in_view(page, record):
 
     expect(page.locator(".thread .is-reply")).to_be_attached()
     expect(summary).to_be_in_viewport()
+
+
+def test_the_timeline_marks_the_turn_that_it_went_to(page, record):
+    record(scenes.long(30))
+    page.goto("/sessions/s1")
+
+    page.locator(".timeline a", has_text="Step 17.").click()
+
+    expect(page.locator(".is-current")).to_contain_text("Step 17.")
+    expect(page.locator(".timeline [aria-current]")).to_contain_text("Step 17.")
+
+
+def test_a_hit_among_a_diff_s_folded_lines_is_shown(page, record, store):
+    old = "needle\n" + "hay\n" * 20
+    main = Transcript()
+    main.reply(tool_use("toolu_1", "Edit", file_path="a.txt", old_string=old, new_string=old + "b"))
+    record(main)
+
+    page.goto(f"/sessions/s1?q=needle&at={scenes.find(store, 'a.txt')}")
+
+    expect(page.locator(".unchanged mark")).to_be_visible()
+    assert_accessible(page)

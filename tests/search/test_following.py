@@ -8,6 +8,8 @@ import pytest
 from provevi.api import following, following_files
 from provevi.errors import NotFound
 from provevi.index import nodes
+from provevi.index.following import Tail
+from provevi.model.views import Filters
 from tests import feed
 from tests.transcripts import Transcript, tool_use
 
@@ -119,7 +121,7 @@ def test_an_update_loads_only_the_latest_turns(store, tmp_path, watch, monkeypat
     for _ in range(50):
         transcript.turn()
     feed.files(store, tmp_path, transcript)
-    monkeypatch.setattr(nodes, "load", lambda *given: loaded.append(load(*given)) or loaded[-1])
+    monkeypatch.setattr(nodes, "load", lambda *a, **k: loaded.append(load(*a, **k)) or loaded[-1])
     rounds = watch(lambda: None, lambda: transcript.turn().write(tmp_path))
     assert list(map(len, rounds)) == [200, 0, 4]
     assert len(loaded) == 2
@@ -141,3 +143,33 @@ def test_the_command_prints_a_line_for_each_until_it_is_interrupted(cli, store, 
             process.send_signal(signal.SIGINT)
         assert (process.wait(30), process.stderr.read()) == (0, b"")
     assert [each["id"] for each in lines] == [each.id for each in store.show("s1").activities]
+
+
+def test_a_long_turn_is_loaded_whole_only_for_its_sums(store, tmp_path, transcript, monkeypatch):
+    def step(number):
+        transcript.reply(tool_use(f"t{number}"))
+        transcript.result(f"t{number}", "ok")
+
+    transcript.prompt("Go")
+    for number in range(30):
+        step(number)
+    feed.files(store, tmp_path, transcript)
+    (row,) = store.select(Filters(session="s1")).sessions.values()
+    tail, load, sizes = Tail(store.index, store.prices()), nodes.load, []
+    tail.news(row, 1)
+
+    def counting(*arguments, **options):
+        sizes.append(len(loaded := load(*arguments, **options)))
+        return loaded
+
+    def news():
+        feed.files(store, tmp_path, transcript)
+        store.refresh()
+        return tail.news(row, 1)
+
+    monkeypatch.setattr(nodes, "load", counting)
+    step(30)
+    assert [(each.kind, each.depth) for each in news()] == [("model_call", 1), ("tool_call", 1)]
+    assert max(sizes) < 10
+    transcript.reply("Done.")
+    assert news()[-1].tokens == store.show("s1").session.tokens

@@ -94,8 +94,12 @@ def test_an_erased_session_is_usage_but_no_session(owner, record, store):
 
     for path in ("/", "/usage"):
         text = Page(owner.get(path)).text
-        assert "Sessions 1 and usage of 1 erased" in text and "$1.30+" in text
-        assert "Mend the parser" not in text
+        assert " Sessions 1 " in text and "$1.30+" in text and "Mend the parser" not in text
+        assert "1 erased session, not in the count, adds 1.1M tokens ( $1.30 ) and 3 model" in text
+    for path in ("/", "/usage/session", "/usage/session?card=1"):
+        page = Page(owner.get(path))
+        assert "Erased session" in page.text and "/sessions/s1" not in page.addresses()
+    assert "erased" not in Page(owner.get("/usage?session=s2")).text
 
 
 @pytest.mark.parametrize("path", PAGES)

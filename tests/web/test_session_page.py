@@ -252,4 +252,23 @@ def test_a_session_of_only_a_subagent_is_titled_by_its_task(owner, record):
     child.reply("It is sound.")
     record(child)
 
-    assert "<title>Review the parser. · provevi" in owner.get("/sessions/s1").text
+    markup = owner.get("/sessions/s1").text
+
+    assert "<title>Review the parser. · provevi" in markup
+    assert re.search(r'is-subagent"[^>]*>\s*<details open>', markup)
+
+
+def test_a_diff_folds_what_is_far_from_its_changes(owner, record, store):
+    old = [f"line {number}" for number in range(40)]
+    new = [*old[:10], "first", *old[10:19], "second", *old[19:]]
+    edit = {"old_string": "\n".join(old), "new_string": "\n".join(new)}
+    main = Transcript()
+    main.reply(tool_use("toolu_1", "Edit", file_path="/code/app/a.txt", **edit))
+    record(main)
+
+    body = owner.get(f"/bodies/s1/{scenes.find(store, '/code/app/a.txt')}").text
+
+    assert re.findall(r"(\d+) unchanged lines", body) == ["7", "18"]
+    assert re.findall(r"line \d+", body) == old
+    shown = re.sub(r"(?s)<details.*?</details>", "", body)
+    assert re.findall(r"line \d+", shown) == old[7:22]

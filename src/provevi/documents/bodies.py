@@ -12,6 +12,7 @@ from provevi.model.transcripts import Texts
 from provevi.model.views import Activity
 
 SHORT = 100  # An argument of one line and up to this length stands beside its name.
+CONTEXT = 3  # Unchanged lines that show beside a change. Longer stretches are folded.
 COMMANDS = ("command", "cmd")
 PROSE = ("prompt", "plan", "message")
 
@@ -120,4 +121,11 @@ def _lines(lines: list[diffs.Line], language: str) -> Markup:
             next(old)
         tag = {"-": "del", "+": "ins", " ": "span"}[line.sign]
         pieces.append(f"<{tag}>{highlighting.markup(tokens, marks.get(at, ()))}\n</{tag}>")
+    for run in re.finditer(" +", "".join(line.sign for line in lines)):
+        start = run.start() and run.start() + CONTEXT
+        end = run.end() if run.end() == len(lines) else run.end() - CONTEXT
+        if end - start > CONTEXT:
+            summary = f"<summary>{end - start:,} unchanged lines</summary>"
+            pieces[start] = f'<details class="unchanged">{summary}{pieces[start]}'
+            pieces[end - 1] += "</details>"
     return Markup("".join(pieces))

@@ -31,6 +31,9 @@ class Drawing:
         self.session = outline.transcript.session
         self._words = tuple(words)
         self.opened = {part.thread for part in outline.path_to(at)} | {at} if at else set()
+        roots = [each for each in outline.transcript.activities if not each.parent]
+        if not any(each.kind == "turn" for each in roots):  # Subagents are all there is to read.
+            self.opened |= {each.id for each in roots if each.kind == "subagent"}
 
     def header(self) -> Markup:
         state = self.outline.transcript.state if self.link else None

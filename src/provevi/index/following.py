@@ -6,6 +6,7 @@ from typing import NamedTuple
 from provevi.index import excerpts, live, nodes, sessions, tree
 from provevi.index.index import Index
 from provevi.index.selection import FOREVER_MS, SessionRow
+from provevi.model.facts import SOME_CALL
 from provevi.model.following import REPLACES
 from provevi.model.records import Record
 from provevi.model.views import Activity
@@ -30,7 +31,7 @@ class Tail:
         self._live_since_ms: int | None = None
 
     def news(self, row: SessionRow, live_since_ms: int | None) -> list[Activity]:
-        """Return the activities that are new or have changed. Only their turns are loaded."""
+        """Return the activities that are new or have changed. At most their turns are loaded."""
         is_first = self._next_entry is None
         changes = excerpts.changes(self._index.db, self._next_entry or 0) if not is_first else []
         starts = [0] if is_first else [since for each, since, _ in changes if each == row.id]
@@ -45,9 +46,7 @@ class Tail:
         return [view for _, view in found]
 
     def _changed(self, row: SessionRow, since_ms: int) -> Iterator[tuple[_Moment, Activity]]:
-        loaded = nodes.load(self._index.db, row, since_ms)
-        turns = [n.at_ms for n in loaded if n.fact.kind == "turn" and n.at_ms <= since_ms]
-        start_ms = max(turns, default=since_ms)
+        loaded, start_ms = self._load(row, since_ms)
         views = tree.views(loaded, row, self._prices, self._live_since_ms)
         for node, view in zip(loaded, views, strict=True):
             if node.at_ms < start_ms:
@@ -68,6 +67,18 @@ class Tail:
                 yield (node.ended_ms or FOREVER_MS, 2 * bool(node.children)), view
             else:
                 yield (node.at_ms, 1), view
+
+    def _load(self, row: SessionRow, since_ms: int) -> tuple[list[nodes.Node], int]:
+        """Also return from when on they are complete. A running turn's sums aren't needed yet."""
+        db = self._index.db
+        loaded = nodes.load(db, row, since_ms, whole_turn=False)
+        holders = (n for n in loaded if n.at_ms < since_ms and n.fact.kind in ("turn", "subagent"))
+        are_running = all(n.id in self._running and n.status == "unfinished" for n in holders)
+        if not since_ms or (are_running and all(n.fact.parent != SOME_CALL for n in loaded)):
+            return loaded, since_ms
+        loaded = nodes.load(db, row, since_ms)
+        turns = [n.at_ms for n in loaded if n.fact.kind == "turn" and n.at_ms <= since_ms]
+        return loaded, max(turns, default=since_ms)
 
 
 def live_since_ms(index: Index, row: SessionRow, is_known_active: bool) -> int | None:

@@ -86,10 +86,19 @@ def load(
     since_ms: int = 0,
     also: Iterable[int] = (),
     last_ms: int = FOREVER_MS,
+    whole_turn: bool = True,
 ) -> list[Node]:
     """Return those from the turn around `since_ms` to `last_ms`, and ancestors, depth first."""
-    turn = "SELECT max(at_ms) FROM activities WHERE session = ? AND at_ms <= ? AND kind = 'turn'"
-    start_ms = since_ms and (db.execute(turn, (session.id, since_ms)).get or since_ms)
+    start_ms, wanted = since_ms, set(also)
+    latest_turn = """
+        SELECT id, at_ms FROM activities WHERE session = ? AND at_ms <= ? AND kind = 'turn'
+        ORDER BY at_ms DESC LIMIT 1
+    """
+    if since_ms and (turn := db.execute(latest_turn, (session.id, since_ms)).get):
+        if whole_turn:
+            start_ms = turn[1] or since_ms
+        else:
+            wanted.add(turn[0])  # It is the parent of whatever names none.
     held = "SELECT activity FROM holders WHERE session = ?1"
     rows = db.execute(
         f"""
@@ -101,7 +110,7 @@ def load(
     )
     nodes = {row[0]: Node(*row) for row in rows}
     named: dict[str, int] = {}
-    new, wanted = list(nodes.values()), set(also)
+    new = list(nodes.values())
     is_partial = start_ms or last_ms < FOREVER_MS
     while new or wanted:
         keys = {key for node in new for key in node.parent_keys} - named.keys()

@@ -1,7 +1,7 @@
 // The keys within a transcript.
 
 import { goTo } from "./session_loading.js";
-import { copy, current, firstInView, isShown, moveTo, parts, session } from "./session_places.js";
+import { copy, current, currentInView, firstInView, isShown, moveTo, parts, session } from "./session_places.js";
 
 /** Move to the next or the previous of these rows. A part that isn't loaded is entered. */
 function step(direction, selector = ".row:not(.is-silent)") {
@@ -16,9 +16,8 @@ function step(direction, selector = ".row:not(.is-silent)") {
 function stepTurn(direction) {
   const turns = [...session.querySelectorAll(".timeline .of-turn")];
   const inView = session.querySelector(".timeline [aria-current]");
-  const own = turns.find((turn) => turn.id === `strip-${current()?.id}`);
-  const top = current()?.getBoundingClientRect().top;
-  const next = turns[turns.indexOf(own && top > 0 && top < innerHeight ? own : inView) + direction];
+  const own = turns.find((turn) => turn.id === `strip-${currentInView()?.id}`);
+  const next = turns[turns.indexOf(own ?? inView) + direction];
   if (next) goTo(next.id.slice(6), (row) => moveTo(row, "start"));
 }
 

@@ -13,6 +13,11 @@ export const current = () => parts.querySelector(".is-current");
 const isAtEnd = () => scroller.scrollHeight - scroller.scrollTop - innerHeight < 40;
 const topEdge = () => Math.max(0, session.firstElementChild.getBoundingClientRect().bottom);
 
+export function currentInView() {
+  const top = current()?.getBoundingClientRect().top;
+  return top > 0 && top < innerHeight ? current() : undefined;
+}
+
 export function toEnd() {
   scrollTo(0, scroller.scrollHeight);
 }
@@ -31,8 +36,7 @@ export function firstInView(without) {
 
 /** Change the transcript without moving what is being read. A reader at its end stays there. */
 export function keepingPlace(change, { follows = false, without } = {}) {
-  const row = current()?.getBoundingClientRect();
-  const isInView = !without && row?.top > 0 && row.top < innerHeight;
+  const isInView = !without && currentInView();
   const sticks = isAtEnd() && (follows || (scroller.scrollTop > 0 && !isInView));
   const anchor = isInView ? current() : firstInView(without);
   const before = anchor?.getBoundingClientRect().top;
@@ -45,6 +49,7 @@ export function keepingPlace(change, { follows = false, without } = {}) {
 export function makeCurrent(row) {
   current()?.classList.remove("is-current");
   row.classList.add("is-current");
+  requestAnimationFrame(showPlace);
 }
 
 export function moveTo(row, block = "nearest") {
@@ -76,13 +81,15 @@ export function markWords(row, query) {
       range.surroundContents(document.createElement("mark"));
     }
   }
+  for (const fold of row.querySelectorAll(".unchanged:has(mark)")) fold.open = true;
   row.querySelector("mark")?.scrollIntoView({ block: "center" });
 }
 
 /** Mark the turn in view in the timeline. */
 export function showPlace() {
   toLatest.hidden = !isLive() || isAtEnd();
-  let part = firstInView()?.closest("#parts > .part");
+  // After a jump, the end of the turn before still shows above the row.
+  let part = (currentInView() ?? firstInView())?.closest("#parts > .part");
   const strip = () => document.getElementById(part.id.replace("part", "strip"));
   while (part && !strip()) part = part.previousElementSibling;
   if (!part || strip().hasAttribute("aria-current")) return;
