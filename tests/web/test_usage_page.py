@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from provevi.model import wording
 from provevi.model.views import Totals, UsageReport, UsageRow
-from provevi.web import charts, labels
+from provevi.web import charts
 from tests import histories
 from tests.transcripts import Transcript
 from tests.web.markup import Page
@@ -89,4 +90,4 @@ def test_the_calendar_has_the_latest_usage(days_ago, ends_today):
 
 
 def test_nearly_all_is_not_all():
-    assert [labels.percent(share) for share in (None, 0, 0.996, 1)] == ["–", "0%", ">99%", "100%"]
+    assert [wording.percent(share) for share in (None, 0, 0.996, 1)] == ["–", "0%", ">99%", "100%"]

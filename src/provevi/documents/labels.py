@@ -1,6 +1,6 @@
 """The words for an activity, which every format shares."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import msgspec
 
@@ -97,14 +97,9 @@ def approval(activity: Activity) -> str:
     decision, decider = activity.details.get("decision"), activity.details.get("decided_by")
     if decision not in ("allowed", "denied") or decider not in DECIDERS:
         return ""
-    waited = activity.details.get("waited_ms")
-    wait = f" after {span(waited)}" if isinstance(waited, int) and waited >= 1000 else ""
+    ms = activity.details.get("waited_ms")
+    wait = f" after {wording.elapsed(ms)}" if isinstance(ms, int) and ms >= 1000 else ""
     return f"{decision} by {DECIDERS[str(decider)]}{wait}"
-
-
-def span(ms: float) -> str:
-    longest = timedelta(milliseconds=min(ms, 10**13))
-    return wording.duration(datetime.min, datetime.min + longest) if ms > 0 else ""
 
 
 def took(activity: Activity) -> str:

@@ -44,7 +44,10 @@ def dollars(cost: float | None, unpriced_calls: int = 0) -> str:
 
 
 def percent(share: float | None) -> str:
-    return UNKNOWN if share is None else f"{share:.0%}"
+    """Nearly all is never shown as all."""
+    if share is None:
+        return UNKNOWN
+    return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
 def duration(start: datetime | None, end: datetime | None) -> str:

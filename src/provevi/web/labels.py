@@ -2,11 +2,8 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from datetime import UTC, datetime, timedelta
 
 from provevi.model import wording
-
-LONGEST_MS = 10**14  # A broken clock can claim more than a date can hold.
 
 
 def project_names(projects: Collection[str]) -> dict[str, str]:
@@ -23,13 +20,6 @@ def title(text: str | None, session: str) -> str:
     return text or f"Session {wording.short_id(session)}"
 
 
-def percent(share: float | None) -> str:
-    """Nearly all is never shown as all."""
-    if share is None:
-        return wording.UNKNOWN
-    return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
-
-
 def marked(text: str, marks: Sequence[tuple[int, int]]) -> Iterator[tuple[str, bool]]:
     """Yield the pieces of a text, and whether each is marked."""
     done = 0
@@ -43,6 +33,4 @@ def marked(text: str, marks: Sequence[tuple[int, int]]) -> Iterator[tuple[str, b
 
 
 def took(milliseconds: int | None) -> str:
-    start = datetime.fromtimestamp(0, UTC)
-    end = start + timedelta(milliseconds=min(milliseconds or 0, LONGEST_MS))
-    return wording.duration(start, end) or wording.UNKNOWN
+    return wording.elapsed(milliseconds) or wording.UNKNOWN
