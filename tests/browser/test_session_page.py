@@ -219,3 +219,15 @@ def test_a_hit_among_a_diff_s_folded_lines_is_shown(page, record, store):
 
     expect(page.locator(".unchanged mark")).to_be_visible()
     assert_accessible(page)
+
+
+def test_the_drawer_leaves_the_session_s_buttons_whole(page, record):
+    record(*scenes.mending())
+    page.set_viewport_size({"width": 1440, "height": 900})
+    page.goto("/sessions/s1")
+
+    page.locator("a.tokens").first.click()
+
+    expect(page.locator("#inspector")).to_be_visible()
+    buttons = page.locator(".session-actions").bounding_box()
+    assert buttons["x"] + buttons["width"] <= page.locator("#inspector").bounding_box()["x"]
