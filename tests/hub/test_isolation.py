@@ -1,5 +1,6 @@
 """What one member does, or what befalls their store, neither reaches nor holds up another."""
 
+import asyncio
 from datetime import UTC, datetime
 from itertools import repeat
 
@@ -10,8 +11,9 @@ from provevi import database, locks
 from provevi.api import backup as local_backup
 from provevi.api import backup_file, backup_restore
 from provevi.errors import ProveviError
-from provevi.hub import backup, members, stores
+from provevi.hub import accesses, backup, members, stores
 from provevi.hub.hub import SERVING_LOCK, Hub, default_folder, folder_of
+from provevi.hub.tending import Tender
 from provevi.web.hub import rules
 from tests import feed
 from tests.hub.rig import eventually, serving, turn
@@ -19,8 +21,10 @@ from tests.hub.test_guard import sign_in
 from tests.hub.test_keeping import sessions, work
 
 
-def test_nothing_waits_for_a_members_index_to_be_rebuilt(user):
+def test_nothing_waits_for_a_members_index_to_be_rebuilt(user, monkeypatch):
+    monkeypatch.setattr(Tender, "tidy", lambda _: asyncio.sleep(0))  # It would index meanwhile.
     with Hub(default_folder(), waits=False) as hub, serving(hub, workers=1) as team:
+        eventually(lambda: not accesses.waiting(hub.registry))
         for name in ("ann", "bob"):
             team.work(name, "Mend the parser.")
         with hub.store(team.member("ann")) as store:

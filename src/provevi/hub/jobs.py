@@ -97,7 +97,7 @@ def verify(hub: Hub, member: Member, store: Store) -> None:
 @contextmanager
 def _indexing(store: MemberStore) -> Iterator[None]:
     """Index what is added, unless a rebuild would keep this worker from the other members."""
-    is_far_behind = store.is_far_behind()
-    yield
-    if not is_far_behind:
+    was_behind, erasure = store.is_far_behind(), store.ledger.last_erasure()
+    yield  # It may wait for the ledger while an erasure has that.
+    if not (was_behind or (store.ledger.last_erasure() != erasure and store.is_far_behind())):
         store.refresh()
