@@ -42,6 +42,9 @@ def _questions(job):
     def is_certain(found):
         return found["matches"][0]["confidence"] == "certain"
 
+    def is_planted(found):
+        return {hit["session"] for hit in found["hits"]} == {job.truth["planted"][-1]["owners"][0]}
+
     def has(field):
         return lambda found: found[field]
 
@@ -56,7 +59,7 @@ def _questions(job):
         "secrets": lambda found: len(found["secrets"]) >= SECRETS,
         "usage --by subagent": has("rows"),
         "usage --by tool": has("rows"),
-        "search RARE": lambda found: len(found["hits"]) == 1,
+        "search RARE": is_planted,
         "search return": has("hits"),
         "search '\"return self\"'": has("hits"),
         "search return --tool Bash --agent claude-code": has("hits"),
