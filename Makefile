@@ -7,9 +7,10 @@ DEV := .venv/.dev
 AGENTS := .cache/agents/.installed
 
 include tests/browser/tools.mk
+include tests/postgres/tools.mk
 
 .DEFAULT_GOAL := run
-.PHONY: run test test-browser test-faults test-agents test-all lint bench sandbox-tools
+.PHONY: run test test-browser test-faults test-postgres test-agents test-all lint bench sandbox-tools
 
 run: $(PROJECT)
 	$(BIN)/provevi up $(ARGS)
@@ -23,10 +24,13 @@ test-browser: chromium $(DEV) $(AXE)
 test-faults: $(DEV)
 	$(BIN)/pytest -m faults tests/faults $(ARGS)
 
+test-postgres: postgresql $(WEED) $(DEV)
+	$(BIN)/python -m tests.postgres.servers $(BIN)/pytest -n auto --postgres $(ARGS)
+
 test-agents: sandbox-tools $(DEV) $(AGENTS) phoenix tlog-check witness
 	$(BIN)/pytest -n auto -m agents $(ARGS)
 
-test-all: test test-browser test-faults test-agents
+test-all: test test-browser test-faults test-postgres test-agents
 
 lint: $(DEV)
 	$(BIN)/ruff check

@@ -14,6 +14,8 @@ from provevi.api.store import Store
 from provevi.capture import daemon
 from provevi.home import Home
 
+pytest_plugins = ["tests.postgres.engine"]
+
 settings.register_profile(
     "quick",
     derandomize=True,
@@ -47,8 +49,8 @@ def user(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
-def home(user):
-    return Home(user / "store")
+def home(user, home_at):
+    return home_at(user / "store")
 
 
 @pytest.fixture

@@ -4,6 +4,8 @@ import json
 import os
 import time
 
+import msgspec
+
 from provevi.api import importing, receiving, searching
 from provevi.api.store import EVERYTHING
 from provevi.capture import hooks, intake
@@ -64,6 +66,20 @@ def outline(store, session="s1"):
         f"{'  ' * each.depth}{each.kind} {each.name}{f' [{each.status}]' * (each.status != 'ok')}"
         for each in store.show(session).activities
     ]
+
+
+def every_byte(store):
+    """Of the store's files or its schemas' rows, and of every block unpacked."""
+    db = store.ledger.db
+    blocks = db.execute("SELECT id FROM blocks").fetchall()
+    parts = [bytes(body) for (block,) in blocks for _, body in store.ledger.slots(block)]
+    parts += [path.read_bytes() for path in store.home.path.rglob("*") if path.is_file()]
+    for each in () if store.home.is_local else (db, store.index.db):
+        for table in each.tables():
+            parts.append(msgspec.msgpack.encode(each.execute(f"SELECT * FROM {table}").fetchall()))
+        if each.has_table("vocabulary"):
+            parts += [word.encode() for word in each.words.around([""])]
+    return b"\n".join(parts)
 
 
 def everything_stored(home):

@@ -17,6 +17,10 @@ class TooLarge(ProveviError):
     """The input is past a stated limit. HTTP answers 413."""
 
 
+class Unavailable(ProveviError):
+    """The database or the bucket can't be used just now, which says nothing of the record."""
+
+
 class Unreadable(ProveviError):
     """A record can't be understood. It stays in the ledger, and is reported."""
 

@@ -3,8 +3,10 @@
 import hashlib
 import hmac
 import os
+from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
+from typing import Protocol
 
 from provevi import losses
 from provevi.errors import ProveviError
@@ -12,19 +14,38 @@ from provevi.errors import ProveviError
 SECRET_BYTES = 32
 
 
+class Note(Protocol):
+    """What stands in for a small file or a lock, in a store that isn't in its folder."""
+
+    name: str
+
+    def __truediv__(self, name: str) -> "Note": ...
+    def exists(self) -> bool: ...
+    def read_bytes(self) -> bytes: ...
+    def touch(self, mode: int = ...) -> None: ...
+    def mkdir(self, mode: int, *, exist_ok: bool) -> None: ...
+    def unlink(self) -> None: ...
+    def write(self, data: bytes, *, replace: bool) -> None: ...
+    def append(self, data: bytes) -> None: ...
+    def holding(self, seconds: float) -> AbstractContextManager[int | None]: ...
+
+
 class Home:
+    is_local = True  # If not, no other process can open it by its path.
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.config = path / "config.toml"
         self.ledger = path / "ledger.db"
         self.index = path / "index.db"
         self.deliveries = path / "deliveries.db"
-        self.secret = path / "secret.key"
-        self.signing_key = path / "signing.key"
+        self.secret = self.note("secret.key")
+        self.signing_key = self.note("signing.key")
         self.spool = path / "spool"
-        self.erased = path / "erased-secrets.json"
-        self.unscrubbed = path / "erasure.unfinished"
-        self.places = path / "places"
+        self.erased = self.note("erased-secrets.json")
+        self.unscrubbed = self.note("erasure.unfinished")
+        self.places = self.note("places")
+        self.verification = self.note(".verification.json")  # The dot keeps it out of backups.
         self.left_out = path / "left-out-hooks.json"
         self.losses = path / losses.FOLDER
         self.prices = path / "prices.cache"
@@ -69,8 +90,14 @@ class Home:
         except OSError:
             return False
 
-    def lock(self, name: str) -> Path:
-        return self.path / f"{name}.lock"
+    def note(self, name: str) -> Path | Note:
+        return self.path / name
+
+    def lock(self, name: str) -> Path | Note:
+        return self.note(f"{name}.lock")
+
+    def size(self) -> int:
+        return sum(path.stat().st_size for path in self.path.glob("*.db*"))
 
     def create(self) -> None:
         if not self.ledger.exists():
@@ -125,7 +152,7 @@ class RunHome(Home):
         return self.inboxes / agent
 
 
-def random_key(path: Path) -> bytes:
+def random_key(path: Path | Note) -> bytes:
     """Return the key in a file, making it first if need be. Racing processes get the same one."""
     if not path.exists():
         write_private(path, os.urandom(SECRET_BYTES), replace=False)
@@ -135,8 +162,11 @@ def random_key(path: Path) -> bytes:
     return key
 
 
-def write_private(path: Path, data: bytes, *, replace: bool = True) -> None:
+def write_private(path: Path | Note, data: bytes, *, replace: bool = True) -> None:
     """Write a file that only its owner can read. It appears whole, on disk, or not at all."""
+    if not isinstance(path, Path):
+        path.write(data, replace=replace)
+        return
     draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
     try:
         with open(draft, "xb", opener=open_private) as file:
@@ -153,6 +183,14 @@ def write_private(path: Path, data: bytes, *, replace: bool = True) -> None:
         os.fsync(folder)
     finally:
         os.close(folder)
+
+
+def append_private(path: Path | Note, data: bytes) -> None:
+    if not isinstance(path, Path):
+        path.append(data)
+        return
+    with open(path, "ab", opener=open_private) as file:
+        file.write(data)
 
 
 def open_private(path: str | Path, flags: int) -> int:

@@ -7,12 +7,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from provevi.home import open_private
+from provevi.home import Note, open_private
 
 
 @contextmanager
-def holding(path: Path, seconds: float, *, shared: bool = False) -> Iterator[int | None]:
+def holding(path: Path | Note, seconds: float, *, shared: bool = False) -> Iterator[int | None]:
     """Yield the locked file's descriptor, or None if the lock wasn't free within `seconds`."""
+    if not isinstance(path, Path):
+        with path.holding(seconds) as turn:
+            yield turn
+        return
     descriptor = open_private(path, os.O_RDONLY if shared else os.O_CREAT | os.O_RDWR)
     try:
         yield descriptor if acquire(descriptor, seconds, shared=shared) else None

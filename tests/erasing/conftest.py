@@ -1,7 +1,7 @@
 import pytest
 from msgspec import to_builtins
 
-from provevi.ledger.blocks import unpack
+from tests import feed
 
 
 @pytest.fixture
@@ -9,10 +9,7 @@ def stored(store):
     """Every byte of the store's files, and of every block unpacked, in lower case."""
 
     def read():
-        blocks = store.ledger.db.execute("SELECT data FROM blocks").fetchall()
-        bodies = [bytes(body) for (data,) in blocks for _, body in unpack(data)]
-        files = [path.read_bytes() for path in store.home.path.rglob("*") if path.is_file()]
-        return b"\n".join(bodies + files).lower()
+        return feed.every_byte(store).lower()
 
     return read
 

@@ -5,8 +5,8 @@ from tests.hub.rig import serving
 
 
 @pytest.fixture
-def hub(user):
-    with Hub(default_folder()) as opened:
+def hub(user, cluster):
+    with Hub(default_folder(), cluster=cluster) as opened:
         yield opened
 
 

@@ -12,7 +12,6 @@ from provevi import clock, limits
 from provevi.api.membership import Choice, Membership
 from provevi.api.store import Store
 from provevi.errors import ProveviError
-from provevi.home import Home
 from provevi.hub import presence, verifying
 from provevi.hub.crew import Crew
 from provevi.hub.hub import Hub
@@ -208,7 +207,7 @@ def test_liveness_comes_from_heartbeats_and_not_from_the_hubs_processes(hub):
     live = LiveSession("s1", "claude-code", "blocked", None, None, datetime.now(UTC))
     with hub.store(ann) as store:
         feed.hook(store, hook("UserPromptSubmit", prompt="Mend it."), clock.now_ms(), os.getpid())
-        with Store(Home(store.home.path)) as local:
+        with Store(store.home) as local:
             assert local.show("s1").state == "working"
         assert store.show("s1").state is None
 
@@ -219,7 +218,7 @@ def test_liveness_comes_from_heartbeats_and_not_from_the_hubs_processes(hub):
 
 def test_a_page_leaves_out_only_a_batch_that_is_under_way(hub, monkeypatch):
     ann = hub.members.add("ann").member
-    with hub.store(ann) as store, Hub(hub.folder, waits=False) as serving_hub:
+    with hub.store(ann) as store, Hub(hub.folder, waits=False, cluster=hub.cluster) as serving_hub:
         for session in ("s1", "s2"):
             store.refresh()
             feed.otlp(store, turn("Go.", session=session))

@@ -112,7 +112,7 @@ def test_the_index_mends_itself(expected, store, home, fault, monkeypatch):
 
 
 def test_an_open_store_gives_way_to_another_version(expected, store):
-    store.index.db.execute("UPDATE progress SET version = 'other'; DELETE FROM rollups")
+    store.index.db.define("UPDATE progress SET version = 'other'; DELETE FROM rollups")
     with pytest.raises(ProveviError, match="Another version"):
         answers(store)
 

@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from provevi.home import Home
 from provevi.ledger import blocks
 from provevi.ledger import verify as checking
@@ -30,6 +32,8 @@ def named(ledger, **options):
 
 def copied(ledger, folder, *, disguised=False):
     """A disguised copy goes on with the same log, as a rollback in place or a forger would."""
+    if not ledger.home.is_local:
+        pytest.skip("it copies the store's folder")
     ledger.db.wal_checkpoint(mode=3)
     copy = Ledger(Home(shutil.copytree(ledger.home.path, folder)))
     if disguised:

@@ -70,7 +70,7 @@ def test_any_mix_of_work_leaves_exactly_what_was_not_erased(ledger, tmp_path, se
                 expected |= new
             case "pack":
                 packing.pack(ledger)
-            case "copy":
+            case "copy" if ledger.home.is_local:
                 ledger = copied(ledger, tmp_path / str(step))
         assert read(ledger) == expected
     assert verify(ledger).problems == []

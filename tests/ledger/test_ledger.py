@@ -90,7 +90,7 @@ def test_an_edited_header_is_named(ledger, seq, offset):
     ],
 )
 def test_tampering_is_found(ledger, change, seq):
-    ledger.db.execute(change)
+    ledger.db.define(change)
     assert seq in named(ledger)
 
 
@@ -115,7 +115,7 @@ def test_another_store_fails_against_a_pinned_key_or_a_kept_checkpoint(ledger, t
 
 
 def test_an_edit_below_the_checkpoint_never_gets_a_fresh_signature(ledger):
-    ledger.db.execute("UPDATE entries SET header = zeroblob(98) WHERE id = 7")
+    ledger.db.execute("UPDATE entries SET header = ? WHERE id = 7", [bytes(98)])
     append(ledger, b"later")
     checkpoints.sign(ledger)
     assert any("own checkpoint" in problem.what for problem in verify(ledger).problems)
@@ -161,7 +161,7 @@ def test_requests_that_repeat_the_conversation_shrink_a_hundredfold(ledger):
 
 
 def test_a_store_of_a_later_format_is_refused(ledger):
-    ledger.db.pragma("user_version", FORMAT_VERSION + 1)
+    ledger.db.set_format(FORMAT_VERSION + 1)
     with pytest.raises(ProveviError, match=r"store format .*Upgrade"):
         Ledger(ledger.home)
 
@@ -218,7 +218,7 @@ def test_proofs_over_cached_subtrees_hold_even_if_the_cache_is_spoiled(ledger):
         for old in notes:
             proof = prover.consistency(old)
             assert merkle.check_consistency(old.size, 1280, proof, old.root, notes[-1].root)
-        ledger.db.execute("UPDATE subtrees SET root = zeroblob(32)")
+        ledger.db.execute("UPDATE subtrees SET root = ?", [bytes(32)])
         assert ledger.db.changes() == 5
     with pytest.raises(proofs.Mismatch):
         prover.consistency(notes[0]._replace(root=bytes(32)))

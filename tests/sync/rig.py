@@ -16,22 +16,22 @@ from provevi.api.membership import Membership
 from provevi.api.store import Store
 from provevi.hub import mirror
 from provevi.hub.hub import Hub as RealHub
-from provevi.ledger.blocks import unpack
 from provevi.model.presence import Heartbeat
 from provevi.model.sync import Choice
 from provevi.sync import joining
 from provevi.web.hub.address import Address
 from provevi.web.hub.app import create_app
 from provevi.web.hub.limiting import Rates
+from tests import feed
 
 
 class Hub:
     """`faults` are used up by batches: "drop", "lose" (the answer), or a status with headers."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, cluster=None):
         self.faults, self.beats, self.batches, self.most_bytes = [], [], [], float("inf")
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._server.hub, self._folder = self, folder
+        self._server.hub, self._folder, self._cluster = self, folder, cluster
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         self._start()
         self.token = self.real.members.add("member", ()).token
@@ -41,7 +41,7 @@ class Hub:
 
     def _start(self):
         self._running = running = ExitStack()
-        self.real = running.enter_context(RealHub(self._folder))
+        self.real = running.enter_context(RealHub(self._folder, cluster=self._cluster))
         app = create_app(self.real, Address(self._server.server_port), rates=Rates(1e6, 1e6))
         # Without its lifespan it does no housekeeping, so a test knows what has happened.
         self._client = TestClient(app, base_url=self.url)
@@ -76,8 +76,7 @@ class Hub:
     def holds(self, text):
         """Whether it is in any file, or in any block once unpacked."""
         with self.open() as store:
-            blocks = store.ledger.db.execute("SELECT data FROM blocks").fetchall()
-        parts = [bytes(body) for (data,) in blocks for _, body in unpack(data)]
+            parts = [feed.every_byte(store)]
         parts += [path.read_bytes() for path in self._folder.rglob("*") if path.is_file()]
         return text.lower().encode() in b"\n".join(parts).lower()
 

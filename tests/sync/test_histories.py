@@ -275,6 +275,8 @@ class World:
         self.hub.faults.clear()
 
     def restore_hub(self):
+        if not self.hub.home.is_local:
+            return
         if not self.saved:
             self.saved = snapshot(self.hub.home, self.folder / "saved")
         else:

@@ -101,7 +101,7 @@ class Review:
 
     def _went_on_elsewhere(self, sighting: Sighting) -> bool:
         """A copy that has anchored since this one was made is alive, and has those entries."""
-        key = self._ledger.home.signing_key
+        key = self._ledger.home.path / self._ledger.home.signing_key.name
         copied_ms = key.stat().st_ctime_ns // 1_000_000 if key.exists() else clock.now_ms()
         is_later = sighting.at_ms is not None and sighting.at_ms >= copied_ms // 1000 * 1000
         return is_later and self._has_ended(sighting.origin)

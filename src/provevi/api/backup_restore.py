@@ -20,7 +20,7 @@ from provevi.api.store import Store
 from provevi.capture import daemon, intake, run_folders
 from provevi.database import DatabaseError
 from provevi.errors import ProveviError
-from provevi.home import SECRET_BYTES, Home, write_private
+from provevi.home import SECRET_BYTES, Home, Note, write_private
 from provevi.ledger.header import EntryKind
 from provevi.limits import MIB
 from provevi.model.wording import count
@@ -227,7 +227,7 @@ def _unpack(path: Path, archive: Archive, copy: Home) -> None:
 
 
 def _fault(copy: Home, names: list[str]) -> str | None:
-    if {copy.secret.stat().st_size, copy.signing_key.stat().st_size} != {SECRET_BYTES}:
+    if {len(copy.secret.read_bytes()), len(copy.signing_key.read_bytes())} != {SECRET_BYTES}:
         return "a key in it is damaged"
     if folders := [path.name for path in (copy.config, copy.deliveries) if path.is_dir()]:
         return f"its {folders[0]} is a folder"
@@ -266,7 +266,7 @@ def _lacking(copy: Home, present: Home) -> tuple[int, int]:
         return counts
 
 
-def _content(path: Path) -> bytes | None:
+def _content(path: Path | Note) -> bytes | None:
     with suppress(OSError):
         return path.read_bytes()
     return None

@@ -4,8 +4,6 @@ import time
 from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple, Self
 
-import apsw
-
 from provevi import database, locks
 from provevi.api import exporting
 from provevi.api.store import Store
@@ -115,7 +113,7 @@ class Carrier:
         """Hand one session's due activities to the outbox. Return what the others wait for."""
         try:
             return self._carry(pending, terms)
-        except (NotSent, database.Busy, apsw.Error, OSError):
+        except (NotSent, database.Busy, database.DatabaseError, OSError):
             raise
         except Exception as error:  # Its message may quote content.
             row = session_row(self._store.index.db, pending.session)

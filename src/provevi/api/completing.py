@@ -3,10 +3,9 @@
 from contextlib import closing
 from typing import NamedTuple
 
-import apsw
-
 from provevi import database
 from provevi.agents.registry import ADAPTERS
+from provevi.database import sqlite
 from provevi.home import Home
 from provevi.index import selection
 
@@ -23,7 +22,7 @@ def agents() -> list[Suggestion]:
 def sessions(home: Home) -> list[Suggestion]:
     """The most recently active come first."""
     try:
-        with closing(apsw.Connection(str(home.index), apsw.SQLITE_OPEN_READWRITE)) as db:
+        with closing(sqlite.connect_if_there(home.index)) as db:
             rows = selection.session_rows(db)
     except database.DatabaseError:  # It is missing, locked or of another version.
         return []

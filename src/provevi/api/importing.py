@@ -43,7 +43,7 @@ def import_files(store: Store, paths: Sequence[Path] = ()) -> ImportReport:
         first = store.ledger.end()
         changes = recorder.changes(roots)
         goal = sum(change.unread_bytes for change in changes)
-        with _indexer(store) if goal > SECOND_CORE_BYTES else nullcontext():
+        with _indexer(store) if goal > SECOND_CORE_BYTES and store.home.is_local else nullcontext():
             gate = Gate(store.home) if changes else None
             for change in changes:
                 if gate and not recorder.record(gate, change) and change.path in roots:

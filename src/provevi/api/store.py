@@ -12,7 +12,7 @@ from provevi.capture import intake
 from provevi.errors import ProveviError, WrongCall
 from provevi.home import Home
 from provevi.index import live, selection, totals
-from provevi.index.index import DAMAGE, Index
+from provevi.index.index import Index
 from provevi.index.selection import Selection, SessionRow
 from provevi.ledger.ledger import Ledger
 from provevi.model.views import (
@@ -51,7 +51,7 @@ def query(method: Callable[Concatenate["Store", P], T]) -> Callable[Concatenate[
 
         try:
             return attempt()
-        except DAMAGE:
+        except database.DAMAGE:
             store.index.clear()
             return attempt()
 

@@ -5,7 +5,6 @@ asked for, so that receiving doesn't pay for them.
 """
 
 from collections.abc import Iterator
-from contextlib import closing
 
 from provevi import database
 from provevi.api import telemetry_items
@@ -42,8 +41,9 @@ def catch_up(store: Store, goal: int | None = None) -> None:
         rows = _rows(store, reached, end)
         with database.writing(db):
             if watermark(store) == reached:  # Otherwise another process has done this step.
-                db.execute(_TABLES)
-                db.executemany("INSERT INTO telemetry VALUES (?, ?, ?, ?, ?, ?)", rows)
+                if reached < 0:
+                    db.define(_TABLES)
+                db.load("telemetry", "entry, signal, service, trace, first_ms, last_ms", rows)
                 db.execute("UPDATE telemetry_progress SET watermark = ?", (end,))
 
 
@@ -54,23 +54,22 @@ def entries(
     conditions = {
         "signal = :signal": filters.signal,
         "service = :service": filters.service,
-        "trace >= :trace AND trace < :trace || x'ff'": filters.trace,
+        "trace >= :trace AND trace < :trace || '\U0010ffff'": filters.trace,
     }
     chosen = "".join(f" AND {condition}" for condition, value in conditions.items() if value)
+    last_ms = "last_ms + 0" if filters.trace else "last_ms"  # The trace's index is the better.
     query = f"""
-        SELECT entry, last_ms FROM telemetry {"INDEXED BY telemetry_by_trace" * bool(filters.trace)}
-        WHERE last_ms >= :since AND first_ms < :until {chosen} ORDER BY last_ms DESC
+        SELECT entry, last_ms FROM telemetry
+        WHERE {last_ms} >= :since AND first_ms < :until {chosen}
+        ORDER BY {last_ms} DESC, entry DESC
     """
     values = {"signal": filters.signal, "service": filters.service, "trace": filters.trace}
-    with closing(
-        store.index.db.execute(query, values | {"since": since_ms, "until": until_ms})
-    ) as rows:
-        yield from rows
+    yield from store.index.db.stream(query, values | {"since": since_ms, "until": until_ms})
 
 
 def watermark(store: Store) -> int:
     db = store.index.db
-    if not db.table_exists("main", "telemetry_progress"):
+    if not db.has_table("telemetry_progress"):
         return -1
     return int(db.execute("SELECT watermark FROM telemetry_progress").get)
 

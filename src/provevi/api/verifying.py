@@ -72,7 +72,8 @@ def verify_home(home: Home, progress: Progress | None, given: Given, deep: bool)
 
 def _verify_home(home: Home, progress: Progress | None, given: Given, deep: bool) -> Verification:
     verdict = Verdict(given.key)
-    if home.signing_key.exists() and not (home.ledger.exists() and home.ledger.stat().st_size):
+    is_there = not home.is_local or (home.ledger.exists() and home.ledger.stat().st_size)
+    if home.signing_key.exists() and not is_there:
         verdict.altered(f"{home.ledger} has been deleted or emptied")
         return verdict.conclude()
     try:

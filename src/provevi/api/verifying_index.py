@@ -7,16 +7,16 @@ from functools import partial
 from provevi import database
 from provevi.api import telemetry_catalog
 from provevi.api.store import Store
+from provevi.database.sqlite import UNAVAILABLE
 from provevi.index import comparing
 from provevi.index.index import Index
 from provevi.ledger.verdict import Verdict
-from provevi.ledger.verify import UNAVAILABLE
 from provevi.model.evidence import Problem
 
 
 def check(store: Store, verdict: Verdict) -> None:
     ledger, erasure = store.ledger, store.ledger.last_erasure()
-    if fault := database.first_fault(ledger.db):
+    if fault := ledger.db.first_fault():
         return verdict.altered(f"the ledger's database is damaged: {fault}")
     try:
         problems = _differences(store)

@@ -3,7 +3,6 @@
 import subprocess
 from contextlib import suppress
 from datetime import UTC, datetime
-from pathlib import Path
 
 import msgspec
 
@@ -19,7 +18,7 @@ LONGEST_SECONDS = 3600
 
 def recall(home: Home) -> Remembered | None:
     with suppress(OSError, ValueError, RecursionError, msgspec.DecodeError):
-        return msgspec.json.decode(_path(home).read_bytes(), type=Remembered)
+        return msgspec.json.decode(home.verification.read_bytes(), type=Remembered)
     return None
 
 
@@ -30,7 +29,7 @@ def remember(home: Home, result: Verification, options: list[str]) -> None:
         if earlier and earlier.result.problems and not {*earlier.options} <= {*options}:
             now.unanswered = msgspec.structs.replace(earlier, unanswered=None)
     with suppress(OSError):  # A store that can only be read is verified all the same.
-        write_private(_path(home), msgspec.json.encode(now))
+        write_private(home.verification, msgspec.json.encode(now))
 
 
 def verify_elsewhere(home: Home) -> None:
@@ -46,7 +45,3 @@ def verify_elsewhere(home: Home) -> None:
             )
     if recall(home) == before:
         raise ProveviError("The check left no result. Run `provevi verify` to see why.")
-
-
-def _path(home: Home) -> Path:
-    return home.path / ".verification.json"  # With the dot, it stays out of backups.

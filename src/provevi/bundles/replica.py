@@ -1,8 +1,7 @@
 """A ledger of a bundle's entries, for the usual readers. Its file has no name, so nothing stays."""
 
-import apsw
-
 from provevi.bundles.walking import Passed
+from provevi.database import sqlite
 from provevi.home import Home
 from provevi.ledger import blocks, header, schema
 from provevi.ledger.blocks import Slot
@@ -14,10 +13,10 @@ class Replica(Ledger):
     """Entries keep their seq, and a withheld one is left out. It is only for reading."""
 
     def __init__(self, home: Home) -> None:
-        self.home, self.db = home, apsw.Connection("")
+        self.home, self.db = home, sqlite.scratch()
         self.db.execute("PRAGMA journal_mode = OFF").fetchall()
         for step in schema.STEPS:
-            self.db.execute(step)
+            self.db.define(step)
         self._sources: dict[bytes, int] = {}
         self._slots: list[Slot] = []
         self._rows: list[tuple[int | bytes | None, ...]] = []

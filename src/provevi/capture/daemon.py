@@ -55,7 +55,7 @@ def announce(lock: int, process: Process) -> None:
 def last_alive_ms(home: Home) -> int | None:
     """A recorder touches its lock every second, so one that is killed has left the time."""
     with suppress(OSError):
-        return home.lock("recorder").stat().st_mtime_ns // 1_000_000
+        return (home.path / home.lock("recorder").name).stat().st_mtime_ns // 1_000_000
     return None
 
 

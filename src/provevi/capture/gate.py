@@ -9,7 +9,7 @@ from provevi.agents import faults, registry
 from provevi.agents.counting import counted
 from provevi.capture import run_notes
 from provevi.errors import ProveviError
-from provevi.home import Home, RunHome
+from provevi.home import Home, Note, RunHome
 from provevi.model.records import Origin, Record
 from provevi.privacy import erased
 from provevi.privacy.erased import ErasedSecrets
@@ -69,8 +69,10 @@ class Gate:
         return _stamp(self.home.config), _stamp(self.home.erased)
 
 
-def _stamp(path: Path) -> tuple[int, int, int] | None:
+def _stamp(path: Path | Note) -> object:
     with suppress(OSError):
+        if not isinstance(path, Path):
+            return path.read_bytes()
         found = path.stat()
         return found.st_ino, found.st_size, found.st_mtime_ns
     return None

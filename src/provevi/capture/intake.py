@@ -31,6 +31,8 @@ def source_key(home: Home, origin: Origin, first_line: bytes = b"") -> bytes:
 
 def deliver(ledger: Ledger, delivery: Delivery, patience_ms: int) -> None:
     """Return once a delivery is on disk: in the ledger if that is free, and else in the spool."""
+    if not ledger.home.is_local:  # It has no spool, so the sender has to try again.
+        return _append(ledger, [delivery], patience_ms)
     if not spool.waiting(ledger.home):  # What is there came earlier, and keeps its turn.
         with suppress(database.Busy, database.DatabaseError):
             return _append(ledger, [delivery], patience_ms)

@@ -10,10 +10,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import apsw
-
 from provevi import clock, database
-from provevi.database import AMONG, among
+from provevi.database import AMONG, among, sqlite
 from provevi.export.endpoints import Signal
 from provevi.model.delivery import SpanId
 
@@ -262,16 +260,16 @@ def retire_all_but(
                 _restart(db, channel, 0, RETIRED)
 
 
-def _connect(path: Path | None) -> apsw.Connection:
-    db = database.connect(path) if path else apsw.Connection(":memory:")
+def _connect(path: Path | None) -> sqlite.Sqlite:
+    db = sqlite.connect(path) if path else sqlite.Sqlite(":memory:")
     if path:
-        database.use_write_ahead_log(db)
+        sqlite.use_write_ahead_log(db)
     db.execute("PRAGMA synchronous = NORMAL")  # At worst a span is sent again, with its ids.
     db.execute(TABLES)
     return db
 
 
-def _restart(db: apsw.Connection, channel: int, since_ms: int, watermark: int) -> None:
+def _restart(db: sqlite.Sqlite, channel: int, since_ms: int, watermark: int) -> None:
     """What it has stays known, so that adding a destination again sends nothing twice."""
     db.execute(
         "UPDATE channels SET since_ms = ?, watermark = ?, behind_ms = NULL, error = NULL "

@@ -8,13 +8,13 @@ import os
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-import apsw
 import msgspec
 
 from provevi import clock
 from provevi.api.store import Store
 from provevi.capture import intake
 from provevi.capture.gate import Gate
+from provevi.database import Connection
 from provevi.hub.registry import PATIENCE_MS, Registry
 from provevi.ledger import blocks
 from provevi.ledger.header import EntryKind
@@ -34,7 +34,7 @@ def note_read(registry: Registry, reader: Member, members: Iterable[Member], wha
         return
     what = what[:WHAT_CHARACTERS].encode(errors="replace").decode()
 
-    def unnoted(db: apsw.Connection) -> list[Member]:
+    def unnoted(db: Connection) -> list[Member]:
         now_ms = clock.now_ms()
         rows = db.execute(
             "SELECT member FROM accesses "
@@ -51,7 +51,7 @@ def note_read(registry: Registry, reader: Member, members: Iterable[Member], wha
         put(db, unnoted(db), reader.name, "read", what)
 
 
-def put(db: apsw.Connection, members: list[Member], by: str, act: Act, what: str) -> None:
+def put(db: Connection, members: list[Member], by: str, act: Act, what: str) -> None:
     db.executemany(
         "INSERT INTO accesses (id, member, actor, act, what, at_ms, logged) "
         "VALUES (?, ?, ?, ?, ?, ?, 0)",

@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -17,7 +18,7 @@ from provevi.errors import ProveviError, WrongCall
 from provevi.home import Home, write_private
 from provevi.hub.hub import REGISTRY, SERVING_LOCK, Hub, folder_of
 from provevi.hub.members import Members
-from provevi.hub.registry import Registry
+from provevi.hub.registry import Registry, local
 from provevi.model.hub import Member
 
 CONFIG = "config.toml"
@@ -33,6 +34,8 @@ class HubBackup(Struct):
 
 def make(hub: Hub, path: Path) -> HubBackup:
     """The hub goes on serving. The file appears whole or not at all."""
+    if hub.cluster:
+        raise WrongCall("This hub is in PostgreSQL. Back up its database, and then its bucket.")
     target = path.resolve()
     if target.is_relative_to(hub.folder.resolve()) or target.is_dir() or not target.parent.is_dir():
         raise WrongCall(f"Name a file outside {hub.folder}, in a folder that exists.")
@@ -133,7 +136,7 @@ def prepared(folder: Path, path: Path) -> Iterator[Restoration]:
 
 
 def _members_in(path: Path) -> list[Member]:
-    with closing(Registry(path)) as registry:
+    with closing(Registry(partial(local, path))) as registry:
         return Members(registry).all()
 
 

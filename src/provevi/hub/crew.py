@@ -42,7 +42,7 @@ class Crew:
         self._hub, self._changed = hub, changed
         self.jobs_done = Counter[int]()  # For each member.
         self._queue_seconds, self._job_seconds = queue_seconds, job_seconds
-        self._workers = [Worker(hub.folder) for _ in range(processes)]
+        self._workers = [Worker(hub) for _ in range(processes)]
         self._idle = SimpleQueue[Worker]()
         for each in self._workers:
             self._idle.put(each)

@@ -4,14 +4,17 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from provevi.home import Home
 from provevi.hub import accesses, presence
 from provevi.hub.members import Members
-from provevi.hub.registry import Registry
+from provevi.hub.registry import Registry, local
 from provevi.hub.stores import MemberStore, Pool, Settings
 from provevi.model.hub import Accesses, Member
+
+if TYPE_CHECKING:
+    from provevi.database.postgres import Cluster
 
 REGISTRY = "hub.db"
 SERVING_LOCK = "serving.lock"
@@ -29,15 +32,21 @@ class Hub:
     """For any number of threads, and of processes that each have their own.
 
     Unless it `waits`, a query leaves out the batch that a worker is indexing just then, and raises
-    `Indexing` if there is much more.
+    `Indexing` if there is much more. With a `cluster`, the folder only holds settings.
     """
 
-    def __init__(self, folder: Path, *, waits: bool = True) -> None:
-        for each in (folder.parent, folder, folder / "members"):
+    def __init__(
+        self, folder: Path, *, waits: bool = True, cluster: "Cluster | None" = None
+    ) -> None:
+        for each in (folder.parent, folder, *([] if cluster else [folder / "members"])):
             each.mkdir(mode=0o700, parents=True, exist_ok=True)
         folder.chmod(0o700)  # The user may have made the folder, to put a config in it.
         self.folder, self.settings = folder, Settings(folder)
-        self.registry = Registry(folder / REGISTRY, presence.TABLES)
+        self.cluster = cluster
+        connect = (
+            cluster.database("registry").twin if cluster else partial(local, folder / REGISTRY)
+        )
+        self.registry = Registry(connect, presence.TABLES)
         self.members = Members(self.registry)
         self._pool, self._waits = Pool(), waits
         self.behind = set[int]()  # The members whose index this process has found far behind.
@@ -55,9 +64,15 @@ class Hub:
     def store(self, member: Member) -> AbstractContextManager[MemberStore]:
         """Lend the member's store. This neither checks a permission nor records a read."""
         reports = partial(presence.states, self, member)
-        folder, ask = folder_of(self.folder, member), partial(self.behind.add, member.id)
-        opening = partial(MemberStore, folder, self.settings, reports, self._waits, ask)
-        return self._pool.lend(member.id, opening)
+        ask = partial(self.behind.add, member.id)
+        return self._pool.lend(
+            member.id,
+            lambda: MemberStore(self._home(member), self.settings, reports, self._waits, ask),
+        )
+
+    def _home(self, member: Member) -> Home:
+        folder = folder_of(self.folder, member)
+        return self.cluster.home(f"member_{member.id}", folder) if self.cluster else Home(folder)
 
     def record_read(self, reader: Member, members: Iterable[Member], what: str) -> None:
         """Call it before anything is served. It raises if the read can't be put on disk."""

@@ -61,6 +61,8 @@ def tidy(hub: Hub, member: Member, store: Store, is_quiet: bool) -> None:
     mirror.state(store)
     store.sign()
     packing.pack(store.ledger, () if is_quiet else range(2**62))
+    if is_quiet:
+        store.ledger.db.shelf.sweep()
 
 
 def erase(

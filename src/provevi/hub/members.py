@@ -7,9 +7,8 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any, get_args
 
-import apsw
-
 from provevi import clock
+from provevi.database import Connection
 from provevi.errors import NotFound, WrongCall
 from provevi.hub import accesses
 from provevi.hub.registry import Registry
@@ -110,7 +109,7 @@ class Members:
             db.execute(query, (_hash(cookie),))
 
 
-def _add(db: apsw.Connection, name: str, permissions: str, by: str) -> Issued:
+def _add(db: Connection, name: str, permissions: str, by: str) -> Issued:
     if not NAME.fullmatch(name):
         raise WrongCall(
             "A member's name has up to 64 ASCII letters, digits and the signs . _ @ -, "
@@ -129,22 +128,20 @@ def _add(db: apsw.Connection, name: str, permissions: str, by: str) -> Issued:
     return Issued(member, _issue(db, member, "token"), _issue(db, member, "otlp"))
 
 
-def _named(db: apsw.Connection, name: str) -> Member:
+def _named(db: Connection, name: str) -> Member:
     query = f"SELECT {_COLUMNS} FROM members WHERE folded = ? AND name = ?"
     if not (row := NAME.fullmatch(name) and db.execute(query, (name.lower(), name)).get):
         raise NotFound(f"The hub has no member {name[:64]!r}.")
     return _member(row)
 
 
-def _current(db: apsw.Connection, name: str) -> Member:
+def _current(db: Connection, name: str) -> Member:
     if (member := _named(db, name)).revoked_at:
         raise WrongCall(f"{name} has been revoked, for good. Add a member under another name.")
     return member
 
 
-def _issue(
-    db: apsw.Connection, member: Member, kind: Credential, expires_ms: int | None = None
-) -> str:
+def _issue(db: Connection, member: Member, kind: Credential, expires_ms: int | None = None) -> str:
     secret = PREFIXES[kind] + secrets.token_hex(32)
     db.execute(
         "INSERT INTO credentials (hash, member, kind, expires_ms) VALUES (?, ?, ?, ?)",

@@ -8,13 +8,13 @@ import msgspec
 from provevi import database, locks
 from provevi.api.erasing import plan
 from provevi.api.store import Store
+from provevi.database import DAMAGE
 from provevi.errors import ProveviError
 from provevi.hub import mirror_flags, mirror_machines, mirror_verifying
 from provevi.hub.mirror_bodies import Bodies
 from provevi.hub.mirror_chains import Chains
 from provevi.hub.mirror_erasing import carry_out
 from provevi.hub.mirror_logs import extend
-from provevi.index.index import DAMAGE
 from provevi.ledger import erasing, header
 from provevi.ledger.note import Verifier
 from provevi.model.evidence import Verification

@@ -102,7 +102,7 @@ class _Machine:
             cleaned,
             own,
             own_erasure,
-        ) in self._mirror.db.execute(
+        ) in self._mirror.db.stream(
             """
             SELECT m.seq, m.header, m.erased_by, m.entry, m.place, m.cleaned, e.header, e.erased_by
             FROM mirror_entries m LEFT JOIN entries e ON e.id = m.entry

@@ -54,7 +54,12 @@ def beat(hub: "Hub", member: Member, heartbeat: Heartbeat) -> None:
     named = [each for each in heartbeat.sessions if len(each.id + each.agent) <= NAME_CHARACTERS]
     named = sorted(named, key=lambda each: URGENCY[each.state])[:MOST_SESSIONS]
     with hub.registry.writing() as db:
-        values = {**_now(), "member": member.id, "machine": machine, "most": MOST_MACHINES - 1}
+        values: dict[str, int | str] = {
+            **_now(),
+            "member": member.id,
+            "machine": machine,
+            "most": MOST_MACHINES - 1,
+        }
         db.execute(f"DELETE FROM heartbeats WHERE member = :member AND NOT ({_FRESH})", values)
         own = "FROM heartbeats WHERE member = :member AND machine = :machine"
         saved = db.execute(f"SELECT sessions {own}", values).get or b"[]"
@@ -63,13 +68,18 @@ def beat(hub: "Hub", member: Member, heartbeat: Heartbeat) -> None:
             Report(each.id, each.agent, each.state, _since_ms(each, before.get(each.id)), machine)
             for each in named
         ]
+        db.execute(f"DELETE {own}", values)
         db.execute(
-            f"""
-            DELETE {own};
+            """
             DELETE FROM heartbeats WHERE member = :member AND machine NOT IN (
                 SELECT machine FROM heartbeats WHERE member = :member
-                ORDER BY at_ms DESC LIMIT :most
-            );
+                ORDER BY at_ms DESC, machine LIMIT :most
+            )
+            """,
+            values,
+        )
+        db.execute(
+            """
             INSERT INTO heartbeats (member, machine, at_ms, sessions)
             VALUES (:member, :machine, :now, :sessions)
             """,

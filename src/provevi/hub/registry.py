@@ -1,12 +1,11 @@
 """`hub.db`: all that a hub keeps outside its members' stores."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import apsw
-
 from provevi import database
+from provevi.database import Connection, sqlite
 from provevi.errors import ProveviError
 
 PATIENCE_MS = 5000
@@ -44,39 +43,44 @@ STEPS = (
 )
 
 
+def local(path: Path) -> Connection:
+    db = sqlite.connect(path)
+    sqlite.use_write_ahead_log(db)
+    db.execute("PRAGMA synchronous = FULL")
+    return db
+
+
 class Registry:
     """For any number of threads and processes. Reading never waits for writing."""
 
-    def __init__(self, path: Path, further_tables: str = "") -> None:
-        self._path = path
-        self._idle: list[apsw.Connection] = []
+    def __init__(self, connect: Callable[[], Connection], further_tables: str = "") -> None:
+        self._connect = connect
+        self._idle: list[Connection] = []
         with self.writing() as db:
-            if (found := db.pragma("user_version")) > len(STEPS):
-                raise ProveviError(f"{path} was written by a later provevi. Upgrade this one.")
+            if (found := db.format) > len(STEPS):
+                raise ProveviError(f"{db.name} was written by a later provevi. Upgrade this one.")
             if found < len(STEPS):
-                db.execute("".join(STEPS[found:]))
-                db.pragma("user_version", len(STEPS))
-            db.execute(further_tables)
+                db.define("".join(STEPS[found:]))
+                db.set_format(len(STEPS))
+            db.define(further_tables)
 
     def close(self) -> None:
         while self._idle:
             self._idle.pop().close()
 
     @contextmanager
-    def reading(self) -> Iterator[apsw.Connection]:
+    def reading(self) -> Iterator[Connection]:
         try:
             db = self._idle.pop()
         except IndexError:
-            db = database.connect(self._path)
-            database.use_write_ahead_log(db)
-            db.execute("PRAGMA synchronous = FULL")
+            db = self._connect()
         try:
             yield db
         finally:
             self._idle.append(db)
 
     @contextmanager
-    def writing(self) -> Iterator[apsw.Connection]:
+    def writing(self) -> Iterator[Connection]:
         """One transaction, which is on disk when this ends."""
         with self.reading() as db, database.writing(db, PATIENCE_MS):
             yield db

@@ -57,13 +57,12 @@ class Settings:
 class MemberStore(Store):
     def __init__(
         self,
-        folder: Path,
+        home: Home,
         settings: Settings,
         reports: Reports,
         waits: bool,
         ask_for_indexing: Callable[[], None],
     ) -> None:
-        home = Home(folder)
         home.config, home.prices = settings.home.config, settings.home.prices
         super().__init__(home, reports=reports)
         self._settings, self._waits, self._ask_for_indexing = settings, waits, ask_for_indexing
@@ -80,6 +79,9 @@ class MemberStore(Store):
     @contextmanager
     def snapshot(self) -> Iterator[None]:
         """A batch is acknowledged only once it is indexed, so a page needn't wait for it."""
+        if self.index.db.in_transaction:  # A team's question has its snapshot already.
+            yield
+            return
         if not self._waits:
             with database.reading(self.index.db):
                 if self._lacks_only_the_latest():

@@ -12,11 +12,11 @@ from msgspec.structs import replace
 
 from provevi import database
 from provevi.api.store import Store
-from provevi.errors import NotFound, TooLarge, WrongCall
+from provevi.database import DAMAGE
+from provevi.errors import NotFound, TooLarge, Unavailable, WrongCall
 from provevi.hub.hub import Hub
 from provevi.hub.stores import CATCH_UP_ENTRIES, Indexing
 from provevi.index import selection, totals, usage
-from provevi.index.index import DAMAGE
 from provevi.index.memo import Memo
 from provevi.index.selection import Selection, SessionRow
 from provevi.index.totals import Tally
@@ -83,6 +83,8 @@ class Team:
         self._selected: dict[tuple[Filters, bool], list[tuple[Part, Selection]]] = {}
         self._allowance = CATCH_UP_ENTRIES
         self._damaged: set[Store] = set()
+        self._snapshot = held.enter_context(hub.registry.reading())
+        held.enter_context(database.reading(self._snapshot))
         for member in members:
             with self._containing(member):
                 self._open(member, held)
@@ -152,6 +154,8 @@ class Team:
                 self.hub.behind.add(member.id)
                 raise Indexing
             self._allowance -= backlog
+            if store.index.watermark >= 0:  # A rebuild would wait for the snapshot to end.
+                own.enter_context(store.index.db.sharing(self._snapshot))
             own.enter_context(store.snapshot())
             self.parts.append(Part(self, member, store))
             held.push(own.pop_all())
@@ -165,7 +169,7 @@ class Team:
     def _containing(self, member: Member, store: Store | None = None) -> Iterator[None]:
         try:
             yield
-        except (WrongCall, TooLarge):
+        except (WrongCall, TooLarge, Unavailable):  # An outage is no one member's fault.
             raise
         except Indexing:
             self._left_out[member.name] = INDEXING

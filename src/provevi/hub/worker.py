@@ -56,8 +56,8 @@ def _attempt(hub: Hub, job: Job) -> Outcome:
 class Worker:
     """The hub's end of one process, for one thread at a time."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder, self._is_dismissed = folder, False
+    def __init__(self, hub: Hub) -> None:
+        self._folder, self._cluster, self._is_dismissed = hub.folder, hub.cluster, False
         self._running: tuple[subprocess.Popen[bytes], Connection] | None = None
 
     def start(self) -> Connection:
@@ -70,6 +70,7 @@ class Worker:
                 # In a group of its own, which a terminal's Ctrl-C doesn't reach.
                 process = subprocess.Popen(command, stdin=theirs.fileno(), process_group=0)
             self._running = process, Connection(ours.detach())
+            self._running[1].send(self._cluster)  # Its keys show in no list of processes.
         return self._running[1]
 
     def perform(self, job: Job, seconds: float | None) -> Outcome:
@@ -100,7 +101,7 @@ def _main(folder: Path) -> None:
     os.nice(NICENESS)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     line = Connection(sys.stdin.fileno())
-    with Hub(folder) as hub, suppress(EOFError, OSError):
+    with suppress(EOFError), Hub(folder, cluster=line.recv()) as hub, suppress(OSError):
         while True:
             line.send(tuple(perform(hub, line.recv())))
 

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterable
 
-import apsw
-
-from provevi.database import AMONG, among
+from provevi.database import AMONG, Connection, among
 
 
-def load_aliases(db: apsw.Connection, ids: Iterable[int]) -> dict[int, int]:
+def load_aliases(db: Connection, ids: Iterable[int]) -> dict[int, int]:
     """Return every alias on the way from these ids to their activities."""
     aliases: dict[int, int] = {}
     query = f"SELECT id, activity FROM aliases WHERE id {AMONG}"

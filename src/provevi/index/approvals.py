@@ -10,11 +10,10 @@ from functools import lru_cache
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-import apsw
 import msgspec
 
 from provevi.agents import registry, rulings
-from provevi.database import AMONG, among
+from provevi.database import AMONG, Connection, among
 from provevi.index import claims
 from provevi.index.claims import Claim
 from provevi.index.selection import Selection, to_time
@@ -92,7 +91,7 @@ def _codes(decision: Decision, decider: Decider, basis: str) -> tuple[int, int, 
     return DECISIONS.index(decision), DECIDERS.index(decider), claims.identify("basis", basis)
 
 
-def report(db: apsw.Connection, chosen: Selection, wanted: Wanted, limit: int | None) -> Approvals:
+def report(db: Connection, chosen: Selection, wanted: Wanted, limit: int | None) -> Approvals:
     where, values = _condition(db, chosen, wanted)
     query = f"{_ROWS} {where}"
     if limit is None:  # One pass, and no sorting by the database, which is slower at it.
@@ -120,7 +119,7 @@ def _counts(groups: Counter[tuple[Any, ...]]) -> list[ApprovalCount]:
 
 
 def _approvals(
-    db: apsw.Connection, rows: Iterable[tuple[Any, ...]], chosen: Selection
+    db: Connection, rows: Iterable[tuple[Any, ...]], chosen: Selection
 ) -> Iterator[Approval]:
     bases: dict[int, str] = {}
     for at_ms, activity, decision, decider, waited_ms, basis, owner, tool, summary in rows:
@@ -143,9 +142,7 @@ def _approvals(
         )
 
 
-def _condition(
-    db: apsw.Connection, chosen: Selection, wanted: Wanted
-) -> tuple[str, list[int | str]]:
+def _condition(db: Connection, chosen: Selection, wanted: Wanted) -> tuple[str, list[int | str]]:
     # For most of the history, reading the table in order beats its index. "+ 0" asks for that.
     sessions: int = db.execute("SELECT count(*) FROM sessions WHERE visible").get
     column = "session" if chosen.since_ms or 2 * len(chosen.sessions) < sessions else "session + 0"

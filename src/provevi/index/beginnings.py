@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 
-import apsw
-
+from provevi.database import Connection
 from provevi.index import claims
 from provevi.index.audit.case import STARTS
 from provevi.index.sessions import SessionState
@@ -12,7 +11,7 @@ CONTINUING = ("resume", "fork")
 FIRST_EVENTS = 50
 
 
-def has_unread_past(db: apsw.Connection, state: SessionState) -> bool:
+def has_unread_past(db: Connection, state: SessionState) -> bool:
     """Its first hook says that it goes on from earlier work, of which only its file can tell."""
     session = claims.identify(state.agent, state.name)
     files = """
@@ -22,7 +21,8 @@ def has_unread_past(db: apsw.Connection, state: SessionState) -> bool:
     if db.execute(files, (session,)).get:
         return False
     rows: Iterable[tuple[bytes]] = db.execute(
-        "SELECT claims FROM activities WHERE session = ? AND kind = 'event' ORDER BY at_ms LIMIT ?",
+        "SELECT claims FROM activities WHERE session = ? AND kind = 'event' "
+        "ORDER BY at_ms, id LIMIT ?",
         (session, FIRST_EVENTS),
     )
     events = (claims.derive(claims.decode(saved), state.name) for (saved,) in list(rows))

@@ -9,10 +9,10 @@ from hashlib import blake2b
 from itertools import groupby, islice
 from typing import Any
 
-import apsw
 import msgspec
 
 from provevi import database
+from provevi.database import Connection
 from provevi.index import claims
 from provevi.index.index import Advanced, Index
 from provevi.model.evidence import Problem
@@ -25,7 +25,6 @@ Row = tuple[Any, ...]
 # Their bytes hold sets, whose order differs from one process to the next.
 _UNORDERED = {"sessions": "state", "sources": "reader"}
 _ENTRY_COLUMNS = ("entry", "last_entry")
-_WORDS = "SELECT term, group_concat(doc) FROM temp.occurrences GROUP BY term"
 
 
 def replay(index: Index, scratch: Index, advanced: Advanced) -> None:
@@ -39,26 +38,28 @@ def replay(index: Index, scratch: Index, advanced: Advanced) -> None:
             scratch.add_batch(list(batch))
 
 
-def differences(db: apsw.Connection, expected: apsw.Connection) -> Iterator[Problem]:
-    if fault := database.first_fault(db):
+def differences(db: Connection, expected: Connection) -> Iterator[Problem]:
+    if fault := db.first_fault():
         yield Problem(None, f"the index is damaged: {fault}")
-    elif _layout(db) != _layout(expected):
+    elif not db.is_laid_out_like(expected):
         yield Problem(None, "the index has other tables than provevi makes")
     else:
-        plain = "SELECT name FROM pragma_table_list WHERE schema = 'main' AND type = 'table'"
-        for (table,) in list(expected.execute(plain)):
-            yield from _table_differences(db, expected, table) if table != "sqlite_schema" else ()
-        if _digest(_words(db)) != _digest(_words(expected)):
+        for table, columns in expected.tables().items():
+            yield from _table_differences(db, expected, table, columns)
+        if _digest(db.words.occurrences()) != _digest(expected.words.occurrences()):
             yield Problem(None, "the index's words for searching aren't the ledger's")
 
 
-def _table_differences(db: apsw.Connection, other: apsw.Connection, table: str) -> list[Problem]:
-    if _digest(_rows(db, table)) == _digest(_rows(other, table)):
+def _table_differences(
+    db: Connection, other: Connection, table: str, columns: list[str]
+) -> list[Problem]:
+    if _digest(_rows(db, table, columns)) == _digest(_rows(other, table, columns)):
         return []
-    balance = Counter(map(_hash, _rows(db, table)))
-    balance.subtract(map(_hash, _rows(other, table)))
-    columns = _columns(db, table)
-    odd = (row for each in (other, db) for row in _rows(each, table) if balance[_hash(row)])
+    balance = Counter(map(_hash, _rows(db, table, columns)))
+    balance.subtract(map(_hash, _rows(other, table, columns)))
+    odd = (
+        row for each in (other, db) for row in _rows(each, table, columns) if balance[_hash(row)]
+    )
     entries = {_entry(dict(zip(columns, row, strict=True))) for row in islice(odd, MOST_ROWS)}
     rows = count(max((+balance).total(), (-balance).total()), "row")
     return [
@@ -74,26 +75,12 @@ def _entry(row: dict[str, Any]) -> int | None:
     return next((row[name] for name in _ENTRY_COLUMNS if type(row.get(name)) is int), None)
 
 
-def _layout(db: apsw.Connection) -> list[Any]:
-    return db.execute("SELECT name, sql FROM sqlite_schema ORDER BY name").fetchall()
-
-
-def _columns(db: apsw.Connection, table: str) -> list[str]:
-    return [name for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", (table,))]
-
-
-def _rows(db: apsw.Connection, table: str) -> Iterator[Row]:
-    rows = db.execute(f'SELECT * FROM "{table}"')
+def _rows(db: Connection, table: str, columns: list[str]) -> Iterator[Row]:
+    rows = db.stream(f'SELECT * FROM "{table}"')
     if table not in _UNORDERED:
         return iter(rows)
-    at = _columns(db, table).index(_UNORDERED[table])
+    at = columns.index(_UNORDERED[table])
     return ((*row[:at], _in_any_order(row[at]), *row[at + 1 :]) for row in rows)
-
-
-def _words(db: apsw.Connection) -> Iterator[Row]:
-    db.execute("CREATE VIRTUAL TABLE temp.occurrences USING fts5vocab(main, words, instance)")
-    yield from db.execute(_WORDS)
-    db.execute("DROP TABLE temp.occurrences")
 
 
 def _in_any_order(saved: bytes | None) -> object:

@@ -3,9 +3,8 @@
 from collections.abc import Collection, Iterable, Mapping
 from itertools import islice
 
-import apsw
-
 from provevi.agents import registry
+from provevi.database import Connection
 from provevi.index import nodes, sessions, totals, tree
 from provevi.index.index import Index
 from provevi.index.nodes import Node
@@ -101,7 +100,7 @@ def without_seen_runs(found: list[Node], seen: set[int]) -> list[Node]:
     return new
 
 
-def changes(db: apsw.Connection, first_entry: int) -> list[tuple[int, int, int]]:
+def changes(db: Connection, first_entry: int) -> list[tuple[int, int, int]]:
     """Return each session that has changed, from which time on, and with which entry at last."""
     query = (
         "SELECT session, min(since_ms), max(entry) FROM changes WHERE entry >= ? GROUP BY session"

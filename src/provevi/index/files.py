@@ -4,9 +4,8 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-import apsw
-
-from provevi.database import AMONG, among
+from provevi.database import AMONG, Connection, among
+from provevi.database.interface import Word
 from provevi.index import claims
 from provevi.index.aliases import load_aliases, resolve
 from provevi.model import paths
@@ -47,7 +46,7 @@ class Touches:
                         self._paths[path] = claims.identify("", path)
                     self._rows.add((self._paths[path], not isinstance(action, Read), activity))
 
-    def save(self, db: apsw.Connection) -> None:
+    def save(self, db: Connection) -> None:
         db.executemany(
             "INSERT INTO paths (name, path, id) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
             [(_name(path), path, key) for path, key in self._paths.items()],
@@ -58,7 +57,7 @@ class Touches:
         )
 
 
-def touching(db: apsw.Connection, path: str) -> set[int]:
+def touching(db: Connection, path: str) -> set[int]:
     """Return the calls that read or changed a file, given its whole path or how that ends."""
     if path.startswith(("/", "~", "./", "../")):
         path = os.path.abspath(os.path.expanduser(path))
@@ -76,7 +75,7 @@ def touching(db: apsw.Connection, path: str) -> set[int]:
     }
 
 
-def named(db: apsw.Connection, files: Iterable[str], only_changes: bool = False) -> Iterator[Touch]:
+def named(db: Connection, files: Iterable[str], only_changes: bool = False) -> Iterator[Touch]:
     """Yield each use of a file with the base name of one of these, in any folder."""
     query = """
         SELECT activity, paths.path, changed FROM paths JOIN touches ON touches.path = paths.id
@@ -86,26 +85,27 @@ def named(db: apsw.Connection, files: Iterable[str], only_changes: bool = False)
     return _placed(db, [row for name in names for row in db.execute(query, (name, only_changes))])
 
 
-def commits(db: apsw.Connection) -> Iterator[Touch]:
+def commits(db: Connection) -> Iterator[Touch]:
     query = "SELECT activity, '', changed FROM touches WHERE path = ?"
     return _placed(db, list(db.execute(query, (COMMITS,))))
 
 
-def changes_with(db: apsw.Connection, queries: Iterable[str], most: int) -> Iterator[Touch]:
-    """Yield the latest calls that change a file or commit, and have a text that fits a query."""
+def changes_with(db: Connection, queries: Iterable[list[Word]], most: int) -> Iterator[Touch]:
+    """Yield the latest calls that change a file or commit, and hold all words of a query."""
     changing = {each for (each,) in db.execute("SELECT activity FROM touches WHERE changed = 1")}
-    sql = """
-        SELECT activity FROM words JOIN texts ON texts.id = words.rowid
-        WHERE words MATCH ? ORDER BY words.rowid DESC LIMIT ?
-    """
     rows = []
-    for query in queries:
-        found = [each for (each,) in db.execute(sql, (query, 50 * most)) if each in changing]
+    for words in queries:
+        proposals, values = db.words.proposals([[[word] for word in words]])
+        sql = f"""
+            SELECT activity FROM ({proposals}) AS found JOIN texts ON id = proposed
+            ORDER BY proposed DESC LIMIT {50 * most}
+        """
+        found = [each for (each,) in db.execute(sql, values) if each in changing]
         rows += [(each, "", True) for each in found[:most]]
     return _placed(db, rows)
 
 
-def _placed(db: apsw.Connection, rows: list[tuple[int, str, bool]]) -> Iterator[Touch]:
+def _placed(db: Connection, rows: list[tuple[int, str, bool]]) -> Iterator[Touch]:
     aliases = load_aliases(db, {row[0] for row in rows})
     uses = {(resolve(aliases, activity), path, changed) for activity, path, changed in rows}
     query = f"""

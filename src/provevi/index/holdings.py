@@ -3,9 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-import apsw
-
-from provevi.database import AMONG, among
+from provevi.database import AMONG, Connection, among
 from provevi.index import claims, health, sessions
 from provevi.index.selection import SessionRow, rows_where
 from provevi.model.records import UNATTRIBUTED
@@ -19,7 +17,7 @@ class Share(NamedTuple):
     others: dict[str, bool]  # Each with whether it is a session in its own right.
 
 
-def shares(db: apsw.Connection, row: SessionRow) -> list[Share]:
+def shares(db: Connection, row: SessionRow) -> list[Share]:
     found, states = [], sessions.Sessions(db)
     for source in health.sources_of(db, [row.id]):
         others = sessions_of(db, source)
@@ -28,7 +26,7 @@ def shares(db: apsw.Connection, row: SessionRow) -> list[Share]:
     return found
 
 
-def sessions_of(db: apsw.Connection, source: int) -> dict[str, bool]:
+def sessions_of(db: Connection, source: int) -> dict[str, bool]:
     """Return each name that a source speaks of, and whether that is a session in its own right."""
     query = (
         "SELECT name, visible FROM session_sources JOIN sessions ON id = session WHERE source = ?"
@@ -36,19 +34,19 @@ def sessions_of(db: apsw.Connection, source: int) -> dict[str, bool]:
     return dict(db.execute(query, (source,)))
 
 
-def unattributed_sources(db: apsw.Connection, names: Iterable[str]) -> list[int]:
+def unattributed_sources(db: Connection, names: Iterable[str]) -> list[int]:
     """Those of no agent that name one of these sessions."""
     query = f"SELECT DISTINCT source FROM session_sources WHERE session {AMONG}"
     ids = (claims.identify(UNATTRIBUTED, name) for name in names)
     return [source for (source,) in db.execute(query, among(ids))]
 
 
-def sessions_in(db: apsw.Connection, sources: Iterable[int]) -> list[SessionRow]:
+def sessions_in(db: Connection, sources: Iterable[int]) -> list[SessionRow]:
     held = f"SELECT session FROM session_sources WHERE source {AMONG}"
     return rows_where(db, f"visible AND id IN ({held})", *among(sources))
 
 
-def sharing(db: apsw.Connection, session: int) -> list[SessionRow]:
+def sharing(db: Connection, session: int) -> list[SessionRow]:
     """Return its forks, and what it is a fork of."""
     others = """
         SELECT session FROM holders WHERE session != ?1
@@ -57,7 +55,7 @@ def sharing(db: apsw.Connection, session: int) -> list[SessionRow]:
     return rows_where(db, f"visible AND id IN ({others})", session)
 
 
-def sessions_before(db: apsw.Connection, before_ms: int) -> list[SessionRow]:
+def sessions_before(db: Connection, before_ms: int) -> list[SessionRow]:
     """Also those that aren't shown. One without times goes by when it was recorded."""
     recorded = """
         SELECT max(recorded_ms) FROM session_sources JOIN sources ON sources.id = source
@@ -68,7 +66,7 @@ def sessions_before(db: apsw.Connection, before_ms: int) -> list[SessionRow]:
     return [row for row in rows if not sessions.state_of(db, row.id).part_of]
 
 
-def sessionless_sources(db: apsw.Connection) -> list[int]:
+def sessionless_sources(db: Connection) -> list[int]:
     """Leave out provevi's own markers, which hold no content."""
     query = """
         SELECT id FROM sources WHERE route != 'marker' AND id NOT IN (
@@ -78,7 +76,7 @@ def sessionless_sources(db: apsw.Connection) -> list[int]:
     return [source for (source,) in db.execute(query)]
 
 
-def spoken_of(db: apsw.Connection, source: int) -> list[tuple[str, str] | None]:
+def spoken_of(db: Connection, source: int) -> list[tuple[str, str] | None]:
     """Return the agent and name of each session of a source, or None for one that isn't known."""
     rows = db.execute(
         "SELECT agent, name FROM session_sources LEFT JOIN sessions ON id = session "
@@ -88,13 +86,13 @@ def spoken_of(db: apsw.Connection, source: int) -> list[tuple[str, str] | None]:
     return [None if agent is None else (agent, name) for agent, name in rows]
 
 
-def named_in(db: apsw.Connection, sources: Iterable[int]) -> set[int]:
+def named_in(db: Connection, sources: Iterable[int]) -> set[int]:
     """Return the sessions that these speak of, also those of which nothing else is known."""
     query = f"SELECT session FROM session_sources WHERE source {AMONG}"
     return {session for (session,) in db.execute(query, among(sources))}
 
 
-def is_only_markers(db: apsw.Connection, source: int) -> bool:
+def is_only_markers(db: Connection, source: int) -> bool:
     """Whether provevi writes it, about no session."""
     route = db.execute("SELECT route FROM sources WHERE id = ?", (source,)).get
     return route == "marker" and not spoken_of(db, source)

@@ -4,11 +4,10 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-import apsw
-
 from provevi import database
 from provevi.agents import faults
 from provevi.agents.registry import ADAPTERS, GENAI
+from provevi.database import sqlite
 from provevi.errors import ProveviError
 from provevi.home import Home
 from provevi.index import schema
@@ -17,8 +16,6 @@ from provevi.ledger.ledger import Entry, Ledger
 TURN_MS = 20
 _READERS = (*ADAPTERS.values(), GENAI)
 VERSION = " ".join([str(schema.VERSION), *(f"{a.id}={a.version}" for a in _READERS)])
-
-DAMAGE = (apsw.CorruptError, apsw.NotADBError)
 
 _BUILT: set[str] = set()  # The indexes that this process has seen in its own version.
 
@@ -35,17 +32,11 @@ class Index:
     def __init__(self, home: Home | None, ledger: Ledger) -> None:
         """With no `home` to write in, it is a scratch index, in a file that has no name."""
         self.ledger = ledger
-        if not home or database.is_read_only(home.index):
-            self.db = apsw.Connection("")
-            self.db.execute("PRAGMA cache_size = -32000")
+        self.db = database.connect(home, "index") if home else sqlite.scratch()
+        if not home or not self.db.name:
             self._make_tables()
-            return
-        faults.keep_in(home.path)
-        self.db = database.connect(home.index)
-        try:
-            self._configure()
-        except DAMAGE:
-            self.clear()
+        elif home.is_local:
+            faults.keep_in(home.path)
 
     def close(self) -> None:
         self.db.close()
@@ -54,14 +45,15 @@ class Index:
     def watermark(self) -> int:
         """The first entry not yet indexed. It is -1 if the tables have to be made anew."""
         try:
-            version, watermark, last_header = self.db.execute(
-                "SELECT version, watermark, last_header FROM progress"
-            ).get
-        except (apsw.SQLError, TypeError):
+            with self.db:  # So that a failure spoils no transaction.
+                version, watermark, last_header = self.db.execute(
+                    "SELECT version, watermark, last_header FROM progress"
+                ).get
+        except (*database.OTHER_TABLES, TypeError):
             return -1
         if str(version).startswith(f"{VERSION} "):
-            _BUILT.add(self.db.filename)
-        elif self.db.filename in _BUILT:
+            _BUILT.add(self.db.name)
+        elif self.db.name in _BUILT:
             raise OtherVersion("Another version of provevi has taken over the index. Try again.")
         current = version == self._version() and last_header == self.ledger.header(watermark - 1)
         return int(watermark) if current else -1
@@ -105,28 +97,16 @@ class Index:
 
     def clear(self) -> None:
         """Empty the index in a way that works on a damaged file, and under other connections."""
-        self.db.config(apsw.SQLITE_DBCONFIG_RESET_DATABASE, 1)
-        try:
-            self.db.execute("VACUUM")
-        finally:
-            self.db.config(apsw.SQLITE_DBCONFIG_RESET_DATABASE, 0)
-        self._configure()
+        self.db.reset()
 
     def _version(self) -> str:
         """An erasure changes what earlier entries say, so all is read again."""
         return f"{VERSION} erased={self.ledger.last_erasure()}"
 
-    def _configure(self) -> None:
-        if self.db.filename:
-            database.use_write_ahead_log(self.db)
-        self.db.execute("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32000")
-
     def _make_tables(self) -> None:
-        # A virtual table takes its own tables with it, so it goes first.
-        query = "SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY rootpage"
-        for (table,) in list(self.db.execute(query)):
-            self.db.execute(f'DROP TABLE IF EXISTS "{table}"')
-        self.db.execute(schema.TABLES)
+        self.db.drop_tables()
+        self.db.define(schema.TABLES)
+        self.db.words.create()
         self.db.execute("INSERT INTO progress VALUES (?, 0, NULL)", (self._version(),))
 
     def _add(self, entries: Sequence[Entry]) -> None:
@@ -139,7 +119,7 @@ class Index:
             with self.db:
                 Merge(self.db).run(list(filter(None, map(readers.read, entries))))
                 readers.save()
-        except (apsw.Error, OSError, MemoryError):
+        except (*database.FAULTS, OSError, MemoryError):
             raise
         except Exception as error:
             if len(entries) == 1:

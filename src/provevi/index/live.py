@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-import apsw
-
 from provevi import clock
+from provevi.database import Connection
 from provevi.index import claims, sessions
 from provevi.index.aliases import load_aliases, resolve
 from provevi.index.selection import SessionRow
@@ -24,7 +23,7 @@ LONGEST_MS = 30 * 86_400_000
 Reported = Mapping[str, State]  # The sessions that other machines say are live, by their ids.
 Reports = Callable[[], Reported]
 
-_REPORTS = WeakKeyDictionary[apsw.Connection, Reports]()
+_REPORTS = WeakKeyDictionary[Connection, Reports]()
 
 
 class Live(NamedTuple):
@@ -41,16 +40,16 @@ class _Turn(NamedTuple):
         return self.is_blank and not self.hooked_ms and now_ms - self.at_ms < UNHOOKED_MS
 
 
-def rely_on(db: apsw.Connection, reports: Reports) -> None:
+def rely_on(db: Connection, reports: Reports) -> None:
     """This index's sessions run on other machines, so their process ids mean nothing here."""
     _REPORTS[db] = reports
 
 
-def is_local(db: apsw.Connection) -> bool:
+def is_local(db: Connection) -> bool:
     return db not in _REPORTS
 
 
-def live_sessions(db: apsw.Connection, rows: list[SessionRow]) -> Iterator[tuple[SessionRow, Live]]:
+def live_sessions(db: Connection, rows: list[SessionRow]) -> Iterator[tuple[SessionRow, Live]]:
     reported = _reported(db)
     for row in rows:
         if (since_ms := _since_ms(db, row, SILENCE_MS, reported)) is not None:
@@ -58,16 +57,16 @@ def live_sessions(db: apsw.Connection, rows: list[SessionRow]) -> Iterator[tuple
             yield row, Live(told or _state(db, row, since_ms), since_ms)
 
 
-def awaited(db: apsw.Connection, row: SessionRow) -> Fact | None:
+def awaited(db: Connection, row: SessionRow) -> Fact | None:
     """Return the latest tool call that a person is asked about."""
-    query = "SELECT claims FROM activities WHERE session = ? AND open ORDER BY at_ms DESC"
+    query = "SELECT claims FROM activities WHERE session = ? AND open ORDER BY at_ms DESC, id"
     for (saved,) in db.execute(query, (row.id,)):
         if (wait := claims.derive(claims.decode(saved), row.name)).name == PERMISSION_REQUEST:
             return _open_call(db, row, wait.parent) if wait.parent else None
     return None
 
 
-def _silence(db: apsw.Connection, row: SessionRow) -> State | None:
+def _silence(db: Connection, row: SessionRow) -> State | None:
     """With no heartbeat, a hub can't tell a long tool call from a machine that is off."""
     query = """
         SELECT max(recorded_ms) FROM sources JOIN session_sources ON source = id WHERE session = ?
@@ -76,16 +75,16 @@ def _silence(db: apsw.Connection, row: SessionRow) -> State | None:
     return None if clock.now_ms() - heard_ms < UNHEARD_MS else "idle"
 
 
-def live_since_ms(db: apsw.Connection, row: SessionRow, silence_ms: int) -> int | None:
+def live_since_ms(db: Connection, row: SessionRow, silence_ms: int) -> int | None:
     return _since_ms(db, row, silence_ms, _reported(db))
 
 
-def _reported(db: apsw.Connection) -> Reported | None:
+def _reported(db: Connection) -> Reported | None:
     return None if is_local(db) else _REPORTS[db]()
 
 
 def _since_ms(
-    db: apsw.Connection, row: SessionRow, silence_ms: int, reported: Reported | None
+    db: Connection, row: SessionRow, silence_ms: int, reported: Reported | None
 ) -> int | None:
     now_ms = time.time_ns() // 1_000_000
     if row.last_ms < now_ms - LONGEST_MS:
@@ -100,7 +99,7 @@ def _since_ms(
     return _start_ms(db, row, state) if is_live else None
 
 
-def _start_ms(db: apsw.Connection, row: SessionRow, state: SessionState) -> int:
+def _start_ms(db: Connection, row: SessionRow, state: SessionState) -> int:
     """An agent may report its start only from inside its first turn, which then is the start."""
     start_ms = state.process_started_ms
     if not (turn := _turn_before(db, row, start_ms)):
@@ -111,10 +110,10 @@ def _start_ms(db: apsw.Connection, row: SessionRow, state: SessionState) -> int:
     return turn.at_ms if is_own else start_ms
 
 
-def _turn_before(db: apsw.Connection, row: SessionRow, end_ms: int) -> _Turn | None:
+def _turn_before(db: Connection, row: SessionRow, end_ms: int) -> _Turn | None:
     query = """
         SELECT at_ms, open, claims FROM activities
-        WHERE session = ? AND at_ms < ? AND kind = 'turn' ORDER BY at_ms DESC LIMIT 1
+        WHERE session = ? AND at_ms < ? AND kind = 'turn' ORDER BY at_ms DESC, open DESC, id LIMIT 1
     """
     if not (saved := db.execute(query, (row.id, end_ms)).get):
         return None
@@ -139,7 +138,7 @@ def _is_alive(pid: int, seen_ms: int) -> bool:
         return False
 
 
-def _state(db: apsw.Connection, row: SessionRow, since_ms: int) -> State:
+def _state(db: Connection, row: SessionRow, since_ms: int) -> State:
     recent = "FROM activities WHERE session = ? AND at_ms >= ?"
     turn_ms, turn_open = db.execute(
         f"SELECT at_ms, open {recent} AND kind = 'turn' ORDER BY at_ms DESC, open DESC LIMIT 1",
@@ -161,14 +160,14 @@ def _state(db: apsw.Connection, row: SessionRow, since_ms: int) -> State:
     return "working" if threads or current else "idle"
 
 
-def _undecided(db: apsw.Connection, row: SessionRow, wait: Fact) -> bool:
+def _undecided(db: Connection, row: SessionRow, wait: Fact) -> bool:
     if not wait.parent:
         return True
     fact = _open_call(db, row, wait.parent)
     return fact is not None and DECIDED_MS not in (fact.details or {})
 
 
-def _open_call(db: apsw.Connection, row: SessionRow, key: str) -> Fact | None:
+def _open_call(db: Connection, row: SessionRow, key: str) -> Fact | None:
     call = claims.identify(row.agent, key)
     saved = db.execute(
         "SELECT claims FROM activities WHERE id = ? AND open",

@@ -3,8 +3,7 @@
 import re
 from typing import NamedTuple
 
-import apsw
-
+from provevi.database import Connection
 from provevi.errors import NotFound, WrongCall
 from provevi.index.selection import SessionRow, rows_where
 from provevi.model.facts import Kind
@@ -41,7 +40,7 @@ class Found(NamedTuple):
         return f"{self.name} ({self.kind.replace('_', ' ')} in {short_id(self.session.name)})"
 
 
-def activity(db: apsw.Connection, prefix: str) -> Found:
+def activity(db: Connection, prefix: str) -> Found:
     """Raise `NotFound`, or `WrongCall` with the candidates."""
     found = activities(db, prefix)
     if not found:
@@ -51,7 +50,7 @@ def activity(db: apsw.Connection, prefix: str) -> Found:
     return found[0]
 
 
-def activities(db: apsw.Connection, prefix: str) -> list[Found]:
+def activities(db: Connection, prefix: str) -> list[Found]:
     """Return those that fit: at most one more than `listed` names."""
     if not _HEX.fullmatch(prefix := prefix.lower()):
         return []

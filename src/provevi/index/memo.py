@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Protocol, TypeVar
 
-import apsw
-
+from provevi.database import Connection
 from provevi.index import schema
 from provevi.index.index import Index
 from provevi.index.schema import SLOT_MS
@@ -81,7 +80,7 @@ class Memo:
         )
 
 
-def _progress(db: apsw.Connection) -> tuple[str, int, bytes | None]:
+def _progress(db: Connection) -> tuple[str, int, bytes | None]:
     found: tuple[str, int, bytes | None] = db.execute(
         "SELECT version, watermark, last_header FROM progress"
     ).get

@@ -2,9 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-import apsw
-
-from provevi.database import AMONG, among
+from provevi.database import AMONG, Connection, among
 from provevi.index import approvals, claims, files, schema, signs, texts
 from provevi.index.aliases import load_aliases, resolve
 from provevi.index.claims import Claim, Piece, identify
@@ -23,7 +21,7 @@ _NOTHING = (None, *_NO_CALL, *(0,) * len(schema.COUNTS), *_NO_USAGE)
 
 
 class Merge:
-    def __init__(self, db: apsw.Connection) -> None:
+    def __init__(self, db: Connection) -> None:
         self._db = db
         self._sessions = Sessions(db)
         self._activities: dict[int, list[Claim]] = {}
@@ -71,15 +69,16 @@ class Merge:
         for source in {reading.source.id: reading.source for reading in readings}.values():
             wholes = [self._sessions.whole(source.agent, name) for name in source.sessions]
             source.sessions.update(state.name for _, state in wholes)
-        self._db.executemany("INSERT INTO aliases (id, activity) VALUES (?, ?)", self._new_aliases)
+        self._db.load("aliases", "id, activity", self._new_aliases)
         if reranked := self._sessions.update_ranks():
             held = f"SELECT activity FROM holders WHERE session {AMONG}"
             self._take(activity for (activity,) in self._db.execute(held, among(reranked)))
             self._put()
         self._sessions.save()
         self._roll_up()
-        self._db.executemany(
-            "INSERT INTO changes (entry, session, since_ms) VALUES (?, ?, ?)",
+        self._db.load(
+            "changes",
+            "entry, session, since_ms",
             [(readings[-1].entry, *change) for change in self._changed.items()],
         )
         self._index_words()
@@ -133,8 +132,8 @@ class Merge:
         self._take_all(part)
         self._moved |= state.name in self._taken_from  # Now, or earlier in this batch.
         self._db.execute(
-            "INSERT OR IGNORE INTO session_sources "
-            "SELECT ?, source FROM session_sources WHERE session = ?",
+            "INSERT INTO session_sources "
+            "SELECT ?, source FROM session_sources WHERE session = ? ON CONFLICT DO NOTHING",
             (whole, part),
         )
         if state.first_text:
@@ -161,7 +160,7 @@ class Merge:
         """Move activities out of the database, until `_put` writes them back."""
         columns = "id, session, at_ms, shared, claims"
         query = f"DELETE FROM activities WHERE id {AMONG} RETURNING {columns}"
-        for activity, session, at_ms, shared, saved in list(self._db.execute(query, among(ids))):
+        for activity, session, at_ms, shared, saved in sorted(self._db.execute(query, among(ids))):
             found = self._activities[activity] = claims.decode(saved)
             self._taken_from.update(claim.fact.session for claim in found)
             self._stale.setdefault(session, set()).add(at_ms // schema.SLOT_MS)
@@ -233,13 +232,9 @@ class Merge:
                 self._changed[session] = min(self._changed.get(session, at_ms), at_ms)
             head = (activity, session, at_ms, kind, shared, unfinished)
             rows.append((*head, *tally, *_outcome(fact, found), claims.encode(found)))
-        if rows:
-            self._db.executemany(
-                f"INSERT INTO activities (id, session, at_ms, kind, shared, open, {schema.TALLY}, "
-                f"{schema.OUTCOME}, claims) VALUES ({', '.join('?' * len(rows[0]))})",
-                rows,
-            )
-        self._db.executemany("INSERT INTO holders (session, activity) VALUES (?, ?)", holders)
+        columns = f"id, session, at_ms, kind, shared, open, {schema.TALLY}, {schema.OUTCOME}"
+        self._db.load("activities", f"{columns}, claims", rows)
+        self._db.load("holders", "session, activity", holders)
         self._activities = {}
 
     def _roll_up(self) -> None:
@@ -258,15 +253,9 @@ class Merge:
         )
 
     def _index_words(self) -> None:
-        self._db.executemany(
-            "INSERT INTO texts (activity, session, at_ms, weight, entry, number) "
-            "VALUES (?, ?, ?, ?, ?, ?)",
-            self._texts,
-        )
-        self._db.executemany(
-            "INSERT INTO words (rowid, text) VALUES (?, ?)",
-            enumerate(self._words, self._first_text),
-        )
+        rows = ((text, *row) for text, row in enumerate(self._texts, self._first_text))
+        self._db.load("texts", "id, activity, session, at_ms, weight, entry, number", rows)
+        self._db.words.add(enumerate(self._words, self._first_text))
 
 
 def _has_text(found: list[Claim], session: str, piece: Piece) -> bool:

@@ -4,9 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from typing import get_args
 
-import apsw
-
-from provevi.database import AMONG, among
+from provevi.database import AMONG, Connection, among
 from provevi.index import approvals, claims
 from provevi.index.aliases import load_aliases, resolve
 from provevi.index.claims import Claim
@@ -81,7 +79,7 @@ class Node:
 
 
 def load(
-    db: apsw.Connection,
+    db: Connection,
     session: SessionRow,
     since_ms: int = 0,
     also: Iterable[int] = (),

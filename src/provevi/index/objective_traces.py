@@ -4,8 +4,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-import apsw
-
+from provevi.database import Connection
 from provevi.index import nodes, selection, totals, tree
 from provevi.index.nodes import Node
 from provevi.index.objectives import Period
@@ -20,7 +19,7 @@ from provevi.pricing.prices import Prices
 class Meter:
     """It sums any number of ranges, and asks only about the sessions that may be in each."""
 
-    def __init__(self, db: apsw.Connection, prices: Prices) -> None:
+    def __init__(self, db: Connection, prices: Prices) -> None:
         self._db, self._prices = db, prices
         self.sessions = {row.id: row for row in selection.session_rows(db, erased_too=True)}
         query = "SELECT session, min(slot), max(slot) + 1 FROM rollups GROUP BY session"
@@ -43,7 +42,7 @@ class Meter:
 
 
 def work(
-    db: apsw.Connection,
+    db: Connection,
     row: SessionRow,
     periods: Sequence[Period],
     prices: Prices,

@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-import apsw
-
+from provevi.database import Connection
 from provevi.index import signs
 from provevi.index.selection import FOREVER_MS
 from provevi.model.objectives import Result
@@ -56,12 +55,12 @@ class Course:
             last.result = sign.result
 
 
-def any_marked(db: apsw.Connection) -> bool:
+def any_marked(db: Connection) -> bool:
     query = "SELECT 1 FROM signs WHERE kind = ? LIMIT 1"
     return bool(db.execute(query, (ObjectiveOpened.__name__,)).get)
 
 
-def load(db: apsw.Connection) -> dict[str, Course]:
+def load(db: Connection) -> dict[str, Course]:
     opened, closed = signs.load(db, ObjectiveOpened), signs.load(db, ObjectiveClosed)
     return fold([*(each.sign for each in opened), *(each.sign for each in closed)])
 

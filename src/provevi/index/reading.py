@@ -2,11 +2,12 @@
 
 from typing import NamedTuple, get_args
 
-import apsw
 import msgspec
 
+from provevi import database
 from provevi.agents import registry
 from provevi.agents.adapter import Reader
+from provevi.database import Connection
 from provevi.errors import UnknownRecord, Unreadable
 from provevi.index import claims, remains, sightings
 from provevi.ledger.header import recorded_ms
@@ -38,7 +39,7 @@ class Reading(NamedTuple):
 class Readers:
     """The readers of one batch."""
 
-    def __init__(self, db: apsw.Connection) -> None:
+    def __init__(self, db: Connection) -> None:
         self._db = db
         self._sources: dict[int, Source] = {}
         self._last_headers: dict[int, bytes] = {}
@@ -91,6 +92,8 @@ class Readers:
             return Reading(entry.id, source, facts)
         except Unreadable as error:
             self.report(entry, origin, str(error), isinstance(error, UnknownRecord))
+        except database.FAULTS:  # That is no fault of the entry, and mustn't be remembered as one.
+            raise
         except Exception as error:  # A reader's fault must cost no more than its one record.
             self.report(entry, origin, f"the reader failed with {type(error).__name__}")
         finally:  # Also a record that nobody understands may have held a secret.
@@ -103,14 +106,13 @@ class Readers:
         for source in self._sources.values():
             header = self._last_headers[source.id]
             self._db.execute(
-                "REPLACE INTO sources (id, agent, route, recorded_ms, reader) "
-                "VALUES (?, ?, ?, ?, ?)",
+                database.upsert("sources", ["id"], ["agent", "route", "recorded_ms", "reader"]),
                 (
                     source.id,
                     source.agent,
                     source.route,
                     recorded_ms(header),
-                    source.reader and claims.encode(source.reader),
+                    claims.encode(source.reader) if source.reader else None,
                 ),
             )
             self._db.executemany(

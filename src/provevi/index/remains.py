@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-import apsw
 import msgspec
 
 from provevi.agents import registry
-from provevi.database import AMONG, among
+from provevi.database import AMONG, Connection, among
 from provevi.index import claims, sessions
 from provevi.model.erasure import BOOKMARK, Counted, Remains
 from provevi.model.facts import PROMPT, SOME_CALL, Fact, SessionFact
@@ -17,7 +16,7 @@ RECORD_ACTIVITIES = 5000
 _REMAINS = msgspec.json.Decoder(Remains)
 
 
-def aliases_of(db: apsw.Connection, chosen: Iterable[int]) -> dict[int, list[int]]:
+def aliases_of(db: Connection, chosen: Iterable[int]) -> dict[int, list[int]]:
     """Return the other ids of these sessions' activities, which a fork's records may use."""
     activities = db.execute(f"SELECT id FROM activities WHERE session {AMONG}", among(chosen))
     leads_to = {activity: activity for (activity,) in activities}
@@ -32,7 +31,7 @@ def aliases_of(db: apsw.Connection, chosen: Iterable[int]) -> dict[int, list[int
     return found
 
 
-def write(db: apsw.Connection, session: int, aliases: dict[int, list[int]]) -> Iterator[bytes]:
+def write(db: Connection, session: int, aliases: dict[int, list[int]]) -> Iterator[bytes]:
     state = sessions.state_of(db, session)
     counted = [
         _counted(activity, state.agent, claims.derive(claims.decode(saved), state.name), aliases)
@@ -45,7 +44,7 @@ def write(db: apsw.Connection, session: int, aliases: dict[int, list[int]]) -> I
         yield msgspec.json.encode(Remains(project, at_ms, counted[at : at + RECORD_ACTIVITIES]))
 
 
-def bookmark(db: apsw.Connection, source: int, origin: Origin) -> Record | None:
+def bookmark(db: Connection, source: int, origin: Origin) -> Record | None:
     """`origin` is that of any of the source's records."""
     adapter = origin.route == "file" and registry.get(origin.agent)
     if not adapter or not (kind := adapter.reader(origin.format)).outlives_pruning:

@@ -1,14 +1,14 @@
 """What the list of sessions asks beyond their totals."""
 
-import apsw
+from provevi.database import Connection
 
 
-def models(db: apsw.Connection) -> list[str]:
+def models(db: Connection) -> list[str]:
     query = "SELECT DISTINCT model FROM rollups WHERE model IS NOT NULL AND model_calls > 0"
     return sorted(model for (model,) in db.execute(query))
 
 
-def changed_since(db: apsw.Connection, entry: int, limit: int) -> list[str]:
+def changed_since(db: Connection, entry: int, limit: int) -> list[str]:
     query = """
         SELECT name FROM sessions
         WHERE id IN (SELECT session FROM changes WHERE entry >= ?) ORDER BY name LIMIT ?

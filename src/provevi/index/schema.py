@@ -1,9 +1,8 @@
 """The index's tables. Raise `VERSION` with any change to them or to merging, and it rebuilds."""
 
-VERSION = 10
+VERSION = 11
 
 SLOT_MS = 15 * 60 * 1000  # Every time zone's day starts on a slot's edge.
-TOKENIZER = ("unicode61", "remove_diacritics", "0")
 
 DIMENSIONS = ("thread", "model", "band", "fast")
 COUNTS = ("prompts", "model_calls", "tool_calls", "nested_tool_calls", "subagents", "incomplete")
@@ -45,8 +44,8 @@ CREATE TABLE sessions (
     id         INTEGER PRIMARY KEY,
     agent      TEXT NOT NULL,
     name       TEXT NOT NULL,      -- The agent's own id.
-    visible    INTEGER NOT NULL,
-    erased     INTEGER NOT NULL,   -- It has usage whose records are gone.
+    visible    BOOLEAN NOT NULL,
+    erased     BOOLEAN NOT NULL,   -- It has usage whose records are gone.
     project    TEXT,
     title      TEXT,
     started_ms INTEGER NOT NULL,   -- Here and below, a time of 0 is unknown.
@@ -66,8 +65,8 @@ CREATE TABLE activities (
     session INTEGER NOT NULL,      -- Its owner.
     at_ms   INTEGER NOT NULL,
     kind    TEXT,                  -- Null while no record shows that it exists.
-    shared  INTEGER NOT NULL,
-    open    INTEGER NOT NULL,
+    shared  BOOLEAN NOT NULL,
+    open    BOOLEAN NOT NULL,
     {_TALLY_COLUMNS},
     status        TEXT,            -- Null if it is "ok".
     tool          TEXT,            -- From here on, only of a tool call.
@@ -103,7 +102,7 @@ CREATE TABLE rollups (session INTEGER NOT NULL, slot INTEGER NOT NULL, {_TALLY_C
 CREATE INDEX rollups_by_slot ON rollups (session, slot);
 
 CREATE TABLE texts (
-    id       INTEGER PRIMARY KEY,  -- Its row in `words`.
+    id       INTEGER PRIMARY KEY,  -- Its number in the word index.
     activity INTEGER NOT NULL,     -- Perhaps an alias by now.
     session  INTEGER NOT NULL,
     at_ms    INTEGER NOT NULL,
@@ -111,12 +110,6 @@ CREATE TABLE texts (
     entry    INTEGER NOT NULL,
     number   INTEGER NOT NULL
 );
--- Without positions it is a quarter of the size. Each hit is checked against the ledger anyway.
-CREATE VIRTUAL TABLE words USING fts5(
-    text, content = '', detail = none, columnsize = 0, tokenize = '{" ".join(TOKENIZER)}'
-);
-INSERT INTO words (words, rank) VALUES ('hashsize', 16777216);
-CREATE VIRTUAL TABLE vocabulary USING fts5vocab(words, row);
 
 -- The files that tool calls name, as they name them.
 CREATE TABLE paths (
@@ -157,7 +150,7 @@ CREATE INDEX signs_by_kind ON signs (kind, session);
 
 CREATE TABLE problems (
     entry   INTEGER PRIMARY KEY,
-    unknown INTEGER NOT NULL,      -- Well formed, but of an unknown type.
+    unknown BOOLEAN NOT NULL,      -- Well formed, but of an unknown type.
     what    TEXT NOT NULL,
     route   TEXT,
     name    TEXT,

@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 from msgspec.structs import replace
 
 from provevi import limits
+from provevi.database.interface import Wanted
 from provevi.errors import WrongCall
 from provevi.index import search_words, texts, totals
 from provevi.index.index import Index
@@ -118,7 +119,7 @@ def _by_text(shelves: list[_Shelf], query: Query, limit: int) -> list[tuple[int,
     terms = terms_of(text)
     pool = PHRASE_POOL if len(terms) > 1 and query.order == "relevance" else 1
     best = _Best(shelves, query, limit * pool + 1)
-    starts = search_words.by_starts(shelves[0].store.db, terms) if shelves else ""
+    starts = search_words.by_starts(terms)
     best.look(lambda shelf: starts)
     # Capitals suggest a part of a longer name, which is worth the scan of the vocabulary.
     if starts and not best.is_full() and not (best.hits() and text == text.lower()):
@@ -126,10 +127,10 @@ def _by_text(shelves: list[_Shelf], query: Query, limit: int) -> list[tuple[int,
     return best.hits()
 
 
-def _anywhere(shelf: _Shelf, branches: list[list[str]]) -> str | None:
+def _anywhere(shelf: _Shelf, branches: list[list[str]]) -> Wanted | None:
     if shelf.scope.is_small():
-        return ""
-    return search_words.anywhere(shelf.store.db, branches, shelf.holding)
+        return search_words.ALL
+    return search_words.anywhere(branches, shelf.holding)
 
 
 class _Match(NamedTuple):
@@ -154,7 +155,7 @@ class _Best:
     def is_full(self) -> bool:
         return len(self._kept) >= self._wanted
 
-    def look(self, match_in: Callable[[_Shelf], str | None]) -> None:
+    def look(self, match_in: Callable[[_Shelf], Wanted | None]) -> None:
         """The best candidates usually do, but they lie all over the ledger.
 
         So the rest are read by time, which unpacks each block about once.
@@ -162,7 +163,7 @@ class _Best:
         order = BEST_FIRST if self._order == "relevance" else NEWEST_FIRST
         most = ROUNDS * self._wanted
 
-        def propose(shelf: _Shelf) -> tuple[_Shelf, str, Iterator[Candidate]] | None:
+        def propose(shelf: _Shelf) -> tuple[_Shelf, Wanted, Iterator[Candidate]] | None:
             match = match_in(shelf)
             return (
                 None
@@ -181,7 +182,7 @@ class _Best:
         for shelf, match, _ in proposed if len(first) == most else ():
             self._sweep(shelf, self._batches(shelf.scope, match, first[-1].weight))
 
-    def _batches(self, scope: Scope, match: str, heaviest: int) -> Iterator[list[Candidate]]:
+    def _batches(self, scope: Scope, match: Wanted, heaviest: int) -> Iterator[list[Candidate]]:
         rest = scope.candidates(match, NEWEST_FIRST)
         while batch := list(islice(rest, SWEEP_TEXTS)):
             if _rank(self._order, heaviest, batch[0].at_ms) < self._floor():

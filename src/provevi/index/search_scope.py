@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-import apsw
-
-from provevi.database import among
+from provevi.database import NO_LIMIT, Connection, among
+from provevi.database.interface import Value, Wanted
 from provevi.index import texts
 from provevi.index.aliases import load_aliases, resolve
 from provevi.index.nodes import Node
@@ -16,7 +15,7 @@ from provevi.model.search import Query
 BEST_FIRST, NEWEST_FIRST = "weight DESC, at_ms DESC", "at_ms DESC, weight DESC"
 FEW_TEXTS = 200
 
-Values = dict[str, int | str | None]
+Values = dict[str, Value]
 
 _CHOSEN = "IN (SELECT value FROM json_each(:sessions))"
 
@@ -33,7 +32,7 @@ class Candidate(NamedTuple):
 
 
 class Scope:
-    def __init__(self, db: apsw.Connection, chosen: Selection, query: Query, shelf: int) -> None:
+    def __init__(self, db: Connection, chosen: Selection, query: Query, shelf: int) -> None:
         self._db, self._chosen, self._query = db, chosen, query
         self._values: Values = {
             "sessions": among(chosen.sessions)[0],
@@ -57,16 +56,21 @@ class Scope:
         self._filter = " AND ".join(sql for sql, given in conditions.items() if given)
         self._allowed = f"kind IS NOT NULL AND {self._filter or 'TRUE'}"
 
-    def candidates(self, match: str, order: str, limit: int = -1) -> Iterator[Candidate]:
+    def candidates(self, match: Wanted, order: str, limit: int = NO_LIMIT) -> Iterator[Candidate]:
         """`match` is a query for the word index. `node` has the last word on each."""
         condition, values = self._texts
-        rows = self._db.execute(
+        tables = "texts"
+        if match:
+            proposals, words = self._db.words.proposals(match)
+            tables, values = f"({proposals}) AS found CROSS JOIN texts", values | words
+            condition = f"id = proposed AND {condition}"
+        fetch = self._db.stream if limit == NO_LIMIT else self._db.execute
+        rows = fetch(
             f"""
-            SELECT id, activity, session, entry, number, weight, at_ms, :shelf
-            FROM {"words(:match) CROSS JOIN texts ON id = words.rowid" if match else "texts"}
-            WHERE {condition} ORDER BY {order}, activity, number LIMIT :limit
+            SELECT id, activity, session, entry, number, weight, at_ms, :shelf FROM {tables}
+            WHERE {condition} ORDER BY {order}, activity, number, id LIMIT :limit
             """,
-            values | {"match": match, "limit": limit},
+            values | {"limit": limit},
         )
         return map(Candidate._make, rows)
 
@@ -86,21 +90,20 @@ class Scope:
         names = self._db.execute(
             f"""
             WITH allowed AS MATERIALIZED (SELECT id FROM activities WHERE {self._allowed})
-            SELECT json_group_array(id) FROM (
-                SELECT id FROM allowed UNION ALL
-                SELECT id FROM aliases WHERE activity IN (SELECT id FROM allowed)
-                    OR activity IN (SELECT id FROM aliases)
-            ) AS names
+            SELECT id FROM allowed UNION ALL
+            SELECT id FROM aliases WHERE activity IN (SELECT id FROM allowed)
+                OR activity IN (SELECT id FROM aliases)
             """,
             self._values,
-        ).get
+        )
         named = "activity IN (SELECT value FROM json_each(:names))"
-        return f"{named} AND {condition}", self._values | {"names": names}
+        (listed,) = among(name for (name,) in names)
+        return f"{named} AND {condition}", self._values | {"names": listed}
 
     def activities(self) -> Iterator[tuple[int, int, int]]:
         """Yield each with a session that holds it and its time, newest first. `node` decides."""
         allowed = f"{self._allowed} AND at_ms >= :since AND at_ms < :until"
-        return self._db.execute(
+        return self._db.stream(
             f"""
             SELECT id, session, at_ms FROM activities WHERE session + 0 {_CHOSEN} AND {allowed}
             UNION ALL

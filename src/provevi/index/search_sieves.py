@@ -59,7 +59,7 @@ def started(home: Home, query: Query) -> Iterator[list[Sieve]]:
     with ExitStack() as stack:
         sieves = []
         with suppress(OSError):
-            for _ in range(min(_cores() - 1, MOST_SIEVES)):
+            for _ in range(min(_cores() - 1, MOST_SIEVES) if home.is_local else 0):
                 sieves.append(Sieve(home, query))
                 stack.callback(sieves[-1].close)
         yield sieves

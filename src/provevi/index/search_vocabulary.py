@@ -29,14 +29,14 @@ class Vocabulary:
         if last <= self._last_text:
             return
         if last - self._last_text > MOST_NEW_TEXTS or len(self._words) > self._room:
-            words = [word for (word,) in db.execute("SELECT term FROM vocabulary")]
+            words = list(db.words.around([""]))
             self._words = "\n".join(["", *words, ""])
             self._room = 2 * len(self._words)
         else:
             rows = db.execute("SELECT DISTINCT entry FROM texts WHERE id > ?", (self._last_text,))
             written = texts.fetch(index.ledger, [entry for (entry,) in rows])
             plain = [texts.plain(*each) for _, own in written for each in own]
-            new = {word for tokens in search_words.tokens_of(db, plain) for word in tokens}
+            new = {word for tokens in search_words.tokens_of(plain) for word in tokens}
             self._words += "".join(f"{word}\n" for word in new)
         self._last_text = last
 

@@ -1,14 +1,17 @@
-"""Queries for the word index, which proposes the texts that may match. "" stands for all texts."""
+"""Queries for the word index, which proposes the texts that may match. `ALL` is every text."""
 
 import re
 from collections.abc import Callable, Iterable
 
-import apsw
-
-from provevi.index import schema, texts
+from provevi.database import Connection
+from provevi.database.interface import Clause, Wanted, Word
+from provevi.database.sqlite_words import words_in
+from provevi.index import texts
 
 MOST_EXPANSIONS = 2000
 SHORTEST_LITERAL = 3
+
+ALL: Wanted = []
 
 Holding = Callable[[set[str]], Iterable[str]]  # Gives the index's words that hold any of these.
 
@@ -24,27 +27,27 @@ _PATTERN_PARTS = re.compile(
 )
 
 
-def by_starts(db: apsw.Connection, terms: list[str]) -> str:
+def by_starts(terms: list[str]) -> Wanted:
     """For the texts in which each term starts a word."""
-    return " AND ".join(part for tokens in tokens_of(db, terms) for part in _parts(tokens))
+    clauses = [part for tokens in tokens_of(terms) for part in _parts(tokens)]
+    return [clauses] if clauses else ALL
 
 
-def anywhere(db: apsw.Connection, branches: list[list[str]], holding: Holding) -> str | None:
+def anywhere(branches: list[list[str]], holding: Holding) -> Wanted | None:
     """For the texts that hold all terms of some branch, even inside words. None is no text."""
-    tokenised = [tokens_of(db, terms) for terms in branches]
+    tokenised = [tokens_of(terms) for terms in branches]
     if not all(tokenised):
-        return ""
+        return ALL
     wider = _words_around(holding, {tokens[0] for branch in tokenised for tokens in branch})
     queries = []
     for branch in tokenised:
         if all(wider[tokens[0]] for tokens in branch):
             parts = [part for tokens in branch for part in _parts(tokens)[1:]]
             firsts = (wider[tokens[0]] for tokens in branch)
-            parts += [_either(words) for words in firsts if len(words) <= MOST_EXPANSIONS]
-            queries.append(" AND ".join(parts))
+            queries.append(parts + [words for words in firsts if len(words) <= MOST_EXPANSIONS])
     if not queries:
         return None
-    return " OR ".join(f"({query})" for query in queries) if all(queries) else ""
+    return queries if all(queries) else ALL
 
 
 def literals(pattern: str) -> list[list[str]]:
@@ -63,40 +66,23 @@ def literals(pattern: str) -> list[list[str]]:
     return branches
 
 
-def tokens_of(db: apsw.Connection, terms: list[str]) -> list[list[str]]:
-    tokenize = db.fts5_tokenizer(schema.TOKENIZER[0], list(schema.TOKENIZER[1:]))
-    tokens: list[list[str]] = [
-        tokenize(  # type: ignore[misc]
-            texts.spaced(term).encode(),
-            apsw.FTS5_TOKENIZE_QUERY,
-            None,
-            include_offsets=False,
-            include_colocated=False,
-        )
-        for term in terms
-    ]
-    return [each for each in tokens if each]
+def tokens_of(terms: list[str]) -> list[list[str]]:
+    return [tokens for term in terms if (tokens := words_in(texts.spaced(term)))]
 
 
-def _parts(tokens: list[str]) -> list[str]:
-    return [*(f'"{token}"' for token in tokens[:-1]), f'"{tokens[-1]}"*']
+def _parts(tokens: list[str]) -> list[Clause]:
+    return [*([Word(token)] for token in tokens[:-1]), [Word(tokens[-1], is_start=True)]]
 
 
-def _either(words: Iterable[str]) -> str:
-    return "(" + " OR ".join(f'"{word}"' for word in words) + ")"
-
-
-def scan(db: apsw.Connection, tokens: set[str]) -> Iterable[str]:
+def scan(db: Connection, tokens: set[str]) -> Iterable[str]:
     """Read the vocabulary once, since that walks through the whole word index."""
-    holds_any = " OR ".join(["instr(term, ?)"] * len(tokens))
-    rows = db.execute(f"SELECT term FROM vocabulary WHERE {holds_any}", tuple(tokens))
-    return (word for (word,) in rows)
+    return db.words.around(tuple(tokens))
 
 
-def _words_around(holding: Holding, tokens: set[str]) -> dict[str, list[str]]:
-    wider: dict[str, list[str]] = {token: [] for token in tokens}
+def _words_around(holding: Holding, tokens: set[str]) -> dict[str, Clause]:
+    wider: dict[str, Clause] = {token: [] for token in tokens}
     for word in holding(tokens):
         for token, words in wider.items():
             if token in word and len(words) <= MOST_EXPANSIONS:
-                words.append(word)
+                words.append(Word(word))
     return wider

@@ -29,8 +29,11 @@ class Tracer:
         self._node = cache(self._load_node)
 
     def secrets(self, prefix: str = "", *, in_full: bool = False) -> list[Secret]:
-        query = f"SELECT {sightings.COLUMNS} FROM secrets WHERE fingerprint LIKE ? ORDER BY 1"
-        rows = map(Row._make, self._db.execute(query, (f"{prefix}%",)).fetchall())
+        query = f"""
+            SELECT {sightings.COLUMNS} FROM secrets WHERE instr(fingerprint, lower(?)) = 1
+            ORDER BY fingerprint, source, session, place, occasion
+        """
+        rows = map(Row._make, self._db.execute(query, (prefix,)).fetchall())
         placed = (row._replace(session=self._whole(row.session, row.source)) for row in rows)
         exposure, found = Exposure(self._index, self._node), []
         for _, group in groupby(placed, lambda row: row.fingerprint):

@@ -7,11 +7,10 @@ from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import NamedTuple
 
-import apsw
 import msgspec
 
 from provevi.agents import registry
-from provevi.database import AMONG
+from provevi.database import AMONG, Connection, among
 from provevi.errors import NotFound, WrongCall
 from provevi.model.views import Filters
 
@@ -40,7 +39,7 @@ class Selection(NamedTuple):
 
 
 def select(
-    db: apsw.Connection, filters: Filters, zone: tzinfo | None, erased_too: bool = False
+    db: Connection, filters: Filters, zone: tzinfo | None, erased_too: bool = False
 ) -> Selection:
     for name, text in msgspec.structs.asdict(filters).items():
         if text and text.encode(errors="ignore").decode() != text:
@@ -63,28 +62,30 @@ def select(
     return Selection({row.id: row for row in rows}, filters.model, since, until, zone)
 
 
-def session_rows(db: apsw.Connection, erased_too: bool = False) -> list[SessionRow]:
+def session_rows(db: Connection, erased_too: bool = False) -> list[SessionRow]:
     """An erased session is only usage, unless it has gone on since."""
     return rows_where(db, "visible OR erased" if erased_too else "visible")
 
 
-def active_since(db: apsw.Connection, since_ms: int) -> list[SessionRow]:
+def active_since(db: Connection, since_ms: int) -> list[SessionRow]:
     return rows_where(db, "visible AND last_ms >= ?", since_ms)
 
 
-def active_or_named(db: apsw.Connection, since_ms: int, names: Iterable[str]) -> list[SessionRow]:
-    listed = msgspec.json.encode(list(names)).decode()
-    return rows_where(db, f"visible AND (last_ms >= ? OR name {AMONG})", since_ms, listed)
+def active_or_named(db: Connection, since_ms: int, names: Iterable[str]) -> list[SessionRow]:
+    wanted = set(names)
+    rows = db.execute("SELECT id, name FROM sessions WHERE visible") if wanted else ()
+    named = among(session for session, name in rows if name in wanted)
+    return rows_where(db, f"visible AND (last_ms >= ? OR id {AMONG})", since_ms, *named)
 
 
-def session_row(db: apsw.Connection, session: int, erased_too: bool = False) -> SessionRow | None:
+def session_row(db: Connection, session: int, erased_too: bool = False) -> SessionRow | None:
     found = rows_where(db, "id = ? AND (visible OR erased AND ?)", session, erased_too)
     return found[0] if found else None
 
 
-def rows_where(db: apsw.Connection, condition: str, *values: int | str) -> list[SessionRow]:
+def rows_where(db: Connection, condition: str, *values: int | str) -> list[SessionRow]:
     """Newest first."""
-    rows = db.execute(f"{_ROWS} {condition} ORDER BY started_ms DESC, name", values)
+    rows = db.execute(f"{_ROWS} {condition} ORDER BY started_ms DESC, name, agent", values)
     return [SessionRow(*row) for row in rows]
 
 
@@ -92,13 +93,13 @@ def to_time(at_ms: int | None) -> datetime | None:
     return datetime.fromtimestamp(at_ms / 1000, UTC) if at_ms else None
 
 
-def _named(db: apsw.Connection, rows: list[SessionRow], name: str) -> SessionRow:
+def _named(db: Connection, rows: list[SessionRow], name: str) -> SessionRow:
     if name == "last":
         recent = sorted(rows, key=lambda row: row.last_ms, reverse=True)
         if not recent:
             raise NotFound("There are no sessions yet. Run `provevi import`, or `provevi up`.")
         # A session that was opened and closed again is rarely what is meant.
-        worked = "SELECT 1 FROM rollups WHERE session = ? AND (prompts OR model_calls) LIMIT 1"
+        worked = "SELECT 1 FROM rollups WHERE session = ? AND prompts + model_calls > 0 LIMIT 1"
         return next((row for row in recent if db.execute(worked, (row.id,)).get), recent[0])
     found = [row for row in rows if row.name == name] or [
         row for row in rows if name and row.name.startswith(name)

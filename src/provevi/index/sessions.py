@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
-import apsw
 import msgspec
 from msgspec import Struct
 
+from provevi.database import Connection, upsert
 from provevi.index import claims
 from provevi.model.facts import PROMPT, Fact, SessionFact
 
@@ -100,15 +100,21 @@ class SessionState(Struct, omit_defaults=True):
 
 decode = msgspec.msgpack.Decoder(SessionState).decode
 
+_SAVE = upsert(
+    "sessions",
+    ["id"],
+    ["agent", "name", "visible", "erased", "project", "title", "started_ms", "last_ms", "state"],
+)
 
-def state_of(db: apsw.Connection, session: int) -> SessionState:
+
+def state_of(db: Connection, session: int) -> SessionState:
     return decode(db.execute("SELECT state FROM sessions WHERE id = ?", (session,)).get)
 
 
 class Sessions:
     """The sessions that one batch touches."""
 
-    def __init__(self, db: apsw.Connection) -> None:
+    def __init__(self, db: Connection) -> None:
         self._db = db
         self._found: dict[tuple[str, str], tuple[int, SessionState]] = {}
 
@@ -204,11 +210,7 @@ class Sessions:
             party = [state, *(self.get(state.agent, name)[1] for name in state.guests)]
             title = max(filter(None, (each.title for each in party)), default=None)
             self._db.execute(
-                """
-                REPLACE INTO sessions
-                    (id, agent, name, visible, erased, project, title, started_ms, last_ms, state)
-                VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
-                """,
+                _SAVE,
                 (
                     session,
                     state.agent,
@@ -242,7 +244,7 @@ class Sessions:
 
     def _first_words(self, session: int, name: str) -> str | None:
         """Return the session's first prompt or, without one, its first command or task."""
-        for condition in ("prompts", "kind = 'turn'", "kind = 'subagent'"):
+        for condition in ("prompts > 0", "kind = 'turn'", "kind = 'subagent'"):
             if saved := self._db.execute(
                 f"SELECT claims FROM activities WHERE session = ? AND {condition} "
                 "ORDER BY at_ms, id LIMIT 1",

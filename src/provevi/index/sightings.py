@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import apsw
-
+from provevi.database import Connection
 from provevi.index.claims import identify
 from provevi.model.facts import Fact, SessionFact
 from provevi.model.records import Record
@@ -59,7 +58,7 @@ def find(
     yield from rows(dict(elsewhere), "record", next(iter(activities), None))
 
 
-def save(db: apsw.Connection, rows: Sequence[Row]) -> None:
+def save(db: Connection, rows: Sequence[Row]) -> None:
     """One sighting with the model settles it. Any other is judged by the activity that it is in."""
     db.executemany(
         f"INSERT INTO secrets ({COLUMNS}, occasion) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) "

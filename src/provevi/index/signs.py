@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import Generic, NamedTuple, TypeVar
 
-import apsw
-
+from provevi.database import Connection
 from provevi.index.claims import identify
 from provevi.index.reading import Reading
 from provevi.model import signs
@@ -19,7 +18,7 @@ class Found(NamedTuple, Generic[S]):
     sign: S
 
 
-def save(db: apsw.Connection, readings: Sequence[Reading]) -> None:
+def save(db: Connection, readings: Sequence[Reading]) -> None:
     db.executemany(
         "INSERT INTO signs (kind, session, at_ms, entry, sign) VALUES (?, ?, ?, ?, ?)",
         [
@@ -37,7 +36,7 @@ def save(db: apsw.Connection, readings: Sequence[Reading]) -> None:
     )
 
 
-def load(db: apsw.Connection, kind: type[S], session: int | None = None) -> list[Found[S]]:
+def load(db: Connection, kind: type[S], session: int | None = None) -> list[Found[S]]:
     """Return one session's, or everyone's, oldest first."""
     whose, values = ("", ()) if session is None else ("AND session = ?", (session,))
     rows = db.execute(

@@ -4,28 +4,26 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from math import inf
 
-import apsw
-
-from provevi.database import AMONG, among
+from provevi.database import AMONG, Connection, among
 from provevi.index.nodes import Node
 from provevi.index.selection import SessionRow
 
 SKEW_MS = 2000  # Between two routes' times for one thing.
 
 
-def displaced(db: apsw.Connection, session: SessionRow, since_ms: int) -> list[int]:
+def displaced(db: Connection, session: SessionRow, since_ms: int) -> list[int]:
     query = "SELECT id FROM activities WHERE session = ? AND at_ms >= ? AND kind IS NULL"
     return [activity for (activity,) in db.execute(query, (session.id, since_ms - SKEW_MS))]
 
 
 def successors(
-    db: apsw.Connection, session: SessionRow, stand_ins: Iterable[int], candidates: Iterable[Node]
+    db: Connection, session: SessionRow, stand_ins: Iterable[int], candidates: Iterable[Node]
 ) -> Iterator[tuple[int, int]]:
     """Pair each with the nearest activity of its sort and thread, if that was at the same time."""
     sorts: dict[object, list[Node]] = {}
     for node in sorted(candidates, key=Node.order):
         sorts.setdefault(_sort(node), []).append(node)
-    query = f"SELECT id, claims FROM activities WHERE id {AMONG} ORDER BY at_ms"
+    query = f"SELECT id, claims FROM activities WHERE id {AMONG} ORDER BY at_ms, id"
     for activity, saved in list(db.execute(query, among(stand_ins))):
         old = Node(activity, session.name, saved)
         alike = sorts.get(_sort(old), [])

@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 
-import apsw
-
 from provevi import clock
+from provevi.database import Connection
 from provevi.index import claims
 from provevi.index.selection import FOREVER_MS, SessionRow, to_time
 from provevi.model.team import Stretch
 
 
 def turns(
-    db: apsw.Connection, row: SessionRow, since_ms: int, until_ms: int, is_busy: bool
+    db: Connection, row: SessionRow, since_ms: int, until_ms: int, is_busy: bool
 ) -> Iterator[Stretch]:
     """Yield the turns that meet a period. One whose end no record tells ends with its last work."""
     own = "FROM activities WHERE session = :session AND kind IS NOT NULL"
@@ -22,7 +21,7 @@ def turns(
         FROM activities AS turn
         WHERE session = :session AND kind = 'turn' AND at_ms < :until AND at_ms >= coalesce(
             (SELECT max(at_ms) {own} AND kind = 'turn' AND at_ms BETWEEN 1 AND :since), :since
-        ) ORDER BY at_ms
+        ) ORDER BY at_ms, id
         """,
         values,
     )

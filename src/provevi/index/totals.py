@@ -5,10 +5,9 @@ from datetime import date, timedelta
 from operator import add
 from typing import Any, NamedTuple
 
-import apsw
 import msgspec
 
-from provevi.database import AMONG, among
+from provevi.database import AMONG, Connection, among
 from provevi.index import schema, sessions
 from provevi.index.schema import SLOT_MS
 from provevi.index.selection import Selection, SessionRow, to_time
@@ -21,6 +20,7 @@ from provevi.model.views import (
 from provevi.pricing.prices import Prices
 
 DAY_MS = 86_400_000
+_CHOSEN = "IN (SELECT value FROM chosen)"
 
 
 class Sum:
@@ -110,7 +110,7 @@ class Tally(NamedTuple):
 
 
 def list_sessions(
-    db: apsw.Connection, chosen: Selection, prices: Prices, limit: int | None = None
+    db: Connection, chosen: Selection, prices: Prices, limit: int | None = None
 ) -> SessionList:
     """The period and the model choose the sessions, but each has its whole totals."""
     rows = matching(db, chosen)
@@ -118,9 +118,7 @@ def list_sessions(
     return SessionList(views(db, shown, tallies(db, Selection(shown), prices, "NULL")), len(rows))
 
 
-def views(
-    db: apsw.Connection, rows: dict[int, SessionRow], found: Iterable[Tally]
-) -> list[Session]:
+def views(db: Connection, rows: dict[int, SessionRow], found: Iterable[Tally]) -> list[Session]:
     sums = {session: Sum() for session in rows}
     for tally in found:
         sums[tally.session].add(tally)
@@ -130,7 +128,7 @@ def views(
     ]
 
 
-def matching(db: apsw.Connection, chosen: Selection) -> list[SessionRow]:
+def matching(db: Connection, chosen: Selection) -> list[SessionRow]:
     """Return the sessions that did something in the period, or with the model."""
     if not chosen.since_ms and not chosen.model:
         return list(chosen.sessions.values())
@@ -138,7 +136,7 @@ def matching(db: apsw.Connection, chosen: Selection) -> list[SessionRow]:
     return [row for row in chosen.sessions.values() if row.id in active]
 
 
-def tallies(db: apsw.Connection, chosen: Selection, prices: Prices, key: str) -> Iterator[Tally]:
+def tallies(db: Connection, chosen: Selection, prices: Prices, key: str) -> Iterator[Tally]:
     counted = len(schema.COUNTS)
     for session, group, model, band, fast, day, *sums in _rows(db, chosen, key):
         counts = tuple(sums[:counted])
@@ -156,12 +154,12 @@ def price(prices: Prices, model: str, used: Usage, band: int, epoch_day: int) ->
     return prices.cost(model, used, band, day)
 
 
-def _rows(db: apsw.Connection, chosen: Selection, key: str) -> list[tuple[Any, ...]]:
+def _rows(db: Connection, chosen: Selection, key: str) -> list[tuple[Any, ...]]:
     """Whole slots come from the roll-ups, and the period's two ragged ends from the activities."""
     zeros = ", ".join(["NULL"] * 4 + ["0"] * len(schema.COUNTS) + ["NULL"] * len(schema.USAGE))
     ragged = f"""
         SELECT session, at_ms / {SLOT_MS}, {schema.TALLY} FROM activities
-        WHERE session IN chosen AND kind IS NOT NULL
+        WHERE session {_CHOSEN} AND kind IS NOT NULL
     """
     first, last = -(-chosen.since_ms // SLOT_MS), chosen.until_ms // SLOT_MS
     return db.execute(
@@ -169,20 +167,21 @@ def _rows(db: apsw.Connection, chosen: Selection, key: str) -> list[tuple[Any, .
         WITH chosen AS (SELECT value FROM json_each(:sessions)),
         tallies AS (
             SELECT session, slot, {schema.TALLY} FROM rollups
-            WHERE session IN chosen AND slot >= :first AND slot < :last
+            WHERE session {_CHOSEN} AND slot >= :first AND slot < :last
             UNION ALL {ragged} AND at_ms >= :since AND at_ms < :head_end
             UNION ALL {ragged} AND at_ms >= :tail_start AND at_ms < :until
             UNION ALL  -- A copy that has added nothing is still a session.
             SELECT id, started_ms / {SLOT_MS}, {zeros} FROM sessions
-            WHERE id IN chosen AND started_ms >= :since AND started_ms < :until
+            WHERE id {_CHOSEN} AND started_ms >= :since AND started_ms < :until
                 AND NOT EXISTS (SELECT 1 FROM rollups WHERE session = sessions.id)
         )
         SELECT session, {key}, model, band, fast, slot / {DAY_MS // SLOT_MS}, {schema.SUMS}
-        FROM tallies WHERE :model IS NULL OR model = :model
+        FROM tallies WHERE model = :model OR :model IS NULL
         GROUP BY 1, 2, 3, 4, 5, 6
+        ORDER BY 1, 2 NULLS FIRST, 3 NULLS FIRST, 4 NULLS FIRST, 5 NULLS FIRST, 6
         """,
         {
-            "sessions": str(list(chosen.sessions)),
+            "sessions": among(chosen.sessions)[0],
             "model": chosen.model,
             "since": chosen.since_ms,
             "until": chosen.until_ms,

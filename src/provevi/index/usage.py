@@ -4,11 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date, datetime, timedelta, tzinfo
 from functools import cache, lru_cache
+from itertools import groupby
 from typing import Any, NamedTuple
 
-import apsw
-
-from provevi.database import AMONG, among
+from provevi.database import AMONG, Connection, among
 from provevi.errors import WrongCall
 from provevi.index import claims
 from provevi.index.schema import SLOT_MS
@@ -38,7 +37,7 @@ class ToolTally(NamedTuple):
 
 
 def report(
-    db: apsw.Connection, chosen: Selection, prices: Prices, by: Grouping, split: Split | None
+    db: Connection, chosen: Selection, prices: Prices, by: Grouping, split: Split | None
 ) -> UsageReport:
     groups = Groups(by, split)
     if by in PERIODS:
@@ -135,17 +134,34 @@ class Groups:
         return row
 
 
-def daily_tallies(db: apsw.Connection, chosen: Selection, prices: Prices) -> list[Tally]:
+def daily_tallies(db: Connection, chosen: Selection, prices: Prices) -> list[Tally]:
     @cache
     def day(slot: int) -> str | None:
         at = datetime.fromtimestamp(slot * SLOT_MS / 1000, chosen.zone)
         return at.date().isoformat() if slot else None
 
-    db.create_scalar_function("day", day, 1)
-    return list(tallies(db, chosen, prices, "day(slot)"))
+    starts = [next(run) for _, run in groupby(_slots(db, chosen), day)]
+    found = tallies(db, chosen, prices, _first_slot(starts or [0]))
+    return [tally._replace(key=day(tally.key)) for tally in found]
 
 
-def tool_tallies(db: apsw.Connection, chosen: Selection) -> Iterator[ToolTally]:
+def _slots(db: Connection, chosen: Selection) -> list[int]:
+    """Return each slot that a tally can have, in order."""
+    query = f"SELECT DISTINCT slot FROM rollups WHERE session {AMONG} AND slot BETWEEN ? AND ?"
+    ends = chosen.since_ms // SLOT_MS, chosen.until_ms // SLOT_MS
+    used = {slot for (slot,) in db.execute(query, (*among(chosen.sessions), *ends))}
+    return sorted(used | {row.started_ms // SLOT_MS for row in chosen.sessions.values()})
+
+
+def _first_slot(starts: list[int]) -> str:
+    """Return SQL that finds the first slot of a row's day, by halving."""
+    if not (half := len(starts) // 2):
+        return f"{starts[0]:d}"
+    earlier, later = _first_slot(starts[:half]), _first_slot(starts[half:])
+    return f"CASE WHEN slot < {starts[half]:d} THEN {earlier} ELSE {later} END"
+
+
+def tool_tallies(db: Connection, chosen: Selection) -> Iterator[ToolTally]:
     check_tool_filters(chosen.model)
     query = f"""
         SELECT session, tool, sum(tool_calls), sum(nested_tool_calls),
@@ -153,7 +169,7 @@ def tool_tallies(db: apsw.Connection, chosen: Selection) -> Iterator[ToolTally]:
             sum(took_ms), coalesce(sum(output_length), 0)
         FROM activities
         WHERE session {AMONG} AND at_ms >= ? AND at_ms < ? AND kind IS NOT NULL AND tool IS NOT NULL
-        GROUP BY session, tool
+        GROUP BY session, tool ORDER BY session, tool
     """
     values = (*among(chosen.sessions), chosen.since_ms, chosen.until_ms)
     return map(ToolTally._make, db.execute(query, values))
@@ -164,7 +180,7 @@ def check_tool_filters(model: str | None) -> None:
         raise WrongCall("A tool call has no model, so usage by tool can't be filtered by one.")
 
 
-def subagents(db: apsw.Connection, found: Iterable[Tally]) -> dict[int, tuple[str | None, str]]:
+def subagents(db: Connection, found: Iterable[Tally]) -> dict[int, tuple[str | None, str]]:
     """Return the label and the session of each thread that the tallies name."""
     query = f"""
         SELECT activities.id, name, claims FROM activities JOIN sessions ON sessions.id = session

@@ -7,7 +7,7 @@ secrets, hold no content, and can outlive the entries. They are written with the
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import apsw
+from provevi.database import Connection, upsert
 
 PRINT_BYTES = 8
 
@@ -23,7 +23,7 @@ class Cursor(NamedTuple):
     )  # The source's number of lines, if none of them is still ahead in the file.
 
 
-def load(db: apsw.Connection, path_key: bytes) -> Cursor | None:
+def load(db: Connection, path_key: bytes) -> Cursor | None:
     row = db.execute(
         "SELECT source, stamp, consumed, lines, tail, level_at FROM cursors WHERE path = ?",
         (path_key,),
@@ -31,13 +31,9 @@ def load(db: apsw.Connection, path_key: bytes) -> Cursor | None:
     return Cursor(*row) if row else None
 
 
-def save(db: apsw.Connection, path_key: bytes, cursor: Cursor, prints: list[bytes]) -> None:
+def save(db: Connection, path_key: bytes, cursor: Cursor, prints: list[bytes]) -> None:
     """`prints` are those of the lines that this step has added to the source."""
-    db.execute(
-        "REPLACE INTO cursors (path, source, stamp, consumed, lines, tail, level_at) "
-        "VALUES (?, ?, ?, ?, ?, ?, ?)",
-        (path_key, *cursor),
-    )
+    db.execute(upsert("cursors", ["path"], Cursor._fields), (path_key, *cursor))
     if prints:
         db.execute(
             "INSERT INTO line_prints (source, total, prints) VALUES (?, ?, ?)",
@@ -45,7 +41,7 @@ def save(db: apsw.Connection, path_key: bytes, cursor: Cursor, prints: list[byte
         )
 
 
-def half_read(db: apsw.Connection, first_entry: int) -> set[int]:
+def half_read(db: Connection, first_entry: int) -> set[int]:
     """Return the sources that had more to come before this entry, as far as is known."""
     query = """
         SELECT id FROM sources WHERE (log, key) IN
@@ -55,11 +51,11 @@ def half_read(db: apsw.Connection, first_entry: int) -> set[int]:
     return {source for (source,) in db.execute(query, (first_entry,))}
 
 
-def line_count(db: apsw.Connection, source: bytes) -> int:
+def line_count(db: Connection, source: bytes) -> int:
     return db.execute("SELECT max(total) FROM line_prints WHERE source = ?", (source,)).get or 0
 
 
-def line_prints(db: apsw.Connection, source: bytes) -> Iterator[bytes]:
+def line_prints(db: Connection, source: bytes) -> Iterator[bytes]:
     query = "SELECT prints FROM line_prints WHERE source = ? ORDER BY total"
     for (prints,) in db.execute(query, (source,)):
         yield from (prints[at : at + PRINT_BYTES] for at in range(0, len(prints), PRINT_BYTES))

@@ -76,7 +76,10 @@ def replace(ledger: Ledger, entries: Sequence[int], sealed: Sequence[Sealed], wh
 
 def content_of(ledger: Ledger, source: int, before_ms: int | None = None) -> list[int]:
     """Return the entries that hold what a source has recorded: all, or those before a time."""
-    query = "SELECT id, CAST(header AS BLOB) FROM entries WHERE source = ? AND erased_by IS NULL"
+    query = """
+        SELECT id, CAST(header AS BLOB) FROM entries
+        WHERE source = ? AND erased_by IS NULL ORDER BY id
+    """
     return [
         entry
         for entry, encoded in ledger.db.execute(query, (source,))
@@ -104,7 +107,7 @@ def _empty_slots(ledger: Ledger, places: list[tuple[int, int]]) -> None:
                 slots = enumerate(ledger.slots(block))
                 kept = (_EMPTY_SLOT if at in by_block[block] else slot for at, slot in slots)
                 packed = blocks.pack(kept, repetitive=repetitive)
-                new = ledger.put_block(source, first_entry, packed, loose=loose)
+                new = ledger.put_block(source, first_entry, packed, loose=bool(loose))
                 db.execute(
                     f"UPDATE entries SET block = ? WHERE id {AMONG}", (new, *among(others[block]))
                 )

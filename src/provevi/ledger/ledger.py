@@ -1,9 +1,8 @@
 """Append to the ledger and read it back."""
 
-import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, suppress
+from contextlib import AbstractContextManager, suppress
 from itertools import chain, groupby
 from operator import itemgetter
 from typing import NamedTuple
@@ -19,6 +18,7 @@ from provevi.ledger.merkle import leaf_hash
 from provevi.limits import MIB
 
 PAGE_BYTES = 16 * MIB
+FEW_ROWS = 2000
 ENTRY_BYTES = 1000  # What an entry costs in memory besides its body.
 
 
@@ -33,8 +33,8 @@ _AS_READ = """
     FROM entries e LEFT JOIN entries r ON r.id = e.replaced_by
 """
 _LOGS = """
-    SELECT id, (SELECT CAST(total(size) AS INTEGER) FROM logs old WHERE old.id < logs.id),
-        CAST(verifier_key AS TEXT), CAST(size AS INTEGER), CAST(checkpoint AS TEXT),
+    SELECT id, (SELECT CAST(coalesce(sum(size), 0) AS BIGINT) FROM logs o WHERE o.id < logs.id),
+        CAST(verifier_key AS TEXT), CAST(size AS BIGINT), CAST(checkpoint AS TEXT),
         CAST(peaks AS BLOB), inode
     FROM logs ORDER BY id DESC
 """
@@ -87,20 +87,15 @@ class Ledger:
     def __init__(self, home: Home) -> None:
         home.create()
         self.home = home
-        if database.is_read_only(home.ledger):
-            self.db = database.connect_to_copy(home.ledger)
-        else:
-            self.db = database.connect(home.ledger)
-            database.use_write_ahead_log(self.db)
-        self._file = home.ledger.stat()
-        self.db.execute("PRAGMA synchronous = FULL; PRAGMA checkpoint_fullfsync = ON")
-        self.inode = str(self._file.st_ino)
-        least = schema.READABLE_AS_IT_IS if self.db.readonly("main") else schema.FORMAT_VERSION
-        if self.db.pragma("user_version") < least:
-            self._migrate()
-        if (found := self.db.pragma("user_version")) > schema.FORMAT_VERSION:
+        self.db = database.connect(home, "ledger")
+        self.inode = self.db.identity
+        is_copy = home.is_local and database.is_read_only(home.ledger)
+        least = schema.READABLE_AS_IT_IS if is_copy else schema.FORMAT_VERSION
+        if (found := self.db.format) < least:
+            found = self._migrate()
+        if found > schema.FORMAT_VERSION:
             raise ProveviError(
-                f"{home.ledger} has store format {found}, and this provevi reads format "
+                f"{self.db.name} has store format {found}, and this provevi reads format "
                 f"{schema.FORMAT_VERSION}. Upgrade provevi."
             )
         self._first_log: int = self.db.execute("SELECT min(id) FROM logs").get
@@ -115,10 +110,7 @@ class Ledger:
         return database.writing(self.db, patience_ms)
 
     def is_deleted(self) -> bool:
-        try:
-            return not os.path.samestat(self._file, self.home.ledger.stat())
-        except FileNotFoundError:
-            return True
+        return self.db.is_deleted()
 
     def append(
         self,
@@ -139,8 +131,9 @@ class Ledger:
             log = checkpoints.start_next_log(self)
         source, position, previous, repetitive = self.db.execute(
             """
-            INSERT INTO sources (log, key, repetitive, length, head) VALUES (?, ?, ?, 0, ?)
-            ON CONFLICT (log, key) DO UPDATE SET length = length
+            INSERT INTO sources (id, log, key, repetitive, length, head)
+            VALUES ((SELECT coalesce(max(id), 0) + 1 FROM sources), ?, ?, ?, 0, ?)
+            ON CONFLICT (log, key) DO UPDATE SET length = sources.length
             RETURNING id, length, head, repetitive
             """,
             (self._first_log, source_key, repetitive, header.NO_PREVIOUS),
@@ -150,7 +143,7 @@ class Ledger:
         rows: list[tuple[int | bytes, ...]] = []
         for block, commitments, sizes in sealed:
             # A repetitive block has to pass through the packer to get its long window.
-            loose = repetitive or block.plain_bytes < blocks.PLAIN_BYTES
+            loose = bool(repetitive) or block.plain_bytes < blocks.PLAIN_BYTES
             block_id = self.put_block(source, first_id + len(rows), block, loose=loose)
             for slot, commitment in enumerate(commitments):
                 count = len(rows)
@@ -168,11 +161,7 @@ class Ledger:
                 previous = leaf_hash(encoded)
                 place = block_id, slot, sizes[slot]
                 rows.append((first_id + count, log.id, size + count, source, encoded, *place))
-        self.db.executemany(
-            "INSERT INTO entries (id, log, seq, source, header, block, slot, size) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            rows,
-        )
+        self.db.load("entries", "id, log, seq, source, header, block, slot, size", rows)
         self.db.execute(
             "UPDATE sources SET length = ?, head = ? WHERE id = ?",
             (position + len(rows), previous, source),
@@ -181,12 +170,14 @@ class Ledger:
         return range(first_id, first_id + len(rows))
 
     def put_block(self, source: int, first_entry: int, block: Block, *, loose: bool) -> int:
-        self.db.execute(
+        """A loose block stays in its row, as it is small and will soon be packed."""
+        kept = block.data if loose else self.db.shelf.put(block.data)
+        added: int = self.db.execute(
             "INSERT INTO blocks (source, first_entry, plain_bytes, loose, data) "
-            "VALUES (?, ?, ?, ?, ?)",
-            (source, first_entry, block.plain_bytes, loose, block.data),
-        )
-        return self.db.last_insert_rowid()
+            "VALUES (?, ?, ?, ?, ?) RETURNING id",
+            (source, first_entry, block.plain_bytes, loose, kept),
+        ).get
+        return added
 
     def claim_delivery(self, delivery: bytes) -> bool:
         """Tell whether this is the first time that a delivery arrives."""
@@ -204,7 +195,7 @@ class Ledger:
         """Return the latest log, the only one that can grow."""
         row = self.db.execute(f"{_LOGS} LIMIT 1").get
         if row is None:
-            raise MissingLog(f"The key and checkpoint are missing from {self.home.ledger}.")
+            raise MissingLog(f"The key and checkpoint are missing from {self.db.name}.")
         return Log(*row)
 
     def logs(self) -> list[Log]:
@@ -234,7 +225,8 @@ class Ledger:
 
     def headers(self, log: Log, start: int, stop: int) -> Iterator[bytes]:
         """`start` and `stop` are indexes in the log."""
-        rows = self.db.execute(
+        fetch = self.db.stream if stop - start > FEW_ROWS else self.db.execute
+        rows = fetch(
             "SELECT CAST(header AS BLOB) FROM entries "
             "WHERE log = ? AND seq >= ? AND seq < ? ORDER BY seq",
             (log.id, start, stop),
@@ -252,47 +244,49 @@ class Ledger:
         self, sources: Iterable[int], last: int | None = None, *, as_stored: bool = False
     ) -> Iterator[Entry]:
         query = f"SELECT id FROM entries WHERE source {AMONG} ORDER BY id DESC LIMIT ?"
-        rows = self.db.execute(query, (*among(sources), last or -1))
+        rows = self.db.execute(query, (*among(sources), last or database.NO_LIMIT))
         return self.entries_at((row[0] for row in rows), as_stored=as_stored)
 
     def entries_at(self, ids: Iterable[int], *, as_stored: bool = False) -> Iterator[Entry]:
         return chain.from_iterable(self._pages(f"e.id {AMONG}", among(ids), as_stored))
 
     def slots(self, block: int | None) -> list[Slot]:
-        data = self.db.execute("SELECT data FROM blocks WHERE id = ?", (block,)).get
-        if data is None:
-            raise DamagedBlock("its body is missing")
-        return blocks.unpack(data)
+        return _slots(self.db, block)
 
     def _pages(
         self, condition: str, values: tuple[int | str], as_stored: bool = False
     ) -> Iterator[list[Entry]]:
         """Unpack each block once for a page, however its source alternates with others."""
         query = f"{_AS_STORED if as_stored else _AS_READ} WHERE {condition} ORDER BY e.id"
-        # Statements that are open share a snapshot, so the packer can't take a block away.
-        with (
-            closing(self.db.execute("SELECT 1 FROM logs")),
-            closing(self.db.execute(query, values)) as rows,
-        ):
+        with self.db.steady() as db:  # Or the packer could take a block away.
+            rows = db.stream(query, values)
             for page in blocks.fill(rows, lambda row: (row[7] or 0) + ENTRY_BYTES, PAGE_BYTES):
                 wanted = (r for r in page if as_stored or header.kind(r[2]) in header.READABLE)
                 bodies: dict[int, tuple[bytes, bytes | None]] = {}
                 for block, held in groupby(sorted(wanted, key=lambda r: r[5] or 0), itemgetter(5)):
                     with suppress(DamagedBlock):
-                        slots = dict(enumerate(self.slots(block)))
+                        slots = dict(enumerate(_slots(db, block)))
                         for row in held:
                             if slot := slots.get(row[6]):
                                 bodies[row[0]] = bytes(slot[1]), slot[0] if as_stored else None
                 yield [Entry._make(row[:5] + bodies.get(row[0], (None, None))) for row in page]
 
-    def _migrate(self) -> None:
+    def _migrate(self) -> int:
         with self.writing():
-            found = self.db.pragma("user_version")
+            found = self.db.format
             for step in schema.STEPS[found:]:
-                self.db.execute(step)
+                self.db.define(step)
             if found == 0:
                 from provevi.ledger import checkpoints
 
                 checkpoints.start_first_log(self)
             self.db.execute("UPDATE logs SET inode = ? WHERE inode IS NULL", (self.inode,))
-            self.db.pragma("user_version", max(found, schema.FORMAT_VERSION))
+            self.db.set_format(reached := max(found, schema.FORMAT_VERSION))
+        return reached
+
+
+def _slots(db: database.Connection, block: int | None) -> list[Slot]:
+    kept = db.execute("SELECT data FROM blocks WHERE id = ?", (block,)).get
+    if block is None or kept is None or (data := db.shelf.get(block, kept)) is None:
+        raise DamagedBlock("its body is missing")
+    return blocks.unpack(data)

@@ -31,7 +31,7 @@ def pack(ledger: Ledger, active: Container[int] = ()) -> None:
             full = sum(map(itemgetter(2), group)) >= target
             if full or (len(group) > 1 and source not in active):
                 _merge(ledger, source, group, repetitive=repetitive, full=full)
-    ledger.db.execute("PRAGMA incremental_vacuum").fetchall()
+    ledger.db.tidy()
 
 
 def _merge(ledger: Ledger, source: int, group: list[Loose], repetitive: bool, full: bool) -> None:

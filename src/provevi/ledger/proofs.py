@@ -89,4 +89,4 @@ class Prover:
         if numbers and not db.in_transaction:
             with suppress(database.Busy, database.DatabaseError), self._ledger.writing(100):
                 rows = ((self.log.id, number, self._subtrees[number]) for number in numbers)
-                db.executemany("REPLACE INTO subtrees VALUES (?, ?, ?)", rows)
+                db.executemany(database.upsert("subtrees", ["log", "number"], ["root"]), rows)

@@ -13,7 +13,7 @@ CREATE TABLE sources (
     id         INTEGER PRIMARY KEY,
     log        INTEGER NOT NULL,   -- The first of its store. Its chain goes on in the later ones.
     key        BLOB NOT NULL,      -- The opaque id in its headers.
-    repetitive INTEGER NOT NULL,
+    repetitive BOOLEAN NOT NULL,
     length     INTEGER NOT NULL,
     head       BLOB NOT NULL,      -- The leaf hash of its last entry.
     UNIQUE (log, key)
@@ -37,7 +37,7 @@ CREATE TABLE blocks (
     source      INTEGER NOT NULL,
     first_entry INTEGER NOT NULL,
     plain_bytes INTEGER NOT NULL,
-    loose       INTEGER NOT NULL,  -- It has room, and may be packed with its neighbours.
+    loose       BOOLEAN NOT NULL,  -- It has room, and may be packed with its neighbours.
     data        BLOB NOT NULL
 );
 CREATE INDEX loose_blocks ON blocks (source, first_entry, plain_bytes) WHERE loose;

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from itertools import groupby, islice
 from operator import itemgetter
 
-import apsw
-
 from provevi.database import DatabaseError, reading
+from provevi.database.sqlite import UNAVAILABLE
 from provevi.ledger import header
 from provevi.ledger.blocks import DamagedBlock
 from provevi.ledger.chains import Chains
@@ -18,15 +17,6 @@ from provevi.ledger.verdict import MOST_PROBLEMS, Attestation, Verdict
 
 OWN = "the log's own checkpoint"
 
-# These say nothing about the bytes on disk.
-UNAVAILABLE = (
-    apsw.BusyError,
-    apsw.CantOpenError,
-    apsw.IOError,
-    apsw.NoMemError,
-    apsw.FullError,
-    apsw.ReadOnlyError,
-)
 FAULTS = (DatabaseError, UnicodeDecodeError)
 
 
@@ -53,20 +43,17 @@ def report(error: Exception, verdict: Verdict) -> None:
 
 
 def _check_types(ledger: Ledger, verdict: Verdict) -> bool:
-    """SQLite takes any type in any column, and a query may then read it in another way."""
-    odd = ledger.db.execute(
-        "SELECT id FROM entries WHERE typeof(header) != 'blob' OR typeof(source) != 'integer'"
-    )
-    found = [seq for (seq,) in islice(odd, MOST_PROBLEMS)]
+    odd = ledger.db.mistyped("entries", header="blob", source="integer")
+    found = list(islice(odd, MOST_PROBLEMS))
     for seq in found:
         verdict.altered("its header is damaged", seq)
     return not found
 
 
 def _check_bodies(ledger: Ledger, verdict: Verdict) -> None:
-    rows = ledger.db.execute(
+    rows = ledger.db.stream(
         "SELECT block, id, slot, header, size FROM entries "
-        "WHERE erased_by IS NULL OR block IS NOT NULL ORDER BY block, id"
+        "WHERE erased_by IS NULL OR block IS NOT NULL ORDER BY block NULLS FIRST, id"
     )
     for block, entries in groupby(rows, itemgetter(0)):
         try:
@@ -164,9 +151,9 @@ class _Logs:
     ) -> None:
         """Grow `tree` from the headers, and fill in its root at each size in `roots`."""
         verdict, chains, expected = self._verdict, self._chains, 0
-        for seq, index, encoded, source, erased_by, replaced_by, block in self._ledger.db.execute(
+        for seq, index, encoded, source, erased_by, replaced_by, block in self._ledger.db.stream(
             """
-            SELECT entries.id, CAST(seq AS INTEGER), header, sources.key,
+            SELECT entries.id, CAST(seq AS BIGINT), header, sources.key,
                 erased_by, replaced_by, block
             FROM entries LEFT JOIN sources ON sources.id = source
             WHERE entries.log = ? ORDER BY entries.log, seq

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
-from provevi.home import Home, open_private
+from provevi.home import Home, Note, append_private
 
 OFF_THE_RECORD = "off the record"  # Stands among the folders, each of which starts with a slash.
 FORK, TRACED = "a fork", "of known parents"
@@ -79,8 +79,7 @@ class Places:
         """Unlike a fork, a child still hears from its parent, and is kept out whenever that is."""
         if self.may_refuse and parent not in self._with_ties(session):
             self._note(session, TIED)
-            with self._mark(session, TIED).open("a") as file:
-                file.write(f"{parent.encode().hex()}\n")
+            append_private(self._mark(session, TIED), f"{parent.encode().hex()}\n".encode())
 
     def _with_ties(self, *sessions: str) -> set[str]:
         found, waiting = set[str](), list(sessions)
@@ -88,21 +87,21 @@ class Places:
             if (session := waiting.pop()) not in found:
                 found.add(session)
                 with suppress(FileNotFoundError, NotADirectoryError):
-                    names = self._mark(session, TIED).read_text().split()
+                    names = self._mark(session, TIED).read_bytes().decode().split()
                     waiting += [bytes.fromhex(name).decode() for name in names]
         return found
 
     def _is_untraced(self, session: str) -> bool:
         return self._mark(session, FORK).exists() and not self._mark(session, TRACED).exists()
 
-    def _mark(self, session: str, subject: str | tuple[str, ...]) -> Path:
+    def _mark(self, session: str, subject: str | tuple[str, ...]) -> Path | Note:
         """The file that says: it has been in this folder, or was seen outside all of these."""
         name = self._home.digest("place", ascii((session, subject)).encode())
         return self._home.places / name.hex()
 
     def _note(self, session: str, subject: str | tuple[str, ...]) -> None:
         self._home.places.mkdir(mode=0o700, exist_ok=True)
-        os.close(open_private(self._mark(session, subject), os.O_CREAT | os.O_WRONLY))
+        self._mark(session, subject).touch(0o600)
 
 
 def _forms(folder: str) -> set[str]:

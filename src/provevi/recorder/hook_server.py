@@ -30,7 +30,8 @@ class HookServer:
         self._home, self._socket, self._recorded = home, listener, recorded
         self._gate: Gate | None = None
         self._ledger = Ledger(home)
-        self._ledger.db.wal_autocheckpoint(0)  # Other connections do that, off the agent's path.
+        # Other connections do that, off the agent's path.
+        self._ledger.db.execute("PRAGMA wal_autocheckpoint = 0").fetchall()
         self._turn = threading.Lock()
 
     def run(self) -> None:

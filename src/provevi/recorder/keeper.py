@@ -14,7 +14,7 @@ from provevi.api.store import Store
 from provevi.capture import intake, markers, run_intake
 from provevi.home import Home
 from provevi.index import health
-from provevi.index.index import DAMAGE, OtherVersion
+from provevi.index.index import OtherVersion
 from provevi.ledger import packing
 from provevi.model.signs import Stopped
 from provevi.recorder.dispatch import Dispatcher
@@ -137,7 +137,7 @@ class Keeper:
         backlog = None
         try:
             if (is_due := self._index_some()) and not self._stop.is_set():
-                with suppress(OtherVersion, *DAMAGE):
+                with suppress(OtherVersion, *database.DAMAGE):
                     done, goal = max(self._store.index.watermark, 0), self.ledger.end()
                     backlog = (done, goal) if goal - done > LONG_BACKLOG_ENTRIES else None
             return is_due
@@ -164,7 +164,7 @@ class Keeper:
             log.warning("Stopping, as provevi has been upgraded. The next hook starts the new one")
             self._stop.set()
             return False
-        except DAMAGE:
+        except database.DAMAGE:
             index.clear()
             return True
         return elsewhere or not index.is_level()

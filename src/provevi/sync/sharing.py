@@ -3,9 +3,8 @@
 import os
 from typing import NamedTuple
 
-import apsw
-
 from provevi import config
+from provevi.database import Connection
 from provevi.home import Home
 from provevi.index import beginnings, claims, holdings
 from provevi.index.sessions import Sessions, SessionState
@@ -34,7 +33,7 @@ class Sharing:
         ]
         self._is_everything = choice == Choice(None, 0) and not self._places
 
-    def of_source(self, db: apsw.Connection, states: Sessions, source: int) -> Ruling:
+    def of_source(self, db: Connection, states: Sessions, source: int) -> Ruling:
         """One that speaks of no session may yet do so."""
         spoken_of = holdings.spoken_of(db, source)
         family = [state for each in spoken_of if each for state in _family(states, *each)]
@@ -42,7 +41,7 @@ class Sharing:
         kin = {claims.identify(each.agent, each.name): each.name for each in family}
         return Ruling(rulings == {True}, kin)
 
-    def of_session(self, db: apsw.Connection, states: Sessions, agent: str, name: str) -> bool:
+    def of_session(self, db: Connection, states: Sessions, agent: str, name: str) -> bool:
         """A fork holds the history that it copied, so that must be known, and shared too."""
         if self._is_everything:
             return True

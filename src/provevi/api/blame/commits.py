@@ -10,6 +10,7 @@ from provevi.api.blame.git import Revision
 from provevi.api.blame.lines import Attribution, Credit
 from provevi.api.blame.sources import Change, Source, Sources
 from provevi.api.blame.standing import standing
+from provevi.database.interface import Word
 from provevi.errors import WrongCall
 from provevi.index import files
 from provevi.index.blame import fit
@@ -30,7 +31,7 @@ def announcers(calls: Calls, sha: str) -> dict[Call, str]:
     """Return the calls in whose output git says that it made a commit with such a hash."""
     if not re.fullmatch("[0-9a-f]{4,64}", sha):
         return {}
-    hits = files.changes_with(calls.db, [f'"{sha[:7]}"*'], MOST_CALLS)
+    hits = files.changes_with(calls.db, [[Word(sha[:7], is_start=True)]], MOST_CALLS)
     found = {
         call: printed
         for call in innermost(calls.get(hit.activity for hit in hits))

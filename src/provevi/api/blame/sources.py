@@ -7,6 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from provevi.api.blame import git
+from provevi.database.interface import Word
 from provevi.index import files
 from provevi.index.blame.calls import Call, Calls, innermost
 from provevi.index.blame.fit import TELLING
@@ -167,11 +168,11 @@ class Sources:
         ]
 
 
-def _queries(lines: Iterable[str]) -> list[str]:
+def _queries(lines: Iterable[str]) -> list[list[Word]]:
     """Return queries for the word index, of the lines that have the most to go by."""
     worded = [
         sorted({word for word in re.findall(r"[^\W_]+", line[:200])[:12] if word.isascii()})
         for line in sorted(line for line in lines if len(line) <= 200)
     ]
     best = sorted(filter(None, worded), key=lambda words: -sum(map(len, words)))[:MOST_PROBES]
-    return [" ".join(f'"{word}"' for word in words) for words in best]
+    return [[Word(word.lower()) for word in words] for words in best]

@@ -12,7 +12,6 @@ from provevi.api.store import Store
 from provevi.capture.gate import Gate
 from provevi.database import AMONG, among
 from provevi.errors import ProveviError, WrongCall
-from provevi.home import Home
 from provevi.index.selection import SessionRow, to_time
 from provevi.ledger import checkpoints
 from provevi.model.erasure import AffectedSession, Erasure, ErasureReport
@@ -38,7 +37,7 @@ class Plan:
             if turn is None:
                 raise ProveviError("Another erasure doesn't finish. Nothing was changed.")
             self._shut_out()
-            before, was_unfinished = _size(home), home.unscrubbed.exists()
+            before, was_unfinished = home.size(), home.unscrubbed.exists()
             home.unscrubbed.touch(0o600)
             # Those who read files have the rules of their start, so none may be at work.
             with importing.files_lock(store):
@@ -49,7 +48,7 @@ class Plan:
                 _scrub(store)
             home.unscrubbed.unlink()
         store.refresh()
-        self.report.freed_bytes = max(0, before - _size(home))
+        self.report.freed_bytes = max(0, before - home.size())
         return self.report
 
     def _shut_out(self) -> None:
@@ -59,9 +58,9 @@ class Plan:
         raise NotImplementedError
 
     def _describe(self, entries: Iterable[int], sessions: Iterable[SessionRow]) -> None:
-        query = f"SELECT count(*), total(size) FROM entries WHERE id {AMONG}"
-        self.report.entries, size = self._store.ledger.db.execute(query, among(entries)).get
-        self.report.bytes = int(size)
+        query = f"SELECT count(*), coalesce(sum(size), 0) FROM entries WHERE id {AMONG}"
+        found = self._store.ledger.db.execute(query, among(entries)).get
+        self.report.entries, self.report.bytes = found
         self.report.sessions = [
             AffectedSession(row.name, row.agent, row.project, row.title, to_time(row.last_ms))
             for row in sessions
@@ -97,17 +96,10 @@ def finish_interrupted(store: Store) -> None:
 
 
 def _scrub(store: Store) -> None:
-    """SQLite keeps deleted bytes in free pages, in the gaps of used ones, and in its log."""
     store.progress("Clearing free space", 0, 0)
     store.index.clear()
-    store.ledger.db.execute("VACUUM")
-    for db in (store.index.db, store.ledger.db):
-        if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").get[0]:
-            raise ProveviError(
-                f"The entries are erased, but {db.filename}-wal still has their bytes, as another "
-                "process is reading it. Stop that, and run this again."
-            )
-
-
-def _size(home: Home) -> int:
-    return sum(path.stat().st_size for path in home.path.glob("*.db*"))
+    try:
+        store.ledger.db.scrub("blocks")
+        store.index.db.scrub()
+    finally:  # A reader that holds up the database needn't hold up the bucket.
+        store.ledger.db.shelf.sweep()

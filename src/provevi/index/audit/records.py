@@ -81,8 +81,9 @@ def problems(index: Index) -> dict[int, list[Note]]:
     """Return them by session, with 0 for none. One entry stands for a file's unknown lines."""
     rows = index.db.execute(
         """
-        SELECT min(entry), unknown, what FROM problems
-        GROUP BY CASE WHEN unknown THEN coalesce(name, route) || what ELSE entry END
+        SELECT entry, unknown, what FROM problems WHERE NOT unknown OR entry IN (
+            SELECT min(entry) FROM problems WHERE unknown GROUP BY coalesce(name, route) || what
+        )
         """
     )
     told = {entry: (unknown, what) for entry, unknown, what in rows}

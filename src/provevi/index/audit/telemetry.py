@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import apsw
-
+from provevi.database import Connection
 from provevi.index import sessions, signs
 from provevi.index.audit.case import Case, Note, Process, blame, has, last_ms, tally
 from provevi.index.audit.timeline import Downtime
@@ -27,7 +26,7 @@ class Hole(NamedTuple):
     after: Run
 
 
-def holes(db: apsw.Connection) -> dict[int, list[Hole]]:
+def holes(db: Connection) -> dict[int, list[Hole]]:
     """Return each session's. A process that turns to another session goes on counting."""
     runs = {(run.session, run.sign): run for run in signs.load(db, Numbers)}.values()
     waiting: dict[int, list[Run]] = defaultdict(list)  # By the number that would come next.
@@ -78,7 +77,7 @@ def check(case: Case, found: list[Hole]) -> Iterator[Note]:
         yield _silence(case, silent)
 
 
-def _leads_to(db: apsw.Connection, before: Run, after: Run) -> bool:
+def _leads_to(db: Connection, before: Run, after: Run) -> bool:
     if before.session == after.session:
         return True
     if 0 <= after.sign.at_ms - before.sign.until_ms < HANDOVER_MS:

@@ -3,8 +3,7 @@
 from bisect import bisect_right
 from typing import NamedTuple
 
-import apsw
-
+from provevi.database import Connection
 from provevi.index import signs
 from provevi.index.selection import FOREVER_MS, SessionRow
 from provevi.model.signs import Registered, Registration, Started, Stopped
@@ -18,7 +17,7 @@ class Downtime(NamedTuple):
 
 
 class Timeline:
-    def __init__(self, db: apsw.Connection, dead_since_ms: int | None) -> None:
+    def __init__(self, db: Connection, dead_since_ms: int | None) -> None:
         """`dead_since_ms` is the recorder's last sign of life, if none runs now."""
         self._registered = [found.sign for found in signs.load(db, Registered)]
         self._downtimes = _downtimes(db, dead_since_ms)
@@ -47,7 +46,7 @@ class Timeline:
         return self._downtimes[first:end]
 
 
-def _downtimes(db: apsw.Connection, dead_since_ms: int | None) -> list[Downtime]:
+def _downtimes(db: Connection, dead_since_ms: int | None) -> list[Downtime]:
     edges: list[tuple[int, Started | Stopped]] = [
         *((found.entry, found.sign) for found in signs.load(db, Started)),
         *((found.entry, found.sign) for found in signs.load(db, Stopped)),

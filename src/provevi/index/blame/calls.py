@@ -96,7 +96,7 @@ class Calls:
             node = next((up for up in named if up and up.id not in seen), node)
         query = f"""
             {_ROWS} AND session = ? AND at_ms BETWEEN 1 AND ? AND prompts = 1 AND thread IS NULL
-            ORDER BY at_ms DESC LIMIT 1
+            ORDER BY at_ms DESC, activities.id LIMIT 1
         """
         row = self.db.execute(query, (call.session, node.at_ms or call.node.at_ms)).get
         return Node(*row[:3]) if row else None

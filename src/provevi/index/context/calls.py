@@ -4,11 +4,9 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import groupby
 
-import apsw
-
 from provevi.agents import registry
 from provevi.agents.requests import Purpose
-from provevi.database import AMONG, among
+from provevi.database import AMONG, Connection, among
 from provevi.index import claims
 from provevi.index.aliases import load_aliases, resolve
 from provevi.index.nodes import Node
@@ -29,12 +27,12 @@ _BETWEEN = """
 """
 
 
-def node(db: apsw.Connection, activity: int) -> Node | None:
+def node(db: Connection, activity: int) -> Node | None:
     row = db.execute(_NODE, (resolve(load_aliases(db, [activity]), activity),)).get
     return Node(*row) if row else None
 
 
-def shown_ids(db: apsw.Connection, agent: str, keys: Iterable[str]) -> dict[str, str]:
+def shown_ids(db: Connection, agent: str, keys: Iterable[str]) -> dict[str, str]:
     """Return the id of each activity that exists."""
     ids = {key: claims.identify(agent, key) for key in keys}
     aliases = load_aliases(db, ids.values())
@@ -47,7 +45,7 @@ def shown_ids(db: apsw.Connection, agent: str, keys: Iterable[str]) -> dict[str,
 class Threads:
     """A thread is the id of a subagent, or None for the session's own."""
 
-    def __init__(self, db: apsw.Connection, session: SessionRow) -> None:
+    def __init__(self, db: Connection, session: SessionRow) -> None:
         self._db, self.session = db, session
         adapter = registry.get(session.agent)
         self._purposes = adapter.purposes if adapter else {}

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from itertools import takewhile
 from typing import NamedTuple
 
-import apsw
-
+from provevi.database import Connection
 from provevi.errors import NotFound, WrongCall
 from provevi.index import lookup, selection
 from provevi.index.context import calls
@@ -20,7 +19,7 @@ class Choice(NamedTuple):
     why: str | None = None
 
 
-def choose(db: apsw.Connection, name: str) -> Choice:
+def choose(db: Connection, name: str) -> Choice:
     """`name` is an activity's id or a session's, the start of one, or "last"."""
     activities = lookup.activities(db, name)
     starts = "(visible OR erased) AND instr(name, ?) = 1"

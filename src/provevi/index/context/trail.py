@@ -5,10 +5,9 @@ from copy import copy
 from functools import lru_cache
 from itertools import islice
 
-import apsw
-
 from provevi.agents import registry
 from provevi.agents.requests import Kept, Request
+from provevi.database import Connection
 from provevi.index import claims
 from provevi.index.context import calls
 from provevi.index.index import Index
@@ -30,7 +29,7 @@ class Shelf:
     """Reads records for one question. Neighbouring calls share most of theirs."""
 
     def __init__(self, index: Index, agent: str) -> None:
-        self.db: apsw.Connection = index.db
+        self.db: Connection = index.db
         self.agent = agent
         # A chain of calls is followed one at a time, mostly within one large block.
         self._ledger = copy(index.ledger)

@@ -1,0 +1,111 @@
+"""A database and a bucket that hold any number of stores."""
+
+import os
+import re
+from collections.abc import Callable
+from functools import cached_property, partial
+from pathlib import Path
+
+from provevi.database.interface import PATIENCE_MS, Part, Remote
+from provevi.database.postgres import dialect, notes
+from provevi.database.postgres.bucket import SIGN, Bucket, BucketShelf
+from provevi.database.postgres.connection import Postgres
+from provevi.database.postgres.pool import Pool
+from provevi.errors import ProveviError, WrongCall
+from provevi.home import SECRET_BYTES, Note
+
+
+class Cluster:
+    """One for each process, and for all its threads. `key` wraps the stores' keys.
+
+    Each schema's name starts with `prefix`, so hubs with different ones can share a database.
+    """
+
+    def __init__(
+        self, url: str, bucket: Bucket, key: bytes, *, prefix: str = "hub", connections: int = 40
+    ) -> None:
+        if len(key) != SECRET_BYTES:
+            raise WrongCall(f"The hub's key is {SECRET_BYTES} random bytes, not {len(key)}.")
+        self.bucket, self.key, self._prefix = bucket, key, prefix
+        self._again = partial(Cluster, url, bucket, key, prefix=prefix, connections=connections)
+        self._pool, self._is_ready = Pool(url, connections), False
+
+    def __reduce__(self) -> tuple[Callable[[], "Cluster"], tuple[()]]:
+        """Another process that is sent it makes connections of its own."""
+        return self._again, ()
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def home(self, name: str, folder: Path) -> "StoredHome":
+        """Make the store if need be. `folder` may hold `config.toml`, and needn't exist."""
+        return StoredHome(self, self._schema(name), folder)
+
+    def database(self, name: str) -> Postgres:
+        """Return a schema for tables that are no store's, making it if need be."""
+        self.prepare()
+        (db := self.connect(self._schema(name))).make_schema()
+        return db
+
+    def connect(self, schema: str) -> Postgres:
+        return Postgres(self._pool, schema)
+
+    def _schema(self, name: str) -> str:
+        schema = f"{self._prefix}_{name}"
+        if not re.fullmatch("[a-z][a-z0-9_]{0,56}", schema) or schema.endswith("_index"):
+            raise WrongCall(f"{schema!r} can't name a schema: use up to 57 of a-z, 0-9 and _.")
+        return schema
+
+    def prepare(self) -> None:
+        if not self._is_ready:
+            shared = self.connect(dialect.SHARED)
+            if (encoding := shared.execute("SHOW server_encoding").get) != "UTF8":
+                raise ProveviError(f"The database's encoding is {encoding}. Make one in UTF8.")
+            shared.make_schema(dialect.SHARED_STEPS)
+            self._is_ready = True
+
+
+class StoredHome(Remote):
+    """The ledger and the notes have a schema. So has the index, which a backup can leave out."""
+
+    def __init__(self, cluster: Cluster, schema: str, folder: Path) -> None:
+        self.schema, self._cluster = schema, cluster
+        self._db = cluster.connect(schema)  # It has no transactions, so threads can share it.
+        super().__init__(folder)
+        self._make()
+
+    def create(self) -> None:
+        """There is no folder to make."""
+
+    def _make(self) -> None:
+        self._cluster.prepare()
+        if not self._db.has_table("notes"):
+            (db := self._db.twin()).make_schema()
+            with db.writing(PATIENCE_MS):
+                if not db.has_table("notes"):
+                    db.define(notes.TABLE)
+                    # No other database's store of this name shares it, or sweeps it.
+                    folder = f"{self.schema}-{os.urandom(8).hex()}"
+                    self._cluster.bucket.put(f"{folder}/{SIGN}", b"provevi")
+                    notes.Note(db, "bucket").write(folder.encode(), replace=False)
+
+    def connect(self, part: Part) -> Postgres:
+        if part == "index":
+            (db := self._cluster.connect(f"{self.schema}_index")).make_schema()
+        else:
+            db = self._db.twin()
+            db.shelf = BucketShelf(self._cluster.bucket, lambda: self.bucket_folder, db)
+        return db
+
+    @cached_property
+    def bucket_folder(self) -> str:
+        return self.note("bucket").read_bytes().decode()
+
+    def note(self, name: str) -> Note:
+        if name.endswith(".key"):
+            return notes.Key(self._db, name, self._cluster.key)
+        return notes.Note(self._db, name)
+
+    def size(self) -> int:
+        in_bucket = sum(self._cluster.bucket.sizes(self.bucket_folder).values())
+        return self._db.size() + self.connect("index").size() + in_bucket

@@ -1,0 +1,79 @@
+"""The word index of a local store, and the splitting into words that both engines use."""
+
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+
+import apsw
+
+from provevi.database.interface import Clause, Connection, Row, Value, Wanted, Word
+
+TOKENIZER = ("unicode61", "remove_diacritics", "0")
+WORD_BYTES = 32768  # FTS5 cuts a longer word here, even inside a character.
+
+# Without positions it is a quarter of the size. Each hit is checked against the ledger anyway.
+_TABLES = f"""
+CREATE VIRTUAL TABLE words USING fts5(
+    text, content = '', detail = none, columnsize = 0, tokenize = '{" ".join(TOKENIZER)}'
+);
+INSERT INTO words (words, rank) VALUES ('hashsize', 16777216);
+CREATE VIRTUAL TABLE vocabulary USING fts5vocab(words, row);
+"""
+
+
+class _Splitter(threading.local):
+    def __init__(self) -> None:
+        self.db = apsw.Connection(":memory:")
+        self.split = self.db.fts5_tokenizer(TOKENIZER[0], list(TOKENIZER[1:]))
+
+
+_splitter = _Splitter()
+
+
+def words_in(text: str) -> list[str]:
+    return _splitter.split(  # type: ignore[return-value]
+        text.encode(),
+        apsw.FTS5_TOKENIZE_DOCUMENT,
+        None,
+        include_offsets=False,
+        include_colocated=False,
+    )
+
+
+def whole_characters(word: bytes) -> str:
+    return word[:WORD_BYTES].decode(errors="ignore")
+
+
+class Fts5:
+    def __init__(self, db: Connection) -> None:
+        self._db = db
+
+    def create(self) -> None:
+        self._db.define(_TABLES)
+
+    def add(self, texts: Iterable[tuple[int, str]]) -> None:
+        self._db.load("words", "rowid, text", texts)
+
+    def proposals(self, wanted: Wanted) -> tuple[str, dict[str, Value]]:
+        match = " OR ".join(f"({' AND '.join(map(_either, branch))})" for branch in wanted)
+        return "SELECT rowid AS proposed FROM words(:match)", {"match": match}
+
+    def around(self, parts: Sequence[str]) -> Iterator[str]:
+        holds_any = " OR ".join(["instr(term, ?)"] * len(parts))
+        query = f"SELECT CAST(term AS BLOB) FROM vocabulary WHERE {holds_any}"
+        return (whole_characters(word) for (word,) in self._db.execute(query, parts))
+
+    def occurrences(self) -> Iterator[Row]:
+        db = self._db
+        db.define("CREATE VIRTUAL TABLE temp.occurrences USING fts5vocab(main, words, instance)")
+        query = "SELECT CAST(term AS BLOB), group_concat(doc) FROM temp.occurrences GROUP BY term"
+        yield from ((whole_characters(word), texts) for word, texts in db.execute(query))
+        db.define("DROP TABLE temp.occurrences")
+
+
+def _either(clause: Clause) -> str:
+    return f"({' OR '.join(map(_quoted, clause))})"
+
+
+def _quoted(word: Word) -> str:
+    may_be_cut = len(word.text.encode()) > WORD_BYTES - 4
+    return f'"{word.text}"' + "*" * (word.is_start or may_be_cut)
