@@ -10,9 +10,9 @@ from pathlib import Path
 from provevi import clock, config, database
 from provevi.api.store import Store
 from provevi.capture import intake
+from provevi.database import DAMAGE
 from provevi.errors import ProveviError
 from provevi.home import Home
-from provevi.index.index import DAMAGE
 from provevi.index.live import Reports
 from provevi.ledger import header
 from provevi.pricing.prices import Prices
