@@ -124,7 +124,7 @@ def test_an_edit_below_the_checkpoint_never_gets_a_fresh_signature(ledger):
 def test_signing_needs_the_logs_own_key(ledger):
     append(ledger, b"later")
     ledger.home.signing_key.unlink()
-    with pytest.raises(ProveviError, match=r"signing\.key is missing"):
+    with pytest.raises(ProveviError, match=r"signing\.key .*is missing"):
         checkpoints.sign(ledger)
 
 
