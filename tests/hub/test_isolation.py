@@ -1,6 +1,7 @@
 """What one member does, or what befalls their store, neither reaches nor holds up another."""
 
 import asyncio
+import gc
 from datetime import UTC, datetime
 from itertools import repeat
 
@@ -57,6 +58,37 @@ def test_a_download_that_nobody_takes_is_cut_off(team, monkeypatch, caplog):
         eventually(lambda: "without completing" in caplog.text)
         with pytest.raises(httpx.RemoteProtocolError):
             answer.read()
+
+
+def test_an_abandoned_download_lets_go_of_its_snapshot(team, monkeypatch, request):
+    def pieces(*_):
+        try:
+            yield from repeat(b"x" * 70_000)
+        finally:
+            ended.append(True)
+
+    ended = []
+    team.work("ann", "Mend the parser.")
+    monkeypatch.setattr("provevi.api.documents.export", pieces)
+    gc.disable()
+    request.addfinalizer(gc.enable)
+
+    with team.http.stream("GET", "/members/ann/exports/s1", headers=team.bearer("lead")) as answer:
+        next(answer.iter_bytes())
+
+    assert eventually(lambda: ended)
+
+
+@pytest.mark.parametrize("route", ["/api/sessions?project=", "/members/ann/api/search?file="])
+def test_a_path_is_never_looked_up_on_the_hubs_machine(team, route, monkeypatch):
+    team.work("ann", "Mend the parser.")
+    looked_up = []
+    monkeypatch.setattr("os.path.realpath", lambda path, **_: looked_up.append(str(path)) or path)
+
+    answers = [team.get("ann", route + path) for path in ("/code/app", "~", "./x", "/a%00")]
+
+    assert [each.status_code for each in answers] == [200, 400, 400, 400]
+    assert "/code/app" not in looked_up
 
 
 def test_a_fault_tells_only_an_admin_of_the_hubs_files_and_settings(team):

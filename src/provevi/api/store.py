@@ -11,7 +11,7 @@ from provevi import config, database
 from provevi.capture import intake
 from provevi.errors import ProveviError, WrongCall
 from provevi.home import Home
-from provevi.index import live, selection, totals
+from provevi.index import live, locality, selection, totals
 from provevi.index.index import Index
 from provevi.index.selection import Selection, SessionRow
 from provevi.ledger.ledger import Ledger
@@ -71,7 +71,7 @@ class Store:
         self,
         home: Home | None = None,
         progress: Progress | None = None,
-        reports: live.Reports | None = None,
+        reports: locality.Reports | None = None,
     ) -> None:
         """With `reports`, they tell which sessions are live, and not this machine's processes."""
         self.home, self._reports = home or Home.find(), reports
@@ -94,7 +94,7 @@ class Store:
     def index(self) -> Index:
         index = Index(self.home, self.ledger)
         if self._reports:
-            live.rely_on(index.db, self._reports)
+            locality.rely_on(index.db, self._reports)
         return index
 
     def release_memory(self) -> None:

@@ -13,7 +13,7 @@ from provevi.capture import intake
 from provevi.database import DAMAGE
 from provevi.errors import ProveviError
 from provevi.home import Home
-from provevi.index.live import Reports
+from provevi.index.locality import Reports
 from provevi.ledger import header
 from provevi.pricing.prices import Prices
 

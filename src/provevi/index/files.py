@@ -1,12 +1,11 @@
 """Which files each tool call read or changed, and which calls made a commit."""
 
-import os
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from provevi.database import AMONG, Connection, among
 from provevi.database.interface import Word
-from provevi.index import claims
+from provevi.index import claims, locality
 from provevi.index.aliases import load_aliases, resolve
 from provevi.model import paths
 from provevi.model.edits import Commit, Edit, Read
@@ -60,8 +59,7 @@ class Touches:
 def touching(db: Connection, path: str) -> set[int]:
     """Return the calls that read or changed a file, given its whole path or how that ends."""
     if path.startswith(("/", "~", "./", "../")):
-        path = os.path.abspath(os.path.expanduser(path))
-        wanted = {paths.normal(path), paths.normal(os.path.realpath(path))}
+        wanted = set(map(paths.normal, locality.spellings(db, path)))
     else:
         wanted = {paths.normal(path)}
     return {

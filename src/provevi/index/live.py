@@ -1,14 +1,14 @@
 """Which sessions are live, and whether each is idle, working, or blocked on a person."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from provevi import clock
 from provevi.database import Connection
-from provevi.index import claims, sessions
+from provevi.index import claims, locality, sessions
 from provevi.index.aliases import load_aliases, resolve
+from provevi.index.locality import Reported
 from provevi.index.selection import SessionRow
 from provevi.index.sessions import SessionState
 from provevi.model.facts import DECIDED_MS, PERMISSION_REQUEST, PROMPT, Fact
@@ -19,11 +19,6 @@ SILENCE_MS = 5 * 60 * 1000
 UNHOOKED_MS = 60_000  # Work this long after the last hook is that of a process without hooks.
 UNHEARD_MS = 30_000  # On a hub, what has been silent for this long is idle.
 LONGEST_MS = 30 * 86_400_000
-
-Reported = Mapping[str, State]  # The sessions that other machines say are live, by their ids.
-Reports = Callable[[], Reported]
-
-_REPORTS = WeakKeyDictionary[Connection, Reports]()
 
 
 class Live(NamedTuple):
@@ -40,17 +35,8 @@ class _Turn(NamedTuple):
         return self.is_blank and not self.hooked_ms and now_ms - self.at_ms < UNHOOKED_MS
 
 
-def rely_on(db: Connection, reports: Reports) -> None:
-    """This index's sessions run on other machines, so their process ids mean nothing here."""
-    _REPORTS[db] = reports
-
-
-def is_local(db: Connection) -> bool:
-    return db not in _REPORTS
-
-
 def live_sessions(db: Connection, rows: list[SessionRow]) -> Iterator[tuple[SessionRow, Live]]:
-    reported = _reported(db)
+    reported = locality.reported(db)
     for row in rows:
         if (since_ms := _since_ms(db, row, SILENCE_MS, reported)) is not None:
             told = None if reported is None else reported.get(row.name) or _silence(db, row)
@@ -76,11 +62,7 @@ def _silence(db: Connection, row: SessionRow) -> State | None:
 
 
 def live_since_ms(db: Connection, row: SessionRow, silence_ms: int) -> int | None:
-    return _since_ms(db, row, silence_ms, _reported(db))
-
-
-def _reported(db: Connection) -> Reported | None:
-    return None if is_local(db) else _REPORTS[db]()
+    return _since_ms(db, row, silence_ms, locality.reported(db))
 
 
 def _since_ms(

@@ -1,6 +1,5 @@
 """Turn a person's filters into the sessions and the period that they mean."""
 
-import os
 import re
 import time
 from collections.abc import Iterable
@@ -12,6 +11,7 @@ import msgspec
 from provevi.agents import registry
 from provevi.database import AMONG, Connection, among
 from provevi.errors import NotFound, WrongCall
+from provevi.index import locality
 from provevi.model.views import Filters
 
 FOREVER_MS = 2**50
@@ -49,7 +49,7 @@ def select(
         agent = filters.agent if registry.get(filters.agent) else registry.find(filters.agent).id
         rows = [row for row in rows if row.agent == agent]
     if filters.project:
-        inside = _project_pattern(filters.project)
+        inside = _project_pattern(db, filters.project)
         rows = [row for row in rows if inside.search((row.project or "").replace("\\", "/"))]
     if filters.session is not None:
         rows = [_named(db, rows, filters.session)]
@@ -115,10 +115,9 @@ def _named(db: Connection, rows: list[SessionRow], name: str) -> SessionRow:
     return found[0]
 
 
-def _project_pattern(project: str) -> re.Pattern[str]:
+def _project_pattern(db: Connection, project: str) -> re.Pattern[str]:
     if project.startswith(("/", "~", "./", "../")) or project in (".", ".."):
-        folder = os.path.abspath(os.path.expanduser(project))
-        forms = "|".join(re.escape(form.rstrip("/")) for form in {folder, os.path.realpath(folder)})
+        forms = "|".join(re.escape(form.rstrip("/")) for form in locality.spellings(db, project))
         return re.compile(f"^({forms})(/|$)")
     tail = re.escape(project.replace("\\", "/").rstrip("/"))
     return re.compile(f"(^|/){tail}$")

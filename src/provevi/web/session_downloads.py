@@ -1,12 +1,15 @@
 """A session as a file to save: a document, or a bundle."""
 
+import asyncio
 import re
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Callable, Generator, Iterator
 from itertools import chain
 
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
 
 from provevi.api import documents
 from provevi.api.store import Store
@@ -41,7 +44,7 @@ def _download(
     with opened(request) as store:
         session = documents.session_id(store, request.path_params["session"])
 
-    def chunks() -> Iterator[bytes]:
+    def chunks() -> Generator[bytes, None, None]:
         waiting = bytearray()
         with opened(request) as store:
             for piece in pieces(store, session):
@@ -51,11 +54,34 @@ def _download(
                     waiting.clear()
         yield bytes(waiting)
 
-    rest = chunks()
-    first = next(rest)  # Once the answer has begun, a refusal can't be told any more.
     name = re.sub(r"[^A-Za-z0-9-]", "_", session[:80])
     headers = {"Content-Disposition": f'attachment; filename="session-{name}{suffix}"'}
-    return StreamingResponse(chain([first], rest), headers=headers, media_type=media_type)
+    return _Download(chunks(), headers, media_type)
+
+
+class _Download(StreamingResponse):
+    """However it ends, it lets go of its snapshot, which an erasure would have to wait for."""
+
+    def __init__(
+        self, chunks: Generator[bytes, None, None], headers: dict[str, str], media_type: str
+    ) -> None:
+        self._chunks, self._lock = chunks, threading.Lock()
+        first = next(chunks)  # Once the answer has begun, a refusal can't be told any more.
+        super().__init__(chain([first], iter(self._next, None)), 200, headers, media_type)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await super().__call__(scope, receive, send)
+        finally:
+            asyncio.get_running_loop().run_in_executor(None, self._close)
+
+    def _next(self) -> bytes | None:
+        with self._lock:
+            return next(self._chunks, None)
+
+    def _close(self) -> None:
+        with self._lock:
+            self._chunks.close()
 
 
 ROUTES = [Route("/exports/{session:path}", export), Route("/bundles/{session:path}", bundle)]

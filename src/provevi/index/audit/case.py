@@ -10,7 +10,7 @@ import msgspec
 import psutil
 
 from provevi.agents.adapter import Adapter
-from provevi.index import live, sessions, signs
+from provevi.index import live, locality, sessions, signs
 from provevi.index.audit.timeline import Timeline
 from provevi.index.index import Index
 from provevi.index.nodes import Node
@@ -94,7 +94,7 @@ class Case:
     def is_settled(self) -> bool:
         """Whether all that its routes will ever bring has come."""
         leaving = time.time() * 1000 < self.row.last_ms + EXIT_MS
-        pid = live.is_local(self.index.db) and self.state.pid
+        pid = locality.is_local(self.index.db) and self.state.pid
         return not self.is_live and not (leaving and pid and psutil.pid_exists(pid))
 
     def load(self, kind: type[S]) -> list[signs.Found[S]]:
