@@ -118,6 +118,7 @@ def backup(file: Path, yes: bool, as_json: bool) -> None:
     """Copy the hub into one file, while it goes on serving."""
     from provevi.hub.backup import make
 
+    _refuse_on_a_cluster()
     with opened() as hub:
         if file.is_file():
             output.insist(f"{file} exists. Overwrite it?", yes)
@@ -143,6 +144,7 @@ def restore(file: Path, dry_run: bool, yes: bool, as_json: bool) -> None:
     from provevi.hub.backup import prepared
     from provevi.hub.hub import default_folder
 
+    _refuse_on_a_cluster()
     with prepared(default_folder(), file) as restoration:
         members, warnings = len(restoration.stores), list(restoration.warnings())
         output.say(f"The backup is intact, and has the stores of {count(members, 'member')}.")
@@ -158,6 +160,17 @@ def restore(file: Path, dry_run: bool, yes: bool, as_json: bool) -> None:
     if as_json:
         found = {"members": members, "aside": aside, "warnings": warnings}
         output.print_json({"applied": not dry_run, **found})
+
+
+def _refuse_on_a_cluster() -> None:
+    from provevi.hub.opening import cluster_from
+
+    if cluster_from():
+        raise WrongCall(
+            "This hub is in PostgreSQL and a bucket, so use their own tools: `pg_dump` and "
+            "`pg_restore` or point-in-time recovery, a copy of the bucket, and a safe place for "
+            "PROVEVI_HUB_KEY. See docs/hub-cluster.md."
+        )
 
 
 COMMANDS = (verify, erase, prune, retention, backup, restore)

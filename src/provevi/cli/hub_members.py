@@ -22,10 +22,15 @@ permission = click.option(
 
 def opened(*, create: bool = False) -> "Hub":
     from provevi.hub.hub import REGISTRY, Hub, default_folder
+    from provevi.hub.opening import cluster_from
 
-    if not (create or (default_folder() / REGISTRY).exists()):
+    if cluster := cluster_from():
+        click.get_current_context().call_on_close(cluster.close)
+        if not (create or cluster.has("registry")):
+            raise ProveviError("There is no hub in that database. `provevi hub serve` makes one.")
+    elif not (create or (default_folder() / REGISTRY).exists()):
         raise ProveviError(f"There is no hub in {default_folder()}. `provevi hub serve` makes one.")
-    return Hub(default_folder())
+    return Hub(default_folder(), cluster=cluster)
 
 
 @click.group()

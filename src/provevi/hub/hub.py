@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from provevi.home import Home
+from provevi.home import Home, random_key
 from provevi.hub import accesses, presence
 from provevi.hub.members import Members
 from provevi.hub.registry import Registry, local
@@ -38,9 +38,14 @@ class Hub:
     def __init__(
         self, folder: Path, *, waits: bool = True, cluster: "Cluster | None" = None
     ) -> None:
-        for each in (folder.parent, folder, *([] if cluster else [folder / "members"])):
-            each.mkdir(mode=0o700, parents=True, exist_ok=True)
-        folder.chmod(0o700)  # The user may have made the folder, to put a config in it.
+        # It has the hub's own locks and notes, and no ledger.
+        self.home = cluster.home("common", folder) if cluster else Home(folder)
+        if cluster:
+            random_key(self.home.note("check.key"))  # It raises if the cluster's key is another.
+        else:
+            for each in (folder.parent, folder, folder / "members"):
+                each.mkdir(mode=0o700, parents=True, exist_ok=True)
+            folder.chmod(0o700)  # The user may have made the folder, to put a config in it.
         self.folder, self.settings = folder, Settings(folder)
         self.cluster = cluster
         connect = (

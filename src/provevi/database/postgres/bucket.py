@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
@@ -11,6 +12,9 @@ from obstore.store import S3Store
 from provevi.database.interface import PATIENCE_MS
 from provevi.database.postgres.session import Session
 from provevi.errors import Unavailable, WrongCall
+
+if TYPE_CHECKING:
+    from obstore.store import S3Config
 
 SIGN = "here"  # An object that each store has. Without it, this isn't the store's bucket.
 POINTER = b"@"  # No zstd frame starts so.
@@ -25,6 +29,8 @@ class Bucket:
         *,
         access_key: str,
         secret_key: str,
+        session_token: str | None = None,
+        prefix: str = "",
         endpoint: str | None = None,
         region: str = "us-east-1",
         seconds: float = 15,
@@ -32,9 +38,13 @@ class Bucket:
         if not (access_key and secret_key):
             raise WrongCall("The bucket needs an access key and a secret key.")
         self.name, patience = name, timedelta(seconds=seconds)
+        config: S3Config = {"endpoint": endpoint} if endpoint else {}
+        if session_token:
+            config["session_token"] = session_token
         self._client = S3Store(
             name,
-            config={"endpoint": endpoint} if endpoint else {},
+            prefix=prefix or None,
+            config=config,
             access_key_id=access_key,
             secret_access_key=secret_key,
             region=region,

@@ -47,6 +47,10 @@ class Cluster:
         (db := self.connect(self._schema(name))).make_schema()
         return db
 
+    def has(self, name: str) -> bool:
+        """Whether that store or schema is there. It makes nothing."""
+        return self.connect(self._schema(name)).format > 0
+
     def connect(self, schema: str) -> Postgres:
         return Postgres(self._pool, schema)
 

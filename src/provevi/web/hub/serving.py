@@ -5,8 +5,9 @@ import resource
 import socket
 import ssl
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import uvicorn
 
@@ -16,6 +17,9 @@ from provevi.hub.hub import SERVING_LOCK, Hub
 from provevi.web.hub.address import Address
 from provevi.web.hub.app import create_app
 from provevi.web.hub.limiting import Rates
+
+if TYPE_CHECKING:
+    from provevi.database.postgres import Cluster
 
 DESCRIPTORS = 65_536
 KEEP_ALIVE_SECONDS = 75  # Longer than the pause between heartbeats, and than proxies' usual 60.
@@ -28,6 +32,7 @@ def serve(
     workers: int,
     rates: Rates,
     ready: Callable[[Hub, Address], None],
+    cluster: "Cluster | None" = None,
 ) -> None:
     """`ready` is called once the port is taken, and before any request is answered."""
     address = address.checked()
@@ -35,7 +40,8 @@ def serve(
         _check_certificate(*tls)
     _allow_descriptors()
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    with Hub(folder, waits=False) as hub, locks.holding(folder / SERVING_LOCK, 2) as turn:
+    alone = nullcontext(0) if cluster else locks.holding(folder / SERVING_LOCK, 2)
+    with Hub(folder, waits=False, cluster=cluster) as hub, alone as turn:
         if turn is None:
             raise ProveviError(f"A hub is already serving {folder}.")
         hub.settings.current()
