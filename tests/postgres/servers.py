@@ -55,7 +55,7 @@ def wait_for(attempt, error, log):
 
 
 @contextmanager
-def postgres(folder):
+def postgres(folder, *settings):
     """Its collation isn't by bytes, and provevi's role is no superuser, as in most places."""
     programs = Path(shutil.which("initdb") or max(glob.glob("/usr/lib/postgresql/*/bin/initdb")))
     data, (port,), password = folder / "postgres", free_ports(1), secrets.token_hex()
@@ -71,7 +71,7 @@ def postgres(folder):
     making += ["--locale=C.UTF-8", "--locale-provider=icu", "--icu-locale=en"]
     subprocess.run([programs, *making, data], check=True, stdout=subprocess.DEVNULL, **as_user)
     command = [programs.with_name("postgres"), "-D", data, "-h", "127.0.0.1", "-p", str(port)]
-    command += ["-k", "", "--fsync=off", "--wal_level=minimal", "--max_wal_senders=0"]
+    command += ["-k", "", "--fsync=off", "--wal_level=minimal", "--max_wal_senders=0", *settings]
     admin, log = f"postgresql://admin:{password}@127.0.0.1:{port}/postgres", folder / "postgres.log"
     with running(command, log, signal.SIGQUIT, **as_user):
         with wait_for(lambda: psycopg.connect(admin), psycopg.OperationalError, log) as db:
