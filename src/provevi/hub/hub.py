@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from provevi.home import Home, random_key
-from provevi.hub import accesses, presence
+from provevi.hub import accesses, moving_marks, presence
 from provevi.hub.members import Members
 from provevi.hub.registry import Registry, local
 from provevi.hub.stores import MemberStore, Pool, Settings
@@ -36,7 +36,12 @@ class Hub:
     """
 
     def __init__(
-        self, folder: Path, *, waits: bool = True, cluster: "Cluster | None" = None
+        self,
+        folder: Path,
+        *,
+        waits: bool = True,
+        cluster: "Cluster | None" = None,
+        is_moving: bool = False,
     ) -> None:
         # It has the hub's own locks and notes, and no ledger.
         self.home = cluster.home("common", folder) if cluster else Home(folder)
@@ -46,6 +51,8 @@ class Hub:
             for each in (folder.parent, folder, folder / "members"):
                 each.mkdir(mode=0o700, parents=True, exist_ok=True)
             folder.chmod(0o700)  # The user may have made the folder, to put a config in it.
+        if not is_moving:
+            moving_marks.check_absent(self.home)
         self.folder, self.settings = folder, Settings(folder)
         self.cluster = cluster
         connect = (
@@ -72,10 +79,10 @@ class Hub:
         ask = partial(self.behind.add, member.id)
         return self._pool.lend(
             member.id,
-            lambda: MemberStore(self._home(member), self.settings, reports, self._waits, ask),
+            lambda: MemberStore(self.home_of(member), self.settings, reports, self._waits, ask),
         )
 
-    def _home(self, member: Member) -> Home:
+    def home_of(self, member: Member) -> Home:
         folder = folder_of(self.folder, member)
         return self.cluster.home(f"member_{member.id}", folder) if self.cluster else Home(folder)
 

@@ -87,6 +87,7 @@ class Ledger:
     def __init__(self, home: Home) -> None:
         home.create()
         self.home = home
+        self.appended = 0  # Entries, through this connection.
         self.db = database.connect(home, "ledger")
         self.inode = self.db.identity
         is_copy = home.is_local and database.is_read_only(home.ledger)
@@ -167,6 +168,7 @@ class Ledger:
             (position + len(rows), previous, source),
         )
         self.db.execute("UPDATE logs SET size = ? WHERE id = ?", (size + len(rows), log.id))
+        self.appended += len(rows)
         return range(first_id, first_id + len(rows))
 
     def put_block(self, source: int, first_entry: int, block: Block, *, loose: bool) -> int:

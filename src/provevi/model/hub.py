@@ -8,7 +8,7 @@ from msgspec import Struct
 from provevi.model.evidence import Verification
 from provevi.model.sync import Flag, Machine
 
-Permission = Literal["activity.read", "admin"]
+Permission = Literal["activity.read", "admin", "metrics"]
 Credential = Literal["token", "otlp", "cookie"]
 Act = Literal["read", "manage"]
 
