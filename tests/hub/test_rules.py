@@ -14,10 +14,11 @@ from tests.hub.rig import bearing, serving
 CANARY = "zebrafinch"
 PUBLIC = {"/healthz", "/sign-in", "/static", "/static/documents"}
 PUBLIC |= {"/members/{member}/static", "/members/{member}/static/documents"}
-MEMBERS = {"ann", "bob", "lead", "root"}
+MEMBERS = {"ann", "bob", "lead", "root", "scraper"}
 ALLOWED = {
     "member": MEMBERS,
     "admin": {"root"},
+    "metrics": {"scraper"},
     "own or reader": {"ann", "lead"},
     "sync": MEMBERS,
     "otlp": MEMBERS | {"otlp only"},
@@ -28,6 +29,7 @@ STRANGERS = ("none", "wrong", "revoked", "rotated", "swapped")
 @pytest.fixture
 def team(hub):
     with serving(hub, rates=Rates(requests=10_000)) as started:
+        started.issued["scraper"] = hub.members.add("scraper", ["metrics"])
         started.work("ann", f"Feed the {CANARY}.")
         yield started
 
@@ -126,6 +128,7 @@ def test_the_rules_fit_the_paths(team):
     for _, path, rule in routes(team):
         assert (rule.name == "public") == (path in PUBLIC), path
         assert (rule.name == "admin") == path.startswith("/api/admin/"), path
+        assert (rule.name == "metrics") == (path == "/metrics"), path
         assert (rule.name == "otlp") == path.startswith("/v1/"), path
         if "{member}" in path:
             assert rule.name in ("public", "admin", "own or reader"), path

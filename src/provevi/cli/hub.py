@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from provevi.cli import hub_keeping, hub_members, options, output
+from provevi.cli import hub_keeping, hub_members, hub_moving, options, output
 from provevi.errors import WrongCall
 
 if TYPE_CHECKING:
@@ -84,5 +84,5 @@ def _announce(opened: "Hub", address: "Address", as_json: bool) -> None:
         click.echo("Add members with `provevi hub member add NAME`.")
 
 
-for command in (hub_members.member, *hub_keeping.COMMANDS):
+for command in (hub_members.member, *hub_keeping.COMMANDS, hub_moving.move):
     hub.add_command(command)

@@ -20,9 +20,7 @@ def move(dry_run: bool, yes: bool, as_json: bool) -> None:
     from provevi.hub.hub import default_folder
 
     if not (cluster := opening.cluster_from()):
-        raise WrongCall(
-            f"Name the cluster in {opening.URL}, {opening.BUCKET} and {opening.KEY}, as for `serve`."
-        )
+        raise WrongCall(f"Name the cluster in {opening.URL}, {opening.BUCKET} and {opening.KEY}.")
     from provevi.hub.moving import prepared
 
     folder = default_folder()

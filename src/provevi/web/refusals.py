@@ -33,7 +33,7 @@ def is_otlp(request: Request) -> bool:
 
 def is_page(request: Request) -> bool:
     below_mount = request.scope["path"].removeprefix(request.scope.get("root_path", ""))
-    return not below_mount.startswith(("/v1/", "/api/", "/sync/"))
+    return not below_mount.startswith(("/v1/", "/api/", "/sync/", "/metrics"))
 
 
 def is_event_stream(start: Message) -> bool:

@@ -13,8 +13,8 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from provevi.hub.crew import Crew
 from provevi.hub.hub import Hub
+from provevi.hub.metrics_crew import MeteredCrew
 from provevi.hub.tending import Tender
 from provevi.web import assets
 from provevi.web.guard import HEALTH
@@ -23,6 +23,7 @@ from provevi.web.hub import (
     evidence,
     guard,
     ingest,
+    metrics,
     mounting,
     pages,
     queries,
@@ -43,8 +44,8 @@ def create_app(
 ) -> Starlette:
     """With no `workers`, all runs in this process."""
     address, bells = (address or Address()).checked(), Bells()
-    crew = Crew(hub, workers, bells.ring, QUEUE_SECONDS, JOB_SECONDS)
-    chores = Crew(hub, min(workers, 1), bells.ring)  # For what can take minutes.
+    crew = MeteredCrew(hub, workers, bells.ring, QUEUE_SECONDS, JOB_SECONDS)
+    chores = MeteredCrew(hub, min(workers, 1), bells.ring)  # For what can take minutes.
     shared = {"hub": hub, "address": address, "bells": bells, "crew": crew, "chores": chores}
     shared["limits"] = Limits(rates or Rates())
 
@@ -61,6 +62,7 @@ def create_app(
         *ingest.ROUTES,
         *signing_in.ROUTES,
         *admin.ROUTES,
+        *metrics.ROUTES,
         *evidence.ROUTES,
         *queries.ROUTES,
         *pages.ROUTES,
@@ -79,6 +81,7 @@ def create_app(
         lifespan=lifespan,
     )
     app.state.hub, app.state.bell, app.state.banner = hub, bells.team, None
+    metrics.watch(app, ingest=crew, housekeeping=chores)
     return app
 
 
