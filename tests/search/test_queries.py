@@ -115,6 +115,22 @@ def test_every_match_of_a_pattern_holds_the_literals_of_one_branch():
     assert matched > 1000
 
 
+@pytest.mark.parametrize("matcher", [Terms(["needle"]), Pattern("needle")])
+@pytest.mark.parametrize(
+    ("before", "shown"),
+    [
+        ("haystack " * 20, "…" + "haystack " * 6),
+        ("haystack/" * 20, "…" + "haystack/" * 6),
+        ("hay/stack " * 20, "…" + "hay/stack " * 6),
+        ("x" * 200, "…" + "x" * 60),
+    ],
+)
+def test_a_snippet_starts_with_a_whole_word_if_it_can(matcher, before, shown):
+    found = matcher.find(f"{before}needle")
+
+    assert found.snippet == f"{shown}needle" and marked(found) == ["needle"]
+
+
 def test_marks_cover_what_matched_whatever_the_spacing():
     chance = random.Random(3)
     for _ in range(300):

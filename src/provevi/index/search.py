@@ -24,6 +24,7 @@ from provevi.model.search import Hit, Order, Query, SearchResult
 PHRASE_POOL = 5  # With several terms, this many times the limit are checked for them side by side.
 ROUNDS = 4  # How often to try the next best few, before all the rest are swept.
 SWEEP_TEXTS = 4000
+SWEEP_STEPS = 5  # It starts this many halvings smaller, as early hits rule out lighter texts.
 TIME_BITS = 44  # With the bits above them, a score is still exact in JavaScript.
 
 
@@ -184,7 +185,8 @@ class _Best:
 
     def _batches(self, scope: Scope, match: Wanted, heaviest: int) -> Iterator[list[Candidate]]:
         rest = scope.candidates(match, NEWEST_FIRST)
-        while batch := list(islice(rest, SWEEP_TEXTS)):
+        halvings = chain(range(SWEEP_STEPS, 0, -1), repeat(0))
+        while batch := list(islice(rest, SWEEP_TEXTS >> next(halvings) or 1)):
             if _rank(self._order, heaviest, batch[0].at_ms) < self._floor():
                 return
             if batch := self._promising(batch):

@@ -13,6 +13,7 @@ PATTERN_BYTES = 64 << 20  # With too little room for its automaton, RE2 is a hun
 Span = tuple[int, int]
 
 _TERM = re.compile(r'"(\s*[^"\s][^"]*+)"(?!\S)|(\S+)')
+_EDGES = re.compile(r"\s"), re.compile(r"\W")
 
 
 class Found(NamedTuple):
@@ -38,22 +39,25 @@ class Terms:
     """Every term as it is written, in any letter case. With none, every text matches."""
 
     def __init__(self, terms: list[str]) -> None:
-        forms = [r"\s+".join(map(re.escape, term.split())) for term in terms]
+        forms = list(map(_form, terms))
         self._each = [re.compile(form, re.IGNORECASE) for form in forms]
         self._in_a_row = re.compile(r"\s+".join(forms), re.IGNORECASE)
         self._any = re.compile("|".join(sorted(forms, key=len, reverse=True)), re.IGNORECASE)
         self._ascii = [word.lower() for term in terms for word in term.split() if word.isascii()]
+        self._phrases = [re.compile(_form(t.lower())) for t in terms if t.isascii() and " " in t]
 
     def find(self, text: str) -> Found | None:
         if text.isascii():  # Most texts are refused here, several times faster than by a pattern.
             lowered = text.lower()
             if not all(word in lowered for word in self._ascii):
                 return None
+            if not all(phrase.search(lowered) for phrase in self._phrases):
+                return None
         if not all(pattern.search(text) for pattern in self._each):
             return None
         exact = self._in_a_row.search(text)
         first = exact or self._any.search(text)
-        start, end = _window(first.start() if first else 0)
+        start, end = _window(text, first.start() if first else 0)
         spans = (found.span() for found in self._any.finditer(text, start, end))
         return Found(*_snippet(text, start, end, spans), bool(exact))
 
@@ -88,11 +92,18 @@ class Pattern:
 
         matches = [first, *self._regex.finditer(data, first.end(), reach)]
         spans = ((place(found.start()), place(found.end())) for found in matches)
-        return Found(*_snippet(text, *_window(at), spans))
+        return Found(*_snippet(text, *_window(text, at), spans))
 
 
-def _window(at: int) -> Span:
-    return max(0, at - SNIPPET_BEFORE), at + SNIPPET_AFTER
+def _form(term: str) -> str:
+    return r"\s+".join(map(re.escape, term.split()))
+
+
+def _window(text: str, at: int) -> Span:
+    """It starts after a space if it can, or else between words, and only then inside one."""
+    start = max(0, at - SNIPPET_BEFORE)
+    edges = (edge.search(text, start - 1, at) for edge in _EDGES if start)
+    return next((edge.end() for edge in edges if edge), start), at + SNIPPET_AFTER
 
 
 def _snippet(text: str, start: int, end: int, spans: Iterable[Span]) -> tuple[str, list[Span]]:
