@@ -2,14 +2,14 @@ import io
 import re
 import shlex
 import zipfile
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from provevi.api import documents
 from provevi.api.erasing import secret
 from provevi.documents import labels, outline
-from provevi.index import nodes
+from provevi.index import nodes, transcript
 from tests import feed
 from tests.documents import scenes
 from tests.transcripts import Transcript, otlp_logs, tool_use
@@ -73,6 +73,29 @@ def test_a_long_session_is_drawn_only_where_it_is_read(owner, record, store):
 
     assert "Answer 0." in first.text and "Answer 50." not in first.text
     assert "Answer 50." in linked.text and "Answer 0." not in linked.text
+
+
+@pytest.mark.parametrize(
+    ("is_live", "step", "drawn"), [(False, None, 0), (False, 30, 30), (True, None, 59)]
+)
+def test_a_very_long_session_comes_with_only_the_turns_near_its_first_screen(
+    owner, record, store, monkeypatch, is_live, step, drawn
+):
+    record(scenes.long(60, start=datetime.now(UTC) - timedelta(days=0 if is_live else 1)))
+    address = "/sessions/s1" + (f"?at={scenes.find(store, f'Step {step}.')}" if step else "")
+    parts = re.compile(r'id="part-\w+" data-version="\w+" data-period="[\d ]+"')
+    whole = owner.get(address).text
+    monkeypatch.setattr(transcript, "WHOLE_ACTIVITIES", 100)
+    monkeypatch.setattr(transcript, "NEAR_ACTIVITIES", 20)
+
+    first = owner.get(address).text
+
+    assert f"Answer {drawn}." in first and 4 < len(parts.findall(first)) < 20
+    assert set(parts.findall(first)) < set(parts.findall(whole))
+    for said_of_the_whole in ("Timeline<span>", "</b> context", "Time in tools"):
+        assert said_of_the_whole in whole and said_of_the_whole not in first
+    assert "data-partial" in first and "data-partial" not in whole
+    assert owner.get("/sessions/s1?at=0123456789abcdef").status_code == 404
 
 
 def test_subagents_nested_beyond_reason_are_shown(owner, record, store):

@@ -25,6 +25,7 @@ SUFFIXES: dict[Format, str] = {"markdown": ".md", "jsonl": ".jsonl", "html": ".h
 
 # Quoting doesn't keep an id from being read as an option, or a control code from a terminal.
 _RESUMABLE = re.compile(r"\w[\w.:-]*")
+_NO_ACTIVITY = "This session has no such activity."
 
 
 def export(
@@ -57,13 +58,21 @@ def transcript(store: Store, session: str, excerpt: Excerpt | None = None) -> Tr
 
 
 @query
+def opening(store: Store, session: str, at: str = "") -> Transcript:
+    """Return enough for a first screen, which shows the activity `at` if that is given."""
+    row, wanted = _row(store, session), _activity_id(at) if at else None
+    found = transcripts.opening(store.index, row, store.prices(), wanted)
+    found.resume_command = _resume_command(row)
+    return found
+
+
+@query
 def activity(store: Store, session: str, activity: str) -> tuple[str, Activity]:
     """Return the session's agent and one activity with its texts, without loading the rest."""
     row = _row(store, session)
-    is_id = re.fullmatch("[0-7][0-9a-f]{15}", activity)
-    if is_id and (found := transcripts.one(store.index, row, store.prices(), int(activity, 16))):
+    if found := transcripts.one(store.index, row, store.prices(), _activity_id(activity)):
         return row.agent, found
-    raise NotFound("This session has no such activity.")
+    raise NotFound(_NO_ACTIVITY)
 
 
 def text(store: Store, session: str, of: str, field: str) -> str:
@@ -91,6 +100,12 @@ def _load(store: Store, row: SessionRow) -> Transcript:
 def _row(store: Store, session: str) -> SessionRow:
     (row,) = store.select(Filters(session=session)).sessions.values()
     return row
+
+
+def _activity_id(shown: str) -> int:
+    if not re.fullmatch("[0-7][0-9a-f]{15}", shown):
+        raise NotFound(_NO_ACTIVITY)
+    return int(shown, 16)
 
 
 def _resume_command(row: SessionRow) -> str | None:

@@ -40,6 +40,8 @@ class Drawing:
         return macro("overview.html", "header")(self, state, self._chart)
 
     def overview(self) -> Markup:
+        if not self.outline.transcript.is_whole:
+            return macro("overview.html", "overview")(self, None, (), ())
         strips, tools = timeline.strips(self.outline), timeline.tool_times(self.outline)
         return macro("overview.html", "overview")(self, self._chart, strips, tools)
 
@@ -108,7 +110,7 @@ class Drawing:
 
     @cached_property
     def _chart(self) -> timeline.Chart | None:
-        return timeline.chart(self.outline)
+        return timeline.chart(self.outline) if self.outline.transcript.is_whole else None
 
 
 def clipper(words: Iterable[str] = ()) -> Clipper:

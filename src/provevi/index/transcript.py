@@ -1,5 +1,6 @@
 """Load a session for reading, with its texts left in the ledger."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
@@ -14,6 +15,9 @@ from provevi.model.transcripts import Excerpt, Texts, Transcript
 from provevi.model.views import Activity
 from provevi.pricing.prices import Prices
 
+WHOLE_ACTIVITIES = 1000  # A session with no more than this is quick to load at once.
+NEAR_ACTIVITIES = 150  # On each side of the place where reading starts: several screens.
+
 
 def load(
     index: Index, row: SessionRow, prices: Prices, excerpt: Excerpt | None = None
@@ -24,7 +28,34 @@ def load(
     for turn in _turns(nodes.load(index.db, row, excerpt.first_ms, last_ms=last_ms)):
         if (excerpt.onward and ordered) or any(f"{n.id:016x}" in excerpt.around for n in turn):
             ordered += turn
-    return _transcript(index, row, prices, ordered)
+    return replace(_transcript(index, row, prices, ordered), is_whole=False)
+
+
+def opening(index: Index, row: SessionRow, prices: Prices, at: int | None) -> Transcript:
+    """Of a long session, return only the turns near `at`, or its start, or its end if it is live.
+
+    They lack what a subagent went on to do in the background after the last of them.
+    """
+    db = index.db
+    query = "SELECT at_ms FROM activities WHERE session = ? ORDER BY at_ms"
+    times = [at_ms for (at_ms,) in db.execute(query, (row.id,))]
+    if len(times) <= WHOLE_ACTIVITIES:
+        return load(index, row, prices)
+    if at is None:
+        at_ms = FOREVER_MS if any(live.live_sessions(db, [row])) else 0
+    else:
+        at_ms = db.execute("SELECT at_ms FROM activities WHERE id = ?", (at,)).get or 0
+    place = bisect_left(times, at_ms)
+    near = times[max(0, place - NEAR_ACTIVITIES) : place + NEAR_ACTIVITIES]
+    turns = "SELECT at_ms FROM activities WHERE session = ? AND kind = 'turn' AND at_ms"
+    before = db.execute(f"{turns} <= ? ORDER BY at_ms DESC LIMIT 1", (row.id, near[0])).get
+    after = db.execute(f"{turns} > ? ORDER BY at_ms LIMIT 1", (row.id, near[-1])).get
+    first_ms = (before or 0) if place > NEAR_ACTIVITIES else 0
+    loaded = nodes.load(db, row, first_ms, last_ms=after - 1 if after else FOREVER_MS)
+    ordered = [n for turn in _turns(loaded) if turn and turn[0].at_ms >= first_ms for n in turn]
+    if at is not None and all(node.id != at for node in ordered):
+        return load(index, row, prices)
+    return replace(_transcript(index, row, prices, ordered), is_whole=False)
 
 
 def one(index: Index, row: SessionRow, prices: Prices, activity: int) -> Activity | None:

@@ -27,3 +27,4 @@ class Transcript(Struct):
     read: Callable[[Sequence[Activity]], list[Texts]]  # It needs the store to be still open.
     side_calls: set[str]  # The model calls that don't carry a conversation on.
     resume_command: str | None = None  # Quoted for a POSIX shell.
+    is_whole: bool = True

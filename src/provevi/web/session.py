@@ -31,7 +31,7 @@ def session(request: Request) -> Response:
 
     at = request.query_params.get("at", "")
     with opened(request) as store:
-        transcript = documents.transcript(store, request.path_params["session"])
+        transcript = documents.opening(store, request.path_params["session"], at)
         outline = Outline(transcript)
         drawing, parts = _drawing(request, outline, at), outline.threads[MAIN]
         if at:

@@ -1,7 +1,7 @@
 // A session's page.
 
 import "./session_keys.js";
-import { follow, goTo, watch } from "./session_loading.js";
+import { complete, follow, goTo, watch } from "./session_loading.js";
 import { copy, isLive, keepingPlace, makeCurrent, markWords, reveal, session, showPlace, toEnd } from "./session_places.js";
 
 const menu = session.querySelector(".menu");
@@ -66,6 +66,7 @@ addEventListener("hashchange", () => location.hash !== "#main" && land());
 if (document.readyState !== "complete") {
   addEventListener("load", () => session.querySelector(".is-current mark")?.scrollIntoView({ block: "center" }));
 }
+if ("partial" in session.dataset) complete();
 land();
 showPlace();
 watch();

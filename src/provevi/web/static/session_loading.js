@@ -115,6 +115,14 @@ const renew = inTurn(async () => {
   renewalMs = performance.now() - start;
 });
 
+/** A long session's page comes with only the turns near its first screen. */
+export const complete = inTurn(async () => {
+  const start = performance.now();
+  show(await getOrReload(session.dataset.renewed));
+  renewalMs = performance.now() - start;
+  delete session.dataset.partial;
+});
+
 /** A session mostly changes at its end, so that comes first. The rest costs more in a long one. */
 export const follow = inTurn(async () => {
   renewal ??= setTimeout(renew, Math.min(4 * renewalMs, 2000));
