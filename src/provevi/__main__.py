@@ -16,8 +16,8 @@ def main() -> None:
 
 
 def run_command() -> None:
-    # Collecting while modules load, and again on the way out, is a tenth of a short command.
-    gc.set_threshold(20_000)
+    # A short command ends with some 40,000 objects. Collecting them would be a tenth of its time.
+    gc.set_threshold(100_000)
     from provevi.cli.main import run
 
     try:

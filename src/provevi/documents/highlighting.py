@@ -3,7 +3,8 @@
 import time
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import pairwise
+from itertools import groupby, pairwise
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from markupsafe import Markup, escape
@@ -80,6 +81,8 @@ def by_line(text: str, language: str) -> list[list[Token]]:
 
 def markup(tokens: Sequence[Token], marks: Sequence[tuple[int, int]] = ()) -> Markup:
     """`marks` are stretches of the text to set off as changed."""
+    if not marks:
+        return Markup("".join(_span(*token) for token in tokens))
     pieces, at = [], 0
     for style, text in tokens:
         edges = {edge - at for mark in marks for edge in mark if at < edge < at + len(text)}
@@ -87,22 +90,33 @@ def markup(tokens: Sequence[Token], marks: Sequence[tuple[int, int]] = ()) -> Ma
         for start, end in pairwise(cuts):
             is_marked = any(first <= at + start < last for first, last in marks)
             classes = f"{style} changed".strip() if is_marked else style
-            shown = escape(text[start:end])
-            pieces.append(f'<span class="{classes}">{shown}</span>' if classes and shown else shown)
+            pieces.append(_span(classes, text[start:end]))
         at += len(text)
     return Markup("".join(pieces))
 
 
+def _span(classes: str, text: str) -> str:
+    return f'<span class="{classes}">{escape(text)}</span>' if classes and text else escape(text)
+
+
 def _tokens(text: str, language: str) -> Iterator[Token]:
+    """Neighbours of one class come as one."""
+    for style, run in groupby(_lexed(text, language), itemgetter(0)):
+        yield style, "".join(map(itemgetter(1), run))
+
+
+def _lexed(text: str, language: str) -> Iterator[Token]:
     """Together they are the text, whatever the lexer makes of it."""
     done, start = 0, text[:MOST_CHARACTERS]
     name = _LANGUAGES.get(language.lower())
     if name and max(map(len, start.split("\n"))) <= LONGEST_LINE:
         found = _lexer(name).get_tokens_unprocessed(start + "\n")
-        deadline = time.thread_time() + MOST_SECONDS
+        # The thread's own clock costs a system call, and can't be ahead of the wall's.
+        soonest, deadline = time.monotonic() + MOST_SECONDS, time.thread_time() + MOST_SECONDS
         for _, kind, piece in found:
             piece = piece[: len(start) - done]
-            if time.thread_time() > deadline or not text.startswith(piece, done):
+            is_late = time.monotonic() > soonest and time.thread_time() > deadline
+            if is_late or not text.startswith(piece, done):
                 break
             yield _style(kind), piece
             done += len(piece)

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import get_args
 
 from provevi.database import AMONG, Connection, among
@@ -15,6 +16,7 @@ from provevi.model.facts import (
     RETRIED_MS,
     SOME_CALL,
     UNCLAIMED,
+    Detail,
     Kind,
     Status,
 )
@@ -35,15 +37,13 @@ class Node:
         self.owner = owner
         self.claims: list[Claim] = claims.in_order(claims.decode(saved), owner)
         self.fact = fact = claims.derive(self.claims, owner)
-        self.details = dict(fact.details or {})
-        if fact.kind == "tool_call" and not fact.supporting:
-            self.details |= approvals.details(fact, self.claims)
-        retried_ms = int(self.details.pop(RETRIED_MS, 0))
-        self.at_ms = retried_ms or fact.started_ms or fact.ended_ms or 0
+        told = fact.details or {}
+        self.is_run = RUN_STARTED_MS in told
+        self.at_ms = int(told.get(RETRIED_MS, 0)) or fact.started_ms or fact.ended_ms or 0
         self.ended_ms = fact.ended_ms
         self.status: Status = fact.status or "unfinished"
         name = fact.name or ("subagent" if fact.kind == "subagent" else "unknown")
-        stray = UNCLAIMED if self.details.pop(UNCLAIMED, False) else ORPHAN
+        stray = UNCLAIMED if told.get(UNCLAIMED) else ORPHAN
         self.label: tuple[Kind, str] = ("event", stray) if fact.supporting else (fact.kind, name)
         self.parent: Node | None = None
         self.children: list[Node] = []
@@ -61,9 +61,14 @@ class Node:
             yield node
             node = node.parent
 
-    @property
-    def is_run(self) -> bool:
-        return RUN_STARTED_MS in self.details
+    @cached_property
+    def details(self) -> dict[str, Detail]:
+        found = dict(self.fact.details or {})
+        if self.label[0] == "tool_call":
+            found |= approvals.details(self.fact, self.claims)
+        found.pop(RETRIED_MS, None)
+        found.pop(UNCLAIMED, None)
+        return found
 
     @property
     def root(self) -> "Node":
@@ -129,6 +134,7 @@ def _link(nodes: dict[int, Node], ids: dict[str, int]) -> list[Node]:
     """Hang each node under the closest parent that exists, and return the roots."""
     by_time = sorted(nodes.values(), key=Node.order)
     turns = [node for node in by_time if node.label[0] == "turn"]
+    starts = [turn.at_ms for turn in turns]
     roots: list[Node] = []
     last_calls: dict[str | None, Node] = {}  # For each thread, of those that the model issued.
     for node in by_time:
@@ -141,7 +147,7 @@ def _link(nodes: dict[int, Node], ids: dict[str, int]) -> list[Node]:
             node.is_adrift = bool(named) and node.fact.parent != SOME_CALL
         if node.fact.kind not in ("turn", "event") and node.at_ms:
             # With no parent named, work belongs to the turn in which it began.
-            before = bisect_right(turns, node.at_ms, key=lambda turn: turn.at_ms)
+            before = bisect_right(starts, node.at_ms)
             named += turns[before - 1 : before]
         for up in named:
             if up and up is not node and not (node.children and node in up.ancestors()):

@@ -9,6 +9,7 @@ import msgspec
 from provevi.index import claims, gaps, sessions, signs
 from provevi.index.audit.case import Case, Note, has, tally
 from provevi.index.index import Index
+from provevi.index.nodes import Node
 from provevi.index.selection import to_time
 from provevi.ledger.header import recorded_ms
 from provevi.model.audit import ExpectedGap, Finding, FindingKind
@@ -66,13 +67,15 @@ def declared_gaps(case: Case) -> Iterator[Note]:
     for route, reports in case.adapter.reports.items():
         if route not in case.routes and route != "stream":  # That one only repeats the others.
             yield case.gap(f"no_{route}_route", f"Without the {route} route: {reports}.")
+    alike: dict[object, list[Node]] = defaultdict(list)
+    for node in case.nodes:
+        if not (fact := node.fact).supporting:
+            is_single = len(node.claims) == 1
+            alike[(fact.kind, node.claims[0].route, fact.gaps) if is_single else node].append(node)
     found = Counter[Gap]()
-    alike: dict[object, list[Gap]] = {}
-    for node in (node for node in case.nodes if not node.fact.supporting):
-        key = node.fact.kind, *((claim.route, claim.fact.gaps) for claim in node.claims)
-        if key not in alike or len(node.claims) > 1:
-            alike[key] = [Gap(*each) for each in gaps.of(node.fact, node.claims).items()]
-        found.update(alike[key])
+    for same in alike.values():
+        for each in gaps.of(same[0].fact, same[0].claims).items():
+            found[Gap(*each)] += len(same)
     for gap, number in found.items():
         yield case.gap(gap.name, f"Not reported: {gap.text}.", number)
 
