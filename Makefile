@@ -10,13 +10,16 @@ include tests/browser/tools.mk
 include tests/postgres/tools.mk
 
 .DEFAULT_GOAL := run
-.PHONY: run test test-browser test-faults test-postgres test-agents test-all lint bench sandbox-tools
+.PHONY: run test test-commands test-browser test-faults test-postgres test-agents test-all lint bench sandbox-tools
 
 run: $(PROJECT)
 	$(BIN)/provevi up $(ARGS)
 
 test: $(DEV)
-	$(BIN)/pytest -n auto $(ARGS)
+	$(BIN)/pytest -n auto -m 'not (commands or browser or faults or agents)' $(ARGS)
+
+test-commands: $(DEV)
+	$(BIN)/pytest -n auto -m commands $(ARGS)
 
 test-browser: chromium $(DEV) $(AXE)
 	$(BIN)/pytest -n auto -m browser tests/browser $(ARGS)
@@ -30,7 +33,7 @@ test-postgres: postgresql $(WEED) $(DEV)
 test-agents: sandbox-tools $(DEV) $(AGENTS) phoenix tlog-check witness
 	$(BIN)/pytest -n auto -m agents $(ARGS)
 
-test-all: test test-browser test-faults test-postgres test-agents
+test-all: test test-commands test-browser test-faults test-postgres test-agents
 
 lint: $(DEV)
 	$(BIN)/ruff check

@@ -29,6 +29,14 @@ FOREIGN = ("FORCE_COLOR", "TRACEPARENT", "TRACESTATE")
 FOREIGN_PREFIXES = ("PROVEVI_", "CLAUDE", "ANTHROPIC", "CODEX", "OPENAI", "GEMINI", "OTEL_", "XDG_")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        is_process = "cli" in item.fixturenames or item.path.parent.name in ("recorder", "run")
+        if is_process and not any(map(item.get_closest_marker, ("agents", "browser", "faults"))):
+            item.add_marker("commands")
+
+
 @pytest.fixture(autouse=True)
 def user(tmp_path_factory, monkeypatch):
     """The scratch user's home folder."""

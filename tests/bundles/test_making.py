@@ -154,7 +154,7 @@ def test_a_shared_trace_shows_only_its_own_spans(store, path):
         with bundling.opened(path) as found:
             assert feed.totals(found) == feed.totals(store, session=name)
             assert feed.outline(found, name) == feed.outline(store, name)
-            assert [hit.session for hit in found.search("From").hits] == [name]
+            assert [hit.session for hit in feed.search(found, "From").hits] == [name]
     SessionErasure(store, "alpha", "alpha asked").carry_out()
     bundling.save(store, "bravo", path, Disclosure(reasons=True))
     assert b"alpha" not in everything(path)
