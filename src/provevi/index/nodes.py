@@ -95,7 +95,7 @@ def load(
     start_ms, wanted = since_ms, set(also)
     latest_turn = """
         SELECT id, at_ms FROM activities WHERE session = ? AND at_ms <= ? AND kind = 'turn'
-        ORDER BY at_ms DESC LIMIT 1
+        ORDER BY at_ms DESC, id LIMIT 1
     """
     if since_ms and (turn := db.execute(latest_turn, (session.id, since_ms)).get):
         if whole_turn:
