@@ -24,6 +24,15 @@ async function untilReadable() {
 window.meters = {
   readable: location.pathname.startsWith("/sessions/") && untilReadable(),
 
+  async whole() {
+    while (document.querySelector("#session[data-partial]")) {
+      if (performance.now() > PATIENCE_MS) throw new Error("The rest of the page never came.");
+      await frame();
+    }
+    await painted();
+    return performance.now();
+  },
+
   /** Return each frame's length, and how many frames showed a part that wasn't loaded yet. */
   async scroll({ seconds, pixelsPerSecond }) {
     const gaps = new Set();

@@ -84,11 +84,12 @@ def _in_chromium(origin, token, marks):
 
         def read(session):
             page.goto(f"/sessions/{session}")
-            return page.evaluate("meters.readable")
+            return page.evaluate("meters.readable"), page.evaluate("meters.whole()")
 
-        first, *later = (read(marks.huge) for _ in range(1 + RUNS))
+        readable, whole = zip(*(read(marks.huge) for _ in range(1 + RUNS)), strict=True)
         label = "`HUGE` until readable, first / later"
-        yield row(label, first, percentile(later, 50), under=READABLE_MS)
+        yield row(label, readable[0], percentile(readable[1:], 50), under=READABLE_MS)
+        yield row("… until its timeline has followed", whole[0], percentile(whole[1:], 50))
         frames, blank = page.evaluate("(plan) => meters.scroll(plan)", SCROLL)
         ranks = [percentile(frames, rank) for rank in (50, 95)]
         yield row("… a frame while scrolling, p50 / p95", *ranks, under=FRAME_MS)

@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from provevi.api import documents
+from provevi.index.transcript import WHOLE_ACTIVITIES
 from tests.browser.rig import assert_accessible, assert_fits_a_phone
 from tests.documents import scenes
 from tests.transcripts import Transcript, encode, tool_use
@@ -87,6 +88,26 @@ def test_the_timeline_and_scrolling_load_what_they_reach(page, record):
     expect(page.locator(".timeline [aria-current]")).to_contain_text("Step 40.")
     page.evaluate("scrollTo(0, 1e6)")
     expect(page.get_by_text("Answer 59.")).to_be_in_viewport()
+
+
+def test_the_rest_of_a_very_long_session_follows_and_moves_nothing(page, record, store):
+    record(scenes.long(turns := WHOLE_ACTIVITIES // 3))
+    at, held = scenes.find(store, "Step 150."), []
+    page.route("**/transcripts/s1", lambda route: held.append(route))
+    with page.expect_request("**/transcripts/s1"):
+        page.goto(f"/sessions/s1?at={at}")
+    expect(page.get_by_text("Answer 150.")).to_be_in_viewport()
+    expect(page.locator(".timeline")).to_have_count(0)
+    place = page.locator(".is-current").bounding_box()["y"]
+
+    held[0].continue_()
+
+    expect(page.locator("#parts > .part")).to_have_count(turns)
+    expect(page.locator(".timeline [aria-current]")).to_contain_text("Step 150.")
+    assert page.locator(".is-current").bounding_box()["y"] == pytest.approx(place, abs=1)
+    page.unroute("**/transcripts/s1")
+    page.goto(f"/sessions/s1#{scenes.find(store, 'Step 300.')}")
+    expect(page.get_by_text("Answer 300.")).to_be_in_viewport()
 
 
 def test_the_keys_move_open_and_copy(page, record, store, origin):

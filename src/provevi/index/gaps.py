@@ -12,6 +12,8 @@ def of(fact: Fact, found: Sequence[Claim]) -> dict[str, str]:
     """Return the gaps that all its routes have for its kind, and those that its records show."""
     adapter = registry.get(found[0].agent)
     declared = [adapter.gaps.get(claim.route, ()) if adapter else () for claim in found]
+    if len(found) == 1 and not found[0].fact.gaps:  # As most are, so it is worth a short cut.
+        return {gap.name: gap.text for gap in declared[0] if gap.of_each == fact.kind}
     common = [{gap.name for gap in gaps if gap.of_each == fact.kind} for gaps in declared]
     shared = set.intersection(*common)
     # An output that one route has cut may be whole on another.
