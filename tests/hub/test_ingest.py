@@ -41,7 +41,7 @@ def hits(team, name, words):
 
 def test_telemetry_is_redacted_kept_and_searchable_at_once(team):
     config = '[privacy]\npatterns = ["plum-[0-9]+"]\nexclude = ["/code/private"]\n'
-    (team.hub.folder / "config.toml").write_text(config)
+    team.hub.settings.set(config.encode())
 
     team.work("ann", f"Deploy with {KEY} and plum-1234.")
 
@@ -50,7 +50,7 @@ def test_telemetry_is_redacted_kept_and_searchable_at_once(team):
         stored = b"".join(record.data for record in feed.records(store))
         assert store.ledger.is_signed()
     assert b"Deploy" in stored and KEY.encode() not in stored and b"plum-1234" not in stored
-    assert team.hub.settings.unused() == ["privacy.exclude"]
+    assert [each.split()[0] for each in team.hub.settings.warnings()] == ["`privacy.exclude`"]
 
 
 def test_a_request_that_is_sent_again_counts_once(team):

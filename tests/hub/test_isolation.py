@@ -92,7 +92,7 @@ def test_a_path_is_never_looked_up_on_the_hubs_machine(team, route, monkeypatch)
 
 
 def test_a_fault_tells_only_an_admin_of_the_hubs_files_and_settings(team):
-    (team.hub.folder / "config.toml").write_text('[privacy]\npatterns = ["zebrafinch-("]\n[usage')
+    team.hub.settings.set(b'[privacy]\npatterns = ["zebrafinch-("]\n[usage')
 
     answers = [team.send("ann", "/v1/logs", turn("Go on."))]
     answers += [team.get("ann", path) for path in ("/", "/api/usage", "/members/ann/api/usage")]
@@ -103,7 +103,7 @@ def test_a_fault_tells_only_an_admin_of_the_hubs_files_and_settings(team):
 
 
 def test_the_evidence_page_is_about_the_member_and_not_the_hubs_machine(team):
-    (team.hub.folder / "config.toml").write_text('[anchors.vault]\nfolder = "/code/vault"\n')
+    team.hub.settings.set(b'[anchors.vault]\nfolder = "/code/vault"\n')
 
     page = team.get("ann", "/members/ann/evidence").text
 

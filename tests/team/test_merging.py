@@ -112,7 +112,7 @@ def test_a_change_of_prices_or_an_erasure_shows_in_the_next_answer(team):
     give(team.hub, "ann", Transcript("s1").turn("Feed the zebrafinch."))
     assert answer(team, "lead", "/api/usage")["totals"]["cost_usd"] == 0.00021
 
-    team.hub.settings.home.config.write_text(f'[prices."{MODEL}"]\ninput = 0\noutput = 1000000\n')
+    team.hub.settings.set(f'[prices."{MODEL}"]\ninput = 0\noutput = 1000000\n'.encode())
     assert answer(team, "lead", "/api/usage")["totals"]["cost_usd"] == 10
 
     erased = team.send("root", "/api/admin/members/ann/erase", {"session": "s1", "reason": "Asked"})

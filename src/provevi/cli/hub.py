@@ -68,10 +68,8 @@ def serve(
 
 def _announce(opened: "Hub", address: "Address", as_json: bool) -> None:
     first = opened.members.add_first_admin()
-    for name in opened.settings.unused():
-        output.say(
-            f"`{name}` in {opened.settings.home.config} has no effect on a hub.", fg="yellow"
-        )
+    for warning in opened.settings.warnings():
+        output.say(warning, fg="yellow")
     if as_json:
         admin = {"admin": first and first.member.name, "token": first and first.token}
         output.print_json({"url": address.url, "folder": str(opened.folder), **admin})
@@ -82,6 +80,24 @@ def _announce(opened: "Hub", address: "Address", as_json: bool) -> None:
         click.echo(f"The token of its admin, {first.member.name}, is shown only now:")
         click.echo(f"  {first.token}")
         click.echo("Add members with `provevi hub member add NAME`.")
+
+
+@hub.command("config")
+@click.argument("file", type=FILE, required=False)
+@options.as_json
+def configure(file: Path | None, as_json: bool) -> None:
+    """Show the settings that hold for everyone, or replace them with a TOML file."""
+    from provevi import config
+
+    with hub_members.opened(create=bool(file)) as opened:
+        if file:
+            config.load(file)
+            opened.settings.set(file.read_bytes())
+        text = opened.settings.text().decode(errors="replace")
+    if as_json:
+        output.print_json({"config": text})
+    else:
+        click.echo("\n".join(map(output.safe, text.splitlines())) or "# The defaults apply.")
 
 
 for command in (hub_members.member, *hub_keeping.COMMANDS, hub_moving.move):

@@ -23,7 +23,7 @@ dry_run = click.option("--dry-run", is_flag=True, help="Only show what would hap
 @options.as_json
 def verify(member: str | None, as_json: bool) -> None:
     """Check each member's log, and their machines' logs."""
-    from provevi.hub import verifying
+    from provevi.hub import mirror_verifying, verifying
 
     with opened() as hub:
         result = verifying.verify(hub, member)
@@ -35,6 +35,8 @@ def verify(member: str | None, as_json: bool) -> None:
         for problem in [*found.problems, *found.unchecked][:PROBLEMS_ON_SCREEN]:
             where = "" if problem.seq is None else f"entry {problem.seq}: "
             click.echo(output.safe(f"    {where}{problem.what}"))
+        for gap in mirror_verifying.gaps(found):
+            click.echo(output.safe(f"    not shown: {gap}"))
         for flag in result.flags.get(name, ()):
             click.echo(output.safe(f"    flagged on {flag.at:%Y-%m-%d}: {flag.what}"))
     sys.exit(0 if result.ok else 1)

@@ -1,7 +1,7 @@
 """Share workers fairly among the members."""
 
 import asyncio
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
@@ -40,7 +40,6 @@ class Crew:
         job_seconds: float | None = None,
     ) -> None:
         self._hub, self._changed = hub, changed
-        self.jobs_done = Counter[int]()  # For each member.
         self._queue_seconds, self._job_seconds = queue_seconds, job_seconds
         self._workers = [Worker(hub) for _ in range(processes)]
         self._idle = SimpleQueue[Worker]()
@@ -69,22 +68,24 @@ class Crew:
         *args: P.args,
         **_: P.kwargs,
     ) -> T:
-        async with self._turn(member):
-            loop, job = asyncio.get_running_loop(), (work, member, args)
+        return cast(T, await self.run_within(self._queue_seconds, (work, member, args)))
+
+    async def run_within(self, queue_seconds: float | None, job: Job) -> object:
+        async with self._turn(member := job[1], queue_seconds):
+            loop = asyncio.get_running_loop()
             outcome = await loop.run_in_executor(self._threads, self._perform, job)
-        self.jobs_done[member.id] += 1
         if outcome.is_behind:
             self._hub.behind.add(member.id)
         if outcome.error:
             raise outcome.error
         self._changed(member, outcome.cursor or "")
-        return cast(T, outcome.value)
+        return outcome.value
 
     @asynccontextmanager
-    async def _turn(self, member: Member) -> AsyncIterator[None]:
+    async def _turn(self, member: Member, seconds: float | None) -> AsyncIterator[None]:
         try:
             async with (
-                asyncio.timeout(self._queue_seconds) as waiting,
+                asyncio.timeout(seconds) as waiting,
                 self._turns[member.id],
                 self._places,
             ):

@@ -1,16 +1,19 @@
 """A hub's folder: its registry, and one ordinary store for each member."""
 
-from collections.abc import Iterable
-from contextlib import AbstractContextManager
-from functools import partial
+import hashlib
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from provevi.errors import Unavailable
 from provevi.home import Home, random_key
 from provevi.hub import accesses, moving_marks, presence
 from provevi.hub.members import Members
 from provevi.hub.registry import Registry, local
-from provevi.hub.stores import MemberStore, Pool, Settings
+from provevi.hub.settings import Settings
+from provevi.hub.stores import MemberStore, Pool
 from provevi.model.hub import Accesses, Member
 
 if TYPE_CHECKING:
@@ -32,7 +35,7 @@ class Hub:
     """For any number of threads, and of processes that each have their own.
 
     Unless it `waits`, a query leaves out the batch that a worker is indexing just then, and raises
-    `Indexing` if there is much more. With a `cluster`, the folder only holds settings.
+    `Indexing` if there is much more. With a `cluster`, the folder needn't exist.
     """
 
     def __init__(
@@ -53,7 +56,7 @@ class Hub:
             folder.chmod(0o700)  # The user may have made the folder, to put a config in it.
         if not is_moving:
             moving_marks.check_absent(self.home)
-        self.folder, self.settings = folder, Settings(folder)
+        self.folder, self.settings = folder, Settings(self.home)
         self.cluster = cluster
         connect = (
             cluster.database("registry").twin if cluster else partial(local, folder / REGISTRY)
@@ -62,6 +65,7 @@ class Hub:
         self.members = Members(self.registry)
         self._pool, self._waits = Pool(), waits
         self.behind = set[int]()  # The members whose index this process has found far behind.
+        self._told: dict[int, str] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -85,6 +89,29 @@ class Hub:
     def home_of(self, member: Member) -> Home:
         folder = folder_of(self.folder, member)
         return self.cluster.home(f"member_{member.id}", folder) if self.cluster else Home(folder)
+
+    @cached_property
+    def tag(self) -> str | None:
+        """What replicas have in common, and other hubs don't."""
+        return hashlib.sha256(self.cluster.key + b"tag").hexdigest()[:12] if self.cluster else None
+
+    def tell(self, member: Member, cursor: str) -> None:
+        """Let every replica know how far the member's index is."""
+        if self.cluster and self._told.get(member.id) != cursor:
+            with suppress(Unavailable):  # Those who listen have noticed the outage too.
+                self.cluster.notify(f"{member.id} {cursor}")
+                self._told[member.id] = cursor
+
+    def listening(
+        self, moved: Callable[[int, str], None], missed: Callable[[], None]
+    ) -> AbstractContextManager[None]:
+        """Hear what any replica tells, on another thread. After a gap, `missed` is called."""
+
+        def heard(news: str) -> None:
+            member, _, cursor = news.partition(" ")
+            moved(int(member), cursor)
+
+        return self.cluster.listening(heard, missed) if self.cluster else nullcontext()
 
     def record_read(self, reader: Member, members: Iterable[Member], what: str) -> None:
         """Call it before anything is served. It raises if the read can't be put on disk."""

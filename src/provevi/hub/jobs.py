@@ -1,31 +1,57 @@
 """What a worker does in a member's store. Each function takes the hub, the member and the store."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
 
+import msgspec
+from msgspec import Struct
+
+from provevi import clock, locks
 from provevi.api import receiving, verifying_memory
 from provevi.api.store import Store
 from provevi.capture import intake, otlp, otlp_codec
 from provevi.capture.gate import Gate
 from provevi.errors import WrongCall
+from provevi.home import write_private
 from provevi.hub import accesses, erasing, mirror
 from provevi.hub.hub import Hub
-from provevi.hub.stores import MemberStore
+from provevi.hub.stores import Indexing, MemberStore
 from provevi.ledger import packing
 from provevi.model.erasure import ErasureReport
 from provevi.model.hub import ErasureOrder, Member, PruningOrder
 from provevi.model.otlp import Signal
 from provevi.privacy.places import Places
 
+QUIET_MS = 50_000  # A little under the time between two rounds of housekeeping.
 
-def sync_state(hub: Hub, member: Member, store: MemberStore) -> bytes:
+
+class Answer(NamedTuple):
+    body: bytes
+    is_final: bool  # If not, it may be given only after `finish`, which can take minutes.
+
+
+class _Tidied(Struct):
+    end: int
+    at_ms: int
+    is_complete: bool
+
+
+def sync_state(hub: Hub, member: Member, store: MemberStore) -> Answer:
     store.check_indexed()
-    return mirror.state(store)
+    return Answer(mirror.state(store, scrubs=False), not store.home.unscrubbed.exists())
 
 
-def sync_entries(hub: Hub, member: Member, store: MemberStore, body: bytes) -> bytes:
+def sync_entries(hub: Hub, member: Member, store: MemberStore, body: bytes) -> Answer:
     store.check_indexed()
-    return mirror.take(store, body)
+    return Answer(mirror.take(store, body, scrubs=False), not store.home.unscrubbed.exists())
+
+
+def finish(hub: Hub, member: Member, store: Store) -> None:
+    """Clear what an erasure has left, and index all."""
+    mirror.finish(store)
+    if store.home.unscrubbed.exists():  # Another process is at it, and may yet be killed.
+        raise Indexing("An erasure in this record is being finished. Try again soon.")
 
 
 def receive(
@@ -53,12 +79,30 @@ def log_accesses(hub: Hub, member: Member, store: MemberStore) -> None:
 
 
 def catch_up(hub: Hub, member: Member, store: Store) -> None:
-    store.refresh()
+    with _alone(store) as is_free:
+        if is_free:
+            mirror.finish(store)
+
+
+def tend(hub: Hub, member: Member, store: Store) -> None:
+    """The store alone says what is due, so any replica takes up what another has left."""
+    with _alone(store) as is_free:
+        if not is_free:
+            return
+        mirror.finish(store)
+        note, end, now_ms = store.home.note(".tidied.json"), store.ledger.end(), clock.now_ms()
+        last = None
+        with suppress(FileNotFoundError, msgspec.DecodeError):
+            last = msgspec.json.decode(note.read_bytes(), type=_Tidied)
+        if last and last.end == end and (last.is_complete or abs(now_ms - last.at_ms) < QUIET_MS):
+            return
+        is_quiet = not last or last.end == end
+        tidy(hub, member, store, is_quiet)
+        write_private(note, msgspec.json.encode(_Tidied(end, now_ms, is_quiet)))
 
 
 def tidy(hub: Hub, member: Member, store: Store, is_quiet: bool) -> None:
-    """Finish what a killed worker has left, and pack. A busy source waits for a full block."""
-    mirror.state(store)
+    """Sign and pack. A busy source waits for a full block."""
     store.sign()
     packing.pack(store.ledger, () if is_quiet else range(2**62))
     if is_quiet:
@@ -85,15 +129,25 @@ def erase(
     return report
 
 
-def apply_retention(hub: Hub, member: Member, store: Store) -> None:
-    if days := erasing.retention_days(hub.registry):
-        plan = erasing.by_age(store, "the hub", f"{days}d", f"the retention of {days} days")
-        if plan.report.entries:
-            plan.carry_out()
+def apply_retention(hub: Hub, member: Member, store: Store) -> bool:
+    """Return False if it has to be tried again."""
+    with _alone(store) as is_free:
+        if is_free and (days := erasing.retention_days(hub.registry)):
+            plan = erasing.by_age(store, "the hub", f"{days}d", f"the retention of {days} days")
+            if plan.report.entries:
+                plan.carry_out()
+        return is_free
 
 
 def verify(hub: Hub, member: Member, store: Store) -> None:
     verifying_memory.remember(store.home, mirror.verify(store), [])
+
+
+@contextmanager
+def _alone(store: Store) -> Iterator[bool]:
+    """Of the replicas that come for a member's housekeeping, one does it and the others go on."""
+    with locks.holding(store.home.lock("housekeeping"), 0) as turn:
+        yield turn is not None
 
 
 @contextmanager

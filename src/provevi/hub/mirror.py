@@ -24,16 +24,18 @@ from provevi.sync import wire
 TURN_SECONDS = 5
 
 
-def state(store: Store) -> bytes:
-    """Return a `State`, as JSON."""
-    _finish(store)  # A machine that lost an answer takes all that this shows to be done.
+def state(store: Store, *, scrubs: bool = True) -> bytes:
+    """Return a `State`, as JSON. Unless it `scrubs`, an unfinished erasure is the caller's job."""
+    finish(
+        store, scrubs=scrubs
+    )  # A machine that lost an answer takes all that this shows to be done.
     with database.reading(store.ledger.db):
         held = mirror_machines.all_held(store.ledger)
     cosigner = mirror_machines.cosigning_key(store.ledger).cosigner
     return msgspec.json.encode(State(cosigner.text, held))
 
 
-def take(store: Store, body: bytes) -> bytes:
+def take(store: Store, body: bytes, *, scrubs: bool = True) -> bytes:
     """Store and index one batch, or none of it, and return a `Held`, as JSON.
 
     It raises `WrongCall`, `TooLarge` or `Conflict`, and `database.Busy` if it may work later.
@@ -48,7 +50,7 @@ def take(store: Store, body: bytes) -> bytes:
         with store.ledger.writing():
             mirror_flags.keep(store.ledger, found)
         raise
-    _finish(store)
+    finish(store, scrubs=scrubs)
     return msgspec.json.encode(held)
 
 
@@ -88,8 +90,10 @@ def _transaction(store: Store, amends: bool) -> Iterator[None]:
             yield
 
 
-def _finish(store: Store) -> None:
+def finish(store: Store, *, scrubs: bool = True) -> None:
     if store.home.unscrubbed.exists():
+        if not scrubs:
+            return
         try:
             plan.finish_interrupted(store)
         except ProveviError as error:

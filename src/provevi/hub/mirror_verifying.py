@@ -1,5 +1,6 @@
 """Check a member's mirrored logs, and their ties to the bodies in the hub's own."""
 
+import re
 from collections import Counter, defaultdict
 
 from provevi import database
@@ -34,6 +35,11 @@ def verify(store: Store) -> Verification:
     except checking.FAULTS as error:
         checking.report(error, verdict)
     return verdict.conclude()
+
+
+def gaps(found: Verification) -> list[str]:
+    """Return the sentences that count each machine's cleaned copies and withheld bodies."""
+    return [each for each in found.not_established if re.match(r"What \S+ \w+ of machine ", each)]
 
 
 class _Machine:

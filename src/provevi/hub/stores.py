@@ -5,14 +5,15 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import tzinfo
-from pathlib import Path
 
-from provevi import clock, config, database
+from provevi import clock, database
 from provevi.api.store import Store
 from provevi.capture import intake
 from provevi.database import DAMAGE
 from provevi.errors import ProveviError
 from provevi.home import Home
+from provevi.hub.settings import Settings
+from provevi.index.index import Position
 from provevi.index.locality import Reports
 from provevi.ledger import header
 from provevi.pricing.prices import Prices
@@ -25,33 +26,6 @@ CATCH_UP_ENTRIES = 1000  # What a request will index itself. The hub's housekeep
 
 class Indexing(ProveviError):
     """A member's index is far behind, as after an erasure, and nothing waits for it."""
-
-
-class Settings:
-    """The hub's `config.toml`, which holds for every member. It is read again when it changes."""
-
-    def __init__(self, folder: Path) -> None:
-        self.home = Home(folder)
-        self._last: tuple[bytes, config.Config, Prices] | None = None
-
-    def current(self) -> tuple[config.Config, Prices]:
-        path = self.home.config
-        text = path.read_bytes() if path.exists() else b""
-        if not (last := self._last) or last[0] != text:
-            loaded = config.load(path)
-            last = self._last = text, loaded, Prices(loaded.prices, self.home.prices)
-        return last[1:]
-
-    def unused(self) -> list[str]:
-        """Return the settings in the file that only a recorder follows."""
-        found = self.current()[0]
-        values = {
-            "privacy.exclude": found.privacy.exclude,
-            "retention.days": found.retention.days,
-            "destinations": found.destinations,
-            "anchors": found.anchors,
-        }
-        return [name for name, value in values.items() if value]
 
 
 class MemberStore(Store):
@@ -84,7 +58,7 @@ class MemberStore(Store):
             return
         if not self._waits:
             with database.reading(self.index.db):
-                if self._lacks_only_the_latest():
+                if _lacks_only_the_latest(self.index.position()):
                     yield
                     return
             self.check_indexed()
@@ -93,7 +67,7 @@ class MemberStore(Store):
 
     def backlog(self) -> int:
         """Return how many entries the index lacks, unless a worker is indexing them just now."""
-        if self._lacks_only_the_latest():
+        if _lacks_only_the_latest(self.index.position()):
             return 0
         return self.ledger.end() - max(self.index.watermark, 0)
 
@@ -109,11 +83,16 @@ class MemberStore(Store):
         if self.is_far_behind():
             raise Indexing("This record is being indexed, as after an erasure. Try again soon.")
 
-    def _lacks_only_the_latest(self) -> bool:
-        if (reached := self.index.watermark) <= 0:
-            return False
-        lacking = self.ledger.header(reached)
-        return not lacking or 0 <= clock.now_ms() - header.recorded_ms(lacking) < IN_FLIGHT_MS
+    def is_fresh(self, position: Position) -> bool:
+        """Whether `snapshot` would index nothing first."""
+        return not position.next_header if self._waits else _lacks_only_the_latest(position)
+
+
+def _lacks_only_the_latest(position: Position | None) -> bool:
+    if not position or not position.watermark:
+        return False
+    lacking = position.next_header
+    return not lacking or 0 <= clock.now_ms() - header.recorded_ms(lacking) < IN_FLIGHT_MS
 
 
 class Pool:

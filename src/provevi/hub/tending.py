@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable
 
-from provevi.errors import ProveviError
+from provevi.errors import ProveviError, Unavailable
 from provevi.hub import accesses, erasing, jobs
 from provevi.hub.crew import Crew
 from provevi.hub.hub import Hub
@@ -19,11 +19,10 @@ log = logging.getLogger("provevi.hub")
 
 
 class Tender:
-    """What it remembers only saves work: after a start, it visits every member."""
+    """What it remembers only saves work: every replica visits every member."""
 
     def __init__(self, hub: Hub, crew: Crew, chores: Crew) -> None:
         self._hub, self._crew, self._chores = hub, crew, chores
-        self._tidied: dict[int, tuple[int, bool]] = {}  # After how many jobs, and whether at rest.
         self._pruned: dict[int, tuple[int, float]] = {}  # With which retention, and when.
         self._refused: dict[int, float] = {}
 
@@ -43,33 +42,32 @@ class Tender:
             if is_due and not await _attempt(member, self._crew.run(jobs.log_accesses, member)):
                 self._refused[member.id] = time.monotonic() + TIDY_SECONDS
 
-        if waiting := accesses.waiting(self._hub.registry):
-            due = [member for member in self._hub.members.all() if member.id in waiting]
+        if waiting := await asyncio.to_thread(accesses.waiting, self._hub.registry):
+            due = [member for member in await self._members() if member.id in waiting]
             await asyncio.gather(*map(log_for, due))
 
     async def catch_up(self) -> None:
-        for member in self._hub.members.all() if self._hub.behind else ():
+        for member in await self._members() if self._hub.behind else ():
             if member.id in self._hub.behind:
                 await _attempt(member, self._chores.run(jobs.catch_up, member))
                 self._hub.behind.discard(member.id)
 
     async def tidy(self) -> None:
-        for member in self._hub.members.all():
-            done, last = self._crew.jobs_done[member.id], self._tidied.get(member.id)
-            if last != (done, True):
-                at_rest = done == (last[0] if last else 0)
-                if await _attempt(member, self._chores.run(jobs.tidy, member, at_rest)):
-                    self._tidied[member.id] = done, at_rest
+        for member in await self._members():
+            await _attempt(member, self._chores.run(jobs.tend, member))
 
     async def prune(self) -> None:
-        for member in self._hub.members.all():
+        for member in await self._members():
             # Anew for each member, so that an admin who takes a mistake back stops the round.
-            if not (days := erasing.retention_days(self._hub.registry)):
+            if not (days := await asyncio.to_thread(erasing.retention_days, self._hub.registry)):
                 return
             last_days, last_at = self._pruned.get(member.id, (0, 0))
             is_due = days != last_days or time.time() > last_at + PRUNE_SECONDS
             if is_due and await _attempt(member, self._chores.run(jobs.apply_retention, member)):
                 self._pruned[member.id] = days, time.time()
+
+    async def _members(self) -> list[Member]:
+        return await asyncio.to_thread(self._hub.members.all)
 
 
 async def _repeat(work: Callable[[], Awaitable[None]], seconds: float) -> None:
@@ -77,16 +75,17 @@ async def _repeat(work: Callable[[], Awaitable[None]], seconds: float) -> None:
         await asyncio.sleep(ACCESS_SECONDS)  # At a start, those who have waited come first.
         try:
             await work()
+        except Unavailable as error:
+            log.warning("Housekeeping is put off: %s", error)
         except Exception:
             log.exception("Housekeeping failed")
         await asyncio.sleep(seconds - ACCESS_SECONDS)
 
 
 async def _attempt(member: Member, job: Awaitable[object]) -> bool:
-    """One member's fault holds up no other."""
+    """One member's fault holds up no other. A job returns False if another replica was at it."""
     try:
-        await job
+        return await job is not False
     except ProveviError as error:
         log.warning("Housekeeping for %s is put off: %s", member.name, error)
         return False
-    return True

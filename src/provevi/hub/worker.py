@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from provevi.api import roster
 from provevi.api.receiving import Unsupported
-from provevi.errors import NotFound, ProveviError, TooLarge, WrongCall
+from provevi.errors import NotFound, ProveviError, TooLarge, Unavailable, WrongCall
 from provevi.hub.hub import Hub
 from provevi.hub.stores import Indexing
 from provevi.model.hub import Member
@@ -21,7 +21,7 @@ from provevi.model.sync import Conflict
 
 NICENESS = 5  # Much more, and one that holds a lock would starve on a busy machine.
 # Only these cross to the hub, as the errors that derive from them may not survive pickling.
-ERRORS = (Conflict, Unsupported, TooLarge, WrongCall, NotFound, Indexing, ProveviError)
+ERRORS = (Conflict, Unsupported, TooLarge, WrongCall, NotFound, Indexing, Unavailable, ProveviError)
 FAULT = "The hub can't use this record just now. Its log says why."
 
 log = logging.getLogger("provevi.hub")
@@ -45,7 +45,9 @@ def _attempt(hub: Hub, job: Job) -> Outcome:
     work, member, arguments = job
     try:
         with hub.store(member) as store:
-            return Outcome(work(hub, member, store, *arguments), roster.cursor(store))
+            value, cursor = work(hub, member, store, *arguments), roster.cursor(store)
+        hub.tell(member, cursor)
+        return Outcome(value, cursor)
     except ProveviError as error:
         return Outcome(error=next(kind for kind in ERRORS if isinstance(error, kind))(str(error)))
     except Exception:
@@ -101,9 +103,18 @@ def _main(folder: Path) -> None:
     os.nice(NICENESS)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     line = Connection(sys.stdin.fileno())
-    with suppress(EOFError), Hub(folder, cluster=line.recv()) as hub, suppress(OSError):
+    with suppress(EOFError, ConnectionError):
+        cluster = line.recv()
         while True:
-            line.send(tuple(perform(hub, line.recv())))
+            try:
+                hub = Hub(folder, cluster=cluster)
+                break
+            except Unavailable as error:  # It is tried again for each job, which is refused.
+                line.recv()
+                line.send(tuple(Outcome(error=Unavailable(str(error)))))
+        with hub, suppress(OSError):
+            while True:
+                line.send(tuple(perform(hub, line.recv())))
 
 
 if __name__ == "__main__":

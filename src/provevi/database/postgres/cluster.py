@@ -2,7 +2,9 @@
 
 import os
 import re
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -14,6 +16,9 @@ from provevi.database.postgres.pool import Pool
 from provevi.errors import ProveviError, WrongCall
 from provevi.home import SECRET_BYTES, Note
 
+CONNECTIONS = 24
+WORKER_CONNECTIONS = 8  # One job at a time needs no more.
+
 
 class Cluster:
     """One for each process, and for all its threads. `key` wraps the stores' keys.
@@ -22,17 +27,23 @@ class Cluster:
     """
 
     def __init__(
-        self, url: str, bucket: Bucket, key: bytes, *, prefix: str = "hub", connections: int = 40
+        self,
+        url: str,
+        bucket: Bucket,
+        key: bytes,
+        *,
+        prefix: str = "hub",
+        connections: int = CONNECTIONS,
     ) -> None:
         if len(key) != SECRET_BYTES:
             raise WrongCall(f"The hub's key is {SECRET_BYTES} random bytes, not {len(key)}.")
         self.bucket, self.key, self._prefix = bucket, key, prefix
-        self._again = partial(Cluster, url, bucket, key, prefix=prefix, connections=connections)
+        self._again = partial(Cluster, url, bucket, key, prefix=prefix)
         self._pool, self._is_ready = Pool(url, connections), False
 
     def __reduce__(self) -> tuple[Callable[[], "Cluster"], tuple[()]]:
-        """Another process that is sent it makes connections of its own."""
-        return self._again, ()
+        """A worker that is sent it makes connections of its own."""
+        return partial(self._again, connections=WORKER_CONNECTIONS), ()
 
     def close(self) -> None:
         self._pool.close()
@@ -46,6 +57,20 @@ class Cluster:
         self.prepare()
         (db := self.connect(self._schema(name))).make_schema()
         return db
+
+    def notify(self, news: str) -> None:
+        self.connect(dialect.SHARED).execute("SELECT pg_notify(?, ?)", (self._prefix, news))
+
+    @contextmanager
+    def listening(self, heard: Callable[[str], None], missed: Callable[[], None]) -> Iterator[None]:
+        """Both are called on another thread: `missed` each time that it has begun to listen."""
+        ended = threading.Event()
+        listen = partial(self._pool.listen, self._prefix, heard, missed, ended)
+        threading.Thread(target=listen, name="listener", daemon=True).start()
+        try:
+            yield
+        finally:
+            ended.set()
 
     def has(self, name: str) -> bool:
         """Whether that store or schema is there. It makes nothing."""

@@ -75,7 +75,7 @@ class Key(Note):
                 self._plain = self._cipher.decrypt(nonce, wrapped, self._purpose)
             except (InvalidTag, ValueError):
                 raise ProveviError(
-                    f"PROVEVI_HUB_KEY doesn't open {self}. Give the key that the hub was made with."
+                    f"The hub's key doesn't open {self}. Give the PROVEVI_HUB_KEY that made it."
                 ) from None
         return self._plain
 

@@ -2,12 +2,14 @@
 
 import select
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, Self
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, Self, TypeVar, cast
 
 import psycopg
 from psycopg import errors
+from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 
@@ -15,7 +17,11 @@ from provevi.database.interface import PATIENCE_MS, OtherTables
 from provevi.database.postgres.dialect import ADAPTERS, SHARED
 from provevi.errors import Unavailable, WrongCall
 
+T = TypeVar("T")
+
 WAIT_SECONDS = 10
+SILENCE_SECONDS = 3  # After so long without an answer, a new connection shows if anyone is there.
+LISTEN_SECONDS = 1
 
 # The URL may say otherwise. With these, a server that has vanished is noticed in half a minute.
 _DEFAULTS = {
@@ -40,6 +46,25 @@ class Link(psycopg.Connection[Any]):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.schema, self._turn = "", threading.RLock()
+        self.is_answered: Callable[[], bool] = lambda: True
+
+    def wait(self, gen: PQGen[T], *arguments: Any, **options: Any) -> T:
+        return super().wait(self._watched(gen), *arguments, **options)
+
+    def _watched(self, exchange: PQGen[T]) -> PQGen[T]:
+        """A paused server's kernel still answers TCP's probes, and a slow statement is no fault."""
+        due = time.monotonic() + SILENCE_SECONDS
+        try:
+            wanted = next(exchange)
+            while True:
+                if (ready := (yield wanted)) or time.monotonic() > due:
+                    if not (ready or self.is_answered()):
+                        self.pgconn.finish()
+                        raise psycopg.OperationalError("it doesn't answer")
+                    due = time.monotonic() + SILENCE_SECONDS
+                wanted = exchange.send(ready)
+        except StopIteration as end:
+            return cast(T, end.value)
 
     @contextmanager
     def within(self, schema: str) -> Iterator[Self]:
@@ -81,6 +106,7 @@ class Pool:
             raise WrongCall("That isn't a PostgreSQL URL, as in postgresql://host/name.") from None
         self._idle: list[Link] = []
         self._room = threading.Semaphore(most)
+        self._probing, self._probed = threading.Lock(), (0.0, True)
 
     def close(self) -> None:
         while link := self._take_idle():
@@ -103,6 +129,36 @@ class Pool:
                 link.close()
             self._room.release()
 
+    def listen(
+        self,
+        channel: str,
+        heard: Callable[[str], None],
+        missed: Callable[[], None],
+        ended: threading.Event,
+    ) -> None:
+        """It has a connection of its own, and makes that again whenever it is lost."""
+        while not ended.is_set():
+            with suppress(psycopg.Error), self._connect() as link:
+                link.execute(f'LISTEN "{channel}"'.encode())
+                missed()
+                while not ended.is_set():
+                    for news in link.notifies(timeout=LISTEN_SECONDS):
+                        heard(news.payload)
+            ended.wait(LISTEN_SECONDS)
+
+    def _is_answered(self) -> bool:
+        """Even a refusal is an answer. Those who wonder at the same time share one try."""
+        asked = time.monotonic()
+        with self._probing:
+            if self._probed[0] < asked:
+                try:
+                    psycopg.connect(**self._address).close()
+                    is_answered = True
+                except psycopg.Error as error:
+                    is_answered = not isinstance(error, errors.ConnectionTimeout)
+                self._probed = time.monotonic(), is_answered
+            return self._probed[1]
+
     def _take_idle(self) -> Link | None:
         while True:
             try:
@@ -124,5 +180,6 @@ class Pool:
             cursor_factory=psycopg.RawCursor,
             **self._address,
         )
+        link.is_answered = self._is_answered
         link.execute(_SETTINGS)
         return link

@@ -74,7 +74,7 @@ def _destroying(
 ) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
         order, state = await limiting.json_body(request, kind), request.state
-        member = state.hub.members.named(request.path_params["member"])
+        member = await rules.named(request)
         return as_json(await state.chores.run(jobs.erase, member, state.caller, order))
 
     return endpoint

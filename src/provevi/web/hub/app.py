@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager, closing
 from typing import Any
 
+import anyio.to_thread
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
@@ -36,7 +37,8 @@ from provevi.web.hub.limiting import Limits, Rates
 from provevi.web.hub.rules import Rule, Ruled, RuledRoute
 
 QUEUE_SECONDS = 8  # Less than the 10 after which an exporter gives up.
-JOB_SECONDS = 3600  # A batch with an erasure has the member's index rebuilt.
+JOB_SECONDS = 3600
+CLUSTER_PAGES = 8  # At once. Each holds two connections, and must find a third free.
 
 
 def create_app(
@@ -51,7 +53,9 @@ def create_app(
 
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
-        with closing(crew), closing(chores):
+        if hub.cluster:
+            anyio.to_thread.current_default_thread_limiter().total_tokens = CLUSTER_PAGES
+        with closing(crew), closing(chores), hub.listening(bells.ring_for, bells.note_gap):
             crew.start()
             tending = asyncio.create_task(Tender(hub, crew, chores).run())
             yield

@@ -12,14 +12,22 @@ class Bells:
     def __init__(self) -> None:
         self.team, self._rings = Bell(), count(1)
         self._members: dict[int, Bell] = {}
+        self.gaps = 0  # How often news from other replicas may have been missed.
 
     def of(self, member: Member) -> Bell:
         return self._members.setdefault(member.id, Bell())
 
     def ring(self, member: Member, cursor: str) -> None:
-        if cursor != (bell := self.of(member)).cursor:
+        self.ring_for(member.id, cursor)
+
+    def ring_for(self, member: int, cursor: str) -> None:
+        if cursor != (bell := self._members.setdefault(member, Bell())).cursor:
             bell.ring(cursor)
             self.ring_team()
+
+    def note_gap(self) -> None:
+        self.gaps += 1
+        self.ring_team()
 
     def ring_team(self) -> None:
         self.team.ring(str(next(self._rings)))

@@ -1,6 +1,7 @@
 """Check how a request came, and find out who sent it. What they may do is up to `rules`."""
 
 import asyncio
+import logging
 from urllib.parse import quote
 
 from starlette.datastructures import MutableHeaders
@@ -9,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from provevi.errors import ProveviError
+from provevi.errors import ProveviError, Unavailable
 from provevi.hub.crew import Overloaded
 from provevi.hub.hub import Hub
 from provevi.hub.stores import Indexing
@@ -17,12 +18,16 @@ from provevi.hub.worker import FAULT
 from provevi.model.hub import Credential, Member
 from provevi.web import guard, refusals, rendering
 from provevi.web.hub.address import Address
+from provevi.web.hub.asking import ask
 
 GUESS_SECONDS = 1.0
 # With no referrer at all, a browser would send a form's Origin as "null".
 HEADERS = guard.HEADERS | {"Referrer-Policy": "same-origin"}
 OVER_TLS = {"Strict-Transport-Security": "max-age=31536000"}
 UNKNOWN = "Send `Authorization: Bearer TOKEN`, with a token of this hub's that still holds"
+AWAY = "The hub can't reach its database or its bucket just now. Try again."
+
+log = logging.getLogger("provevi.hub")
 
 
 class Guard:
@@ -68,15 +73,15 @@ class Guard:
                 request.scope["client"] = sender, 0
 
 
-def stands(request: Request) -> bool:
+async def stands(request: Request) -> bool:
     """Whether the caller's credential and permissions are still what they were."""
-    return bool(_identify(request)[0] == request.state.caller)
+    return bool((await ask(request, _identify, request))[0] == request.state.caller)
 
 
 def cookie_name(request: Request) -> str:
     """Browsers send a host's cookies to all its ports, and take the prefix only over TLS."""
     prefix = "__Host-" if request.scope["scheme"] == "https" else ""
-    return f"{prefix}provevi_hub_{request.state.address.port}"
+    return f"{prefix}provevi_hub_{request.state.hub.tag or request.state.address.port}"
 
 
 def sender(request: Request) -> str:
@@ -92,6 +97,9 @@ async def explain(request: Request, error: Exception) -> Response:
     if not isinstance(error, HTTPException):
         # A fault's own words name the hub's files and settings, which are an admin's business.
         is_admin = (caller := request.state.caller) and "admin" in caller.permissions
+        if isinstance(error, Unavailable):  # One line, as every request of an outage gets here.
+            log.warning("%s", error)
+            return refusals.refuse(request, 503, str(error) if is_admin else AWAY)
         is_told = is_admin and isinstance(error, ProveviError)
         return refusals.explain(request, error, None if is_told else FAULT)
     if error.status_code in (404, 405) and not request.state.caller:
@@ -123,7 +131,7 @@ def _identify(request: Request) -> tuple[Member, Credential] | tuple[None, None]
 
 async def _identify_slowly(request: Request) -> None:
     """Only wrong tokens wait, as one stale laptop mustn't shut out all that share its address."""
-    request.state.caller, request.state.credential = _identify(request)
+    request.state.caller, request.state.credential = await ask(request, _identify, request)
     if not request.state.caller and "authorization" in request.headers:
         guesses, key = request.state.limits.guesses, ("bearer", sender(request))
         if guesses.wait_seconds(key):

@@ -17,19 +17,31 @@ from provevi.web.hub import limiting, rules
 from provevi.web.hub.rules import RuledRoute
 
 HEARTBEAT_BYTES = limits.MIB
+CHORE_SECONDS = 8
 
 
 async def state(request: Request) -> Response:
     caller = request.state.caller
     async with request.state.limits.body(request, 0):
         held = await request.state.crew.run(jobs.sync_state, caller)
-    return Response(held, headers={"Provevi-Member": caller.name}, media_type="application/json")
+    return await _once_final(request, held, {"Provevi-Member": caller.name})
 
 
 async def entries(request: Request) -> Response:
     async with request.state.limits.body(request, BATCH_BYTES) as body:
         held = await request.state.crew.run(jobs.sync_entries, request.state.caller, body)
-    return Response(held, media_type="application/json")
+    return await _once_final(request, held)
+
+
+async def _once_final(
+    request: Request, answer: jobs.Answer, headers: dict[str, str] | None = None
+) -> Response:
+    """An erasure is finished by the housekeeping worker, so that it holds up no other member."""
+    if not answer.is_final:
+        state = request.state
+        state.hub.behind.add(state.caller.id)  # So it is done even if this gives up.
+        await state.chores.run_within(CHORE_SECONDS, (jobs.finish, state.caller, ()))
+    return Response(answer.body, headers=headers, media_type="application/json")
 
 
 async def heartbeat(request: Request) -> Response:

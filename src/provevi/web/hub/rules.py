@@ -21,6 +21,7 @@ from provevi.hub.hub import Hub
 from provevi.model.hub import Credential, Member, Permission
 from provevi.web import refusals
 from provevi.web.hub import guard
+from provevi.web.hub.asking import ask
 
 RECHECK_SECONDS = 0.5
 STALL_SECONDS = 30  # A download holds a snapshot, which an erasure can't clear.
@@ -73,6 +74,12 @@ def readable(request: Request, what: str, name: str | None = None) -> list[Membe
     return members
 
 
+async def named(request: Request) -> Member:
+    """Return the member in the request's path."""
+    hub: Hub = request.state.hub
+    return await ask(request, hub.members.named, request.path_params["member"])
+
+
 class RuledRoute(Route):
     def __init__(
         self,
@@ -99,7 +106,7 @@ class Ruled:
             async with AsyncExitStack() as turn:
                 if self.rule.lane == PAGES:
                     await turn.enter_async_context(limits.turn(caller, PAGES))
-                    _check_standing(request)  # It may have waited.
+                    await _check_standing(request)  # It may have waited.
 
                 async def send_after_turn(message: Message) -> None:
                     await turn.aclose()
@@ -125,7 +132,7 @@ class Ruled:
     async def _record(self, request: Request) -> None:
         if what := self.rule.reads:
             state = request.state
-            state.member = state.hub.members.named(request.path_params["member"])
+            state.member = await named(request)
             if state.member.id != state.caller.id:
                 # On a page's thread, as it opens a store. The others sign in and take heartbeats.
                 await run_in_threadpool(_record, request, what)
@@ -140,7 +147,7 @@ class Ruled:
         async def receive_checked() -> Message:
             message = await receive()
             if request.method != "GET" and not message.get("more_body"):
-                _check_standing(request)
+                await _check_standing(request)
             return message
 
         async def send_checked(message: Message) -> None:
@@ -149,7 +156,7 @@ class Ruled:
                 is_events = refusals.is_event_stream(message)
             elif message.get("more_body"):
                 watcher = watcher or asyncio.create_task(watch())
-                if not guard.stands(request):
+                if not await guard.stands(request):
                     await asyncio.Event().wait()  # For the watcher.
             due = math.inf if is_events else time.monotonic() + STALL_SECONDS
             await send(message)
@@ -157,7 +164,7 @@ class Ruled:
 
         async def watch() -> None:
             try:
-                while guard.stands(request) and time.monotonic() < due:
+                while await guard.stands(request) and time.monotonic() < due:
                     await asyncio.sleep(RECHECK_SECONDS)
                     if is_events:  # It can outlast a burst, and goes on showing what is new.
                         await self._record(request)
@@ -178,8 +185,8 @@ class Ruled:
                 watcher.cancel()
 
 
-def _check_standing(request: Request) -> None:
-    if not guard.stands(request):
+async def _check_standing(request: Request) -> None:
+    if not await guard.stands(request):
         raise HTTPException(401, guard.UNKNOWN)
 
 

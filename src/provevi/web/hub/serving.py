@@ -44,7 +44,7 @@ def serve(
     with Hub(folder, waits=False, cluster=cluster) as hub, alone as turn:
         if turn is None:
             raise ProveviError(f"A hub is already serving {folder}.")
-        hub.settings.current()
+        hub.settings.check()
         with _listen(address) as listener:
             address = address._replace(port=listener.getsockname()[1])
             settings = uvicorn.Config(

@@ -9,6 +9,7 @@ from starlette.responses import Response
 
 from provevi.hub.members import COOKIE_SECONDS
 from provevi.web.hub import guard, limiting, rules
+from provevi.web.hub.asking import ask
 from provevi.web.hub.rules import RuledRoute
 
 # With a second slash or a backslash at its start, a path would name another host.
@@ -25,7 +26,7 @@ async def sign_in(request: Request) -> Response:
     fields = dict(parse_qsl((await limiting.small_body(request)).decode(errors="replace")))
     onward = fields["next"] if OWN_PATH.fullmatch(fields.get("next", "")) else "/"
     members, limits = request.state.hub.members, request.state.limits
-    if found := members.holder(token := fields.get("token", "").strip()):
+    if found := await ask(request, members.holder, token := fields.get("token", "").strip()):
         with limits.request(found[0], LANE):
             async with limits.turn(found[0], LANE):
                 cookie = await asyncio.to_thread(members.sign_in, token)

@@ -40,7 +40,8 @@ class _Team:
         state, now_ms = self._state, clock.now_ms()
         members = rules.visible(self._request)
         reports = presence.reports(state.hub, None if members[1:] else state.caller)
-        if (cursors := [state.bells.of(each).cursor for each in members]) != self._cursors:
+        cursors = state.bells.gaps, [state.bells.of(each).cursor for each in members]
+        if cursors != self._cursors:
             self._cursors, self._moved_ms = cursors, now_ms
         # A state that is inferred from entries lapses some time after the last of them.
         may_lapse = now_ms - self._moved_ms < presence.UNHEARD_MS + 2 * TICK_MS
