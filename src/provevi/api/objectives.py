@@ -162,15 +162,17 @@ def _with_opening(store: Store, opening: str) -> Objective:
 def _summaries(store: Store, courses: list[Course]) -> list[Objective]:
     if not courses:
         return []
-    meter = Meter(store.index.db, store.prices())
+    return summed(Meter(store.index.db, store.prices()), courses)
+
+
+def summed(meter: Meter, courses: Iterable[Course]) -> list[Objective]:
     return [Objective(**_fields(course, meter.tallies(course.periods))) for course in courses]
 
 
 def _fields(course: Course, tallies: Iterable[Tally]) -> dict[str, Any]:
     """Return the fields of `Objective`."""
     whole, now_ms = Sum(), clock.now_ms()
-    for tally in tallies:
-        whole.add(tally)
+    whole.add_all(list(tallies))
     ranges = [
         Range(
             datetime.fromtimestamp(each.since_ms / 1000, UTC),

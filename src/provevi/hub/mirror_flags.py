@@ -9,6 +9,7 @@ from provevi.database import AMONG, among
 from provevi.ledger.ledger import Ledger
 from provevi.ledger.note import claimed_checkpoint
 from provevi.model.sync import Conflict, Flag, FlagKind
+from provevi.model.team import FlaggedMachine
 
 
 class Divergence(Conflict):
@@ -54,6 +55,19 @@ def of(ledger: Ledger, machine: int) -> list[Flag]:
     return [
         Flag(kind, what, datetime.fromtimestamp(ms / 1000, UTC), read(held), read(offered), reason)
         for kind, what, ms, held, offered, reason in rows
+    ]
+
+
+def latest(ledger: Ledger) -> list[FlaggedMachine]:
+    """Return the last flag of each machine that has one."""
+    query = """
+        SELECT machine, name, kind, what, at_ms, reason
+        FROM mirror_flags JOIN machines ON machines.id = machine ORDER BY machine, mirror_flags.id
+    """
+    last = {row[0]: row[1:] for row in ledger.db.execute(query)}
+    return [
+        FlaggedMachine(name, kind, what, datetime.fromtimestamp(ms / 1000, UTC), reason)
+        for name, kind, what, ms, reason in last.values()
     ]
 
 

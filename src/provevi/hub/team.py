@@ -1,7 +1,7 @@
 """Several members' stores, open for one question. No member's fault stops the others' answer."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import date
 from functools import cached_property, partial
@@ -15,8 +15,9 @@ from provevi.api.store import Store
 from provevi.database import DAMAGE
 from provevi.errors import NotFound, TooLarge, Unavailable, WrongCall
 from provevi.hub.hub import Hub
-from provevi.hub.stores import CATCH_UP_ENTRIES, Indexing
+from provevi.hub.stores import CATCH_UP_ENTRIES, Indexing, MemberStore
 from provevi.index import selection, totals, usage
+from provevi.index.index import Position
 from provevi.index.memo import Memo
 from provevi.index.selection import Selection, SessionRow
 from provevi.index.totals import Tally
@@ -38,23 +39,28 @@ _MEMOS = WeakKeyDictionary[Hub, dict[int, Memo]]()
 class Part:
     """One member's store, in one snapshot."""
 
-    def __init__(self, team: "Team", member: Member, store: Store) -> None:
-        self._team, self.member, self.name = team, member, member.name
+    def __init__(self, team: "Team", member: Member, store: Store, position: Position) -> None:
+        self._team, self.member, self.name, self._position = team, member, member.name, position
         self.store, self.db = store, store.index.db
         self._last: tuple[Selection, list[Tally]] | None = None
 
+    def rows(self, *, erased_too: bool = False) -> list[SessionRow]:
+        """As `selection.session_rows`."""
+        return [each.row for each in self.memo.outlines if erased_too or each.visible]
+
     def select(self, filters: Filters, *, erased_too: bool = False) -> Selection:
-        return selection.select(self.db, filters, self._team.zone, erased_too)
+        rows = self.rows(erased_too=erased_too)
+        return selection.select_among(self.db, rows, filters, self._team.zone)
 
     def daily(self, chosen: Selection) -> list[Tally]:
-        read = partial(usage.daily_tallies, self.db, prices=self._team.prices)
         if not self._last or self._last[0] != chosen:  # A page groups the same in several ways.
-            self._last = chosen, _of_model(self.memo.sums("day", chosen, read), chosen.model)
+            read = partial(usage.daily_tallies, self.db, prices=self._team.prices)
+            self._last = chosen, self._tallies("day", chosen, read)
         return self._last[1]
 
     def by_thread(self, chosen: Selection) -> list[Tally]:
         read = partial(totals.tallies, self.db, prices=self._team.prices, key="thread")
-        return _of_model(self.memo.sums("thread", chosen, read), chosen.model)
+        return self._tallies("thread", chosen, read)
 
     def matching(self, chosen: Selection) -> list[SessionRow]:
         """As `totals.matching`."""
@@ -67,10 +73,20 @@ class Part:
     def memo(self) -> Memo:
         team, index = self._team, self.store.index
         memos = _MEMOS.setdefault(team.hub, {})
-        terms = team.prices, team.zone, date.today()  # What has no date has today's price.
-        if not (memo := memos.get(self.member.id)) or not memo.holds_for(index, terms):
-            memo = memos[self.member.id] = Memo(index, terms, memo)
+        # What has no date has today's price.
+        terms, position = (team.prices, team.zone, date.today(), self.name), self._position
+        if not (memo := memos.get(self.member.id)) or not memo.holds_for(position, terms):
+            memo = memos[self.member.id] = Memo(index, position, terms, memo)
         return memo
+
+    def _tallies(
+        self, name: str, chosen: Selection, read: Callable[[Selection], Iterable[Tally]]
+    ) -> list[Tally]:
+        def own(part: Selection) -> list[Tally]:
+            return [tally._replace(member=self.name) for tally in read(part)]
+
+        found = self.memo.sums(name, chosen, own)
+        return [tally for tally in found if tally.model == chosen.model] if chosen.model else found
 
 
 class Team:
@@ -150,15 +166,30 @@ class Team:
         with ExitStack() as own:
             store = own.enter_context(self.hub.store(member))
             own.callback(self._mend, store)
-            if (backlog := store.backlog()) > self._allowance:
-                self.hub.behind.add(member.id)
-                raise Indexing
-            self._allowance -= backlog
-            if store.index.watermark >= 0:  # A rebuild would wait for the snapshot to end.
-                own.enter_context(store.index.db.sharing(self._snapshot))
-            own.enter_context(store.snapshot())
-            self.parts.append(Part(self, member, store))
+            position = self._view_if_fresh(store, own) or self._catch_up(member, store, own)
+            self.parts.append(Part(self, member, store, position))
             held.push(own.pop_all())
+
+    def _view_if_fresh(self, store: MemberStore, held: ExitStack) -> Position | None:
+        with ExitStack() as view:
+            view.enter_context(store.index.db.sharing(self._snapshot))
+            view.enter_context(database.reading(store.index.db))
+            if (position := store.index.position()) and store.is_fresh(position):
+                held.push(view.pop_all())
+                return position
+        return None
+
+    def _catch_up(self, member: Member, store: MemberStore, held: ExitStack) -> Position:
+        if (backlog := store.backlog()) > self._allowance:
+            self.hub.behind.add(member.id)
+            raise Indexing
+        self._allowance -= backlog
+        if store.index.watermark >= 0:  # A rebuild would wait for the snapshot to end.
+            held.enter_context(store.index.db.sharing(self._snapshot))
+        held.enter_context(store.snapshot())
+        if not (position := store.index.position()):  # An erasure has just come.
+            raise Indexing
+        return position
 
     def _mend(self, store: Store) -> None:
         if store in self._damaged:
@@ -185,7 +216,3 @@ def opened(hub: Hub, members: Sequence[Member]) -> Iterator[Team]:
     """This neither checks a permission nor records a read."""
     with ExitStack() as held:
         yield Team(hub, members, held)
-
-
-def _of_model(found: list[Tally], model: str | None) -> list[Tally]:
-    return [tally for tally in found if tally.model == model] if model else found

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from provevi import clock
 from provevi.api.store import Store
-from provevi.hub import mirror, presence
+from provevi.hub import mirror_flags, presence
 from provevi.hub.presence import URGENCY, Report
 from provevi.hub.team import Part, Team
 from provevi.index import live, objectives, selection
@@ -22,8 +22,7 @@ def board(team: Team) -> Board:
 
     def stand(part: Part) -> Standing:
         chosen, spent = part.select(today, erased_too=True), Sum()
-        for tally in part.daily(chosen):
-            spent.add(tally, part.name)
+        spent.add_all(part.daily(chosen))
         courses = [each for each in objectives.load(part.db).values() if each.is_open]
         courses.sort(key=lambda each: -each.periods[-1].since_ms)
         standing = Standing(
@@ -31,7 +30,7 @@ def board(team: Team) -> Board:
             last_active_at=to_time(
                 max((row.last_ms for row in chosen.sessions.values()), default=0)
             ),
-            sessions=doings(part.store, reports.get(part.member.id, {})),
+            sessions=doings(part.store, reports.get(part.member.id, {}), part.rows()),
             objectives=[OpenObjective(each.id, each.title) for each in courses[:MOST_OBJECTIVES]],
             today=Totals(**spent.fields()),
             flags=flags(part.store),
@@ -59,12 +58,16 @@ def board(team: Team) -> Board:
     )
 
 
-def doings(store: Store, reports: dict[str, Report]) -> list[Doing]:
+def doings(
+    store: Store, reports: dict[str, Report], rows: list[SessionRow] | None = None
+) -> list[Doing]:
     """Return the live sessions, most urgent first. Call it within a snapshot."""
-    db = store.index.db
-    rows = selection.active_or_named(db, clock.now_ms() - live.SILENCE_MS, reports)
+    db, since_ms = store.index.db, clock.now_ms() - live.SILENCE_MS
+    rows = selection.session_rows(db) if rows is None else rows
+    rows = [row for row in rows if row.last_ms >= since_ms or row.name in reports]
     found = {name: _told(report) for name, report in reports.items()}
-    for row, now in live.live_sessions(db, [row for row in rows if row.name not in reports]):
+    unreported = [row for row in rows if row.name not in reports]
+    for row, now in live.live_sessions(db, unreported) if unreported else ():
         found[row.name] = Doing(
             id=row.name, agent=row.agent, state=now.state, since=None, machine=None
         )
@@ -75,11 +78,7 @@ def doings(store: Store, reports: dict[str, Report]) -> list[Doing]:
 
 
 def flags(store: Store) -> list[FlaggedMachine]:
-    return [
-        FlaggedMachine(machine.name, flag.kind, flag.what, flag.at, flag.reason)
-        for machine in mirror.machines(store)
-        for flag in machine.flags[-1:]
-    ]
+    return mirror_flags.latest(store.ledger)
 
 
 def _told(report: Report) -> Doing:

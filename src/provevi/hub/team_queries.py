@@ -13,8 +13,9 @@ from provevi.api import searching
 from provevi.api.store import EVERYTHING
 from provevi.hub.team import Part, Team
 from provevi.index import objectives as courses
-from provevi.index import roster, selection, totals
+from provevi.index import roster, totals
 from provevi.index import usage as reports
+from provevi.index.objective_traces import Meter
 from provevi.index.search import Searched, find_among
 from provevi.index.selection import Selection, SessionRow
 from provevi.model.search import Query
@@ -123,7 +124,14 @@ def search(team: Team, query: Query, filters: Filters = EVERYTHING, limit: int =
 
 
 def choices(team: Team, members: list[str]) -> TeamChoices:
-    found = team.each(lambda part: (selection.session_rows(part.db), roster.models(part.db)))
+    def models(part: Part) -> set[str]:
+        everything = part.select(EVERYTHING, erased_too=True)
+        found = part.memo.sums(
+            "model", everything, lambda own: roster.called(part.db, own.sessions)
+        )
+        return {each.model for each in found}
+
+    found = team.each(lambda part: (part.rows(), models(part)))
     rows = [row for _, (own, _) in found for row in own]
     return TeamChoices(
         sorted({row.agent for row in rows}),
@@ -134,23 +142,31 @@ def choices(team: Team, members: list[str]) -> TeamChoices:
 
 
 def objectives(team: Team, *, only_open: bool = False, limit: int | None = None) -> TeamObjectives:
-    """Only those that are shown are summed. Each member's come in this same order."""
-    ranked = sorted(
-        (-course.periods[-1].until_ms, -course.periods[-1].since_ms, course.id, part.name)
+    """Only those that are shown are summed."""
+    ranked = [
+        (part, course)
         for part, own in team.each(lambda part: courses.load(part.db))
         for course in own.values()
         if course.is_open or not only_open
-    )
-    shown = [(name, member) for _, _, name, member in ranked[:limit]]
+    ]
+    ranked.sort(key=lambda each: (*_latest_first(each[1]), each[0].name))
+    shown = defaultdict[Part, list[courses.Course]](list)
+    for part, course in ranked[:limit]:
+        shown[part].append(course)
 
     def summed(part: Part) -> list[TeamObjective]:
-        if not (count := sum(member == part.name for _, member in shown)):
+        if part not in shown:
             return []
-        own = own_objectives.listing(part.store, only_open=only_open, limit=count).objectives
+        own = own_objectives.summed(Meter(part.db, team.prices, part.memo.outlines), shown[part])
         return [TeamObjective(**asdict(each), member=part.name) for each in own]
 
-    found = {(each.id, each.member): each for _, own in team.each(summed) for each in own}
-    return TeamObjectives([found[key] for key in shown if key in found], len(ranked), team.left_out)
+    found = {(part, each.id): each for part, own in team.each(summed) for each in own}
+    listed = [found[key] for part, course in ranked[:limit] if (key := (part, course.id)) in found]
+    return TeamObjectives([*listed], len(ranked), team.left_out)
+
+
+def _latest_first(course: courses.Course) -> tuple[int, int, str]:
+    return -course.periods[-1].until_ms, -course.periods[-1].since_ms, course.id
 
 
 def _each_chosen(

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from provevi import database
 from provevi.agents import faults
@@ -26,6 +27,17 @@ class OtherVersion(ProveviError):
     """The process that came first gives way, or the two would rebuild the index for ever."""
 
 
+class Position(NamedTuple):
+    version: str
+    watermark: int
+    last_header: bytes | None
+    next_header: bytes | None  # Of the first entry that is not yet indexed, if there is one.
+
+
+class _Outdated(Exception):
+    pass
+
+
 class Index:
     """One connection, for one thread at a time. Processes that catch up together take turns."""
 
@@ -44,19 +56,26 @@ class Index:
     @property
     def watermark(self) -> int:
         """The first entry not yet indexed. It is -1 if the tables have to be made anew."""
+        return found.watermark if (found := self.position()) else -1
+
+    def position(self) -> Position | None:
+        """Without one, a transaction is left unspoilt, and with no lock in a rebuild's way."""
         try:
-            with self.db:  # So that a failure spoils no transaction.
-                version, watermark, last_header = self.db.execute(
-                    "SELECT version, watermark, last_header FROM progress"
-                ).get
-        except (*database.OTHER_TABLES, TypeError):
-            return -1
-        if str(version).startswith(f"{VERSION} "):
-            _BUILT.add(self.db.name)
-        elif self.db.name in _BUILT:
-            raise OtherVersion("Another version of provevi has taken over the index. Try again.")
-        current = version == self._version() and last_header == self.ledger.header(watermark - 1)
-        return int(watermark) if current else -1
+            with self.db:
+                query = "SELECT version, watermark, last_header FROM progress"
+                version, watermark, last_header = self.db.execute(query).get
+                if str(version).startswith(f"{VERSION} "):
+                    _BUILT.add(self.db.name)
+                elif self.db.name in _BUILT:
+                    raise OtherVersion(
+                        "Another version of provevi has taken over the index. Try again."
+                    )
+                erasure, before, following = self.ledger.around(watermark)
+                if (version, last_header) != (_version(erasure), before):
+                    raise _Outdated
+                return Position(version, int(watermark), last_header, following)
+        except (*database.OTHER_TABLES, TypeError, _Outdated):
+            return None
 
     def is_level(self) -> bool:
         return self.watermark >= self.ledger.end()
@@ -99,15 +118,12 @@ class Index:
         """Empty the index in a way that works on a damaged file, and under other connections."""
         self.db.reset()
 
-    def _version(self) -> str:
-        """An erasure changes what earlier entries say, so all is read again."""
-        return f"{VERSION} erased={self.ledger.last_erasure()}"
-
     def _make_tables(self) -> None:
         self.db.drop_tables()
         self.db.define(schema.TABLES)
         self.db.words.create()
-        self.db.execute("INSERT INTO progress VALUES (?, 0, NULL)", (self._version(),))
+        version = _version(self.ledger.last_erasure())
+        self.db.execute("INSERT INTO progress VALUES (?, 0, NULL)", (version,))
 
     def _add(self, entries: Sequence[Entry]) -> None:
         """An entry that can't be merged is singled out and reported, and costs no other."""
@@ -127,3 +143,8 @@ class Index:
             else:
                 self._add(entries[: len(entries) // 2])
                 self._add(entries[len(entries) // 2 :])
+
+
+def _version(last_erasure: int | None) -> str:
+    """An erasure changes what earlier entries say, so all is read again."""
+    return f"{VERSION} erased={last_erasure}"

@@ -4,12 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Protocol, TypeVar
 
-from provevi.database import Connection
-from provevi.index import schema
-from provevi.index.index import Index
-from provevi.index.schema import SLOT_MS
+from provevi.index import selection
+from provevi.index.index import Index, Position
 from provevi.index.search_vocabulary import Vocabulary
-from provevi.index.selection import Selection
+from provevi.index.selection import Outline, Selection
 
 
 class OfSession(Protocol):
@@ -23,65 +21,52 @@ T = TypeVar("T", bound=OfSession)
 class Memo:
     """It holds for one state of one index, so threads that see that state can share it."""
 
-    def __init__(self, index: Index, terms: Hashable, earlier: "Memo | None" = None) -> None:
+    def __init__(
+        self, index: Index, position: Position, terms: Hashable, earlier: "Memo | None" = None
+    ) -> None:
         """`terms` stands for all else that the sums depend on, such as the prices."""
-        db = index.db
-        self._terms = terms
-        self._version, self._watermark, self._last_header = _progress(db)
-        query = f"SELECT session, min(slot), max(slot) + 1, {schema.SUMS} FROM rollups GROUP BY 1"
-        self._outlines: dict[int, tuple[Any, ...]] = {row[0]: row[1:] for row in db.execute(query)}
+        self._terms, self._position = terms, position
         self._known: dict[str, dict[int, list[Any]]] = {}
         self.vocabulary: Vocabulary = Vocabulary()
         if earlier and earlier._leads_to(self, index):
             self.vocabulary = earlier.vocabulary
-            # `changes` leaves out a session that has only lost an activity, as to a fork's parent.
-            query = "SELECT DISTINCT session FROM changes WHERE entry >= ?"
-            changed = {session for (session,) in db.execute(query, (earlier._watermark,))}
-            same = [
-                session
-                for session, outline in self._outlines.items()
-                if session not in changed and earlier._outlines.get(session) == outline
-            ]
+            changed = selection.outlines(index.db, earlier._position.watermark)
+            self._outlines: dict[int, Outline] = earlier._outlines | changed
             for name, known in earlier._known.copy().items():
-                self._known[name] = {each: known[each] for each in same if each in known}
+                self._known[name] = kept = known.copy()
+                for session in changed:
+                    kept.pop(session, None)
+        else:
+            self._outlines = selection.outlines(index.db)
+        self.outlines = selection.in_order(self._outlines.values())
+        self._outlines = {each.row.id: each for each in self.outlines}  # Quick to sort next time.
 
-    def holds_for(self, index: Index, terms: Hashable) -> bool:
-        own = self._version, self._watermark, self._last_header
-        return terms == self._terms and own == _progress(index.db)
+    def holds_for(self, position: Position, terms: Hashable) -> bool:
+        return terms == self._terms and self._position[:3] == position[:3]
 
     def sums(
         self, name: str, chosen: Selection, read: Callable[[Selection], Iterable[T]]
     ) -> list[T]:
         """Return what `read(chosen)` would, for any model. `name` tells one `read` from another."""
-        known = self._known.setdefault(name, {})
+        known, (sessions, _, since_ms, until_ms, zone) = self._known.setdefault(name, {}), chosen
         inside, cut = [], {}
-        for session, row in chosen.sessions.items():
-            if not (outline := self._outlines.get(session)):
-                cut[session] = row
-            elif (
-                chosen.since_ms <= outline[0] * SLOT_MS and outline[1] * SLOT_MS <= chosen.until_ms
-            ):
-                inside.append(session)
-            elif chosen.since_ms < outline[1] * SLOT_MS and outline[0] * SLOT_MS < chosen.until_ms:
-                cut[session] = row
-        if new := {each: chosen.sessions[each] for each in inside if each not in known}:
+        for row, _, _, start_ms, end_ms in map(self._outlines.__getitem__, sessions):
+            if since_ms <= start_ms and end_ms <= until_ms:
+                inside.append(row.id)
+            elif since_ms < end_ms and start_ms < until_ms:
+                cut[row.id] = row
+        if new := {each: sessions[each] for each in inside if each not in known}:
             by_session = defaultdict(list)
-            for each in read(Selection(new, zone=chosen.zone)):
+            for each in read(Selection(new, zone=zone)):
                 by_session[each.session].append(each)
             known |= {session: by_session[session] for session in new}
         found = [each for session in inside for each in known[session]]
         return [*found, *read(chosen._replace(sessions=cut, model=None))] if cut else found
 
     def _leads_to(self, later: "Memo", index: Index) -> bool:
+        version, watermark, last_header, _ = self._position
         return (
-            (self._terms, self._version) == (later._terms, later._version)
-            and self._watermark <= later._watermark
-            and self._last_header == index.ledger.header(self._watermark - 1)
+            (self._terms, version) == (later._terms, later._position.version)
+            and watermark <= later._position.watermark
+            and last_header == index.ledger.header(watermark - 1)
         )
-
-
-def _progress(db: Connection) -> tuple[str, int, bytes | None]:
-    found: tuple[str, int, bytes | None] = db.execute(
-        "SELECT version, watermark, last_header FROM progress"
-    ).get
-    return found

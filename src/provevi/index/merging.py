@@ -74,7 +74,7 @@ class Merge:
             held = f"SELECT activity FROM holders WHERE session {AMONG}"
             self._take(activity for (activity,) in self._db.execute(held, among(reranked)))
             self._put()
-        self._sessions.save()
+        self._sessions.save(readings[-1].entry if readings else 0)
         self._roll_up()
         self._db.load(
             "changes",

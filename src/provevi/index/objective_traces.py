@@ -8,8 +8,7 @@ from provevi.database import Connection
 from provevi.index import nodes, selection, totals, tree
 from provevi.index.nodes import Node
 from provevi.index.objectives import Period
-from provevi.index.schema import SLOT_MS
-from provevi.index.selection import Selection, SessionRow
+from provevi.index.selection import Outline, Selection, SessionRow
 from provevi.index.totals import Tally
 from provevi.model.objectives import TracedTurn
 from provevi.model.views import Activity
@@ -19,22 +18,17 @@ from provevi.pricing.prices import Prices
 class Meter:
     """It sums any number of ranges, and asks only about the sessions that may be in each."""
 
-    def __init__(self, db: Connection, prices: Prices) -> None:
+    def __init__(self, db: Connection, prices: Prices, known: list[Outline] | None = None) -> None:
         self._db, self._prices = db, prices
-        self.sessions = {row.id: row for row in selection.session_rows(db, erased_too=True)}
-        query = "SELECT session, min(slot), max(slot) + 1 FROM rollups GROUP BY session"
-        slots = {row[0]: (row[1] * SLOT_MS, row[2] * SLOT_MS) for row in db.execute(query)}
-        self._extents = [
-            (row, *slots.get(row.id, (row.started_ms, row.started_ms + 1)))
-            for row in self.sessions.values()
-        ]
+        self._outlines = known or selection.in_order(selection.outlines(db).values())
+        self.sessions = {each.row.id: each.row for each in self._outlines}
 
     def tallies(self, periods: Sequence[Period]) -> Iterator[Tally]:
         for period in periods:
             since_ms, until_ms = period.since_ms, period.until_ms
             near = {
                 row.id: row
-                for row, start_ms, end_ms in self._extents
+                for row, _, _, start_ms, end_ms in self._outlines
                 if start_ms < until_ms and since_ms < end_ms
             }
             chosen = Selection(near, None, since_ms, until_ms)

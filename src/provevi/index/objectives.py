@@ -61,8 +61,7 @@ def any_marked(db: Connection) -> bool:
 
 
 def load(db: Connection) -> dict[str, Course]:
-    opened, closed = signs.load(db, ObjectiveOpened), signs.load(db, ObjectiveClosed)
-    return fold([*(each.sign for each in opened), *(each.sign for each in closed)])
+    return fold(signs.of_kinds(db, ObjectiveOpened, ObjectiveClosed))
 
 
 def fold(marked: Iterable[ObjectiveSign]) -> dict[str, Course]:

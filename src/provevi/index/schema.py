@@ -1,6 +1,6 @@
 """The index's tables. Raise `VERSION` with any change to them or to merging, and it rebuilds."""
 
-VERSION = 11
+VERSION = 12
 
 SLOT_MS = 15 * 60 * 1000  # Every time zone's day starts on a slot's edge.
 
@@ -50,6 +50,7 @@ CREATE TABLE sessions (
     title      TEXT,
     started_ms INTEGER NOT NULL,   -- Here and below, a time of 0 is unknown.
     last_ms    INTEGER NOT NULL,
+    revised    INTEGER NOT NULL,   -- The last entry of the last batch that touched it.
     state      BLOB NOT NULL
 );
 CREATE INDEX visible_sessions ON sessions (started_ms) WHERE visible;

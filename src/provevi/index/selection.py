@@ -12,12 +12,14 @@ from provevi.agents import registry
 from provevi.database import AMONG, Connection, among
 from provevi.errors import NotFound, WrongCall
 from provevi.index import locality
+from provevi.index.schema import SLOT_MS
 from provevi.model.views import Filters
 
 FOREVER_MS = 2**50
 UNITS_MS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000, "w": 604_800_000}
 
-_ROWS = "SELECT id, agent, name, project, title, started_ms, last_ms FROM sessions WHERE"
+_COLUMNS = "id, agent, name, project, title, started_ms, last_ms"
+_ROWS = f"SELECT {_COLUMNS} FROM sessions WHERE"
 
 
 class SessionRow(NamedTuple):
@@ -28,6 +30,14 @@ class SessionRow(NamedTuple):
     title: str | None
     started_ms: int
     last_ms: int
+
+
+class Outline(NamedTuple):
+    row: SessionRow
+    visible: bool
+    erased: bool
+    since_ms: int  # All that it adds to the totals is from this time on,
+    until_ms: int  # and before this one.
 
 
 class Selection(NamedTuple):
@@ -41,10 +51,15 @@ class Selection(NamedTuple):
 def select(
     db: Connection, filters: Filters, zone: tzinfo | None, erased_too: bool = False
 ) -> Selection:
+    return select_among(db, session_rows(db, erased_too), filters, zone)
+
+
+def select_among(
+    db: Connection, rows: list[SessionRow], filters: Filters, zone: tzinfo | None
+) -> Selection:
     for name, text in msgspec.structs.asdict(filters).items():
         if text and text.encode(errors="ignore").decode() != text:
             raise WrongCall(f"The {name} isn't UTF-8 text.")
-    rows = session_rows(db, erased_too)
     if filters.agent:
         agent = filters.agent if registry.get(filters.agent) else registry.find(filters.agent).id
         rows = [row for row in rows if row.agent == agent]
@@ -67,15 +82,27 @@ def session_rows(db: Connection, erased_too: bool = False) -> list[SessionRow]:
     return rows_where(db, "visible OR erased" if erased_too else "visible")
 
 
+def outlines(db: Connection, since_entry: int = 0) -> dict[int, Outline]:
+    """Return those of the sessions that a batch may have changed since an entry."""
+    slots = "FROM rollups WHERE session = id"
+    query = f"""
+        SELECT {_COLUMNS}, visible, erased,
+            coalesce((SELECT min(slot) {slots}) * {SLOT_MS}, started_ms),
+            coalesce((SELECT max(slot) + 1 {slots}) * {SLOT_MS}, started_ms + 1)
+        FROM sessions WHERE revised >= ?
+    """
+    rows = db.execute(query, (since_entry,))
+    return {row[0]: Outline(SessionRow(*row[:-4]), *row[-4:]) for row in rows}
+
+
+def in_order(found: Iterable[Outline]) -> list[Outline]:
+    """Keep those that `session_rows` has with `erased_too`, in its order."""
+    kept = (each for each in found if each.visible or each.erased)
+    return sorted(kept, key=lambda each: (-each.row.started_ms, each.row.name, each.row.agent))
+
+
 def active_since(db: Connection, since_ms: int) -> list[SessionRow]:
     return rows_where(db, "visible AND last_ms >= ?", since_ms)
-
-
-def active_or_named(db: Connection, since_ms: int, names: Iterable[str]) -> list[SessionRow]:
-    wanted = set(names)
-    rows = db.execute("SELECT id, name FROM sessions WHERE visible") if wanted else ()
-    named = among(session for session, name in rows if name in wanted)
-    return rows_where(db, f"visible AND (last_ms >= ? OR id {AMONG})", since_ms, *named)
 
 
 def session_row(db: Connection, session: int, erased_too: bool = False) -> SessionRow | None:

@@ -100,11 +100,8 @@ class SessionState(Struct, omit_defaults=True):
 
 decode = msgspec.msgpack.Decoder(SessionState).decode
 
-_SAVE = upsert(
-    "sessions",
-    ["id"],
-    ["agent", "name", "visible", "erased", "project", "title", "started_ms", "last_ms", "state"],
-)
+_COLUMNS = "agent name visible erased project title started_ms last_ms revised state"
+_SAVE = upsert("sessions", ["id"], _COLUMNS.split())
 
 
 def state_of(db: Connection, session: int) -> SessionState:
@@ -205,7 +202,7 @@ class Sessions:
                     changed.append(session)
         return changed
 
-    def save(self) -> None:
+    def save(self, last_entry: int) -> None:
         for session, state in list(self._found.values()):
             party = [state, *(self.get(state.agent, name)[1] for name in state.guests)]
             title = max(filter(None, (each.title for each in party)), default=None)
@@ -221,6 +218,7 @@ class Sessions:
                     title[1] if title else self._first_words(session, state.name),
                     self._first_ms(session, "TRUE") or state.first_ms,
                     max(each.last_ms for each in party),
+                    last_entry,
                     claims.encode(state),
                 ),
             )

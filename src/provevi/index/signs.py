@@ -10,6 +10,7 @@ from provevi.model import signs
 from provevi.model.facts import SessionFact
 
 S = TypeVar("S", bound=signs.Sign)
+T = TypeVar("T", bound=signs.Sign)
 
 
 class Found(NamedTuple, Generic[S]):
@@ -34,6 +35,13 @@ def save(db: Connection, readings: Sequence[Reading]) -> None:
             if isinstance(fact, SessionFact) and fact.sign
         ],
     )
+
+
+def of_kinds(db: Connection, one: type[S], other: type[T]) -> list[S | T]:
+    query = "SELECT sign FROM signs WHERE kind IN (?, ?) ORDER BY at_ms, entry"
+    rows = db.execute(query, (one.__name__, other.__name__))
+    found = (signs.DECODER.decode(saved) for (saved,) in rows)
+    return [sign for sign in found if isinstance(sign, (one, other))]
 
 
 def load(db: Connection, kind: type[S], session: int | None = None) -> list[Found[S]]:

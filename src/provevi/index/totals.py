@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, timedelta
-from operator import add
+from itertools import groupby
+from operator import add, attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -10,7 +11,7 @@ import msgspec
 from provevi.database import AMONG, Connection, among
 from provevi.index import schema, sessions
 from provevi.index.schema import SLOT_MS
-from provevi.index.selection import Selection, SessionRow, to_time
+from provevi.index.selection import FOREVER_MS, Selection, SessionRow, to_time
 from provevi.model.facts import SUMMED, Usage
 from provevi.model.views import (
     Session,
@@ -21,6 +22,11 @@ from provevi.pricing.prices import Prices
 
 DAY_MS = 86_400_000
 _CHOSEN = "IN (SELECT value FROM chosen)"
+_WHOSE, _COUNTS = attrgetter("member", "session"), attrgetter("counts")
+
+
+def _sum_of_known(counts: Sequence[int | None]) -> int | None:
+    return None if counts.count(None) == len(counts) else sum(filter(None, counts))
 
 
 class Sum:
@@ -56,17 +62,28 @@ class Sum:
         self.unpriced += other.unpriced
         self.has_sums |= other.has_sums
 
-    def add(self, tally: "Tally", member: str | None = None) -> None:
-        """A session id that two members share is two sessions."""
-        self.sessions.add((member, tally.session))
-        self.counts = list(map(add, self.counts, tally.counts))
-        if tally.usage and tally.usage.summed:
-            self.models |= {tally.model or "unknown"} - {"unknown"}
-            self.has_sums = True
-            self.add_call(tally.usage, None)
-        elif tally.model and (calls := tally.calls):
-            self.models.add(tally.model)
-            self.add_call(tally.usage, tally.cost, calls)
+    def add(self, tally: "Tally") -> None:
+        self.add_all([tally])
+
+    def add_all(self, found: Sequence["Tally"]) -> None:
+        """A column at a time, as a team has tens of thousands."""
+        self.sessions.update(map(_WHOSE, found))
+        self.counts = list(map(sum, zip(self.counts, *map(_COUNTS, found), strict=True)))
+        used = []
+        for _, _, counts, model, usage, cost, _ in found:
+            if usage and usage.summed:
+                self.models |= {model or "unknown"} - {"unknown"}
+                self.has_sums = True
+                self.add_call(None, None)
+            elif model and counts[1]:
+                self.models.add(model)
+                self.add_call(None, cost, counts[1])
+            else:
+                continue
+            if usage:
+                used.append(msgspec.structs.astuple(usage)[:5])
+        columns = zip(*used, strict=True)
+        self._add_tokens([_sum_of_known(column) for column in columns])
 
     def to_tokens(self) -> Tokens:
         if self.cost is None and not self.unpriced:  # With no calls, the figures are known.
@@ -103,6 +120,7 @@ class Tally(NamedTuple):
     model: str | None = None
     usage: Usage | None = None
     cost: float | None = None
+    member: str | None = None  # A session id that two members share is two sessions.
 
     @property
     def calls(self) -> int:
@@ -120,8 +138,8 @@ def list_sessions(
 
 def views(db: Connection, rows: dict[int, SessionRow], found: Iterable[Tally]) -> list[Session]:
     sums = {session: Sum() for session in rows}
-    for tally in found:
-        sums[tally.session].add(tally)
+    for session, own in groupby(found, attrgetter("session")):
+        sums[session].add_all(list(own))
     states = dict(db.execute(f"SELECT id, state FROM sessions WHERE id {AMONG}", among(rows)))
     return [
         session_view(row, sessions.decode(states[row.id]), sums[row.id]) for row in rows.values()
@@ -157,19 +175,27 @@ def price(prices: Prices, model: str, used: Usage, band: int, epoch_day: int) ->
 def _rows(db: Connection, chosen: Selection, key: str) -> list[tuple[Any, ...]]:
     """Whole slots come from the roll-ups, and the period's two ragged ends from the activities."""
     zeros = ", ".join(["NULL"] * 4 + ["0"] * len(schema.COUNTS) + ["NULL"] * len(schema.USAGE))
-    ragged = f"""
-        SELECT session, at_ms / {SLOT_MS}, {schema.TALLY} FROM activities
-        WHERE session {_CHOSEN} AND kind IS NOT NULL
-    """
     first, last = -(-chosen.since_ms // SLOT_MS), chosen.until_ms // SLOT_MS
+    head = chosen.since_ms, min(first * SLOT_MS, chosen.until_ms)
+    tail = max(first, last) * SLOT_MS, chosen.until_ms
+    ragged = "".join(
+        f"""
+        UNION ALL SELECT session, at_ms / {SLOT_MS}, {schema.TALLY} FROM activities
+        WHERE session {_CHOSEN} AND kind IS NOT NULL AND {bounds}
+        """
+        for bounds, (since_ms, until_ms) in (
+            ("at_ms >= :since AND at_ms < :head_end", head),
+            ("at_ms >= :tail_start AND at_ms < :until", tail),
+        )
+        if since_ms < until_ms < FOREVER_MS  # Planning an end costs more than reading it.
+    )
     return db.execute(
         f"""
         WITH chosen AS (SELECT value FROM json_each(:sessions)),
         tallies AS (
             SELECT session, slot, {schema.TALLY} FROM rollups
             WHERE session {_CHOSEN} AND slot >= :first AND slot < :last
-            UNION ALL {ragged} AND at_ms >= :since AND at_ms < :head_end
-            UNION ALL {ragged} AND at_ms >= :tail_start AND at_ms < :until
+            {ragged}
             UNION ALL  -- A copy that has added nothing is still a session.
             SELECT id, started_ms / {SLOT_MS}, {zeros} FROM sessions
             WHERE id {_CHOSEN} AND started_ms >= :since AND started_ms < :until
@@ -187,8 +213,8 @@ def _rows(db: Connection, chosen: Selection, key: str) -> list[tuple[Any, ...]]:
             "until": chosen.until_ms,
             "first": first,
             "last": last,
-            "head_end": min(first * SLOT_MS, chosen.until_ms),
-            "tail_start": max(first, last) * SLOT_MS,
+            "head_end": head[1],
+            "tail_start": tail[0],
         },
     ).fetchall()
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date, datetime, timedelta, tzinfo
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -53,13 +53,13 @@ def report(
 
 
 class Groups:
-    """The rows of a report, from one store or from each member's."""
+    """The rows of a report, from one store or from each member's. Add all before asking."""
 
     def __init__(self, by: str, split: Split | None) -> None:
         if by == "tool" and split:
             raise WrongCall("A tool call has no model, so usage by tool can't be split by one.")
         self._by, self._split = by, split
-        self._cells: dict[tuple[Key, str | None], Sum] = defaultdict(Sum)  # By row and model.
+        self._found = defaultdict[tuple[Key, str | None], list[Tally]](list)  # By row and model.
         self._unpriced: set[str] = set()
         self._labels: dict[Key, tuple[str | None, str | None]] = {}  # A label, and a session.
         self._tools: dict[str, list[ToolTally]] = defaultdict(list)
@@ -68,9 +68,9 @@ class Groups:
         self, sessions: Mapping[int, SessionRow], found: Iterable[Tally], member: str | None = None
     ) -> None:
         """A period needs `daily_tallies`, and subagents need tallies by thread."""
-        key_of = self._keys(sessions, member)
+        key_of, cells, split = self._keys(sessions, member), self._found, self._split
         for tally in found:
-            self._cells[key_of(tally), self._split and tally.model].add(tally, member)
+            cells[key_of(tally), split and tally.model].append(tally)
             if tally.cost is None and tally.model and tally.usage and tally.calls:
                 self._unpriced.add(tally.model + (":fast" if tally.usage.fast else ""))
         if self._by == "session":
@@ -106,6 +106,13 @@ class Groups:
             {model: entry for model, entry in entries.items() if entry},
             whole.has_sums,
         )
+
+    @cached_property
+    def _cells(self) -> dict[tuple[Key, str | None], Sum]:
+        cells = {cell: Sum() for cell in self._found}
+        for cell, found in self._found.items():
+            cells[cell].add_all(found)
+        return cells
 
     def _keys(
         self, sessions: Mapping[int, SessionRow], member: str | None

@@ -32,6 +32,7 @@ _AS_READ = """
         coalesce(r.block, e.block), coalesce(r.slot, e.slot), coalesce(r.size, e.size)
     FROM entries e LEFT JOIN entries r ON r.id = e.replaced_by
 """
+_LAST_ERASURE = "SELECT max(erased_by) FROM entries WHERE erased_by IS NOT NULL"
 _LOGS = """
     SELECT id, (SELECT CAST(coalesce(sum(size), 0) AS BIGINT) FROM logs o WHERE o.id < logs.id),
         CAST(verifier_key AS TEXT), CAST(size AS BIGINT), CAST(checkpoint AS TEXT),
@@ -205,8 +206,7 @@ class Ledger:
         return [Log(*row) for row in self.db.execute(_LOGS)][::-1] or [self.log()]
 
     def last_erasure(self) -> int | None:
-        query = "SELECT max(erased_by) FROM entries WHERE erased_by IS NOT NULL"
-        found: int | None = self.db.execute(query).get
+        found: int | None = self.db.execute(_LAST_ERASURE).get
         return found
 
     def source(self, key: bytes) -> int | None:
@@ -223,6 +223,13 @@ class Ledger:
         found: bytes | None = self.db.execute(
             "SELECT CAST(header AS BLOB) FROM entries WHERE id = ?", (entry,)
         ).get
+        return found
+
+    def around(self, entry: int) -> tuple[int | None, bytes | None, bytes | None]:
+        """Return the last erasure, the header before an entry's, and its own, in one statement."""
+        of = "SELECT CAST(header AS BLOB) FROM entries WHERE id ="
+        query = f"SELECT ({_LAST_ERASURE}), ({of} ?1 - 1), ({of} ?1)"
+        found: tuple[int | None, bytes | None, bytes | None] = self.db.execute(query, (entry,)).get
         return found
 
     def headers(self, log: Log, start: int, stop: int) -> Iterator[bytes]:
