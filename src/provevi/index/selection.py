@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from provevi.agents import registry
-from provevi.database import AMONG, Connection, among
+from provevi.database import Connection
 from provevi.errors import NotFound, WrongCall
 from provevi.index import locality
 from provevi.index.schema import SLOT_MS
