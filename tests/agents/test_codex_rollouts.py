@@ -50,6 +50,16 @@ def test_a_turn_in_code_mode(store, load):
     assert [hit.name for hit in feed.search(store, "app.py").hits] == ["exec_command"]
 
 
+def test_a_patch_is_summed_up_by_its_files(store, load):
+    patch = "*** Begin Patch\n*** Add File: a.py\n+x\n*** Delete File: b.py\n*** End Patch"
+    rollout = Rollout().begin(2)
+    rollout.item("custom_tool_call", call_id="c1", name="apply_patch", input=patch)
+    rollout.completed("FileChange", id="exec-1", changes={"/code/c.py": {"type": "delete"}})
+    load(rollout)
+    calls = (each for each in store.show("last").activities if each.kind == "tool_call")
+    assert [call.summary for call in calls] == ["a.py, b.py", "/code/c.py"]
+
+
 @pytest.mark.parametrize(
     ("counters", "calls", "total"),
     [

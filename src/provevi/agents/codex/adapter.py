@@ -48,7 +48,7 @@ _HOOK_HEAD = msgspec.json.Decoder(HookHead)
 class Codex(Adapter):
     id = keys.AGENT
     title = "Codex"
-    version = 7
+    version = 8
     provider = "openai"
     providers = {"azure": "azure.ai.openai", "amazon-bedrock": "aws.bedrock"}
     variables = ("CODEX_HOME",)

@@ -8,11 +8,12 @@ from typing import Any
 import msgspec
 
 from provevi.agents import common
-from provevi.agents.codex import keys, rulings
+from provevi.agents.codex import edits, keys, rulings
 from provevi.agents.codex.lines import Payload
 from provevi.agents.rulings import note_refusal
 from provevi.errors import Unreadable
-from provevi.model.facts import OUTPUT_CUT, SOME_CALL, Fact, Status
+from provevi.model.edits import Edit, Rewrite
+from provevi.model.facts import OUTPUT_CUT, SOME_CALL, Fact, Status, summarise
 from provevi.model.records import parse
 
 # The model's name for each tool, by the type of the item or event that reports its end.
@@ -45,8 +46,18 @@ _ANY = msgspec.json.Decoder(Any)
 
 
 def called(call_id: str, session: str, name: str | None, arguments: object = None) -> Fact:
-    call = common.tool_call(call_id, session, name, arguments)
+    call = _call(call_id, session, name, arguments)
     call.parent = SOME_CALL if call_id.startswith(keys.INNER) else None
+    return call
+
+
+def _call(call_id: str, session: str, name: str | None, arguments: object) -> Fact:
+    """A patch is summed up by its files."""
+    call = common.tool_call(call_id, session, name, arguments)
+    if name == "apply_patch":
+        edited = (each for each in edits.TOOLS[name](arguments) if isinstance(each, Edit | Rewrite))
+        files = dict.fromkeys(filter(None, (each.path for each in edited)))
+        call.summary = summarise(", ".join(files)) or call.summary
     return call
 
 
@@ -83,7 +94,7 @@ def outcome(output: str, failed: bool = False) -> Status:
 def issued(item: Payload, call_id: str, session: str) -> Fact:
     name = full_name(item.namespace, item.name or (item.type or "").removesuffix("_call"))
     arguments = item.input if item.input is not None else decoded(item.arguments or item.action)
-    call = common.tool_call(call_id, session, name, arguments)
+    call = _call(call_id, session, name, arguments)
     if not item.call_id:  # The provider ran it, and no output follows.
         call.status = status_of(item)
     return call
