@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from hashlib import sha256
 from typing import get_args
 
-from provevi import locks
+from provevi import clock, locks
 from provevi.api import exporting
 from provevi.api.carrier import Carrier, Terms
 from provevi.api.store import Store
@@ -186,4 +186,4 @@ def _progress(store: Store, destination: Destination, signal: Signal) -> Progres
 
 
 def _now(store: Store) -> tuple[int, int]:
-    return time.time_ns() // 1_000_000, store.ledger.end()
+    return clock.now_ms(), store.ledger.end()

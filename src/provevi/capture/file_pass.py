@@ -1,12 +1,12 @@
 """Read one session file, through moves, copies and rewrites."""
 
 import os
-import time
 from collections import Counter
 from collections.abc import Iterator
 from hashlib import sha256
 from typing import BinaryIO, NamedTuple
 
+from provevi import clock
 from provevi.agents.adapter import Adapter, SessionFile
 from provevi.capture import chunks, compressed, discovery, forks
 from provevi.capture.chunks import Chunk
@@ -194,7 +194,7 @@ class FilePass:
 
     def _rewrite_marker(self) -> bytes:
         origin = self._origin(None)
-        origin.marker, origin.received_ms = "rewritten", time.time_ns() // 1_000_000
+        origin.marker, origin.received_ms = "rewritten", clock.now_ms()
         return Record(origin, b"").to_body()
 
     def _origin(self, line: int | None) -> Origin:

@@ -1,12 +1,12 @@
 """Turn an OTLP request into records, each a valid request itself and of one session at most."""
 
-import time
 from collections.abc import Iterator
 from functools import cache
 
 import msgspec
 from msgspec import Struct
 
+from provevi import clock
 from provevi.agents.adapter import Adapter
 from provevi.agents.genai import conventions, filing
 from provevi.agents.genai.filing import Filing, Item
@@ -31,7 +31,7 @@ class _Piece(Struct, gc=False):
 
 
 def admit(gate: Gate, signal: Signal, request: Json) -> Delivery | None:
-    records, now_ms, size = [], time.time_ns() // 1_000_000, 0
+    records, now_ms, size = [], clock.now_ms(), 0
     for filed, pieces in _split(gate, signal, request).items():
         data = _encode(_request(signal, pieces))
         # Each record repeats its resource, so together they can be far larger than the request.

@@ -1,6 +1,5 @@
 """Which sessions are live, and whether each is idle, working, or blocked on a person."""
 
-import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -68,7 +67,7 @@ def live_since_ms(db: Connection, row: SessionRow, silence_ms: int) -> int | Non
 def _since_ms(
     db: Connection, row: SessionRow, silence_ms: int, reported: Reported | None
 ) -> int | None:
-    now_ms = time.time_ns() // 1_000_000
+    now_ms = clock.now_ms()
     if row.last_ms < now_ms - LONGEST_MS:
         return None
     state, is_live = sessions.state_of(db, row.id), abs(now_ms - row.last_ms) < silence_ms

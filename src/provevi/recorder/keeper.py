@@ -175,7 +175,7 @@ class Keeper:
         return self._importing
 
     def _pack(self) -> bool:
-        since_ms = time.time_ns() // 1_000_000 - QUIET_MS
+        since_ms = clock.now_ms() - QUIET_MS
         active = health.sources_active(self._store.index.db, since_ms)
         packing.pack(self.ledger, active)
         return bool(active)

@@ -6,11 +6,11 @@ import shlex
 import socket
 import sys
 import threading
-import time
 from collections.abc import Callable, Sequence
 
 import msgspec
 
+from provevi import clock
 from provevi.api.store import Store
 from provevi.capture import daemon, intake, run_folders, run_intake, run_notes
 from provevi.capture.gate import Gate
@@ -110,7 +110,7 @@ class Collector:
         record.command = command[:COMMAND_CHARACTERS]
         for agent, session in sessions:
             if gate.places.allows(session) is not False:
-                at_ms = self._joined_ms.setdefault((agent, session), time.time_ns() // 1_000_000)
+                at_ms = self._joined_ms.setdefault((agent, session), clock.now_ms())
                 origin = Origin(agent, "hook", RUN, session or "", session, received_ms=at_ms)
                 origin.marker, origin.run = RUN, self._home.run
                 records.append(gate.clean(Record(origin, msgspec.json.encode(record))))
