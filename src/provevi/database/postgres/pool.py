@@ -15,6 +15,7 @@ from psycopg.pq import TransactionStatus
 
 from provevi.database.interface import PATIENCE_MS, OtherTables
 from provevi.database.postgres.dialect import ADAPTERS, SHARED
+from provevi.database.postgres.outbox import Outbox
 from provevi.errors import Unavailable, WrongCall
 
 T = TypeVar("T")
@@ -46,6 +47,7 @@ class Link(psycopg.Connection[Any]):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.schema, self._turn = "", threading.RLock()
+        self.outbox = Outbox(self, self.forget_schema)
         self.is_answered: Callable[[], bool] = lambda: True
 
     def wait(self, gen: PQGen[T], *arguments: Any, **options: Any) -> T:
@@ -75,9 +77,16 @@ class Link(psycopg.Connection[Any]):
 
     def enter(self, schema: str) -> None:
         if self.schema != schema:
-            with explained():
-                self.execute(f'SET search_path = "{schema}", {SHARED}, pg_catalog'.encode())
+            self.outbox.control(f'SET search_path = "{schema}", {SHARED}, pg_catalog')
             self.schema = schema
+
+    def forget_schema(self) -> None:
+        """A rollback undoes a change of schema too."""
+        self.schema = ""
+
+    def run(self, script: str) -> None:
+        self.outbox.send()
+        self.execute(script.encode())
 
 
 @contextmanager

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from copy import copy
+from functools import lru_cache
 from hashlib import blake2b
-from itertools import chain, count
+from itertools import chain, count, islice
 from typing import Any, Self
 
 from psycopg import errors
@@ -12,12 +13,15 @@ from psycopg.pq import TransactionStatus
 
 from provevi.database.interface import PATIENCE_MS, Busy, Row, Value, Values
 from provevi.database.postgres import dialect
+from provevi.database.postgres.outbox import Counted, Outbox
 from provevi.database.postgres.pool import Link, Pool, explained
 from provevi.errors import Unavailable
 
 FETCH_ROWS = 2000
+FEW_ROWS = 40  # So many are added by a statement. COPY takes two round trips of its own.
 
-_cursors = count()
+_SNAPSHOT = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+_names = count()
 
 
 class Fetched:
@@ -45,15 +49,14 @@ class Session:
         self._link: Link | None = None  # During a transaction.
         self._entered: list[AbstractContextManager[None]] = []
         self._shared: Link | None = None
-        self._changes = self._total_changes = 0
+        self._changes, self._total_changes = list[int](), 0
 
     @property
     def in_transaction(self) -> bool:
         return self._link is not None
 
     def __enter__(self) -> Self:
-        begin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-        block = self._savepoint(self._link) if self._link else self._transaction(begin)
+        block = self._savepoint() if self._link else self._transaction()
         block.__enter__()
         self._entered.append(block)
         return self
@@ -98,9 +101,10 @@ class Session:
             raise RuntimeError("a transaction is under way")
         self._shared = None  # That snapshot wouldn't show what is written now.
         return self._transaction(
-            f"BEGIN; SET LOCAL lock_timeout = {max(patience_ms, 1)};"
-            f"SELECT pg_advisory_xact_lock({self._key('')});"
-            f"SET LOCAL lock_timeout = {PATIENCE_MS}"
+            "BEGIN",
+            f"SET LOCAL lock_timeout = {max(patience_ms, 1)}",
+            f"SELECT pg_advisory_xact_lock({self._key('')})",
+            f"SET LOCAL lock_timeout = {PATIENCE_MS}",
         )
 
     @contextmanager
@@ -110,15 +114,15 @@ class Session:
             try:
                 held = None
                 with explained(), suppress(errors.LockNotAvailable):
-                    link.execute(
+                    link.run(
                         f"SET LOCAL lock_timeout = {max(int(seconds * 1000), 1)};"
-                        f"SELECT pg_advisory_lock({self._key(name)})".encode()
+                        f"SELECT pg_advisory_lock({self._key(name)})"
                     )
                     held = self._key(name)
                 yield held
             finally:
                 with explained():  # A lock may be granted just as the wait for it ends.
-                    link.execute("SELECT pg_advisory_unlock_all()")
+                    link.run("SELECT pg_advisory_unlock_all()")
 
     @contextmanager
     def steady(self) -> Iterator[Self]:
@@ -126,27 +130,29 @@ class Session:
             yield db
 
     def execute(self, sql: str, values: Values = (), /) -> Fetched:
+        """In a transaction, a write that returns nothing may only fail at a later call."""
         sql, names = dialect.with_placeholders(sql)
         if isinstance(values, Mapping):
             values = [values[name] for name in names]
+        is_write = sql.lstrip().startswith(("INSERT", "UPDATE", "DELETE"))
         with self._linked() as link, explained():
-            cursor = link.execute(sql.encode(), values, binary=True)
-            if (cursor.statusmessage or "").startswith(("INSERT", "UPDATE", "DELETE")):
-                self._count(cursor.rowcount)
-            has_rows = cursor.pgresult and cursor.pgresult.nfields
-            return Fetched(cursor.fetchall() if has_rows else [])
+            counted = self._counter() if is_write else None
+            if is_write and self._link and "RETURNING" not in sql:
+                link.outbox.add(sql, values, counted)
+                return Fetched([])
+            return Fetched(link.outbox.ask(sql, values, counted))
 
     def executemany(self, sql: str, rows: Iterable[Sequence[Value]], /) -> None:
-        """They go down a pipeline, so all take one round trip."""
         if rows := list(rows):
-            with self._linked() as link, explained(), link.cursor() as cursor:
-                cursor.executemany(dialect.with_placeholders(sql)[0].encode(), rows)
-                self._count(cursor.rowcount)
+            sql, counted = dialect.with_placeholders(sql)[0], self._counter()
+            with self._writes() as outbox:
+                for row in rows:
+                    outbox.add(sql, row, counted)
 
     def stream(self, sql: str, values: Values = (), /) -> Iterator[Row]:
         """The cursor goes with its transaction."""
         with self.steady() as db:
-            name = f"rows_{next(_cursors)}"
+            name = f"rows_{next(_names)}"
             db.execute(f"DECLARE {name} NO SCROLL CURSOR FOR {sql}", values)
             while True:
                 yield from (rows := db.execute(f"FETCH {FETCH_ROWS} FROM {name}").fetchall())
@@ -157,28 +163,56 @@ class Session:
 
     def load(self, table: str, columns: str, rows: Iterable[Sequence[Value]]) -> None:
         rows = iter(rows)
-        if (first := next(rows, None)) is None:
+        if not (first := list(islice(rows, FEW_ROWS + 1))):
+            return
+        if len(first) <= FEW_ROWS:
+            sql, values = _insertion(table, columns, len(first)), list(chain(*first))
+            with self._writes() as outbox:
+                outbox.add(sql, values, self._counter(), typed=False)
             return
         with self._linked() as link, explained(), link.cursor() as cursor:
+            link.outbox.send()
             with cursor.copy(f"COPY {table} ({columns}) FROM STDIN".encode()) as copying:
-                for row in chain([first], rows):
+                for row in chain(first, rows):
                     copying.write_row(row)
-            self._count(cursor.rowcount)
+            self._counter()(cursor.rowcount)
 
     def run(self, script: str) -> None:
         """Send PostgreSQL's own SQL as it is."""
         with self._linked() as link, explained():
-            link.execute(script.encode())
+            link.run(script)
 
     def changes(self) -> int:
-        return self._changes
+        self._settle()
+        return sum(self._changes)
 
     def total_changes(self) -> int:
+        self._settle()
         return self._total_changes
 
-    def _count(self, rows: int) -> None:
-        self._changes = rows
-        self._total_changes += rows
+    def _counter(self) -> Counted:
+        """Return what counts the rows of the call that is now the last."""
+        self._changes = changes = list[int]()
+
+        def counted(rows: int) -> None:
+            changes.append(rows)
+            self._total_changes += rows
+
+        return counted
+
+    def _settle(self) -> None:
+        if self._link and self._link.outbox.has_writes:
+            with explained():
+                self._link.outbox.send()
+
+    @contextmanager
+    def _writes(self) -> Iterator[Outbox]:
+        with self._linked() as link, explained():
+            try:
+                yield link.outbox
+            finally:
+                if not self._link:
+                    link.outbox.send()
 
     def _linked(self) -> AbstractContextManager[Link]:
         return self._link.within(self.name) if self._link else self._pool.lend(self.name)
@@ -186,22 +220,28 @@ class Session:
     def _key(self, lock: str) -> int:
         return int.from_bytes(blake2b(f"{self.name} {lock}".encode(), digest_size=8).digest()) >> 1
 
+    def _begin(self, link: Link, steps: Sequence[str]) -> None:
+        for step in steps or [_SNAPSHOT]:
+            link.outbox.control(step)
+        if steps:
+            with explained():
+                try:
+                    link.outbox.send()
+                except errors.LockNotAvailable as error:
+                    raise Busy(f"Another process has locked {self.name}. Try again.") from error
+
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[None]:
+    def _transaction(self, *begin: str) -> Iterator[None]:
+        """With no statements to `begin` with, it is a snapshot."""
         with self._pool.lend(self.name) as link:
             self._link = link
             try:
-                with explained():
-                    try:
-                        link.execute(begin.encode())
-                    except errors.LockNotAvailable as error:
-                        raise Busy(f"Another process has locked {self.name}. Try again.") from error
+                self._begin(link, begin)
                 yield
-                if link.pgconn.transaction_status == TransactionStatus.INERROR:
-                    # COMMIT would roll it back, and report no error.
+                if _is_spoilt(link):  # COMMIT would roll it back, and report no error.
                     raise Unavailable("The database has given up a transaction. Try again.")
                 with explained():
-                    link.execute("COMMIT")
+                    link.outbox.ask("COMMIT", (), None)
             except BaseException:
                 with suppress(Unavailable):
                     _roll_back(link, "ROLLBACK")
@@ -210,17 +250,37 @@ class Session:
                 self._link = None
 
     @contextmanager
-    def _savepoint(self, link: Link) -> Iterator[None]:
-        self.run("SAVEPOINT inner_part")
+    def _savepoint(self) -> Iterator[None]:
+        """A write fails inside the part that made it."""
+        self._settle()
+        with self._linked() as link:
+            link.outbox.control(f"SAVEPOINT {(name := f'part_{next(_names)}')}")
         try:
             yield
+            self._settle()
+            with self._linked(), explained():
+                link.outbox.control(f"RELEASE {name}")
+                if _is_spoilt(link):
+                    link.outbox.send()
         except BaseException:
-            _roll_back(link, "ROLLBACK TO inner_part; RELEASE inner_part")
+            with self._linked():
+                _roll_back(link, f"ROLLBACK TO {name}; RELEASE {name}")
             raise
-        self.run("RELEASE inner_part")
+
+
+def _is_spoilt(link: Link) -> bool:
+    return link.pgconn.transaction_status == TransactionStatus.INERROR
 
 
 def _roll_back(link: Link, how: str) -> None:
-    link.schema = ""  # That undoes a change of schema too.
+    with suppress(errors.Error):  # What waits may hold the start of what is rolled back.
+        link.outbox.send()
+    link.forget_schema()
     with explained():
-        link.execute(how.encode())
+        link.run(how)
+
+
+@lru_cache(1000)
+def _insertion(table: str, columns: str, rows: int) -> str:
+    marks = ", ".join([f"(?{', ?' * columns.count(',')})"] * rows)
+    return dialect.with_placeholders(f"INSERT INTO {table} ({columns}) VALUES {marks}")[0]
