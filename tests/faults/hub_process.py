@@ -38,7 +38,8 @@ def kill(process, children_too=True):
 class HubProcess:
     """After a kill, it starts again on the same port."""
 
-    def __init__(self, folder, variables=()):
+    def __init__(self, folder, variables=(), options=()):
+        self.options = options
         self.folder, self.port, self.admin_token = folder, 0, None
         self._environment = os.environ | {"PROVEVI_HOME": str(folder)} | dict(variables)
         self.start()
@@ -51,7 +52,7 @@ class HubProcess:
 
     def start(self):
         self.process = subprocess.Popen(
-            [*PROVEVI, "hub", "serve", "--json", "--port", str(self.port)],
+            [*PROVEVI, "hub", "serve", "--json", "--port", str(self.port), *self.options],
             stdout=subprocess.PIPE,
             env=self._environment,
         )
@@ -81,9 +82,9 @@ class HubProcess:
         )
         return answer.raise_for_status().json()["token"]
 
-    def admit(self, home, token):
+    def admit(self, home, token, url=None):
         """Have a machine join, and share everything."""
-        joined = Membership(url=self.url, token=token, choice=Choice(None, 0))
+        joined = Membership(url=url or self.url, token=token, choice=Choice(None, 0))
         Store(home).close()
         joining.join(home, joined)
         return joined

@@ -4,28 +4,21 @@ The seed fixes the order of events and the delays, though not where a process is
 Set FAULT_SEED to try another.
 """
 
-import json
 import os
 import random
-import subprocess
 import time
 from collections import Counter
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
 import pytest
 
-from provevi import database, locks
+from provevi import locks
 from provevi.api.store import Store
-from provevi.export.answers import Unavailable
-from provevi.hub import mirror
 from provevi.hub.hub import Hub
-from provevi.ledger.blocks import unpack
-from provevi.model.records import Record
-from provevi.sync import joining
+from tests.faults.checks import check, sync
 from tests.faults.hub_process import HubProcess, family, strike
 from tests.faults.machine import Machine
 from tests.processes import eventually, recorder
-from tests.sync.rig import is_sound
 
 pytestmark = pytest.mark.faults
 
@@ -82,7 +75,7 @@ class Storm:
     def erase_on_a_dying_hub(self):
         machine, order = self._leak()
         with Store(machine.home) as store:
-            eventually(lambda: _sync(store))
+            eventually(lambda: sync(store))
         with Hub(self.hub.folder / "hub") as hub, hub.store(hub.members.named(machine.member)) as s:
             home = s.home
         with locks.holding(machine.home.lock("sync"), 60):  # The recorder sends it after this.
@@ -136,67 +129,6 @@ def test_killing_the_hub_or_a_machine_loses_and_doubles_nothing(storm):
         for member in hub.members.all():
             if machines := [each for each in storm.machines if each.member == member.name]:
                 with hub.store(member) as store:
-                    _check(store, machines, {w for each in machines for w in storm.words[each]})
+                    check(store, machines, {w for each in machines for w in storm.words[each]})
     verified = storm.hub.command("verify")
     assert verified.returncode == 0, verified.stdout
-
-
-def _check(store, machines, words):
-    sessions = [(machine, each) for machine in machines for each in machine.sessions.values()]
-    kept = [each for machine, each in sessions if each.session not in machine.erased]
-    written = Counter(line["uuid"] for each in kept for line in each.lines)
-    with suppress(AssertionError):  # The recorders must get there unaided. What differs shows next.
-        eventually(lambda: _lines(store) == written and not _held(store, words))
-    assert (_lines(store), _held(store, words)) == (written, set())
-
-    on_machines, sizes = {}, []
-    for machine in machines:
-        assert machine.recorder.poll() is None, machine.output()
-        machine.kill()
-        with Store(machine.home) as own:
-            eventually(lambda own=own: _sync(own))
-            assert is_sound(own)
-            assert not _held(own, words)
-            on_machines |= _totals(own)
-            sizes.append(own.ledger.end())
-    assert _totals(store) == on_machines == {s.session: _served(s) for _, s in sessions}
-    mirrored = mirror.machines(store)
-    assert sorted(each.entries for each in mirrored) == sorted(sizes)
-    assert not [flag for each in mirrored for flag in each.flags]
-    assert all(log.is_cosigned for each in mirrored for log in each.logs)
-
-
-def _sync(store):
-    with suppress(Unavailable):
-        return joining.sync(store)
-    return None
-
-
-def _lines(store):
-    """From the ledger, as the index would hide a line that came twice."""
-    with database.reading(store.ledger.db):
-        entries = list(store.ledger.entries_at(range(store.ledger.end())))
-    records = [Record.from_body(each.body) for each in entries if each.body]
-    return Counter(json.loads(each.data)["uuid"] for each in records if each.origin.route == "file")
-
-
-def _held(store, words):
-    blocks = store.ledger.db.execute("SELECT data FROM blocks").fetchall()
-    parts = [bytes(body) for (data,) in blocks for _, body in unpack(data)]
-    # In another process: closing a database's file would drop this one's locks on it.
-    found = subprocess.run(
-        ["grep", "-rahoF", *(f"-e{word}" for word in ["zqnothing", *words]), store.home.path],
-        capture_output=True,
-    )
-    return {word for word in words if word.encode() in b"\n".join([found.stdout, *parts])}
-
-
-def _totals(store):
-    rows = store.usage(by="session").rows
-    return {row.key: (row.model_calls, row.tokens.output) for row in rows}
-
-
-def _served(session):
-    messages = [line["message"] for line in session.lines if line["type"] == "assistant"]
-    outputs = {each["id"]: each["usage"]["output_tokens"] for each in messages}
-    return len(outputs), sum(outputs.values())

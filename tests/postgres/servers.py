@@ -32,15 +32,27 @@ def free_ports(count):
         return [each.getsockname()[1] for each in sockets]
 
 
+class Server:
+    def __init__(self, command, log, stop, **options):
+        self._command, self._log, self._stop, self._options = command, log, stop, options
+
+    def start(self):
+        with self._log.open("ab") as output:
+            streams = {"stdout": output, "stderr": output}
+            self.process = subprocess.Popen(self._command, env={}, **streams, **self._options)
+
+    def stop(self):
+        self.process.send_signal(self._stop)
+        self.process.wait()
+
+
 @contextmanager
 def running(command, log, stop, **options):
-    with log.open("wb") as output:
-        process = subprocess.Popen(command, stdout=output, stderr=output, env={}, **options)
+    (server := Server(command, log, stop, **options)).start()
     try:
-        yield
+        yield server
     finally:
-        process.send_signal(stop)
-        process.wait()
+        server.stop()
 
 
 def wait_for(attempt, error, log):
@@ -55,7 +67,7 @@ def wait_for(attempt, error, log):
 
 
 @contextmanager
-def postgres(folder, *settings):
+def postgres(folder, *settings, started=lambda server: None):
     """Its collation isn't by bytes, and provevi's role is no superuser, as in most places."""
     programs = Path(shutil.which("initdb") or max(glob.glob("/usr/lib/postgresql/*/bin/initdb")))
     data, (port,), password = folder / "postgres", free_ports(1), secrets.token_hex()
@@ -73,14 +85,15 @@ def postgres(folder, *settings):
     command = [programs.with_name("postgres"), "-D", data, "-h", "127.0.0.1", "-p", str(port)]
     command += ["-k", "", "--fsync=off", "--wal_level=minimal", "--max_wal_senders=0", *settings]
     admin, log = f"postgresql://admin:{password}@127.0.0.1:{port}/postgres", folder / "postgres.log"
-    with running(command, log, signal.SIGQUIT, **as_user):
+    with running(command, log, signal.SIGQUIT, **as_user) as server:
+        started(server)
         with wait_for(lambda: psycopg.connect(admin), psycopg.OperationalError, log) as db:
             db.execute(f"CREATE ROLE hub LOGIN CREATEDB PASSWORD '{password}'")
         yield {"url": admin.replace("//admin:", "//hub:"), "admin": admin, "data": str(data)}
 
 
 @contextmanager
-def seaweedfs(folder):
+def seaweedfs(folder, started=lambda server: None):
     data, log, identities = folder / "seaweedfs", folder / "seaweedfs.log", folder / "s3.json"
     data.mkdir()
     keys = {"access_key": "hub", "secret_key": secrets.token_hex()}
@@ -100,8 +113,11 @@ def seaweedfs(folder):
     command += [f"-{part}.localSocket={data}/{part}.sock" for part in ("filer", "s3")]
     command += [f"-{name}={port}" for name, port in ports.items()]
     s3 = {"name": BUCKET, "endpoint": f"http://127.0.0.1:{ports['s3.port']}", **keys}
-    with running(command, log, signal.SIGKILL, cwd=data):
-        wait_for(lambda: Bucket(**s3).put("ready", b"x" * 9999), Unavailable, log)  # This makes it.
+    with running(command, log, signal.SIGKILL, cwd=data) as server:
+        started(server)
+        # The first makes the bucket. The others may wait 15 s for its further volumes.
+        for _ in range(3):
+            wait_for(lambda: Bucket(**s3).put("ready", b"x" * 9999), Unavailable, log)
         yield {"s3": s3}
 
 
