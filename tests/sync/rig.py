@@ -58,6 +58,11 @@ class Hub:
         shutil.copytree(saved, self.home.path)
         self._start()
 
+    def move_to(self, cluster):
+        self._running.close()
+        self._cluster = cluster
+        self._start()
+
     def open(self):
         return self.real.store(self.member)
 

@@ -16,7 +16,8 @@ permission = click.option(
     "permissions",
     multiple=True,
     type=click.Choice(get_args(Permission)),
-    help="activity.read reads everyone's activity. admin manages members and retention.",
+    help="activity.read reads everyone's activity. admin manages members and retention. "
+    "metrics reads /metrics.",
 )
 
 

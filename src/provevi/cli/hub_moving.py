@@ -40,8 +40,6 @@ def move(dry_run: bool, yes: bool, as_json: bool) -> None:
     if report.applied:
         entries = count(report.entries or 0, "entry", "entries")
         output.say(f"Moved and verified {entries} of {members}. Serve at the same address.")
-        if (config := folder / "config.toml").exists():
-            output.say(f"Give each replica {config}: it has the rules for redaction.", fg="yellow")
         output.say("No erasure reaches the folder now. Delete it once the cluster has a backup.")
     if as_json:
         output.print_json(report)

@@ -108,7 +108,9 @@ def everyone(ledger: Ledger) -> list[Mirror]:
 
 
 def all_held(ledger: Ledger) -> list[Held]:
-    query = "SELECT key, start, stop FROM mirror_sources WHERE machine = ? AND stop > 0"
+    query = (
+        "SELECT key, start, stop FROM mirror_sources WHERE machine = ? AND stop > 0 ORDER BY key"
+    )
     return [
         mirror.held([HeldSource(*row) for row in ledger.db.execute(query, (mirror.id,))])
         for mirror in everyone(ledger)

@@ -85,6 +85,7 @@ class Move:
 
     def _copy(self, progress: Progress) -> None:
         source, target = self._source, self._target
+        target.settings.set(source.settings.text())
         members, entries = source.members.all(), 0
         for done, member in enumerate(members):
             progress("Moving", done, len(members))

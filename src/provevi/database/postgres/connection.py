@@ -67,6 +67,8 @@ class Postgres(Session):
                 if due := steps[self.format :]:
                     self.run(";".join(due))
                     self.set_format(len(steps))
+        if steps and self.format > len(steps):
+            raise ProveviError(f"{self.name} was written by a later provevi. Upgrade this one.")
 
     def define(self, script: str) -> None:
         self.run(dialect.with_types(script))

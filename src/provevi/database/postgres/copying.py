@@ -34,7 +34,7 @@ def replace_rows(source: Connection, target: Connection) -> None:
             target.load(table, names, batch)
     for table, column in target.execute(_COUNTED, (target.name,)).fetchall():
         counter = f"pg_get_serial_sequence('{table}', '{column}')"
-        target.run(f"SELECT setval({counter}, max({column})) FROM {table}")
+        target.run(f"SELECT setval({counter}, max({column}) + 1, false) FROM {table}")
     target.run(f"ANALYZE {', '.join(tables)}")
 
 

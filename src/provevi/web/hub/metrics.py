@@ -1,5 +1,6 @@
 """Count the hub's requests, and serve its metrics to Prometheus."""
 
+import re
 import time
 from collections.abc import Iterable, Iterator
 
@@ -8,7 +9,7 @@ from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import BaseRoute, Mount, Route
+from starlette.routing import BaseRoute, Mount, Route, compile_path
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from provevi.errors import Unavailable
@@ -67,7 +68,7 @@ class _Counting:
     """A request is counted under its route's pattern, and never under its path."""
 
     def __init__(self, app: ASGIApp, metrics: Metrics, routes: Iterable[BaseRoute]) -> None:
-        self._app, self._metrics, self._patterns = app, metrics, dict(_patterns(routes))
+        self._app, self._metrics, self._patterns = app, metrics, list(_patterns(routes))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         began, is_stream = time.monotonic(), False
@@ -87,7 +88,7 @@ class _Counting:
                 self._metrics.streams.dec()
 
     def _count(self, scope: Scope, status: int, seconds: float) -> None:
-        route = self._patterns.get(id(scope.get("route")), OTHER)
+        route = next((name for form, name in self._patterns if form.match(scope["path"])), OTHER)
         method = scope["method"] if scope["method"] in METHODS else OTHER
         self._metrics.requests.labels(route, method, status).inc()
         self._metrics.latency.labels(route).observe(seconds)
@@ -97,12 +98,13 @@ class _Counting:
 
 def _cause(scope: Scope) -> str:
     """Without an error it was one of a route's limits, or else the token couldn't be looked up."""
-    return str(scope.get(CAUSE, "overloaded" if "route" in scope else "unavailable"))
+    return str(scope.get(CAUSE, "overloaded" if "endpoint" in scope else "unavailable"))
 
 
-def _patterns(routes: Iterable[BaseRoute], root: str = "") -> Iterator[tuple[int, str]]:
+def _patterns(routes: Iterable[BaseRoute], root: str = "") -> Iterator[tuple[re.Pattern[str], str]]:
+    """In the router's order. They also name a request that is refused before it gets there."""
     for route in routes:
         if isinstance(route, Mount) and route.routes:
             yield from _patterns(route.routes, root + route.path)
         elif isinstance(route, Mount | Route):
-            yield id(route), root + (route.path if isinstance(route, Mount) else route.path_format)
+            yield compile_path(root + route.path + "/{path:path}" * isinstance(route, Mount))[:2]
