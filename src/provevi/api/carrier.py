@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple, Self
 
-from provevi import clock, database, locks
+from provevi import database, locks
 from provevi.api import exporting
 from provevi.api.store import Store
 from provevi.export import logs, spans
@@ -102,7 +102,7 @@ class Carrier:
                 self._waits[each.session] = wait
         self.outbox.flush()
         self.journal.note_level()
-        now_ms = clock.now_ms()
+        now_ms = time.time_ns() // 1_000_000
         times = (
             min(w.until_ms, now_ms + POLL_MS) if w.is_live else w.until_ms
             for w in self._waits.values()
@@ -122,7 +122,7 @@ class Carrier:
                 f"{row.name if row else pending.session}, which is held back."
             )
             self.journal.note_fault(pending.session, self.fault)
-            return _Wait(pending.entry, clock.now_ms() + FAULT_MS, False)
+            return _Wait(pending.entry, time.time_ns() // 1_000_000 + FAULT_MS, False)
 
     def _carry(self, pending: Pending, terms: Terms) -> _Wait | None:
         index, excerpt = self._store.index, None
@@ -135,7 +135,7 @@ class Carrier:
             if terms.has_ended:
                 clock = clock._replace(live_since_ms=None)
             elif self._is_being_imported(row, clock, terms):
-                return _Wait(pending.entry, clock.now_ms() + POLL_MS, False)
+                return _Wait(pending.entry, time.time_ns() // 1_000_000 + POLL_MS, False)
             is_live = clock.live_since_ms is not None
             if not pending.waiting and settling.is_mid_turn(index, row, clock, pending.since_ms):
                 return _Wait(pending.entry, NEVER, is_live)

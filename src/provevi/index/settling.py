@@ -1,5 +1,6 @@
 """When an activity is final enough to send. A backend can't correct a span, so it goes once."""
 
+import time
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -70,7 +71,7 @@ class Settling:
 
     def __init__(self, index: Index, clock: Clock, nodes: list[Node], grace_ms: int = GRACE_MS):
         self._ledger, self._clock, self._grace_ms = index.ledger, clock, grace_ms
-        self.now_ms = clock.now_ms()
+        self.now_ms = time.time_ns() // 1_000_000
         prompts = (node for node in nodes if node.label == ("turn", PROMPT) and not node.parent)
         self.last_prompt = max(prompts, key=Node.order, default=None)
         self._due_ms: dict[int, int] = {}
