@@ -63,7 +63,10 @@ class Postgres(Session):
         is_there = self.execute("SELECT to_regnamespace(?) IS NOT NULL", (self.name,)).get
         if not is_there or (steps and self.format < len(steps)):
             with self.writing(PATIENCE_MS):
-                self.run(f'CREATE SCHEMA IF NOT EXISTS "{self.name}"')
+                # IF NOT EXISTS asks a cache, which misses what was made during the wait.
+                query = "SELECT 1 FROM pg_namespace WHERE nspname = ?::name"
+                if not self.execute(query, (self.name,)).get:
+                    self.run(f'CREATE SCHEMA "{self.name}"')
                 if due := steps[self.format :]:
                     self.run(";".join(due))
                     self.set_format(len(steps))
