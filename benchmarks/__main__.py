@@ -17,7 +17,7 @@ from pathlib import Path
 import provevi
 from benchmarks import peers, report
 from benchmarks.history import HISTORIES
-from benchmarks.hub import ENGINES
+from benchmarks.hub_engines import ENGINES
 from benchmarks.parts import PARTS
 from benchmarks.subjects import SUBJECTS
 from tests.live import sandbox
@@ -35,7 +35,7 @@ def parse_options():
     add("--spans", type=int, default=10_000, help="how many to send to a receiver (%(default)s)")
     add("--idle-seconds", type=float, default=40)
     add("--engine", choices=ENGINES, default="sqlite", help="the hub's (%(default)s)")
-    add("--members", type=int, default=100, help="each has ten busy agents (%(default)s)")
+    add("--members", type=int, help="each has ten busy agents (100, or 50 on postgres)")
     add("--prefill", type=int, default=50_000, help="the hub's earlier entries (%(default)s)")
     add("--hub-seconds", type=float, default=20, help="how long its load lasts (%(default)s)")
     add("--json", type=Path, default=sandbox.CACHE / "benchmark.json", help="(%(default)s)")

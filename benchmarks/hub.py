@@ -1,19 +1,18 @@
 """A hub that takes in a team's live work, while a lead watches presence and opens its pages."""
 
 import math
-import sqlite3
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import NamedTuple
 
 import psutil
 
 from benchmarks.hub_callers import WATCHED, Lead, Member
-from benchmarks.meters import folder_mb, percentile, shell, timed
+from benchmarks.hub_engines import ENGINES
+from benchmarks.meters import percentile, shell, timed
 from benchmarks.report import row
 from benchmarks.subjects import provevi_totals
 from benchmarks.tapes import AGENTS, BATCH_SECONDS, OBJECTIVE, Tape
@@ -21,34 +20,12 @@ from provevi.home import Home
 from tests.faults.hub_process import HubProcess
 from tests.live.sandbox import HOME, STORE
 
-TAPES = 4
+TAPES = 2
 AGENT_BYTES_A_SECOND = 8000
 HEADROOM = 1.02  # The time runs on until the last answer.
 FLOOD_SHARE = 0.5  # Of the paced stretch's work, sent again with no pauses.
 PAGE_MS, PRESENCE_MS = 300, 1000
 SUMMED = ("model_calls", "tool_calls", "output", "cache_read")
-
-
-class Engine(NamedTuple):
-    """Where a hub keeps its data. A server that it starts counts towards CPU and memory."""
-
-    variables: dict[str, str]  # For `hub serve`.
-    sizes_mb: Callable[[], tuple[float, float]]  # Of the data, and of the write-ahead logs.
-    pids: tuple[int, ...] = ()
-
-
-def _sqlite(folder):
-    def sizes_mb():
-        logs_mb = sum(path.stat().st_size for path in folder.rglob("*-wal")) / 1e6
-        for path in folder.rglob("*.db"):
-            with closing(sqlite3.connect(path)) as db:
-                db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-        return folder_mb(folder), logs_mb
-
-    return Engine({}, sizes_mb)
-
-
-ENGINES = {"sqlite": _sqlite}
 
 
 class Played(NamedTuple):
@@ -61,13 +38,21 @@ class Played(NamedTuple):
 
 
 def measure(subject, job):
-    tapes, paced, flood, totals = _prepare(job)
-    engine = ENGINES[job.engine](HOME / "hub")
-    with HubProcess(HOME / "hub", engine.variables) as hub:
+    job.members = job.members or ENGINES[job.engine].members
+    prepared, others = _prepare(job), set(psutil.Process().children())
+    with ENGINES[job.engine].started(HOME / "hub") as engine:
+        servers = [each.pid for each in set(psutil.Process().children()) - others]
+        return _measure(job, engine, servers, *prepared)
+
+
+def _measure(job, engine, servers, tapes, paced, flood, totals):
+    with HubProcess(engine.folder, engine.variables) as hub:
         members = [Member(hub, f"member-{n}", tapes[n % len(tapes)]) for n in range(job.members)]
-        lead, pids = Lead(hub), (hub.process.pid, *engine.pids)
+        lead, senders = Lead(hub), members[: len(tapes)]
+        backlog = _play(senders, {tape: tape.backlog for tape in tapes}, ())
+        _copy_backlogs(hub, engine, members, senders)
+        pids = (hub.process.pid, *servers)
         hub.admit(Home(STORE), hub.add(WATCHED))
-        backlog = _play(members, {tape: tape.backlog for tape in tapes}, pids)
         shell("provevi setup --yes --agent claude-code")
         paths, caller = _paths(members[0]), lead.caller()
         first_ms = max(timed(caller.ask, path) for path in paths.values())
@@ -95,7 +80,9 @@ def measure(subject, job):
 
     goal_mb = job.members * AGENTS * AGENT_BYTES_A_SECOND / 1e6
     presence, found = lead.waits.pop("presence"), lead.waits.pop("found")
-    raw_mb = backlog.raw_mb + live.raw_mb + most.raw_mb
+    earlier = [batch for member in members for batch in member.tape.backlog]
+    entries = sum(batch.entries for batch in earlier)
+    raw_mb = sum(batch.raw_bytes for batch in earlier) / 1e6 + live.raw_mb + most.raw_mb
     rows = [
         row("Raw capture taken in (MB/s)", live.raw_mb / live.seconds, at_least=goal_mb),
         row(
@@ -116,7 +103,7 @@ def measure(subject, job):
         row("Batches that got 429 or 503", sum(member.batches.refusals for member in members)),
     ]
     return {
-        "head": f"{job.members:,} members on {job.engine}, after {backlog.entries:,} entries",
+        "head": f"{job.members:,} members on {job.engine}, after {entries:,} entries",
         "rows": rows,
         "exact": expected.items() <= counted.items(),
     }
@@ -132,6 +119,16 @@ def _prepare(job):
         paced = {tape: tape.stretch(job.hub_seconds, rate) for tape in tapes}
         flood = {tape: tape.stretch(job.hub_seconds * FLOOD_SHARE, rate) for tape in tapes}
     return tapes, paced, flood, {tape: tape.finish() for tape in tapes}
+
+
+def _copy_backlogs(hub, engine, members, senders):
+    """The hub then starts anew, so it remembers nothing."""
+    originals = {member.tape: member.name for member in senders}
+    hub.kill()
+    engine.copy([(originals[member.tape], member.name) for member in members[len(senders) :]])
+    hub.start()
+    for member in senders:
+        member.batches.hang_up()
 
 
 def _paths(member):

@@ -46,6 +46,9 @@ class Caller:
             self.refusals += 1
             time.sleep(int(answer.getheader("Retry-After", 1)))
 
+    def hang_up(self):
+        self._line.close()
+
     def ask(self, *request):
         return self.open(*request).read()
 

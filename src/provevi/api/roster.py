@@ -53,7 +53,9 @@ def choices(store: Store) -> Choices:
 
 def cursor(store: Store) -> str:
     """Mark how far the index is, without bringing it up to date."""
-    return f"{store.index.watermark}.{store.ledger.last_erasure() or 0}"
+    if position := store.index.position():
+        return f"{position.watermark}.{position.last_erasure or 0}"
+    return f"-1.{store.ledger.last_erasure() or 0}"
 
 
 @query

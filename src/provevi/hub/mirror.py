@@ -99,7 +99,6 @@ def finish(store: Store, *, scrubs: bool = True) -> None:
         except ProveviError as error:
             raise database.Busy("Erased bytes are still being read. Try again.") from error
     try:
-        with store.index.snapshot():
-            return  # Unlike a query, it needn't look into the spool and the inboxes.
+        store.index.catch_up()  # Unlike a query, it needn't look into the spool and the inboxes.
     except DAMAGE:
         store.refresh()

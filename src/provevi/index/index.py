@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from typing import NamedTuple
 
 from provevi import database
@@ -32,6 +32,7 @@ class Position(NamedTuple):
     watermark: int
     last_header: bytes | None
     next_header: bytes | None  # Of the first entry that is not yet indexed, if there is one.
+    last_erasure: int | None
 
 
 class _Outdated(Exception):
@@ -61,7 +62,7 @@ class Index:
     def position(self) -> Position | None:
         """Without one, a transaction is left unspoilt, and with no lock in a rebuild's way."""
         try:
-            with self.db:
+            with self.db if self.db.in_transaction else nullcontext():
                 query = "SELECT version, watermark, last_header FROM progress"
                 version, watermark, last_header = self.db.execute(query).get
                 if str(version).startswith(f"{VERSION} "):
@@ -73,7 +74,7 @@ class Index:
                 erasure, before, following = self.ledger.around(watermark)
                 if (version, last_header) != (_version(erasure), before):
                     raise _Outdated
-                return Position(version, int(watermark), last_header, following)
+                return Position(version, int(watermark), last_header, following, erasure)
         except (*database.OTHER_TABLES, TypeError, _Outdated):
             return None
 
@@ -98,13 +99,23 @@ class Index:
                 if waits[reached] > database.PATIENCE_MS:
                     raise
 
-    def step(self) -> None:
-        """Index one batch."""
+    def catch_up(self) -> None:
+        """For a caller who has just added entries, and so needn't look first."""
+        goal = self.ledger.end()
+        with suppress(database.Busy):
+            if self.step(goal) >= goal:
+                return
+        with self.snapshot():
+            return
+
+    def step(self, end: int | None = None) -> int:
+        """Index one batch, and return the watermark. `end` is the ledger's, if that is known."""
         with database.writing(self.db, TURN_MS):
             if (first := self.watermark) < 0:
                 self._make_tables()
-            if entries := self.ledger.page_from(max(first, 0)):
+            if entries := self.ledger.page_from(first := max(first, 0), end):
                 self.add_batch(entries)
+        return entries[-1].id + 1 if entries else first
 
     def add_batch(self, entries: Sequence[Entry]) -> None:
         self._add(entries)

@@ -64,7 +64,7 @@ class Memo:
         return [*found, *read(chosen._replace(sessions=cut, model=None))] if cut else found
 
     def _leads_to(self, later: "Memo", index: Index) -> bool:
-        version, watermark, last_header, _ = self._position
+        version, watermark, last_header = self._position[:3]
         return (
             (self._terms, version) == (later._terms, later._position.version)
             and watermark <= later._position.watermark

@@ -202,7 +202,7 @@ class Merge:
                 at_ms = fact.started_ms or fact.ended_ms or 0
                 state.first_text = state.first_text or self._first_text
                 self._texts.append((activity, session, at_ms, texts.WEIGHTS[field], entry, number))
-                self._words.append(texts.spaced(texts.plain(field, text)))
+                self._words.append(texts.to_index(field, text))
                 if field == "input" and fact.name:
                     self._touches.note(activity, source.agent, fact.name, text)
             pieces.append(piece)

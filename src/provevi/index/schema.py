@@ -1,6 +1,6 @@
 """The index's tables. Raise `VERSION` with any change to them or to merging, and it rebuilds."""
 
-VERSION = 12
+VERSION = 13
 
 SLOT_MS = 15 * 60 * 1000  # Every time zone's day starts on a slot's edge.
 
@@ -81,6 +81,7 @@ CREATE TABLE activities (
     claims  BLOB NOT NULL
 );
 CREATE INDEX activities_by_time ON activities (session, at_ms);
+CREATE INDEX failed_activities ON activities (at_ms) WHERE status = 'error';
 
 -- For delivery: a batch that ended with this entry changed activities from this time on.
 CREATE TABLE changes (

@@ -161,27 +161,36 @@ class _Best:
 
         So the rest are read by time, which unpacks each block about once.
         """
-        order = BEST_FIRST if self._order == "relevance" else NEWEST_FIRST
-        most = ROUNDS * self._wanted
-
-        def propose(shelf: _Shelf) -> tuple[_Shelf, Wanted, Iterator[Candidate]] | None:
-            match = match_in(shelf)
-            return (
-                None
-                if match is None
-                else (shelf, match, shelf.scope.candidates(match, order, most))
-            )
-
-        proposed = list(filter(None, _of_each(self._shelves, propose)))
-        lists = (candidates for _, _, candidates in proposed)
-        first = list(islice(merge(*lists, key=self._rank, reverse=True), most))
+        most, matches = ROUNDS * self._wanted, _of_each(self._shelves, match_in)
+        proposed = [
+            (shelf, match)
+            for shelf, match in zip(self._shelves, matches, strict=True)
+            if match is not None
+        ]
+        first = self._first(proposed, most)
         rest = iter(first)
         while batch := list(islice(rest, max(self._wanted - len(self._kept), 4))):
             if self._rank(batch[0]) <= self._floor():
                 return
             self._confirm(self._promising(batch))
-        for shelf, match, _ in proposed if len(first) == most else ():
+        for shelf, match in proposed if len(first) == most else ():
             self._sweep(shelf, self._batches(shelf.scope, match, first[-1].weight))
+
+    def _first(self, proposed: list[tuple[_Shelf, Wanted]], most: int) -> list[Candidate]:
+        order = BEST_FIRST if self._order == "relevance" else NEWEST_FIRST
+        scopes = {shelf.scope: match for shelf, match in proposed}
+
+        def best(narrowed: Callable[[Wanted], Wanted]) -> list[Candidate]:
+            lists = _of_each(
+                [shelf for shelf, _ in proposed],
+                lambda shelf: shelf.scope.candidates(narrowed(scopes[shelf.scope]), order, most),
+            )
+            return list(islice(merge(*lists, key=self._rank, reverse=True), most))
+
+        # Prompts outrank all else. A team has enough of them for a common word, the dearest kind.
+        is_team = order == BEST_FIRST and len(proposed) > 1
+        prompts = best(search_words.in_prompts) if is_team else []
+        return prompts if len(prompts) == most else best(lambda match: match)
 
     def _batches(self, scope: Scope, match: Wanted, heaviest: int) -> Iterator[list[Candidate]]:
         rest = scope.candidates(match, NEWEST_FIRST)

@@ -50,6 +50,10 @@ def anywhere(branches: list[list[str]], holding: Holding) -> Wanted | None:
     return queries if all(queries) else ALL
 
 
+def in_prompts(wanted: Wanted) -> Wanted:
+    return [[[Word(texts.PROMPT_WORD)], *branch] for branch in wanted or [[]]]
+
+
 def literals(pattern: str) -> list[list[str]]:
     """For each alternative of a valid pattern, return some texts that all its matches hold."""
     branches: list[list[str]] = [[]]

@@ -16,6 +16,8 @@ from provevi.model.wording import without_colours
 
 # A match in what a person wrote usually matters more than one in a tool's output.
 WEIGHTS: dict[Field, int] = {"prompt": 4, "answer": 3, "input": 2, "thinking": 1, "output": 0}
+# Each prompt also has this word, a private character, so that the word index can pick them out.
+PROMPT_WORD = "\U0010fff0"
 
 _any_json = msgspec.json.Decoder(Any).decode
 
@@ -32,6 +34,11 @@ def spaced(text: str) -> str:
     if text.isascii():
         return text
     return _unspaced_scripts().sub(lambda run: f" {' '.join(run[0])} ", text)
+
+
+def to_index(field: Field, text: str) -> str:
+    words = spaced(plain(field, text))
+    return f"{words} {PROMPT_WORD}" if field == "prompt" else words
 
 
 def fetch(ledger: Ledger, entries: Iterable[int]) -> Iterator[tuple[int, list[tuple[Field, str]]]]:

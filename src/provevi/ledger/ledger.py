@@ -242,8 +242,10 @@ class Ledger:
         )
         return map(itemgetter(0), rows)
 
-    def page_from(self, first: int) -> list[Entry]:
-        """Return the next entries, as many as are good to hold at once."""
+    def page_from(self, first: int, end: int | None = None) -> list[Entry]:
+        """Return the next entries, as many as are good to hold at once. A near `end` saves work."""
+        if end is not None and end - first <= FEW_ROWS:
+            return next(self._pages("e.id >= ? AND e.id < ?", (first, end), are_few=True), [])
         return next(self._pages("e.id >= ?", (first,)), [])
 
     def entries_from(self, first: int, *, as_stored: bool = False) -> Iterator[Entry]:
@@ -263,12 +265,16 @@ class Ledger:
         return _slots(self.db, block)
 
     def _pages(
-        self, condition: str, values: tuple[int | str], as_stored: bool = False
+        self,
+        condition: str,
+        values: Sequence[int | str],
+        as_stored: bool = False,
+        are_few: bool = False,
     ) -> Iterator[list[Entry]]:
         """Unpack each block once for a page, however its source alternates with others."""
         query = f"{_AS_STORED if as_stored else _AS_READ} WHERE {condition} ORDER BY e.id"
         with self.db.steady() as db:  # Or the packer could take a block away.
-            rows = db.stream(query, values)
+            rows = (db.execute if are_few else db.stream)(query, values)
             for page in blocks.fill(rows, lambda row: (row[7] or 0) + ENTRY_BYTES, PAGE_BYTES):
                 wanted = (r for r in page if as_stored or header.kind(r[2]) in header.READABLE)
                 bodies: dict[int, tuple[bytes, bytes | None]] = {}

@@ -91,8 +91,8 @@ def _root_of(request: Request) -> str:
 
 def _join(root: str, segments: tuple[str, ...], query: dict[str, object]) -> str:
     path = root + "/" + "/".join(quote(segment, safe="") for segment in segments)
-    given = urlencode({name: value for name, value in query.items() if value}, doseq=True)
-    return f"{path}?{given}" if given else path
+    given = {name: value for name, value in query.items() if value}
+    return f"{path}?{urlencode(given, doseq=True)}" if given else path
 
 
 def _visible(text: str) -> str:

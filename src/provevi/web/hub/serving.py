@@ -1,5 +1,6 @@
 """Run a hub in the foreground."""
 
+import gc
 import logging
 import resource
 import socket
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from provevi.database.postgres import Cluster
 
 DESCRIPTORS = 65_536
+COLLECT_AFTER = 20_000  # New objects.
 KEEP_ALIVE_SECONDS = 75  # Longer than the pause between heartbeats, and than proxies' usual 60.
 
 
@@ -44,7 +46,7 @@ def serve(
     with Hub(folder, waits=False, cluster=cluster) as hub, alone as turn:
         if turn is None:
             raise ProveviError(f"A hub is already serving {folder}.")
-        hub.settings.check()
+        hub.check()
         with _listen(address) as listener:
             address = address._replace(port=listener.getsockname()[1])
             settings = uvicorn.Config(
@@ -60,9 +62,16 @@ def serve(
                 ssl_certfile=tls[0] if tls else None,
                 ssl_keyfile=tls[1] if tls else None,
             )
+            _collect_rarely()
             ready(hub, address)
             with suppress(KeyboardInterrupt):
                 uvicorn.Server(settings).run([listener])
+
+
+def _collect_rarely() -> None:
+    """By default, a team's page sets off a walk through all that the hub remembers."""
+    gc.freeze()
+    gc.set_threshold(COLLECT_AFTER, 10, 50)
 
 
 def _listen(address: Address) -> socket.socket:
