@@ -12,7 +12,6 @@ from prometheus_client.parser import text_string_to_metric_families
 from provevi.api.store import Store
 from provevi.errors import Unavailable
 from provevi.home import Home
-from provevi.hub import accesses
 from provevi.model.sync import Choice
 from provevi.sync import joining
 from tests import feed
@@ -25,6 +24,8 @@ def team(hub, request):
     with serving(hub, workers=getattr(request, "param", 0)) as started:
         for name, given in (("scraper", ["metrics"]), ("dev1", [])):
             started.issued[name] = hub.members.add(name, given)
+        for member in hub.members.all():  # So that housekeeping has nothing to queue.
+            hub.accesses(member)
         yield started
 
 
@@ -46,7 +47,6 @@ def test_it_counts_what_comes_in_by_each_way(team, tmp_path):
         with team.hub.store(team.member("dev1")) as store:
             return store.ledger.end()
 
-    eventually(lambda: not accesses.waiting(team.hub.registry))
     start = entries()
     sent = team.send("dev1", "/v1/logs", turn("Hello.")).request.content
     assert team.send("dev1", "/sync/entries", {}).status_code == 400
@@ -61,7 +61,7 @@ def test_it_counts_what_comes_in_by_each_way(team, tmp_path):
     assert total(team, "ingested_entries_total", way="sync") == report.bodies > 0
     assert total(team, "ingested_bytes_total", way="sync") == report.bytes
     assert total(team, "jobs_total", job="sync_entries", outcome="failed") == 1
-    assert total(team, "job_last_success_timestamp_seconds", job="log_accesses") > 1e9
+    assert total(team, "job_last_success_timestamp_seconds", job="receive") > 1e9
 
 
 def test_no_label_holds_what_a_request_said(team):
@@ -114,7 +114,6 @@ def test_streams_and_the_queue_go_up_and_down(team, monkeypatch):
         assert total(team, "open_streams") == 1
     eventually(lambda: total(team, "open_streams") == 0)
 
-    eventually(lambda: not accesses.waiting(team.hub.registry))
     go = threading.Event()
     monkeypatch.setattr("provevi.hub.mirror.state", lambda *_, **__: go.wait(20) and b"{}")
     with ThreadPoolExecutor() as threads:
