@@ -3,9 +3,11 @@ import pytest
 from provevi.api.erasing import plan
 from provevi.api.erasing.secret import SecretErasure
 from provevi.api.erasing.sessions import Pruning, SessionErasure
-from provevi.hub import mirror
+from provevi.export.answers import Unavailable
+from provevi.hub import jobs, worker
 from provevi.sync import joining
 from tests import feed
+from tests.hub.rig import bearing
 from tests.sync.rig import is_sound, sync, usage
 from tests.transcripts import Transcript
 
@@ -83,10 +85,25 @@ def test_a_scrub_that_was_cut_short_is_finished_before_the_state_is_told(store, 
     ERASURES["session"](store)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(plan, "finish_interrupted", lambda store: None)
-        sync(store, hub)
+        patch.setattr(joining, "TRIES", 1)
+        with pytest.raises(Unavailable, match="being finished"):
+            sync(store, hub)
     assert hub.home.unscrubbed.exists()
-    hub.ask(mirror.state)
+    assert hub.answer("GET", "/sync/state", bearing(hub.token), b"").is_success
     assert not (hub.home.unscrubbed.exists() or hub.holds("Zanzibar"))
+
+
+def test_an_ingest_worker_leaves_an_erasures_rebuild_to_housekeeping(store, hub, talk, monkeypatch):
+    def noting(real, job, perform=worker.perform):
+        outcome = perform(real, job)
+        done.append((job[0], hub.ask(lambda own: own.index.is_level())))
+        return outcome
+
+    done = []
+    ERASURES["session"](store)
+    monkeypatch.setattr(worker, "perform", noting)
+    sync(store, hub)
+    assert done[done.index((jobs.sync_entries, False)) + 1] == (jobs.finish, True)
 
 
 @pytest.mark.parametrize("kind", ERASURES)

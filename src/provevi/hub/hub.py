@@ -47,7 +47,8 @@ class Hub:
         is_moving: bool = False,
     ) -> None:
         # It has the hub's own locks and notes, and no ledger.
-        self.home = cluster.home("common", folder) if cluster else Home(folder)
+        self._common = cluster.home("common", folder) if cluster else None
+        self.home = self._common or Home(folder)
         if cluster:
             random_key(self.home.note("check.key"))  # It raises if the cluster's key is another.
         else:
@@ -88,7 +89,15 @@ class Hub:
 
     def home_of(self, member: Member) -> Home:
         folder = folder_of(self.folder, member)
-        return self.cluster.home(f"member_{member.id}", folder) if self.cluster else Home(folder)
+        if not self.cluster:
+            return Home(folder)
+        return self.cluster.home(f"member_{member.id}", folder, beside=self._common)
+
+    def check(self) -> None:
+        """Raise unless this process is fit to serve, and like every other replica."""
+        self.settings.check()
+        if self._common:
+            self._common.check_bucket()
 
     @cached_property
     def tag(self) -> str | None:

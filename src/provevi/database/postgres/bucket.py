@@ -61,6 +61,13 @@ class Bucket:
             return bytes(self._client.get(key).bytes())
         return None
 
+    def check(self, folder: str) -> None:
+        if self.get(f"{folder}/{SIGN}") is None:
+            raise Unavailable(
+                f"The bucket {self.name} is unavailable: it lacks {folder}/{SIGN}, "
+                "so it isn't this store's. Check its name, prefix and address."
+            )
+
     def sizes(self, folder: str) -> dict[str, int]:
         with self._explained():
             return {
@@ -118,9 +125,5 @@ class BucketShelf:
         return f"{self._folder()}/{kept[1:].hex()}"
 
     def _check(self) -> None:
-        if self._bucket.get(f"{self._folder()}/{SIGN}") is None:
-            raise Unavailable(
-                f"The bucket {self._bucket.name} is unavailable: it lacks {self._folder()}/{SIGN}, "
-                "so it isn't this store's. Check its name and address."
-            )
+        self._bucket.check(self._folder())
         self._is_checked = True

@@ -48,9 +48,12 @@ class Cluster:
     def close(self) -> None:
         self._pool.close()
 
-    def home(self, name: str, folder: Path) -> "StoredHome":
-        """Make the store if need be. `folder` may hold `config.toml`, and needn't exist."""
-        return StoredHome(self, self._schema(name), folder)
+    def home(self, name: str, folder: Path, beside: "StoredHome | None" = None) -> "StoredHome":
+        """Make the store if need be, and then only in the bucket that has `beside`.
+
+        `folder` may hold `config.toml`, and needn't exist.
+        """
+        return StoredHome(self, self._schema(name), folder, beside)
 
     def database(self, name: str) -> Postgres:
         """Return a schema for tables that are no store's, making it if need be."""
@@ -97,18 +100,22 @@ class Cluster:
 class StoredHome(Remote):
     """The ledger and the notes have a schema. So has the index, which a backup can leave out."""
 
-    def __init__(self, cluster: Cluster, schema: str, folder: Path) -> None:
+    def __init__(
+        self, cluster: Cluster, schema: str, folder: Path, beside: "StoredHome | None"
+    ) -> None:
         self.schema, self._cluster = schema, cluster
         self._db = cluster.connect(schema)  # It has no transactions, so threads can share it.
         super().__init__(folder)
-        self._make()
+        self._make(beside)
 
     def create(self) -> None:
         """There is no folder to make."""
 
-    def _make(self) -> None:
+    def _make(self, beside: "StoredHome | None") -> None:
         self._cluster.prepare()
         if not self._db.has_table("notes"):
+            if beside:
+                beside.check_bucket()
             (db := self._db.twin()).make_schema()
             with db.writing(PATIENCE_MS):
                 if not db.has_table("notes"):
@@ -125,6 +132,9 @@ class StoredHome(Remote):
             db = self._db.twin()
             db.shelf = BucketShelf(self._cluster.bucket, lambda: self.bucket_folder, db)
         return db
+
+    def check_bucket(self) -> None:
+        self._cluster.bucket.check(self.bucket_folder)
 
     @cached_property
     def bucket_folder(self) -> str:
