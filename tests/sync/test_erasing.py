@@ -4,7 +4,7 @@ from provevi.api.erasing import plan
 from provevi.api.erasing.secret import SecretErasure
 from provevi.api.erasing.sessions import Pruning, SessionErasure
 from provevi.export.answers import Unavailable
-from provevi.hub import jobs, worker
+from provevi.hub import worker
 from provevi.sync import joining
 from tests import feed
 from tests.hub.rig import bearing
@@ -96,14 +96,14 @@ def test_a_scrub_that_was_cut_short_is_finished_before_the_state_is_told(store, 
 def test_an_ingest_worker_leaves_an_erasures_rebuild_to_housekeeping(store, hub, talk, monkeypatch):
     def noting(real, job, perform=worker.perform):
         outcome = perform(real, job)
-        done.append((job[0], hub.ask(lambda own: own.index.is_level())))
+        done.append((job[0].__name__, hub.ask(lambda own: own.index.is_level())))
         return outcome
 
     done = []
     ERASURES["session"](store)
     monkeypatch.setattr(worker, "perform", noting)
     sync(store, hub)
-    assert done[done.index((jobs.sync_entries, False)) + 1] == (jobs.finish, True)
+    assert done[done.index(("sync_entries", False)) + 1] == ("finish", True)
 
 
 @pytest.mark.parametrize("kind", ERASURES)
