@@ -47,7 +47,6 @@ def serve(
 ) -> None:
     """Run the hub in the foreground. The first start makes an admin."""
     from provevi.hub.hub import default_folder
-    from provevi.hub.opening import cluster_from
     from provevi.web.hub import serving
     from provevi.web.hub.address import PORT, Address
     from provevi.web.hub.limiting import Rates
@@ -62,7 +61,6 @@ def serve(
         workers or min(os.cpu_count() or 1, 8),
         Rates(member_requests or usual.requests, member_megabytes or usual.megabytes),
         lambda opened, address: _announce(opened, address, as_json),
-        cluster_from(),
     )
 
 
@@ -74,7 +72,7 @@ def _announce(opened: "Hub", address: "Address", as_json: bool) -> None:
         admin = {"admin": first and first.member.name, "token": first and first.token}
         output.print_json({"url": address.url, "folder": str(opened.folder), **admin})
         return
-    place = f"PostgreSQL and {opened.cluster.bucket.name}" if opened.cluster else opened.folder
+    place = "PostgreSQL and a bucket" if opened.cluster else opened.folder
     click.echo(output.safe(f"The hub is at {address.url}, and keeps its data in {place}."))
     if first:
         click.echo(f"The token of its admin, {first.member.name}, is shown only now:")

@@ -5,25 +5,24 @@ import logging
 import resource
 import socket
 import ssl
+import sys
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import uvicorn
 
 from provevi import locks
 from provevi.errors import ProveviError, WrongCall
 from provevi.hub.hub import SERVING_LOCK, Hub
+from provevi.hub.opening import cluster_from
 from provevi.web.hub.address import Address
 from provevi.web.hub.app import create_app
 from provevi.web.hub.limiting import Rates
 
-if TYPE_CHECKING:
-    from provevi.database.postgres import Cluster
-
 DESCRIPTORS = 65_536
 COLLECT_AFTER = 20_000  # New objects.
+TURN_SECONDS = 0.0005
 KEEP_ALIVE_SECONDS = 75  # Longer than the pause between heartbeats, and than proxies' usual 60.
 
 
@@ -34,10 +33,9 @@ def serve(
     workers: int,
     rates: Rates,
     ready: Callable[[Hub, Address], None],
-    cluster: "Cluster | None" = None,
 ) -> None:
     """`ready` is called once the port is taken, and before any request is answered."""
-    address = address.checked()
+    address, cluster = address.checked(), cluster_from()
     if tls:
         _check_certificate(*tls)
     _allow_descriptors()
@@ -62,16 +60,20 @@ def serve(
                 ssl_certfile=tls[0] if tls else None,
                 ssl_keyfile=tls[1] if tls else None,
             )
-            _collect_rarely()
+            _tune_interpreter()
             ready(hub, address)
             with suppress(KeyboardInterrupt):
                 uvicorn.Server(settings).run([listener])
 
 
-def _collect_rarely() -> None:
-    """By default, a team's page sets off a walk through all that the hub remembers."""
+def _tune_interpreter() -> None:
+    """By default, a team's page would set off a walk through all that the hub remembers.
+
+    And while a page is made, each read or write of a socket would wait 5 ms for its turn.
+    """
     gc.freeze()
     gc.set_threshold(COLLECT_AFTER, 10, 50)
+    sys.setswitchinterval(TURN_SECONDS)
 
 
 def _listen(address: Address) -> socket.socket:
