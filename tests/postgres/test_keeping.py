@@ -208,9 +208,9 @@ def test_round_trips_dont_grow_with_a_batch(local, distant, lines, tmp_path):
     with closing(rig.Hub(tmp_path / "relay")) as relay:
         rig.share(local, relay)
         round_trips(1)
-        few, many = round_trips(1), round_trips(40)
-    print(few, many)
-    assert many <= few + 5 <= 130
+        few, many, more = round_trips(1), round_trips(50), round_trips(100)
+    assert few <= 70
+    assert more <= many + 5 <= 100  # Many rows go by COPY.
 
 
 @pytest.mark.parametrize("change", ["UPDATE rollups SET output = 9", "DELETE FROM words"])

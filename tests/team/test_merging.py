@@ -147,6 +147,7 @@ def test_a_shared_id_is_two_sessions_and_ambiguous(team):
         Query("parser"),
         Query("parser", order="recency"),
         Query("arse"),
+        Query("done"),
         Query('"the parser 3"'),
         Query(r"parser \d", regex=True),
         Query(kind="tool_call"),
@@ -180,6 +181,20 @@ def test_only_the_best_candidates_are_read_from_the_ledgers(team, monkeypatch):
 
     assert len(answer(team, "lead", "/api/search", q="parser", limit=5)["hits"]) == 5
     assert len(read) == 6
+
+
+def test_a_prompt_with_very_many_words_is_found_by_each(team):
+    words = [f"w{number}x" for number in range(4500)]
+    for place, name in enumerate(team.issued):
+        transcript = Transcript("s1", start=START + timedelta(hours=place))
+        for _ in range(8):
+            transcript.turn(" ".join(words[::500]))
+        give(team.hub, name, transcript)
+    give(team.hub, "bob", Transcript("long", start=START + timedelta(days=1)).turn(" ".join(words)))
+
+    for word in words[::500]:
+        (hit,) = answer(team, "lead", "/api/search", q=word, limit=1)["hits"]
+        assert (hit["member"], hit["session"]) == ("bob", "long")
 
 
 ANSWERS = ("/api/usage", "/api/sessions", "/api/search?q=list", "/api/members", "/api/objectives")

@@ -44,6 +44,8 @@ class Word(NamedTuple):
     is_start: bool = False  # It stands for every word that starts so.
 
 
+TAG = "\U0010fff0"  # A private character: a word that marks texts, and is quick to ask for.
+
 Clause = list[Word]  # A text has to hold one of these.
 Wanted = list[list[Clause]]  # A text has to fit all the clauses of some branch.
 

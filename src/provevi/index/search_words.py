@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 
 from provevi.database import Connection
-from provevi.database.interface import Clause, Wanted, Word
+from provevi.database.interface import TAG, Clause, Wanted, Word
 from provevi.database.sqlite_words import words_in
 from provevi.index import texts
 
@@ -51,7 +51,7 @@ def anywhere(branches: list[list[str]], holding: Holding) -> Wanted | None:
 
 
 def in_prompts(wanted: Wanted) -> Wanted:
-    return [[[Word(texts.PROMPT_WORD)], *branch] for branch in wanted or [[]]]
+    return [[[Word(TAG)], *branch] for branch in wanted or [[]]]
 
 
 def literals(pattern: str) -> list[list[str]]:

@@ -9,6 +9,7 @@ import msgspec
 
 from provevi.agents import registry
 from provevi.agents.adapter import Reader
+from provevi.database.interface import TAG
 from provevi.ledger.ledger import Ledger
 from provevi.model.facts import Fact, Field, strings_in
 from provevi.model.records import Record
@@ -16,8 +17,6 @@ from provevi.model.wording import without_colours
 
 # A match in what a person wrote usually matters more than one in a tool's output.
 WEIGHTS: dict[Field, int] = {"prompt": 4, "answer": 3, "input": 2, "thinking": 1, "output": 0}
-# Each prompt also has this word, a private character, so that the word index can pick them out.
-PROMPT_WORD = "\U0010fff0"
 
 _any_json = msgspec.json.Decoder(Any).decode
 
@@ -37,8 +36,9 @@ def spaced(text: str) -> str:
 
 
 def to_index(field: Field, text: str) -> str:
+    """A prompt is tagged, so that the word index can pick prompts out."""
     words = spaced(plain(field, text))
-    return f"{words} {PROMPT_WORD}" if field == "prompt" else words
+    return f"{words} {TAG}" if field == "prompt" else words
 
 
 def fetch(ledger: Ledger, entries: Iterable[int]) -> Iterator[tuple[int, list[tuple[Field, str]]]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, timedelta
-from itertools import groupby
+from itertools import chain, groupby
 from operator import add, attrgetter
 from typing import Any, NamedTuple
 
@@ -21,8 +21,9 @@ from provevi.model.views import (
 from provevi.pricing.prices import Prices
 
 DAY_MS = 86_400_000
-_CHOSEN = "IN (SELECT value FROM chosen)"
+_CHOSEN = "IN (SELECT value FROM json_each(:sessions))"
 _WHOSE, _COUNTS = attrgetter("member", "session"), attrgetter("counts")
+_TOKENS = [attrgetter(name) for name in Usage.__struct_fields__[:5]]
 
 
 def _sum_of_known(counts: Sequence[int | None]) -> int | None:
@@ -68,22 +69,26 @@ class Sum:
     def add_all(self, found: Sequence["Tally"]) -> None:
         """A column at a time, as a team has tens of thousands."""
         self.sessions.update(map(_WHOSE, found))
-        self.counts = list(map(sum, zip(self.counts, *map(_COUNTS, found), strict=True)))
-        used = []
-        for _, _, counts, model, usage, cost, _ in found:
+        flat = list(chain(self.counts, *map(_COUNTS, found)))
+        self.counts = [sum(flat[at :: len(self.counts)]) for at in range(len(self.counts))]
+        used, models, cost = [], self.models, self.cost
+        for _, _, counts, model, usage, price, _ in found:
             if usage and usage.summed:
-                self.models |= {model or "unknown"} - {"unknown"}
+                models |= {model or "unknown"} - {"unknown"}
                 self.has_sums = True
-                self.add_call(None, None)
-            elif model and counts[1]:
-                self.models.add(model)
-                self.add_call(None, cost, counts[1])
-            else:
+                self.unpriced += 1
+            elif not (model and counts[1]):
                 continue
-            if usage:
-                used.append(msgspec.structs.astuple(usage)[:5])
-        columns = zip(*used, strict=True)
-        self._add_tokens([_sum_of_known(column) for column in columns])
+            else:
+                models.add(model)
+                if price is None:
+                    self.unpriced += counts[1]
+                else:
+                    cost = (cost or 0) + price
+            if usage is not None:
+                used.append(usage)
+        self.cost = cost
+        self._add_tokens([_sum_of_known(list(map(column, used))) for column in _TOKENS])
 
     def to_tokens(self) -> Tokens:
         if self.cost is None and not self.unpriced:  # With no calls, the figures are known.
@@ -191,8 +196,7 @@ def _rows(db: Connection, chosen: Selection, key: str) -> list[tuple[Any, ...]]:
     )
     return db.execute(
         f"""
-        WITH chosen AS (SELECT value FROM json_each(:sessions)),
-        tallies AS (
+        WITH tallies AS (
             SELECT session, slot, {schema.TALLY} FROM rollups
             WHERE session {_CHOSEN} AND slot >= :first AND slot < :last
             {ragged}

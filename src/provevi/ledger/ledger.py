@@ -32,6 +32,7 @@ _AS_READ = """
         coalesce(r.block, e.block), coalesce(r.slot, e.slot), coalesce(r.size, e.size)
     FROM entries e LEFT JOIN entries r ON r.id = e.replaced_by
 """
+_END = "SELECT coalesce(max(id) + 1, 0) FROM entries"
 _LAST_ERASURE = "SELECT max(erased_by) FROM entries WHERE erased_by IS NOT NULL"
 _LOGS = """
     SELECT id, (SELECT CAST(coalesce(sum(size), 0) AS BIGINT) FROM logs o WHERE o.id < logs.id),
@@ -131,17 +132,17 @@ class Ledger:
             from provevi.ledger import checkpoints
 
             log = checkpoints.start_next_log(self)
-        source, position, previous, repetitive = self.db.execute(
-            """
+        source, position, previous, repetitive, end = self.db.execute(
+            f"""
             INSERT INTO sources (id, log, key, repetitive, length, head)
             VALUES ((SELECT coalesce(max(id), 0) + 1 FROM sources), ?, ?, ?, 0, ?)
             ON CONFLICT (log, key) DO UPDATE SET length = sources.length
-            RETURNING id, length, head, repetitive
+            RETURNING id, length, head, repetitive, ({_END})
             """,
             (self._first_log, source_key, repetitive, header.NO_PREVIOUS),
         ).get
         size, now_ms = log.size, time.time_ns() // 1_000_000
-        first_id = max(self.end(), log.end)  # The ids of missing entries aren't used again.
+        first_id = max(end, log.end)  # The ids of missing entries aren't used again.
         rows: list[tuple[int | bytes, ...]] = []
         for block, commitments, sizes in sealed:
             # A repetitive block has to pass through the packer to get its long window.
@@ -192,7 +193,7 @@ class Ledger:
 
     def end(self) -> int:
         """Return the id that the next entry will get."""
-        return int(self.db.execute("SELECT coalesce(max(id) + 1, 0) FROM entries").get)
+        return int(self.db.execute(_END).get)
 
     def log(self) -> Log:
         """Return the latest log, the only one that can grow."""

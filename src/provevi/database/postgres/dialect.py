@@ -1,4 +1,4 @@
-"""All that is converted for PostgreSQL: placeholders, the names of column types, and values."""
+"""All that is converted for PostgreSQL: placeholders, `AMONG`, column types, and values."""
 
 import re
 from functools import lru_cache
@@ -37,6 +37,8 @@ _TYPES = {
     "WITHOUT ROWID": "",
 }
 _TYPE = re.compile(rf"\b({'|'.join(_TYPES)})\b")
+# An array is planned sooner than a subquery, and with the right number of rows.
+_AMONG = re.compile(r"\b(NOT )?IN \(SELECT value FROM json_each\((\?\d*|:\w+)\)\)")
 _PLACEHOLDER = re.compile(r"'[^']*'|--.*|::|\?(?P<number>\d*)|:(?P<name>\w+)")
 
 
@@ -55,6 +57,7 @@ def with_placeholders(sql: str) -> tuple[str, list[str]]:
             return f"${names.setdefault(found['name'], len(names) + 1)}"
         return found[0] if found["number"] is None else f"${found['number'] or next(numbers)}"
 
+    sql = _AMONG.sub(lambda found: f"{'!= ALL' if found[1] else '= ANY'}({found[2]})", sql)
     return _PLACEHOLDER.sub(convert, sql), list(names)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
 
-from provevi.database.interface import Clause, Connection, Row, Value, Wanted
+from provevi.database.interface import TAG, Clause, Connection, Row, Value, Wanted, Word
 from provevi.database.sqlite_words import whole_characters, words_in
 
 TABLES = ("words", "vocabulary")
@@ -40,7 +40,8 @@ class Gin:
             long |= cut
             lexemes = [*found, *cut]
             for at in range(0, len(lexemes), ROW_LEXEMES):
-                rows.append((number, "'" + "' '".join(lexemes[at : at + ROW_LEXEMES]) + "'"))
+                own = [*lexemes[at : at + ROW_LEXEMES], *found & {TAG}]  # Each row has the tag.
+                rows.append((number, "'" + "' '".join(own) + "'"))
         self._db.load("words", "number, lexemes", rows)
         if short:
             self._db.execute(
@@ -54,11 +55,16 @@ class Gin:
     def proposals(self, wanted: Wanted) -> tuple[str, dict[str, Value]]:
         values: dict[str, Value] = {}
 
-        def holding(clause: Clause) -> str:
-            values[name := f"words{len(values)}"] = " | ".join(self._terms(clause))
+        def holding(clause: Clause, is_tagged: bool) -> str:
+            terms = " | ".join(self._terms(clause))
+            values[name := f"words{len(values)}"] = f"({terms}) & '{TAG}'" if is_tagged else terms
             return f"{_HOLDING} :{name}::tsquery"
 
-        return " UNION ".join(" INTERSECT ".join(map(holding, each)) for each in wanted), values
+        def holding_all(branch: list[Clause]) -> str:
+            others = [clause for clause in branch if clause != [Word(TAG)]] or branch
+            return " INTERSECT ".join(holding(clause, others != branch) for clause in others)
+
+        return " UNION ".join(map(holding_all, wanted)), values
 
     def around(self, parts: Sequence[str]) -> Iterator[str]:
         holds_any = " OR ".join([f"strpos({_WORD}, ?) > 0"] * len(parts))
@@ -70,7 +76,8 @@ class Gin:
             f"""
             SELECT {_WORD}, texts FROM vocabulary FULL JOIN (
                 SELECT lexeme COLLATE "C", string_agg(number::text, ',' ORDER BY number) AS texts
-                FROM words, unnest(lexemes) GROUP BY 1
+                FROM (SELECT DISTINCT lexeme, number FROM words, unnest(lexemes)) AS pairs
+                GROUP BY 1
             ) AS found USING (lexeme)
             """
         )
