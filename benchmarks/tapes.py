@@ -26,7 +26,7 @@ from provevi.sync.link import Link
 from provevi.sync.sender import Sender
 
 AGENTS = 10  # On each machine.
-BYTES_PER_ENTRY = 2850  # In the generated history.
+BYTES_PER_ENTRY = 3200  # A little over what the generated history has, so a prefill is not short.
 MOST_EARLIER_CALLS = 20
 OBJECTIVE = "benchmark"
 
