@@ -1,10 +1,11 @@
 """Share workers fairly among the members."""
 
 import asyncio
+import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from queue import SimpleQueue
 from typing import Concatenate, ParamSpec, TypeVar, cast
 
@@ -19,6 +20,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 Changed = Callable[[Member, str], None]  # Gets the cursor of the member's index after each job.
+Ended = Callable[[Job, Outcome, float], None]  # Also gets how many seconds the job took.
 
 
 class Overloaded(ProveviError):
@@ -48,6 +50,8 @@ class Crew:
         self._threads = ThreadPoolExecutor(processes or 1, "crew")
         self._places = asyncio.Semaphore(processes or 1)
         self._turns = defaultdict[int, asyncio.Lock](asyncio.Lock)
+        self.waiting = 0  # Jobs that haven't had their turn.
+        self.ended: Ended = lambda job, outcome, seconds: None
 
     def start(self) -> None:
         """Otherwise each process starts with its first job."""
@@ -60,6 +64,9 @@ class Crew:
         self._threads.shutdown(cancel_futures=True)
         for each in self._workers:
             each.close()
+
+    def restarts(self) -> int:
+        return sum(max(each.starts - 1, 0) for each in self._workers)
 
     async def run(
         self,
@@ -83,18 +90,25 @@ class Crew:
 
     @asynccontextmanager
     async def _turn(self, member: Member, seconds: float | None) -> AsyncIterator[None]:
-        try:
-            async with (
-                asyncio.timeout(seconds) as waiting,
-                self._turns[member.id],
-                self._places,
-            ):
-                waiting.reschedule(None)
-                yield
-        except TimeoutError:
-            raise Overloaded("The hub is busy. Try again.") from None
+        async with AsyncExitStack() as held:
+            self.waiting += 1
+            try:
+                async with asyncio.timeout(seconds):
+                    await held.enter_async_context(self._turns[member.id])
+                    await held.enter_async_context(self._places)
+            except TimeoutError:
+                raise Overloaded("The hub is busy. Try again.") from None
+            finally:
+                self.waiting -= 1
+            yield
 
     def _perform(self, job: Job) -> Outcome:
+        began = time.monotonic()
+        outcome = self._hand_over(job)
+        self.ended(job, outcome, time.monotonic() - began)
+        return outcome
+
+    def _hand_over(self, job: Job) -> Outcome:
         if not self._workers:
             return worker.perform(self._hub, job)
         idle = self._idle.get()

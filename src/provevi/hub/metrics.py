@@ -7,8 +7,8 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from provevi.hub import jobs
-from provevi.hub.metrics_crew import MeteredCrew
-from provevi.hub.worker import Job
+from provevi.hub.crew import Crew
+from provevi.hub.worker import Job, Outcome
 
 PREFIX = "provevi_hub"
 SECONDS = (0.005, 0.025, 0.1, 0.3, 1, 3, 10, 60, 600)
@@ -21,7 +21,7 @@ _INGEST = {jobs.sync_entries.__name__: ("sync", 0), jobs.receive.__name__: ("otl
 
 
 class Metrics:
-    def __init__(self, **crews: MeteredCrew) -> None:
+    def __init__(self, **crews: Crew) -> None:
         self.registry, self._crews = CollectorRegistry(), crews
         counter = partial(Counter, namespace=PREFIX, registry=self.registry)
         gauge = partial(Gauge, namespace=PREFIX, registry=self.registry)
@@ -59,15 +59,15 @@ class Metrics:
             restarts.add_metric([name], crew.restarts())
         yield from (depth, restarts)
 
-    def _count_job(self, job: Job, entries: int | None, seconds: float) -> None:
+    def _count_job(self, job: Job, outcome: Outcome, seconds: float) -> None:
         name, arguments = job[0].__name__, job[2]
-        self._jobs.labels(name, "failed" if entries is None else "done").inc()
+        self._jobs.labels(name, "failed" if outcome.error else "done").inc()
         self._job_seconds.labels(name).observe(seconds)
-        if entries is None:
+        if outcome.error:
             return
         self._last.labels(name).set_to_current_time()
         if name in _INGEST:
             way, body = _INGEST[name]
             self._batches.labels(way).inc()
-            self._entries.labels(way).inc(entries)
+            self._entries.labels(way).inc(outcome.entries)
             self._bytes.labels(way).inc(len(arguments[body]))

@@ -34,6 +34,7 @@ class Outcome(NamedTuple):
     cursor: str | None = None  # How far the member's index is afterwards.
     error: ProveviError | None = None
     is_behind: bool = False  # Whether the job found the member's index far behind.
+    entries: int = 0  # How many it added to the member's log.
 
 
 def perform(hub: Hub, job: Job) -> Outcome:
@@ -45,9 +46,11 @@ def _attempt(hub: Hub, job: Job) -> Outcome:
     work, member, arguments = job
     try:
         with hub.store(member) as store:
+            before = store.ledger.appended
             value, cursor = work(hub, member, store, *arguments), roster.cursor(store)
+            entries = store.ledger.appended - before
         hub.tell(member, cursor)
-        return Outcome(value, cursor)
+        return Outcome(value, cursor, entries=entries)
     except ProveviError as error:
         return Outcome(error=next(kind for kind in ERRORS if isinstance(error, kind))(str(error)))
     except Exception:
@@ -61,6 +64,7 @@ class Worker:
     def __init__(self, hub: Hub) -> None:
         self._folder, self._cluster, self._is_dismissed = hub.folder, hub.cluster, False
         self._running: tuple[subprocess.Popen[bytes], Connection] | None = None
+        self.starts = 0
 
     def start(self) -> Connection:
         if self._running and self._running[0].poll() is not None:
@@ -72,6 +76,7 @@ class Worker:
                 # In a group of its own, which a terminal's Ctrl-C doesn't reach.
                 process = subprocess.Popen(command, stdin=theirs.fileno(), process_group=0)
             self._running = process, Connection(ours.detach())
+            self.starts += 1
             self._running[1].send(self._cluster)  # Its keys show in no list of processes.
         return self._running[1]
 

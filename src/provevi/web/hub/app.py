@@ -14,8 +14,8 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from provevi.hub.crew import Crew
 from provevi.hub.hub import Hub
-from provevi.hub.metrics_crew import MeteredCrew
 from provevi.hub.tending import Tender
 from provevi.web import assets
 from provevi.web.guard import HEALTH
@@ -46,8 +46,8 @@ def create_app(
 ) -> Starlette:
     """With no `workers`, all runs in this process."""
     address, bells = (address or Address()).checked(), Bells()
-    crew = MeteredCrew(hub, workers, bells.ring, QUEUE_SECONDS, JOB_SECONDS)
-    chores = MeteredCrew(hub, min(workers, 1), bells.ring)  # For what can take minutes.
+    crew = Crew(hub, workers, bells.ring, QUEUE_SECONDS, JOB_SECONDS)
+    chores = Crew(hub, min(workers, 1), bells.ring)  # For what can take minutes.
     shared = {"hub": hub, "address": address, "bells": bells, "crew": crew, "chores": chores}
     shared["limits"] = Limits(rates or Rates())
 

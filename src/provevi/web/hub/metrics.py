@@ -13,9 +13,8 @@ from starlette.routing import BaseRoute, Mount, Route, compile_path
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from provevi.errors import Unavailable
-from provevi.hub.crew import Overloaded
+from provevi.hub.crew import Crew, Overloaded
 from provevi.hub.metrics import Metrics
-from provevi.hub.metrics_crew import MeteredCrew
 from provevi.hub.stores import Indexing
 from provevi.web import refusals
 from provevi.web.hub.rules import Rule, RuledRoute
@@ -44,7 +43,7 @@ async def scrape(request: Request) -> Response:
 ROUTES = [RuledRoute("/metrics", scrape, Rule("metrics", permission="metrics", lane="metrics"))]
 
 
-def watch(app: Starlette, **crews: MeteredCrew) -> None:
+def watch(app: Starlette, **crews: Crew) -> None:
     app.state.metrics = Metrics(**crews)
     app.add_middleware(_Counting, app.state.metrics, app.routes)
     app.user_middleware.append(Middleware(_KeepingErrors))
