@@ -1,5 +1,6 @@
 """The `provevi` command, as a user in the sandbox runs it."""
 
+import glob
 import json
 import os
 import subprocess
@@ -45,7 +46,9 @@ class Provevi:
         return [record for record in records if "hook_event_name" in record]
 
     def files(self, pattern="**/*"):
-        return [path for path in self.store.glob(pattern) if path.is_file()]
+        """`Path.glob` raises if the recorder deletes a folder under it."""
+        names = glob.glob(pattern, root_dir=self.store, recursive=True, include_hidden=True)
+        return [path for name in names if (path := self.store / name).is_file()]
 
     def wait_for_empty_inbox(self):
         sandbox.wait_for(lambda: not self.files("inbox/**/*"), "the inbox to be emptied")
