@@ -106,3 +106,11 @@ def test_the_operators_commands(cli, team, tmp_path):
     assert "bob read usage" in cli("hub", "member", "accesses", "ann").stdout
     cli("hub", "member", "revoke", "bob", "--yes")
     assert team.get("bob", "/api/me").status_code == 401
+
+
+def test_settings_may_come_from_a_pipe_and_wrong_ones_change_nothing(cli):
+    rules = '[privacy]\npatterns = ["plum-[0-9]+"]\n'
+    assert cli.json("hub", "config", "/dev/stdin", stdin=rules.encode())["config"] == rules
+    refused = cli("hub", "config", "/dev/stdin", stdin=b"[privacy", status=1)
+    assert "/dev/stdin can't be read" in refused.stderr
+    assert cli.json("hub", "config")["config"] == rules

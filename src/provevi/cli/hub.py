@@ -85,12 +85,12 @@ def _announce(opened: "Hub", address: "Address", as_json: bool) -> None:
 @options.as_json
 def configure(file: Path | None, as_json: bool) -> None:
     """Show the settings that hold for everyone, or replace them with a TOML file."""
-    from provevi import config
+    from provevi.hub import settings
 
+    given = settings.checked(file) if file else None
     with hub_members.opened(create=bool(file)) as opened:
-        if file:
-            config.load(file)
-            opened.settings.set(file.read_bytes())
+        if given is not None:
+            opened.settings.set(given)
         text = opened.settings.text().decode(errors="replace")
     if as_json:
         output.print_json({"config": text})

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 from typing import cast
@@ -15,14 +16,14 @@ FRESH_SECONDS = 1  # How long a replica trusts its prices and its zone. It asks 
 ZONE = config.VARIABLES["usage.timezone"]
 
 
-class _Stored:
+class _Text:
     """As much of a file as `config` reads."""
 
-    def __init__(self, note: Note) -> None:
-        self.name, self.read_bytes, self.write = note.name, note.read_bytes, note.write
+    def __init__(self, title: str, read: Callable[[], bytes]) -> None:
+        self._title, self.read_bytes = title, read
 
     def __str__(self) -> str:
-        return f"the database's {self.name}"
+        return self._title
 
     def exists(self) -> bool:
         return True
@@ -33,6 +34,19 @@ class _Stored:
         return self.read_bytes().decode(encoding)
 
 
+class _Stored(_Text):
+    def __init__(self, note: Note) -> None:
+        super().__init__(f"the database's {note.name}", note.read_bytes)
+        self.name, self.write = note.name, note.write
+
+
+def checked(file: Path) -> bytes:
+    """Return the settings in it. It is read only once, as a pipe is empty the second time."""
+    text = _content(file)
+    _load(file, text)
+    return text
+
+
 class Settings:
     def __init__(self, home: Home) -> None:
         self.home, self._file = home, home.path / "config.toml"
@@ -40,8 +54,8 @@ class Settings:
         self._fresh_until = 0.0
         if not home.is_local:
             if not (note := cast(Note, home.note(self._file.name))).exists():
-                config.load(self._file)  # A new hub starts with the file of whoever makes it.
-                note.write(_content(self._file), replace=False)
+                # A new hub starts with the file of whoever makes it.
+                note.write(checked(self._file), replace=False)
             home.config = cast(Path, _Stored(note))
 
     def text(self) -> bytes:
@@ -56,7 +70,7 @@ class Settings:
             return last[1:]
         text = self.text()
         if not last or last[0] != text:
-            loaded = config.load(self.home.config)
+            loaded = _load(self.home.config, text)
             last = self._last = text, loaded, Prices(loaded.prices, self.home.prices)
         if not self.home.is_local:
             self._fresh_until = time.monotonic() + FRESH_SECONDS
@@ -103,6 +117,10 @@ class Settings:
             f"This replica has {own}, and the one that started before it had {last}. "
             "Until all have the same, their redaction and their prices may differ."
         ]
+
+
+def _load(file: Path, text: bytes) -> config.Config:
+    return config.load(cast(Path, _Text(str(file), lambda: text)))
 
 
 def _content(path: Path) -> bytes:
