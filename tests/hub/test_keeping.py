@@ -1,13 +1,17 @@
 """Erasing, retention, verifying and backups."""
 
 import asyncio
+import json
 import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
 
 from provevi.api.overview import overview
+from provevi.capture import intake
 from provevi.errors import ProveviError
 from provevi.hub import backup, erasing, jobs, verifying, worker
 from provevi.hub.crew import Crew
@@ -185,3 +189,46 @@ def test_a_damaged_backup_or_another_hubs_changes_nothing(hub, saved, tmp_path):
         pass
 
     assert sessions(hub, "ann") == ["s1"]
+
+
+@pytest.mark.parametrize("what", ["secret", "session"])
+def test_an_erasure_takes_in_telemetry_that_passed_the_earlier_rules(
+    team, tmp_path, monkeypatch, what
+):
+    hub, member, deliver = team.hub, team.member("ann"), intake.deliver
+    team.work("ann", "Feed the zebrafinch.")
+    (file := tmp_path / "secret").write_text("zebrafinch")
+    admitted, go_on = threading.Event(), threading.Event()
+
+    def late(*arguments):
+        admitted.set()
+        go_on.wait()
+        deliver(*arguments)
+
+    def erase():
+        with hub.store(member) as store:
+            if what == "secret":
+                return erasing.of_secrets(store, "root", file, "why").carry_out()
+            return erasing.of_session(store, "root", "s1", "why").carry_out()
+
+    monkeypatch.setattr(intake, "deliver", late)
+    request = "logs", json.dumps(turn("The zebrafinch again.")).encode(), "application/json", ""
+    with ThreadPoolExecutor() as threads:
+        sent = threads.submit(worker.perform, hub, (jobs.receive, member, request))
+        assert admitted.wait(30)
+        wait([erased := threads.submit(erase)], 1)
+        go_on.set()
+
+    assert erased.result().erased and not sent.result().error
+    with hub.store(member) as store:
+        bodies = [entry.body or b"" for entry in store.ledger.entries_from(0)]
+    assert b"zebrafinch" not in b"".join(bodies)
+
+
+def test_telemetry_outwaits_another_writer(team):
+    member = team.member("ann")
+    request = "logs", json.dumps(turn("Hello.")).encode(), "application/json", ""
+    with ThreadPoolExecutor() as threads, team.hub.store(member) as store, store.ledger.writing():
+        wait([sent := threads.submit(worker.perform, team.hub, (jobs.receive, member, request))], 1)
+
+    assert not sent.result().error and sessions(team.hub, "ann") == ["s1"]

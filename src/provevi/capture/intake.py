@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -42,6 +42,15 @@ def deliver(ledger: Ledger, delivery: Delivery, patience_ms: int) -> None:
 def wait_for_hooks(home: Home) -> None:
     with locks.holding(home.lock("spool"), SPOOLING_SECONDS):
         pass
+
+
+@contextmanager
+def admitting(home: Home, seconds: float) -> Iterator[None]:
+    """Held from reading the rules until the delivery is in, so that an erasure can wait for it."""
+    with locks.holding(home.lock("admitting"), seconds) as turn:
+        if turn is None:
+            raise database.Busy("Telemetry is still being stored. Try again.")
+        yield
 
 
 def drain_spool(ledger: Ledger) -> None:

@@ -64,12 +64,16 @@ def receive(
     encoding: str,
 ) -> None:
     """It is taken in even during a rebuild of the index, as an exporter soon gives up."""
-    request, gate = otlp_codec.decode(signal, body, kind, encoding), Gate(store.home)
-    # No hook tells a hub where a session works, so with an excluded folder none would be kept.
-    gate.places = Places(store.home, ())
-    if delivery := otlp.admit(gate, signal, request):
-        with _indexing(store):
-            intake.deliver(store.ledger, delivery, receiving.PATIENCE_MS)
+    request, home = otlp_codec.decode(signal, body, kind, encoding), store.home
+    # A cluster has no spool, in which it could wait for the ledger.
+    patience_ms = receiving.PATIENCE_MS if home.is_local else mirror.TURN_SECONDS * 1000
+    with _indexing(store), intake.admitting(home, mirror.TURN_SECONDS):
+        gate = Gate(home)
+        # No hook tells a hub where a session works, so with an excluded folder none would be kept.
+        gate.places = Places(home, ())
+        if delivery := otlp.admit(gate, signal, request):
+            intake.deliver(store.ledger, delivery, patience_ms)
+    if delivery:
         store.sign()
 
 

@@ -81,7 +81,7 @@ def _transaction(store: Store, amends: bool) -> Iterator[None]:
     """The locks are an erasure's, in its order, so that no batch has the rules of before one."""
     ledger = store.ledger
     with ExitStack() as held:
-        for name in ("erase", "files") if amends else ("files",):
+        for name in ("erase", "admitting", "files") if amends else ("files",):
             if held.enter_context(locks.holding(store.home.lock(name), TURN_SECONDS)) is None:
                 raise database.Busy("The member's record is busy. Try again.")
         if amends:

@@ -9,6 +9,7 @@ import msgspec
 from provevi import locks
 from provevi.api import importing, membership
 from provevi.api.store import Store
+from provevi.capture import intake
 from provevi.capture.gate import Gate
 from provevi.database import AMONG, among
 from provevi.errors import ProveviError, WrongCall
@@ -37,6 +38,8 @@ class Plan:
             if turn is None:
                 raise ProveviError("Another erasure doesn't finish. Nothing was changed.")
             self._shut_out()
+            with intake.admitting(home, OTHER_ERASURE_SECONDS):
+                pass  # What has passed the earlier rules is in now, and will be found.
             before, was_unfinished = home.size(), home.unscrubbed.exists()
             home.unscrubbed.touch(0o600)
             # Those who read files have the rules of their start, so none may be at work.
