@@ -1,15 +1,20 @@
 """An outage is one error, is never taken for damage, and leaves nothing behind."""
 
 import os
+from contextlib import closing
+from urllib.parse import urlsplit
 
+import psycopg
 import pytest
 
+from provevi import locks
 from provevi.api import verifying, verifying_memory
 from provevi.api.erasing import plan
 from provevi.api.erasing.sessions import SessionErasure
 from provevi.api.store import Store
 from provevi.database.postgres import Bucket, Cluster
-from provevi.errors import Unavailable
+from provevi.database.postgres.pool import Pool
+from provevi.errors import Unavailable, WrongCall
 from provevi.index.reading import Readers
 from provevi.ledger import blocks
 from tests import feed
@@ -130,3 +135,41 @@ def test_an_erasure_that_missed_the_bucket_is_finished_later(distant, lines, buc
     distant.progress, lines["bucket"].state = lambda *_: None, "up"
     plan.finish_interrupted(distant)
     assert not (distant.home.unscrubbed.exists() or objects(distant, bucket))
+
+
+@pytest.mark.parametrize("password", ["hunter@2", "@hunter2", "hunter/2", "1/hunter2", "x/y@2"])
+def test_a_password_that_would_be_read_as_an_address_is_refused(password):
+    with pytest.raises(WrongCall, match="%2F") as refusal:
+        Pool(f"postgresql://hub:{password}@127.0.0.1:1/provevi", 1)
+    assert "hunter" not in str(refusal.value) and not refusal.value.__context__
+
+
+def test_an_escaped_password_is_taken(servers):
+    url = urlsplit(servers["url"])
+    escaped = "".join(f"%{ord(each):02X}" for each in url.password)
+    given = f"{servers['url'].replace(url.password, escaped)}?application_name=a@b"
+    with closing(Pool(given, 1)) as pool, pool.lend("none") as link:
+        assert link.info.user == "hub"
+
+
+@pytest.mark.parametrize("is_midway", [False, True])
+def test_work_whose_lock_is_lost_writes_nothing_more(store, servers, is_midway):
+    def lose(key):
+        query = """
+            SELECT pg_terminate_backend(pid, 10000) FROM pg_locks
+            WHERE locktype = 'advisory' AND (classid::int8 << 32 | objid::int8) = %s
+        """
+        with psycopg.connect(servers["url"]) as db:
+            assert db.execute(query, (key,)).fetchall() == [(True,)]
+
+    with pytest.raises(Unavailable), locks.holding(store.home.lock("erase"), 0) as key:
+        if not is_midway:
+            lose(key)
+            store.home.unscrubbed.touch()
+        with store.ledger.writing():
+            store.ledger.append(bytes(16), blocks.seal([b"unguarded"]))
+            lose(key)
+
+    assert store.ledger.end() == 0 and not store.home.unscrubbed.exists()
+    with locks.holding(store.home.lock("erase"), 0) as key:
+        assert key is not None and store.ledger.end() == 0

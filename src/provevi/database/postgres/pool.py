@@ -1,5 +1,6 @@
 """The connections that all stores of a process share."""
 
+import re
 import select
 import threading
 import time
@@ -33,11 +34,12 @@ _DEFAULTS = {
     "keepalives_count": "4",
     "tcp_user_timeout": "30000",
 }
-# The server's probes free the locks of a replica that has vanished.
+# The server's probes free the locks of a replica that has vanished. A lock's holder is idle.
 _SETTINGS = f"""
     SET client_encoding = 'UTF8'; SET jit = off; SET random_page_cost = 1.1;
     SET lock_timeout = {PATIENCE_MS}; SET default_transaction_isolation = 'read committed';
     SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4;
+    SET idle_session_timeout = 0;
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'
 """
@@ -84,6 +86,12 @@ class Link(psycopg.Connection[Any]):
         """A rollback undoes a change of schema too."""
         self.schema = ""
 
+    def is_lost(self) -> bool:
+        """For one that is idle, to which only a goodbye comes unasked."""
+        news = select.poll()
+        news.register(self, select.POLLIN)
+        return bool(news.poll(0))
+
     def run(self, script: str) -> None:
         self.outbox.send()
         self.execute(script.encode())
@@ -105,14 +113,31 @@ def explained() -> Iterator[None]:
         raise (OtherTables if lacks else Unavailable)(message) from error
 
 
+def _parsed(url: str) -> dict[str, Any]:
+    """A password with a bare / or @ spills into the other parts, which errors would quote."""
+    try:
+        parts = conninfo_to_dict(url)
+    except psycopg.Error:  # Its message may quote a password.
+        parts = None
+    if parts is None or re.match(r"postgres(ql)?://([^/@]*@[^/?]*@|[^/@]*:[^/@]*/[^?]*@)", url):
+        raise WrongCall(
+            "That isn't a PostgreSQL URL, as in postgresql://host/name. "
+            "Write a password's /, @ and % as %2F, %40 and %25, or give it in PGPASSWORD."
+        )
+    return parts
+
+
+class _Locks(threading.local):
+    def __init__(self) -> None:
+        self.links: list[Link] = []  # Those that hold a lock for this thread's work.
+
+
 class Pool:
     """A connection is made when one is needed, so the first call after an outage works."""
 
     def __init__(self, url: str, most: int) -> None:
-        try:
-            self._address: dict[str, Any] = _DEFAULTS | conninfo_to_dict(url)
-        except psycopg.Error:  # Its message may quote a password.
-            raise WrongCall("That isn't a PostgreSQL URL, as in postgresql://host/name.") from None
+        self._address: dict[str, Any] = _DEFAULTS | _parsed(url)
+        self._locks = _Locks()
         self._idle: list[Link] = []
         self._room = threading.Semaphore(most)
         self._probing, self._probed = threading.Lock(), (0.0, True)
@@ -129,6 +154,7 @@ class Pool:
         try:
             with explained():
                 link = self._take_idle() or self._connect()
+            self.check_locks()
             link.enter(schema)
             yield link
         finally:
@@ -137,6 +163,19 @@ class Pool:
             elif link:
                 link.close()
             self._room.release()
+
+    @contextmanager
+    def relying_on(self, link: Link) -> Iterator[None]:
+        """It holds a lock. Once it is lost, this thread's work can't go on over another."""
+        (links := self._locks.links).append(link)
+        try:
+            yield
+        finally:
+            links.remove(link)
+
+    def check_locks(self) -> None:
+        if any(link.is_lost() for link in self._locks.links):
+            raise Unavailable("The database is unavailable: a lock was lost. Try again.")
 
     def listen(
         self,
@@ -174,9 +213,7 @@ class Pool:
                 link = self._idle.pop()
             except IndexError:
                 return None
-            news = select.poll()
-            news.register(link, select.POLLIN)
-            if not news.poll(0):  # Only a goodbye comes unasked.
+            if not link.is_lost():
                 return link
             link.close()
 

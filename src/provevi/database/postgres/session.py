@@ -109,7 +109,7 @@ class Session:
 
     @contextmanager
     def turn(self, name: str, seconds: float) -> Iterator[int | None]:
-        """Yield the lock's key if it was free in time. If it is lost meanwhile, the end raises."""
+        """Yield the lock's key if it was free in time. Once it is lost, no transaction commits."""
         with self._pool.lend(self.name) as link:
             try:
                 held = None
@@ -119,7 +119,8 @@ class Session:
                         f"SELECT pg_advisory_lock({self._key(name)})"
                     )
                     held = self._key(name)
-                yield held
+                with nullcontext() if held is None else self._pool.relying_on(link):
+                    yield held
             finally:
                 with explained():  # A lock may be granted just as the wait for it ends.
                     link.run("SELECT pg_advisory_unlock_all()")
@@ -240,6 +241,7 @@ class Session:
                 yield
                 if _is_spoilt(link):  # COMMIT would roll it back, and report no error.
                     raise Unavailable("The database has given up a transaction. Try again.")
+                self._pool.check_locks()
                 with explained():
                     link.outbox.ask("COMMIT", (), None)
             except BaseException:
