@@ -1,11 +1,13 @@
+import subprocess
 import time
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from provevi.capture import daemon
+from provevi.capture import daemon, intake
 from tests import feed
-from tests.transcripts import Transcript
+from tests.transcripts import Transcript, otlp_logs
 
 ERASE = ("erase", "--session", "s1", "--reason", "a client asked")
 PRUNE = ("prune", "--older-than", "30d")
@@ -44,3 +46,22 @@ def test_the_recorder_applies_a_retention(store, stored):
         time.sleep(0.05)
     assert b"zanzibar" not in stored()
     assert feed.totals(store).model_calls == 2
+
+
+def test_an_erasure_waits_for_telemetry_that_has_passed_the_old_rules(
+    cli, store, tmp_path, stored, monkeypatch
+):
+    feed.files(store, tmp_path, Transcript().turn())
+    deliver, erasures = intake.deliver, []
+
+    def deliver_late(*arguments):
+        erasures.append(cli.start("erase", "--session", "s1", "--reason", "why", "--yes"))
+        with suppress(subprocess.TimeoutExpired):
+            erasures[0].wait(1.5)
+        deliver(*arguments)
+
+    monkeypatch.setattr(intake, "deliver", deliver_late)
+    feed.otlp(store, otlp_logs({"event.name": "user_prompt", "prompt": "Zanzibar"}))
+    erasures[0].communicate(timeout=60)
+    assert erasures[0].returncode == 0
+    assert b"zanzibar" not in stored()

@@ -18,6 +18,7 @@ from provevi.errors import WrongCall
 __all__ = ["SMALL_BYTES", "Signal", "Unsupported", "failure", "is_large", "receive", "success"]
 
 PATIENCE_MS = 200
+ERASURE_SECONDS = 2  # One holds the lock only for a moment.
 
 
 def receive(
@@ -27,8 +28,9 @@ def receive(
     if signal not in get_args(Signal):
         raise WrongCall(f"The signal is one of {', '.join(get_args(Signal))}, not {signal!r}.")
     request = otlp_codec.decode(signal, body, content_type, content_encoding)
-    if delivery := otlp.admit(Gate(store.home), signal, request):
-        intake.deliver(store.ledger, delivery, PATIENCE_MS)
+    with intake.admitting(store.home, ERASURE_SECONDS, shared=True):
+        if delivery := otlp.admit(Gate(store.home), signal, request):
+            intake.deliver(store.ledger, delivery, PATIENCE_MS)
 
 
 def receive_hook(

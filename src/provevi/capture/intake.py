@@ -45,9 +45,12 @@ def wait_for_hooks(home: Home) -> None:
 
 
 @contextmanager
-def admitting(home: Home, seconds: float) -> Iterator[None]:
+def admitting(home: Home, seconds: float, *, shared: bool = False) -> Iterator[None]:
     """Held from reading the rules until the delivery is in, so that an erasure can wait for it."""
-    with locks.holding(home.lock("admitting"), seconds) as turn:
+    lock = home.lock("admitting")
+    if shared and isinstance(lock, Path):
+        lock.touch(0o600)
+    with locks.holding(lock, seconds, shared=shared) as turn:
         if turn is None:
             raise database.Busy("Telemetry is still being stored. Try again.")
         yield
