@@ -22,7 +22,12 @@ from tests.processes import eventually, recorder
 
 pytestmark = pytest.mark.faults
 
-MACHINES = {"ann": ("desk", "laptop"), "bob": ("desk", "laptop"), "cy": ("desk",), "di": ("desk",)}
+MACHINES = {
+    "dev1": ("desk", "laptop"),
+    "dev2": ("desk", "laptop"),
+    "dev3": ("desk",),
+    "di": ("desk",),
+}
 ROUNDS = 2
 STRIKES = 2  # How many erasures must be cut off, on machines and on the hub.
 WATCH_SECONDS = 10

@@ -12,7 +12,7 @@ from provevi.web.hub.address import Address
 from provevi.web.hub.app import create_app
 from tests.transcripts import MODEL, otlp_logs, usage
 
-PEOPLE = {"ann": (), "bob": (), "lead": ("activity.read",), "root": ("admin",)}
+PEOPLE = {"dev1": (), "dev2": (), "lead": ("activity.read",), "root": ("admin",)}
 
 
 class Team:

@@ -33,19 +33,19 @@ def is_gone(process):
 def test_a_hub_starts_with_no_setup_and_keeps_what_it_acknowledged(cli, home):
     logs = turn("Mend the parser.")
     with served(cli) as (first, process), httpx.Client(trust_env=False, timeout=30) as http:
-        ann = bearing(cli.json("hub", "member", "add", "ann")["token"])
+        dev1 = bearing(cli.json("hub", "member", "add", "dev1")["token"])
         listed = http.get(f"{first['url']}/api/admin/members", headers=bearing(first["token"]))
-        assert [each["name"] for each in listed.json()["members"]] == ["ann", first["admin"]]
+        assert [each["name"] for each in listed.json()["members"]] == ["dev1", first["admin"]]
         assert "already serving" in cli("hub", "serve", "--port", 0, status=1).stderr
-        assert http.post(f"{first['url']}/v1/logs", headers=ann, json=logs).status_code == 200
+        assert http.post(f"{first['url']}/v1/logs", headers=dev1, json=logs).status_code == 200
         workers = psutil.Process(process.pid).children()
 
         process.kill()
 
         assert workers and eventually(lambda: all(map(is_gone, workers)))
-    with served(cli) as (second, _), httpx.Client(trust_env=False, headers=ann) as http:
+    with served(cli) as (second, _), httpx.Client(trust_env=False, headers=dev1) as http:
         assert second["token"] is None
-        assert http.get(f"{second['url']}/members/ann/api/sessions").json()["total"] == 1
+        assert http.get(f"{second['url']}/members/dev1/api/sessions").json()["total"] == 1
         assert "Stop it" in cli("hub", "restore", "any.zip", status=1).stderr
     assert cli.json("hub", "verify")["ok"]
     assert not home.ledger.exists()
@@ -89,23 +89,23 @@ def test_plain_http_beyond_loopback_is_refused_before_anything_is_made(cli, home
 
 
 def test_the_operators_commands(cli, team, tmp_path):
-    team.work("ann", "The password is hunter-plum-42.")
+    team.work("dev1", "The password is hunter-plum-42.")
     (file := tmp_path / "secret").write_text("hunter-plum-42\n")
 
-    assert cli.json("hub", "erase", "ann", "--matching-file", file, "--reason", "A leak", "-y")[
+    assert cli.json("hub", "erase", "dev1", "--matching-file", file, "--reason", "A leak", "-y")[
         "erased"
     ]
-    assert "hunter" not in team.get("ann", "/members/ann/sessions/s1").text
+    assert "hunter" not in team.get("dev1", "/members/dev1/sessions/s1").text
     assert cli.json("hub", "retention", 36_500, "--yes")["days"] == 36_500
     assert cli.json("hub", "backup", tmp_path / "hub.zip")["members"] == 4
     assert (
         "activity.read"
-        in cli("hub", "member", "permit", "bob", "--permission", "activity.read").stdout
+        in cli("hub", "member", "permit", "dev2", "--permission", "activity.read").stdout
     )
-    assert team.get("bob", "/members/ann/usage").status_code == 200
-    assert "bob read usage" in cli("hub", "member", "accesses", "ann").stdout
-    cli("hub", "member", "revoke", "bob", "--yes")
-    assert team.get("bob", "/api/me").status_code == 401
+    assert team.get("dev2", "/members/dev1/usage").status_code == 200
+    assert "dev2 read usage" in cli("hub", "member", "accesses", "dev1").stdout
+    cli("hub", "member", "revoke", "dev2", "--yes")
+    assert team.get("dev2", "/api/me").status_code == 401
 
 
 def test_settings_may_come_from_a_pipe_and_wrong_ones_change_nothing(cli):

@@ -43,10 +43,10 @@ def test_telemetry_is_redacted_kept_and_searchable_at_once(team):
     config = '[privacy]\npatterns = ["plum-[0-9]+"]\nexclude = ["/code/private"]\n'
     team.hub.settings.set(config.encode())
 
-    team.work("ann", f"Deploy with {KEY} and plum-1234.")
+    team.work("dev1", f"Deploy with {KEY} and plum-1234.")
 
-    assert hits(team, "ann", "deploy") == 1
-    with team.hub.store(team.member("ann")) as store:
+    assert hits(team, "dev1", "deploy") == 1
+    with team.hub.store(team.member("dev1")) as store:
         stored = b"".join(record.data for record in feed.records(store))
         assert store.ledger.is_signed()
     assert b"Deploy" in stored and KEY.encode() not in stored and b"plum-1234" not in stored
@@ -55,28 +55,28 @@ def test_telemetry_is_redacted_kept_and_searchable_at_once(team):
 
 def test_a_request_that_is_sent_again_counts_once(team):
     for _ in range(2):
-        team.work("ann", "Mend the parser.")
+        team.work("dev1", "Mend the parser.")
 
-    assert team.sessions("ann")["s1"]["tokens"]["output"] == 7
+    assert team.sessions("dev1")["s1"]["tokens"]["output"] == 7
 
 
 def test_reused_ids_neither_write_into_nor_hide_anothers_record(team, store, tmp_path):
-    team.work("bob", "First with these ids.", output=1000)
-    team.work("ann", "Mend the parser.")
-    before = team.get("ann", "/members/ann/api/sessions/s1?content=1").json()
+    team.work("dev2", "First with these ids.", output=1000)
+    team.work("dev1", "Mend the parser.")
+    before = team.get("dev1", "/members/dev1/api/sessions/s1?content=1").json()
     copy = Transcript()
     copy.prompt("Planted by another.")
     copy.reply("Done.", used=usage(output=500))
     feed.files(store, tmp_path / "projects", copy)
 
-    sync(team, "bob", store)
-    assert hits(team, "bob", "planted") == 1
-    team.send("root", "/api/admin/members/bob/erase", {"session": "s1", "reason": "A test"})
+    sync(team, "dev2", store)
+    assert hits(team, "dev2", "planted") == 1
+    team.send("root", "/api/admin/members/dev2/erase", {"session": "s1", "reason": "A test"})
 
-    assert team.get("ann", "/members/ann/api/sessions/s1?content=1").json() == before
+    assert team.get("dev1", "/members/dev1/api/sessions/s1?content=1").json() == before
     assert before["session"]["tokens"]["output"] == 7
-    assert (hits(team, "ann", "parser"), hits(team, "ann", "planted")) == (1, 0)
-    assert not team.sessions("bob") and verifying.verify(team.hub).ok
+    assert (hits(team, "dev1", "parser"), hits(team, "dev1", "planted")) == (1, 0)
+    assert not team.sessions("dev2") and verifying.verify(team.hub).ok
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ def test_reused_ids_neither_write_into_nor_hide_anothers_record(team, store, tmp
     ],
 )
 def test_a_malformed_body_is_refused(team, path, kind, status):
-    headers = team.bearer("ann") | {"Content-Type": kind}
+    headers = team.bearer("dev1") | {"Content-Type": kind}
 
     assert team.http.post(path, headers=headers, content=b"\xff{").status_code == status
 
@@ -102,7 +102,7 @@ def test_a_large_body_is_refused_before_it_is_sent(team, path, most):
     with socket.create_connection(("127.0.0.1", team.port), timeout=10) as connection:
         connection.sendall(
             f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1:{team.port}\r\nContent-Length: {most + 1}\r\n"
-            f"Authorization: Bearer {team.issued['ann'].token}\r\n\r\n".encode()
+            f"Authorization: Bearer {team.issued['dev1'].token}\r\n\r\n".encode()
         )
         assert connection.recv(12) == b"HTTP/1.1 413"
 
@@ -110,7 +110,7 @@ def test_a_large_body_is_refused_before_it_is_sent(team, path, most):
 def test_a_chunked_body_has_the_same_limit(team):
     body = iter([b" " * limits.MIB, b"{}"])
 
-    response = team.http.post("/sync/presence", headers=team.bearer("ann"), content=body)
+    response = team.http.post("/sync/presence", headers=team.bearer("dev1"), content=body)
 
     assert response.status_code == 413
 
@@ -118,13 +118,13 @@ def test_a_chunked_body_has_the_same_limit(team):
 @pytest.mark.parametrize("rates", [Rates(requests=0.001), Rates(megabytes=0.000_001)])
 def test_a_rate_holds_up_only_that_members_ingest(hub, rates):
     with serving(hub, rates=rates) as team:
-        team.work("ann", "Mend the parser.")
+        team.work("dev1", "Mend the parser.")
 
-        response = team.send("ann", "/v1/logs", {})
+        response = team.send("dev1", "/v1/logs", {})
 
         assert (response.status_code, int(response.headers["retry-after"]) > 0) == (429, True)
-        team.work("bob", "Deploy the site.")
-        assert [*team.sessions("ann")] == ["s1"]
+        team.work("dev2", "Deploy the site.")
+        assert [*team.sessions("dev1")] == ["s1"]
 
 
 def test_room_is_given_back_after_each_request(team, monkeypatch):
@@ -132,7 +132,7 @@ def test_room_is_given_back_after_each_request(team, monkeypatch):
     monkeypatch.setattr(limiting, "OPEN_REQUESTS", 1)
     bodies = [{"a": "x" * 60}, {"a": "x" * 200}, [], {"a": "x" * 60}]
 
-    assert [team.send("ann", "/v1/logs", each).status_code for each in bodies] == [
+    assert [team.send("dev1", "/v1/logs", each).status_code for each in bodies] == [
         200,
         429,
         400,
@@ -145,18 +145,18 @@ def test_a_members_streams_are_bounded_and_hold_up_none_of_their_pages(team, mon
     with ExitStack() as streams:
         statuses = [
             streams.enter_context(
-                team.http.stream("GET", "/members/ann/events", headers=team.bearer("ann"))
+                team.http.stream("GET", "/members/dev1/events", headers=team.bearer("dev1"))
             ).status_code
             for _ in range(limiting.OPEN_REQUESTS + 1)
         ]
 
         assert statuses == [200] * limiting.OPEN_REQUESTS + [429]
-        assert team.get("bob", "/members/bob/").status_code == 200
-    assert eventually(lambda: team.get("ann", "/members/ann/").status_code == 200)
+        assert team.get("dev2", "/members/dev2/").status_code == 200
+    assert eventually(lambda: team.get("dev1", "/members/dev1/").status_code == 200)
 
 
 def test_members_take_turns_and_a_full_queue_says_so(hub):
-    ann, bob = (hub.members.add(name).member for name in ("ann", "bob"))
+    dev1, dev2 = (hub.members.add(name).member for name in ("dev1", "dev2"))
     order, go = [], threading.Event()
 
     def work(hub, member, store):
@@ -170,11 +170,11 @@ def test_members_take_turns_and_a_full_queue_says_so(hub):
         return await jobs
 
     with closing(Crew(hub, 0, lambda *_: None)) as crew:
-        asyncio.run(burst(crew, [ann, ann, ann, bob], 0))
-    assert order == ["ann", "bob", "ann", "ann"]
+        asyncio.run(burst(crew, [dev1, dev1, dev1, dev2], 0))
+    assert order == ["dev1", "dev2", "dev1", "dev1"]
     go.clear()
     with closing(Crew(hub, 0, lambda *_: None, queue_seconds=0.01)) as crew:
-        first, second = asyncio.run(burst(crew, [ann, bob], 0.1))
+        first, second = asyncio.run(burst(crew, [dev1, dev2], 0.1))
     assert first is None and isinstance(second, ProveviError)
 
 
@@ -182,47 +182,49 @@ def test_a_dead_worker_is_replaced_and_a_stuck_one_stalls_no_page(hub):
     before = set(psutil.Process().children())
     with serving(hub, workers=1) as team:
         (worker,) = set(psutil.Process().children()) - before
-        team.work("ann", "Mend the parser.")
+        team.work("dev1", "Mend the parser.")
         assert worker.nice() > psutil.Process().nice()
         worker.suspend()
         answers, logs = (
             [],
             turn("Lost?", session="s2"),
         )
-        sender = threading.Thread(target=lambda: answers.append(team.send("ann", "/v1/logs", logs)))
+        sender = threading.Thread(
+            target=lambda: answers.append(team.send("dev1", "/v1/logs", logs))
+        )
         sender.start()
 
-        assert team.http.get("/members/ann/", headers=team.cookie("lead")).status_code == 200
+        assert team.http.get("/members/dev1/", headers=team.cookie("lead")).status_code == 200
         assert not answers
         worker.kill()
         sender.join()
 
-        assert team.send("ann", "/v1/logs", logs).status_code == 200
-        assert team.sessions("ann")["s2"]["prompts"] == 1
+        assert team.send("dev1", "/v1/logs", logs).status_code == 200
+        assert team.sessions("dev1")["s2"]["prompts"] == 1
     assert set(psutil.Process().children()) <= before
 
 
 def test_liveness_comes_from_heartbeats_and_not_from_the_hubs_processes(hub):
-    ann = hub.members.add("ann").member
+    dev1 = hub.members.add("dev1").member
     live = LiveSession("s1", "claude-code", "blocked", None, None, datetime.now(UTC))
-    with hub.store(ann) as store:
+    with hub.store(dev1) as store:
         feed.hook(store, hook("UserPromptSubmit", prompt="Mend it."), clock.now_ms(), os.getpid())
         with Store(store.home) as local:
             assert local.show("s1").state == "working"
         assert store.show("s1").state is None
 
-        presence.beat(hub, ann, Heartbeat("laptop", [live]))
+        presence.beat(hub, dev1, Heartbeat("laptop", [live]))
 
         assert store.show("s1").state == "blocked"
 
 
 def test_a_page_leaves_out_only_a_batch_that_is_under_way(hub, monkeypatch):
-    ann = hub.members.add("ann").member
-    with hub.store(ann) as store, Hub(hub.folder, waits=False, cluster=hub.cluster) as serving_hub:
+    dev1 = hub.members.add("dev1").member
+    with hub.store(dev1) as store, Hub(hub.folder, waits=False, cluster=hub.cluster) as serving_hub:
         for session in ("s1", "s2"):
             store.refresh()
             feed.otlp(store, turn("Go.", session=session))
-        with serving_hub.store(ann) as page:
+        with serving_hub.store(dev1) as page:
             assert page.sessions().total == 1
             monkeypatch.setattr("provevi.hub.stores.IN_FLIGHT_MS", 0)
             assert page.sessions().total == 2
@@ -244,8 +246,8 @@ def test_the_pool_keeps_only_so_many_stores_open(hub):
 
 
 def test_an_open_page_hears_of_only_its_own_members_work(team):
-    with team.http.stream("GET", "/members/ann/events", headers=team.bearer("ann")) as response:
-        team.work("bob", "Deploy the site.", "of-bob")
-        team.work("ann", "Mend the parser.", "of-ann")
+    with team.http.stream("GET", "/members/dev1/events", headers=team.bearer("dev1")) as response:
+        team.work("dev2", "Deploy the site.", "of-dev2")
+        team.work("dev1", "Mend the parser.", "of-dev1")
 
-        assert "of-ann" in next(line for line in response.iter_lines() if "of-" in line)
+        assert "of-dev1" in next(line for line in response.iter_lines() if "of-" in line)

@@ -21,7 +21,7 @@ from provevi.model.hub import ErasureOrder
 from tests import feed
 from tests.hub.rig import turn
 
-ANN = "/api/admin/members/ann"
+DEV1 = "/api/admin/members/dev1"
 LONG_AGO = datetime(2020, 1, 1, tzinfo=UTC)
 
 
@@ -42,42 +42,42 @@ def reasons(hub, name):
 
 
 def test_an_admin_erases_by_name_and_reads_nothing(team):
-    team.work("ann", "Feed the zebrafinch.")
+    team.work("dev1", "Feed the zebrafinch.")
     order = {"session": "s1", "reason": "A customer's data"}
 
-    planned = team.send("root", f"{ANN}/erase", order | {"dry_run": True})
-    assert planned.json()["entries"] and [*team.sessions("ann")] == ["s1"]
-    done = team.send("root", f"{ANN}/erase", order)
+    planned = team.send("root", f"{DEV1}/erase", order | {"dry_run": True})
+    assert planned.json()["entries"] and [*team.sessions("dev1")] == ["s1"]
+    done = team.send("root", f"{DEV1}/erase", order)
 
     assert done.json()["erased"] and "zebrafinch" not in planned.text + done.text
-    team.work("ann", "Feed the zebrafinch again.")
-    assert not team.sessions("ann")
-    assert reasons(team.hub, "ann") == ["By root: A customer's data"]
-    with team.hub.store(team.member("ann")) as store:
+    team.work("dev1", "Feed the zebrafinch again.")
+    assert not team.sessions("dev1")
+    assert reasons(team.hub, "dev1") == ["By root: A customer's data"]
+    with team.hub.store(team.member("dev1")) as store:
         assert not any(b"zebra" in (each.body or b"") for each in store.ledger.entries_from(0))
     assert verifying.verify(team.hub).ok
-    assert team.send("root", f"{ANN}/erase", order | {"reason": " "}).status_code == 400
+    assert team.send("root", f"{DEV1}/erase", order | {"reason": " "}).status_code == 400
 
 
 def test_an_erasure_that_waited_its_turn_lapses_with_its_admin(hub):
-    ann, root = hub.members.add("ann").member, hub.members.add("root", ["admin"]).member
-    work(hub, "ann", "s1")
+    dev1, root = hub.members.add("dev1").member, hub.members.add("root", ["admin"]).member
+    work(hub, "dev1", "s1")
     hub.members.revoke("root")
 
-    outcome = worker.perform(hub, (jobs.erase, ann, (root, ErasureOrder("s1", "Why"))))
+    outcome = worker.perform(hub, (jobs.erase, dev1, (root, ErasureOrder("s1", "Why"))))
 
-    assert "no admin any more" in str(outcome.error) and sessions(hub, "ann") == ["s1"]
+    assert "no admin any more" in str(outcome.error) and sessions(hub, "dev1") == ["s1"]
 
 
 def test_pruning_keeps_usage_and_the_record_of_reads(team):
-    team.work("ann", "Mend the parser.", at=LONG_AGO)
-    team.get("lead", "/members/ann/sessions/s1")
-    assert team.reads("ann")
+    team.work("dev1", "Mend the parser.", at=LONG_AGO)
+    team.get("lead", "/members/dev1/sessions/s1")
+    assert team.reads("dev1")
 
-    assert team.send("root", f"{ANN}/prune", {"older_than": "0s"}).json()["erased"]
+    assert team.send("root", f"{DEV1}/prune", {"older_than": "0s"}).json()["erased"]
 
-    assert team.get("ann", "/members/ann/api/usage").json()["totals"]["tokens"]["output"] == 7
-    assert (team.sessions("ann"), team.reads("ann")) == ({}, [("lead", "session s1")])
+    assert team.get("dev1", "/members/dev1/api/usage").json()["totals"]["tokens"]["output"] == 7
+    assert (team.sessions("dev1"), team.reads("dev1")) == ({}, [("lead", "session s1")])
 
 
 def test_the_retention_is_set_over_http(team):
@@ -89,41 +89,41 @@ def test_the_retention_is_set_over_http(team):
 
 
 def test_housekeeping_prunes_signs_and_packs_past_a_broken_store(hub):
-    broken, ann = (hub.members.add(name).member for name in ("abe", "ann"))
+    broken, dev1 = (hub.members.add(name).member for name in ("abe", "dev1"))
     folder_of(hub.folder, broken).mkdir()
     (folder_of(hub.folder, broken) / "ledger.db").write_bytes(b"no database" * 100)
-    work(hub, "ann", "old", at=LONG_AGO)
+    work(hub, "dev1", "old", at=LONG_AGO)
     for _ in range(3):
-        work(hub, "ann", "new", at=datetime.now(UTC))
+        work(hub, "dev1", "new", at=datetime.now(UTC))
 
     async def tend(tender):
         await tender.tidy()
-        with hub.store(ann) as store:
+        with hub.store(dev1) as store:
             assert store.ledger.db.execute("SELECT count(*) FROM blocks").get == 2
         await tender.prune()
-        assert sessions(hub, "ann") == ["new", "old"]
+        assert sessions(hub, "dev1") == ["new", "old"]
         erasing.set_retention(hub.registry, 30, "root")
         await tender.prune()
 
     with closing(Crew(hub, 0, lambda *_: None)) as crew, closing(Crew(hub, 0, print)) as chores:
         asyncio.run(tend(Tender(hub, crew, chores)))
 
-    assert sessions(hub, "ann") == ["new"]
-    assert reasons(hub, "ann") == ["By the hub: the retention of 30 days"]
+    assert sessions(hub, "dev1") == ["new"]
+    assert reasons(hub, "dev1") == ["By the hub: the retention of 30 days"]
     assert {name: each.ok for name, each in verifying.verify(hub).members.items()} == {
         "abe": False,
-        "ann": True,
+        "dev1": True,
     }
 
 
 def test_verifying_names_the_member_whose_record_was_altered_or_deleted(hub):
-    for name in ("ann", "bob", "eve"):
+    for name in ("dev1", "dev2", "dev5"):
         hub.accesses(hub.members.add(name).member)
         work(hub, name, "s1")
-    with hub.store(hub.members.named("bob")) as store:
+    with hub.store(hub.members.named("dev2")) as store:
         store.ledger.db.execute("UPDATE blocks SET data = x'00'")
     hub.close()
-    shutil.rmtree(folder_of(hub.folder, hub.members.named("eve")))
+    shutil.rmtree(folder_of(hub.folder, hub.members.named("dev5")))
 
     found = verifying.verify(hub)
 
@@ -132,20 +132,20 @@ def test_verifying_names_the_member_whose_record_was_altered_or_deleted(hub):
 
 
 def test_the_evidence_page_verifies_on_the_hub(team):
-    team.work("ann", "Mend the parser.")
-    headers = team.cookie("ann") | {"Provevi-Action": "1"}
+    team.work("dev1", "Mend the parser.")
+    headers = team.cookie("dev1") | {"Provevi-Action": "1"}
 
-    assert team.http.post("/members/ann/evidence/verification", headers=headers).status_code == 204
-    assert "verdict good" in team.get("ann", "/members/ann/evidence").text
+    assert team.http.post("/members/dev1/evidence/verification", headers=headers).status_code == 204
+    assert "verdict good" in team.get("dev1", "/members/dev1/evidence").text
 
 
 @pytest.fixture
 def saved(hub, tmp_path):
     """The backup's file, and a token that held when it was made."""
-    token = hub.members.add("ann").token
-    hub.members.add("bob")
+    token = hub.members.add("dev1").token
+    hub.members.add("dev2")
     (hub.folder / "config.toml").write_text('[usage]\ntimezone = "Asia/Tokyo"\n')
-    work(hub, "ann", "s1")
+    work(hub, "dev1", "s1")
     assert backup.make(hub, tmp_path / "hub.zip").members == 2
     return tmp_path / "hub.zip", token
 
@@ -155,30 +155,30 @@ def test_a_backup_makes_a_new_hub(saved, tmp_path):
         restoration.apply()
 
     with Hub(tmp_path / "new") as new:
-        work(new, "ann", "s2")
-        assert sessions(new, "ann") == ["s1", "s2"] and verifying.verify(new).ok
-        assert new.members.holder(saved[1])[0].name == "ann"
+        work(new, "dev1", "s2")
+        assert sessions(new, "dev1") == ["s1", "s2"] and verifying.verify(new).ok
+        assert new.members.holder(saved[1])[0].name == "dev1"
         assert new.settings.current()[0].usage.timezone == "Asia/Tokyo"
 
 
 def test_restoring_over_the_same_hub_brings_no_token_back(hub, saved):
-    hub.members.add("eve")
-    for name in ("ann", "eve"):
+    hub.members.add("dev5")
+    for name in ("dev1", "dev5"):
         work(hub, name, "later")
-    hub.members.revoke("ann")
+    hub.members.revoke("dev1")
     hub.close()
 
     with backup.prepared(hub.folder, saved[0]) as restoration:
-        assert "ann: The backup lacks 1 entry of the present store." in restoration.warnings()
+        assert "dev1: The backup lacks 1 entry of the present store." in restoration.warnings()
         restoration.apply()
 
-    assert (sessions(hub, "ann"), sessions(hub, "eve")) == (["s1"], ["later"])
+    assert (sessions(hub, "dev1"), sessions(hub, "dev5")) == (["s1"], ["later"])
     assert hub.members.holder(saved[1]) is None
 
 
 def test_a_damaged_backup_or_another_hubs_changes_nothing(hub, saved, tmp_path):
     with Hub(tmp_path / "other") as other:
-        other.members.add("ann")
+        other.members.add("dev1")
     with pytest.raises(ProveviError, match="another hub"), backup.prepared(other.folder, saved[0]):
         pass
     data = bytearray(saved[0].read_bytes())
@@ -188,15 +188,15 @@ def test_a_damaged_backup_or_another_hubs_changes_nothing(hub, saved, tmp_path):
     with pytest.raises(ProveviError, match="damaged"), backup.prepared(hub.folder, saved[0]):
         pass
 
-    assert sessions(hub, "ann") == ["s1"]
+    assert sessions(hub, "dev1") == ["s1"]
 
 
 @pytest.mark.parametrize("what", ["secret", "session"])
 def test_an_erasure_takes_in_telemetry_that_passed_the_earlier_rules(
     team, tmp_path, monkeypatch, what
 ):
-    hub, member, deliver = team.hub, team.member("ann"), intake.deliver
-    team.work("ann", "Feed the zebrafinch.")
+    hub, member, deliver = team.hub, team.member("dev1"), intake.deliver
+    team.work("dev1", "Feed the zebrafinch.")
     (file := tmp_path / "secret").write_text("zebrafinch")
     admitted, go_on = threading.Event(), threading.Event()
 
@@ -226,9 +226,9 @@ def test_an_erasure_takes_in_telemetry_that_passed_the_earlier_rules(
 
 
 def test_telemetry_outwaits_another_writer(team):
-    member = team.member("ann")
+    member = team.member("dev1")
     request = "logs", json.dumps(turn("Hello.")).encode(), "application/json", ""
     with ThreadPoolExecutor() as threads, team.hub.store(member) as store, store.ledger.writing():
         wait([sent := threads.submit(worker.perform, team.hub, (jobs.receive, member, request))], 1)
 
-    assert not sent.result().error and sessions(team.hub, "ann") == ["s1"]
+    assert not sent.result().error and sessions(team.hub, "dev1") == ["s1"]

@@ -14,12 +14,12 @@ from tests.hub.rig import bearing, serving
 CANARY = "zebrafinch"
 PUBLIC = {"/healthz", "/sign-in", "/static", "/static/documents"}
 PUBLIC |= {"/members/{member}/static", "/members/{member}/static/documents"}
-MEMBERS = {"ann", "bob", "lead", "root", "scraper"}
+MEMBERS = {"dev1", "dev2", "lead", "root", "scraper"}
 ALLOWED = {
     "member": MEMBERS,
     "admin": {"root"},
     "metrics": {"scraper"},
-    "own or reader": {"ann", "lead"},
+    "own or reader": {"dev1", "lead"},
     "sync": MEMBERS,
     "otlp": MEMBERS | {"otlp only"},
 }
@@ -30,7 +30,7 @@ STRANGERS = ("none", "wrong", "revoked", "rotated", "swapped")
 def team(hub):
     with serving(hub, rates=Rates(requests=10_000)) as started:
         started.issued["scraper"] = hub.members.add("scraper", ["metrics"])
-        started.work("ann", f"Feed the {CANARY}.")
+        started.work("dev1", f"Feed the {CANARY}.")
         yield started
 
 
@@ -40,11 +40,11 @@ def credentials(team, caller, way):
         headers = getattr(team, way)(caller)
         getattr(team.hub.members, caller.removesuffix("d"))(caller)
         return headers
-    name, _, value = team.cookie("ann")["Cookie"].partition("=")
+    name, _, value = team.cookie("dev1")["Cookie"].partition("=")
     secret = {
         "wrong": "pvm_" + "0" * 64,
-        "otlp only": team.issued["ann"].otlp_token,
-        "swapped": value if way == "bearer" else team.issued["ann"].token,
+        "otlp only": team.issued["dev1"].otlp_token,
+        "swapped": value if way == "bearer" else team.issued["dev1"].token,
     }.get(caller)
     if secret:
         return bearing(secret) if way == "bearer" else {"Cookie": f"{name}={secret}"}
@@ -62,8 +62,8 @@ def expected(rule, caller, way):
     return None if caller in ALLOWED[rule.name] else 403
 
 
-def filled(team, path, member="ann"):
-    tree = team.get("ann", "/members/ann/api/sessions/s1").json()
+def filled(team, path, member="dev1"):
+    tree = team.get("dev1", "/members/dev1/api/sessions/s1").json()
     values = {"member": member, "session": "s1", "activity": tree["activities"][0]["id"]}
     values |= {"field": "input", "by": "project"}
     path = re.sub(r"{(\w+)(:\w+)?}", lambda found: values.get(found[1], "1"), path)
@@ -103,24 +103,24 @@ def test_each_route_answers_each_caller_as_its_rule_says(team, way, monkeypatch)
             else:
                 assert status not in (401, 403, 429, 500, 503), (caller, method, path, body)
             shown += CANARY.encode() in body
-        assert (shown > 5) if caller in ("ann", "lead") else not shown, caller
+        assert (shown > 5) if caller in ("dev1", "lead") else not shown, caller
 
 
 def test_no_route_shows_anothers_activity_without_recording_it(team):
     for number, (method, path, _) in enumerate(routes(team)):
         reader = team.hub.members.add(f"reader{number}", ["activity.read"])
         status, body = call(team, method, filled(team, path), bearing(reader.token))
-        is_anns = path.startswith("/members/") and path not in PUBLIC and status == 200
-        if is_anns or CANARY.encode() in body:
-            assert reader.member.name in dict(team.reads("ann")), path
+        is_dev1s = path.startswith("/members/") and path not in PUBLIC and status == 200
+        if is_dev1s or CANARY.encode() in body:
+            assert reader.member.name in dict(team.reads("dev1")), path
 
 
 def test_a_refusal_doesnt_tell_who_or_what_exists(team):
     for method, path, rule in routes(team):
         if "{member}" in path and rule.name != "public":
-            paths = [filled(team, path, name) for name in ("ann", "zoe")]
+            paths = [filled(team, path, name) for name in ("dev1", "zoe")]
             paths.append(paths[0].replace("s1", "s9"))
-            answers = {call(team, method, each, team.bearer("bob")) for each in paths}
+            answers = {call(team, method, each, team.bearer("dev2")) for each in paths}
             assert [status for status, _ in answers] == [403], path
 
 
@@ -134,7 +134,7 @@ def test_the_rules_fit_the_paths(team):
             assert rule.name in ("public", "admin", "own or reader"), path
 
 
-@pytest.mark.parametrize("path", ["/nowhere", "/api/nowhere", "/members/ann/x", "/v1/logs"])
+@pytest.mark.parametrize("path", ["/nowhere", "/api/nowhere", "/members/dev1/x", "/v1/logs"])
 def test_a_stranger_learns_of_no_path(team, path):
     assert team.http.get(path).status_code == 401
 
@@ -164,8 +164,8 @@ def test_an_undeclared_local_route_is_not_served(hub, monkeypatch):
 def test_an_audit_asks_nothing_of_the_hubs_own_machine(team, monkeypatch):
     monkeypatch.delattr("provevi.api.audit.coverage")
 
-    assert team.get("ann", "/members/ann/api/audit").json()["sessions"] == 1
+    assert team.get("dev1", "/members/dev1/api/audit").json()["sessions"] == 1
 
 
 def test_the_hubs_own_files_are_never_blamed(team):
-    assert team.get("ann", "/members/ann/api/blame?file=/code/app/x").status_code == 404
+    assert team.get("dev1", "/members/dev1/api/blame?file=/code/app/x").status_code == 404

@@ -82,15 +82,15 @@ def test_a_lead_follows_two_members(claude, model, codex, codex_model, monkeypat
     operator = Provevi(sandbox.HOME / "operator")
     lead = operator.ask("hub", "member", "add", "lead", "--permission", "activity.read")["token"]
     with serving(operator), signed_in(lead) as page:
-        ann = member(operator, "ann", "claude-code", claude, monkeypatch)
-        bob = member(operator, "bob", "codex", codex, monkeypatch)
-        rows = {name: page.locator(f"[data-member={name}]") for name in ("ann", "bob")}
+        dev1 = member(operator, "dev1", "claude-code", claude, monkeypatch)
+        dev2 = member(operator, "dev2", "codex", codex, monkeypatch)
+        rows = {name: page.locator(f"[data-member={name}]") for name in ("dev1", "dev2")}
         states = {name: row.locator(".standing .live-state") for name, row in rows.items()}
 
         def ask(path):
             return json.loads(page.evaluate("async (at) => (await fetch(at)).text()", path))
 
-        ann.run("objective", "open", "job-1", "--title", "Get the job to run")
+        dev1.run("objective", "open", "job-1", "--title", "Get the job to run")
         session, say = claude.open(), anthropic_model.say
         session.send(model.script("Run the job, please.", say(bash("bash job.sh")), say("It ran.")))
         held, say = threading.Event(), openai_model.say
@@ -100,38 +100,38 @@ def test_a_lead_follows_two_members(claude, model, codex, codex_model, monkeypat
         running = codex.start(prompt)
 
         session.expect("Do you want to proceed?")
-        expect(states["ann"]).to_have_text("blocked")
-        expect(rows["ann"].locator(".waits-for")).to_contain_text("bash job.sh")
-        expect(states["bob"]).to_have_text("working")
-        expect(rows["bob"]).to_contain_text(prompt)
+        expect(states["dev1"]).to_have_text("blocked")
+        expect(rows["dev1"].locator(".waits-for")).to_contain_text("bash job.sh")
+        expect(states["dev2"]).to_have_text("working")
+        expect(rows["dev2"]).to_contain_text(prompt)
         session.press("Enter")
         wait_for((PROJECT / "started").exists, "the tool to start")
-        expect(states["ann"]).to_have_text("working")
+        expect(states["dev1"]).to_have_text("working")
         held.set()
         running.communicate()
-        expect(states["bob"]).to_have_text("idle")
+        expect(states["dev2"]).to_have_text("idle")
         (PROJECT / "finish").touch()
         session.expect("It ran.")
-        expect(states["ann"]).to_have_text("idle")
+        expect(states["dev1"]).to_have_text("idle")
         session.leave()
 
-        served = {"ann": figures(model.totals()), "bob": figures(codex_model.totals())}
+        served = {"dev1": figures(model.totals()), "dev2": figures(codex_model.totals())}
         assert all(each["output"] for each in served.values())
 
         def by_member():
             return {row["member"]: figures(row) for row in ask("/api/usage?by=member")["rows"]}
 
         wait_for(lambda: by_member() == served, "the hub's totals to be what was served")
-        assert figures(ask("/api/usage")["totals"]) == served["ann"] + served["bob"]
-        assert figures(ask("/members/ann/api/objectives/job-1")["totals"]) == served["ann"]
+        assert figures(ask("/api/usage")["totals"]) == served["dev1"] + served["dev2"]
+        assert figures(ask("/members/dev1/api/objectives/job-1")["totals"]) == served["dev1"]
 
-        rows["ann"].get_by_role("link", name="Get the job to run").click()
+        rows["dev1"].get_by_role("link", name="Get the job to run").click()
         expect(page.locator("#trace")).to_contain_text("Run the job, please.")
-        ann.run("objective", "close", "job-1", "--result", "done")
+        dev1.run("objective", "close", "job-1", "--result", "done")
         expect(page.locator("h1 .badge")).to_have_text("done")
         page.goto("/usage")
-        output = served["ann"]["output"] + served["bob"]["output"]
+        output = served["dev1"]["output"] + served["dev2"]["output"]
         expect(page.locator("tr", has_text="Output, with reasoning")).to_contain_text(f"{output:,}")
-        for own in (ann, bob):
+        for own in (dev1, dev2):
             own.run("stop")
     assert operator.ask("hub", "verify")["ok"]

@@ -28,15 +28,15 @@ def test_each_members_totals_are_what_their_model_served(claude, model, codex, c
     key = f"ghp_{secrets.token_hex(18)}"
     prompt = f"Feed the zebrafinch with {key}."
     with Hub(default_folder(), waits=False) as hub, serving(hub, workers=1) as team:
-        (sandbox.HOME / ".claude/settings.json").write_text(settings(team, "ann", "json"))
-        codex.config.write_text(codex.config.read_text() + settings(team, "bob", "toml"))
+        (sandbox.HOME / ".claude/settings.json").write_text(settings(team, "dev1", "json"))
+        codex.config.write_text(codex.config.read_text() + settings(team, "dev2", "toml"))
 
         say = anthropic_model.say
         claude.run(model.script(prompt, say(bash("ls")), say("Fed.")))
         say = openai_model.say
         codex.run(codex_model.script(prompt, say(cell(shell("ls"))), say("Fed.")))
 
-        for name, served in (("ann", model.totals()), ("bob", codex_model.totals())):
+        for name, served in (("dev1", model.totals()), ("dev2", codex_model.totals())):
             totals = team.get("lead", f"/members/{name}/api/usage").json()["totals"]
             totals["tokens"] = {kind: totals["tokens"][kind] for kind in served["tokens"]}
             assert {kind: totals[kind] for kind in served} == served

@@ -59,7 +59,7 @@ def alone(servers, bucket):
 
 
 def test_an_erasure_reaches_dead_rows_statistics_and_the_bucket(alone, bucket, tmp_path):
-    with Store(alone().home("ada", tmp_path / "none")) as store:
+    with Store(alone().home("dev1", tmp_path / "none")) as store:
         doomed = Transcript().turn("quixotically", "quixotically " * 50_000).turn("quixotically")
         feed.files(store, tmp_path, doomed, Transcript("other").turn("Stay."))
         for _ in range(3):
@@ -93,7 +93,7 @@ def test_an_erasure_says_when_an_old_reader_keeps_its_bytes(store, servers, tmp_
 
 
 def test_a_replica_knows_all_that_another_did_and_neither_has_files(alone, tmp_path):
-    first, second = (alone().home("ada", tmp_path / name) for name in ("first", "second"))
+    first, second = (alone().home("dev1", tmp_path / name) for name in ("first", "second"))
     (tmp_path / "secret.txt").write_text("correct-horse-battery")
     with Store(first) as store:
         feed.files(store, tmp_path, Transcript().turn(), Transcript("s2").turn())
@@ -115,17 +115,17 @@ def test_a_replica_knows_all_that_another_did_and_neither_has_files(alone, tmp_p
 
 
 def test_the_keys_are_wrapped(alone, tmp_path):
-    Store(home := alone().home("ada", tmp_path)).close()
+    Store(home := alone().home("dev1", tmp_path)).close()
     stored = in_data_files(alone.servers)
     assert home.secret.read_bytes() not in stored and home.signing_key.read_bytes() not in stored
     with pytest.raises(ProveviError, match="key doesn't open"):
-        alone(b"x" * 32).home("ada", tmp_path).key("any")
+        alone(b"x" * 32).home("dev1", tmp_path).key("any")
 
 
 @pytest.mark.parametrize("steps", range(schema.FORMAT_VERSION))
 def test_replicas_that_start_at_once_migrate_once(alone, tmp_path, steps):
     if steps:
-        with closing(Store(alone().home("ada", tmp_path))) as new:
+        with closing(Store(alone().home("dev1", tmp_path))) as new:
             db, log = new.ledger.db, new.ledger.log()
             tables = set(db.tables()) - {"notes", "format"}
             db.run(f"DROP TABLE {', '.join(tables)}")
@@ -134,14 +134,14 @@ def test_replicas_that_start_at_once_migrate_once(alone, tmp_path, steps):
             db.execute("INSERT INTO logs VALUES (1, ?, ?, ?, ?)", log[2:6])
 
     def start(cluster):
-        with Store(cluster.home("ada", tmp_path)) as store:
+        with Store(cluster.home("dev1", tmp_path)) as store:
             feed.hook(store, hook("Notification"), feed.now_ms())
             store.refresh()
             return store.ledger.log().verifier_key
 
     with ThreadPoolExecutor(4) as threads:
         assert len(set(threads.map(start, [alone() for _ in range(4)]))) == 1
-    with Store(alone().home("ada", tmp_path)) as store:
+    with Store(alone().home("dev1", tmp_path)) as store:
         assert (store.ledger.db.format, store.ledger.end()) == (schema.FORMAT_VERSION, 4)
         assert verifying.verify(store, deep=True).ok
 

@@ -26,16 +26,16 @@ from tests.transcripts import Transcript
 def test_a_private_authority_has_to_be_named(cli, store, certificate, tmp_path, monkeypatch):  # noqa: F811
     feed.files(store, tmp_path, Transcript().turn())
     with served(cli, "--certificate", certificate, "--key", certificate) as (started, _):
-        monkeypatch.setenv("PROVEVI_TOKEN", cli.json("hub", "member", "add", "ann")["token"])
+        monkeypatch.setenv("PROVEVI_TOKEN", cli.json("hub", "member", "add", "dev1")["token"])
         url = started["url"].replace("127.0.0.1", "localhost")
         words = "join", url, "--all-projects", "--since", "all", "--yes"
         assert "isn't trusted" in cli(*words, status=1).stderr
-        assert cli.json(*words, "--certificate", certificate)["hub"]["member"] == "ann"
+        assert cli.json(*words, "--certificate", certificate)["hub"]["member"] == "dev1"
         assert cli.json("sync")["bodies"] == 5
 
 
 def test_killing_the_hub_loses_and_repeats_nothing(cli, tmp_path):
-    names, done, port = ["ann", "bob", "cy"], threading.Event(), 0
+    names, done, port = ["dev1", "dev2", "dev3"], threading.Event(), 0
 
     def work(name, url):
         with Store(Home(tmp_path / name)) as store:

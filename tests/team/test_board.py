@@ -19,7 +19,7 @@ def test_a_machine_that_was_rolled_back_is_flagged(team, tmp_path):
     def record(session):
         with Store(home) as store:
             feed.files(store, tmp_path, Transcript(session).turn())
-            sync(store, SimpleNamespace(url=team.url, token=team.issued["ann"].token))
+            sync(store, SimpleNamespace(url=team.url, token=team.issued["dev1"].token))
 
     record("a")
     saved = snapshot(home, tmp_path / "saved")
@@ -30,16 +30,16 @@ def test_a_machine_that_was_rolled_back_is_flagged(team, tmp_path):
 
     members = answer(team, "lead", "/api/members")["members"]
     assert [(each["name"], flag["kind"]) for each in members for flag in each["flags"]] == [
-        ("ann", "fork")
+        ("dev1", "fork")
     ]
-    for path in ("/", "/members/ann/timeline"):
+    for path in ("/", "/members/dev1/timeline"):
         assert "is refused" in team.get("lead", path).text
-    assert "is refused" not in team.get("bob", "/").text
+    assert "is refused" not in team.get("dev2", "/").text
 
 
 def test_todays_cost_is_the_usage_of_the_day(team):
-    give(team.hub, "ann", lately("s1", minutes=0).turn(), lately("s2", minutes=3000).turn())
-    give(team.hub, "bob", lately("s1", minutes=0).turn())
+    give(team.hub, "dev1", lately("s1", minutes=0).turn(), lately("s2", minutes=3000).turn())
+    give(team.hub, "dev2", lately("s1", minutes=0).turn())
 
     board = answer(team, "lead", "/api/members")
 

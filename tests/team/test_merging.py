@@ -21,7 +21,7 @@ from provevi.model.views import Filters, Grouping
 from tests.team.rig import answer, give
 from tests.transcripts import MODEL, START, Transcript, tool_use, usage
 
-NAMES = ("ann", "bob", "cy")
+NAMES = ("dev1", "dev2", "dev3")
 MODELS = (MODEL, "claude-haiku-4-5", "unpriced-model")
 COUNTED = ("sessions", "prompts", "model_calls", "tool_calls", "unpriced_calls", "cost_usd")
 
@@ -99,23 +99,25 @@ def test_merged_totals_are_the_sum_of_the_members_as_their_records_grow(rounds):
 
 def test_a_fork_gives_up_its_copy_when_the_original_comes_later(team):
     original = Transcript("s1").turn()
-    give(team.hub, "ann", original.fork("s0").turn("Go on."))
+    give(team.hub, "dev1", original.fork("s0").turn("Go on."))
     assert_sums(team.hub, Filters())
 
-    give(team.hub, "ann", original)
+    give(team.hub, "dev1", original)
 
     assert_sums(team.hub, Filters())
     assert answer(team, "lead", "/api/usage")["totals"]["model_calls"] == 4
 
 
 def test_a_change_of_prices_or_an_erasure_shows_in_the_next_answer(team):
-    give(team.hub, "ann", Transcript("s1").turn("Feed the zebrafinch."))
+    give(team.hub, "dev1", Transcript("s1").turn("Feed the zebrafinch."))
     assert answer(team, "lead", "/api/usage")["totals"]["cost_usd"] == 0.00021
 
     team.hub.settings.set(f'[prices."{MODEL}"]\ninput = 0\noutput = 1000000\n'.encode())
     assert answer(team, "lead", "/api/usage")["totals"]["cost_usd"] == 10
 
-    erased = team.send("root", "/api/admin/members/ann/erase", {"session": "s1", "reason": "Asked"})
+    erased = team.send(
+        "root", "/api/admin/members/dev1/erase", {"session": "s1", "reason": "Asked"}
+    )
     assert erased.status_code == 200, erased.text
     for path in ("/api/usage?by=session", "/api/sessions", "/api/search?q=feed", "/api/members"):
         assert "zebrafinch" not in team.get("lead", path).text
@@ -123,22 +125,22 @@ def test_a_change_of_prices_or_an_erasure_shows_in_the_next_answer(team):
 
 
 def test_a_shared_id_is_two_sessions_and_ambiguous(team):
-    team.work("ann", "First.", output=7)
-    team.work("bob", "Second.", output=5)
+    team.work("dev1", "First.", output=7)
+    team.work("dev2", "Second.", output=5)
 
     report = answer(team, "lead", "/api/usage", by="session")
     assert report["totals"]["sessions"] == 2
     assert [(row["member"], row["tokens"]["output"]) for row in report["rows"]] == [
-        ("ann", 7),
-        ("bob", 5),
+        ("dev1", 7),
+        ("dev2", 5),
     ]
     for path in ("/api/sessions/s1", "/api/usage?session=s1", "/api/search?session=s"):
         refused = team.get("lead", path)
-        assert refused.status_code == 400 and "s1 of ann, s1 of bob" in refused.text
-    assert answer(team, "lead", "/api/sessions/s1", member="bob")["session"]["title"] == "Second."
-    assert answer(team, "ann", "/api/sessions/s1")["member"] == "ann"
+        assert refused.status_code == 400 and "s1 of dev1, s1 of dev2" in refused.text
+    assert answer(team, "lead", "/api/sessions/s1", member="dev2")["session"]["title"] == "Second."
+    assert answer(team, "dev1", "/api/sessions/s1")["member"] == "dev1"
     lines = team.get("lead", "/api/usage?by=session&format=csv").text.splitlines()
-    assert [line.split(",")[2] for line in lines] == ["member", "ann", "bob"]
+    assert [line.split(",")[2] for line in lines] == ["member", "dev1", "dev2"]
 
 
 @pytest.mark.parametrize(
@@ -154,7 +156,7 @@ def test_a_shared_id_is_two_sessions_and_ambiguous(team):
     ],
 )
 def test_merged_hits_are_the_best_of_the_members(team, query):
-    for place, name in enumerate(("ann", "bob", "lead")):
+    for place, name in enumerate(("dev1", "dev2", "lead")):
         transcript = Transcript("s1", start=START + timedelta(milliseconds=300 * place))
         for number in range(12):
             transcript.turn(f"Mend the parser {number}.", f"parser.py {number}", f"Done {number}.")
@@ -190,11 +192,13 @@ def test_a_prompt_with_very_many_words_is_found_by_each(team):
         for _ in range(8):
             transcript.turn(" ".join(words[::500]))
         give(team.hub, name, transcript)
-    give(team.hub, "bob", Transcript("long", start=START + timedelta(days=1)).turn(" ".join(words)))
+    give(
+        team.hub, "dev2", Transcript("long", start=START + timedelta(days=1)).turn(" ".join(words))
+    )
 
     for word in words[::500]:
         (hit,) = answer(team, "lead", "/api/search", q=word, limit=1)["hits"]
-        assert (hit["member"], hit["session"]) == ("bob", "long")
+        assert (hit["member"], hit["session"]) == ("dev2", "long")
 
 
 ANSWERS = ("/api/usage", "/api/sessions", "/api/search?q=list", "/api/members", "/api/objectives")
@@ -204,44 +208,44 @@ PAGES = ("/", "/usage", "/sessions", "/search?q=list", "/search/hits?q=list", "/
 def assert_left_out(team, reason):
     for path in ANSWERS:
         (left_out,) = team.get("lead", path).json()["left_out"]
-        assert left_out["member"] == "bob" and reason in left_out["reason"], path
+        assert left_out["member"] == "dev2" and reason in left_out["reason"], path
     for path in PAGES:
         page = team.get("lead", path)
         assert page.status_code == 200 and reason.replace("'", "&#39;") in page.text, path
     assert "(left out)" in team.get("lead", "/api/usage?format=csv").text
     assert answer(team, "lead", "/api/usage")["totals"]["sessions"] == 1
-    assert answer(team, "ann", "/api/usage")["left_out"] == []
+    assert answer(team, "dev1", "/api/usage")["left_out"] == []
 
 
 def test_a_broken_store_is_named_and_stops_nothing(team):
-    give(team.hub, "ann", Transcript("s1").turn())
-    give(team.hub, "bob", Transcript("s2").turn())
-    with team.hub.store(team.member("bob")) as store:
+    give(team.hub, "dev1", Transcript("s1").turn())
+    give(team.hub, "dev2", Transcript("s2").turn())
+    with team.hub.store(team.member("dev2")) as store:
         store.index.db.execute("DROP TABLE sessions; DROP TABLE signs")
 
     assert_left_out(team, "can't be read")
 
 
 def test_a_store_whose_words_are_broken_is_left_out_of_a_search(team):
-    for name in ("ann", "bob"):
+    for name in ("dev1", "dev2"):
         give(team.hub, name, Transcript("s1").turn())
-    with team.hub.store(team.member("bob")) as store:
+    with team.hub.store(team.member("dev2")) as store:
         store.index.db.execute("DROP TABLE texts")
 
     found = answer(team, "lead", "/api/search", q="list")
 
-    assert [each["member"] for each in found["hits"] + found["left_out"]] == ["ann", "bob"]
+    assert [each["member"] for each in found["hits"] + found["left_out"]] == ["dev1", "dev2"]
 
 
 def test_a_long_rebuild_is_named_and_not_waited_for(team, monkeypatch):
     monkeypatch.setattr(teams, "CATCH_UP_ENTRIES", 30)
     monkeypatch.setattr(team.hub, "record_read", lambda *_: None)  # A worker would index for it.
-    give(team.hub, "ann", Transcript("s1").turn())
+    give(team.hub, "dev1", Transcript("s1").turn())
     long = Transcript("s2")
     for _ in range(10):
         long.turn()
-    give(team.hub, "bob", long)
-    with team.hub.store(team.member("bob")) as store:
+    give(team.hub, "dev2", long)
+    with team.hub.store(team.member("dev2")) as store:
         store.index.clear()
 
     assert_left_out(team, "being indexed")
@@ -253,7 +257,7 @@ def test_the_inside_of_a_word_is_found_as_soon_as_it_is_recorded(team, monkeypat
     for word in ("zebrafinch", "Überführung", "tomlparser"):
         assert not answer(team, "lead", "/api/search", q=word[2:-1])["hits"]
 
-        give(team.hub, "ann", transcript.turn(f"See the {word}."))
+        give(team.hub, "dev1", transcript.turn(f"See the {word}."))
 
         (hit,) = answer(team, "lead", "/api/search", q=word[2:-1])["hits"]
         assert word in hit["snippet"]

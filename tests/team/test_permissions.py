@@ -18,7 +18,7 @@ PATHS = (
 
 @pytest.fixture(autouse=True)
 def work(team):
-    for minutes, name in ((2, "ann"), (1, "bob")):
+    for minutes, name in ((2, "dev1"), (1, "dev2")):
         transcript = lately(f"{name}-session", minutes, cwd=f"/code/{name}-project")
         transcript.prompt(f"Mend {name}'s parser.")
         transcript.reply("Done.", model=f"{name}-model")
@@ -30,41 +30,41 @@ def work(team):
 
 def test_a_member_sees_nothing_of_another_and_a_reader_sees_all(team):
     for path in PATHS:
-        own, admins, readers = (team.get(name, path) for name in ("ann", "root", "lead"))
+        own, admins, readers = (team.get(name, path) for name in ("dev1", "root", "lead"))
         assert own.status_code == readers.status_code == 200, path
-        shown = [set(re.findall(r"\b(ann|bob)\b", each.text)) for each in (own, admins, readers)]
-        assert shown[:2] == [{"ann"}, set()] and "bob" in shown[2], path
+        shown = [set(re.findall(r"\b(dev1|dev2)\b", each.text)) for each in (own, admins, readers)]
+        assert shown[:2] == [{"dev1"}, set()] and "dev2" in shown[2], path
     sessions = {
         name: answer(team, name, "/api/usage")["totals"]["sessions"] for name in team.issued
     }
-    assert sessions == {"ann": 1, "bob": 1, "lead": 2, "root": 0}
+    assert sessions == {"dev1": 1, "dev2": 1, "lead": 2, "root": 0}
 
 
 def test_the_member_filter_narrows_and_never_widens(team):
     for path in PATHS:
         asked = path + ("&" if "?" in path else "?") + "member="
-        assert [team.get("ann", asked + name).status_code for name in ("bob", "zoe")] == [403] * 2
+        assert [team.get("dev1", asked + name).status_code for name in ("dev2", "zoe")] == [403] * 2
         assert team.get("lead", asked + "zoe").status_code == 404, path
-        narrowed = team.get("lead", asked + "ann")
-        assert narrowed.status_code == 200 and "bob-" not in narrowed.text, path
+        narrowed = team.get("lead", asked + "dev1")
+        assert narrowed.status_code == 200 and "dev2-" not in narrowed.text, path
 
 
 def test_anothers_session_is_as_unknown_as_none(team):
-    found = [team.get("ann", f"/api/sessions/{name}-session") for name in ("bob", "zoe")]
+    found = [team.get("dev1", f"/api/sessions/{name}-session") for name in ("dev2", "zoe")]
 
     assert [each.status_code for each in found] == [404, 404]
-    assert found[0].text.replace("bob", "zoe") == found[1].text
+    assert found[0].text.replace("dev2", "zoe") == found[1].text
 
 
 def test_reads_are_recorded_for_those_who_were_read(team):
-    answer(team, "lead", "/api/usage", member="ann")
-    answer(team, "lead", "/api/sessions/bob")
-    answer(team, "lead", "/api/members/ann/activity")
-    answer(team, "ann", "/api/members")
+    answer(team, "lead", "/api/usage", member="dev1")
+    answer(team, "lead", "/api/sessions/dev2")
+    answer(team, "lead", "/api/members/dev1/activity")
+    answer(team, "dev1", "/api/members")
 
     listed = ("lead", "the list of sessions")
-    assert set(team.reads("ann")) == {("lead", "usage"), listed, ("lead", "the timeline")}
-    assert set(team.reads("bob")) == {listed, ("lead", "session bob-session")}
+    assert set(team.reads("dev1")) == {("lead", "usage"), listed, ("lead", "the timeline")}
+    assert set(team.reads("dev2")) == {listed, ("lead", "session dev2-session")}
 
 
 def test_a_stream_tells_only_of_those_whom_its_caller_may_read(team, monkeypatch):
@@ -75,8 +75,8 @@ def test_a_stream_tells_only_of_those_whom_its_caller_may_read(team, monkeypatch
         events = (line for line in response.iter_lines() if line.startswith("event"))
         while next(events) != "event: cursor":
             pass
-        beat(team, "bob", **{"bob-session": "blocked"})
-        team.work("bob", "More.")
+        beat(team, "dev2", **{"dev2-session": "blocked"})
+        team.work("dev2", "More.")
         assert [next(events), next(events)] == ["event: cursor"] * 2
         beat(team, "root", s1="blocked")
         assert "event: changed" in [next(events) for _ in range(3)]
@@ -85,14 +85,14 @@ def test_a_stream_tells_only_of_those_whom_its_caller_may_read(team, monkeypatch
 @pytest.mark.parametrize(
     "path",
     [
-        "/api/usage?memberr=ann",
+        "/api/usage?memberr=dev1",
         "/api/usage?by=tool&model=x",
         "/api/usage?since=soon",
         "/api/sessions?agent=none",
         "/api/search?q=(&regex=1",
         "/api/search",
-        "/api/members/ann/activity?from=soon",
-        "/api/members/ann/activity?from=1h&to=2h",
+        "/api/members/dev1/activity?from=soon",
+        "/api/members/dev1/activity?from=1h&to=2h",
     ],
 )
 def test_a_wrong_question_is_refused_and_blames_no_store(team, path):
@@ -100,7 +100,7 @@ def test_a_wrong_question_is_refused_and_blames_no_store(team, path):
 
 
 def test_a_page_says_whose_it_is(team):
-    own, anothers = (team.get(name, "/members/ann/usage").text for name in ("ann", "lead"))
+    own, anothers = (team.get(name, "/members/dev1/usage").text for name in ("dev1", "lead"))
 
     assert "Your own activity" in own and "records that you read" not in own
     assert "records that you read" in anothers and "Your own activity" not in anothers

@@ -22,10 +22,10 @@ def mid_call(team):
     transcript = lately("s1")
     transcript.prompt("Run the long job.")
     transcript.reply(tool_use("toolu_1"))
-    give(team.hub, "ann", transcript)
+    give(team.hub, "dev1", transcript)
 
 
-def standing(team, name="ann"):
+def standing(team, name="dev1"):
     return answer(team, "lead", "/api/members", member=name)["members"][0]
 
 
@@ -33,17 +33,17 @@ def states(team):
     """On the board, on the timeline, and on the session's own page."""
     return {
         standing(team)["state"],
-        answer(team, "lead", "/api/members/ann/activity")["state"],
-        answer(team, "ann", "/members/ann/api/sessions/s1")["state"] or "idle",
+        answer(team, "lead", "/api/members/dev1/activity")["state"],
+        answer(team, "dev1", "/members/dev1/api/sessions/s1")["state"] or "idle",
     }
 
 
 def test_a_long_silent_call_stays_working_until_the_heartbeats_stop(team, wait, mid_call):
-    beat(team, "ann", s1="working")
+    beat(team, "dev1", s1="working")
     since = standing(team)["since"]
     for _ in range(40):
         wait(10)
-        beat(team, "ann", s1="working")
+        beat(team, "dev1", s1="working")
     assert states(team) == {"working"} and standing(team)["since"] == since
 
     wait(29.9)
@@ -54,15 +54,15 @@ def test_a_long_silent_call_stays_working_until_the_heartbeats_stop(team, wait, 
 
 def test_the_longest_blocked_come_first(team, wait, mid_call):
     beat(team, "root", s1="blocked")
-    beat(team, "bob", s1="working")
-    beat(team, "ann", s1="working")
+    beat(team, "dev2", s1="working")
+    beat(team, "dev1", s1="working")
     wait(5)
-    beat(team, "ann", s1="blocked", s2="idle")
-    beat(team, "ann", "desktop", s3="working")
+    beat(team, "dev1", s1="blocked", s2="idle")
+    beat(team, "dev1", "desktop", s3="working")
 
     members = answer(team, "lead", "/api/members")["members"]
 
-    assert [each["name"] for each in members] == ["root", "ann", "bob", "lead"]
+    assert [each["name"] for each in members] == ["root", "dev1", "dev2", "lead"]
     assert datetime.fromisoformat(members[1]["since"]).timestamp() == clock.now_ms() / 1000
     assert [(each["state"], each["title"]) for each in members[1]["sessions"]] == [
         ("blocked", "Run the long job."),
@@ -75,7 +75,7 @@ def test_the_longest_blocked_come_first(team, wait, mid_call):
 def test_a_member_who_only_sends_telemetry_works_while_it_comes(team, wait):
     def send(event):
         logs = otlp_logs(event | {"prompt.id": "p1"}, at=datetime.now(UTC))
-        assert team.send("ann", "/v1/logs", logs).status_code == 200
+        assert team.send("dev1", "/v1/logs", logs).status_code == 200
 
     send({"event.name": "user_prompt", "prompt": "Mend the parser."})
 
@@ -86,7 +86,7 @@ def test_a_member_who_only_sends_telemetry_works_while_it_comes(team, wait):
 
 
 def test_old_history_that_arrives_now_is_nobodys_work(team):
-    team.work("ann", "Long ago.")
+    team.work("dev1", "Long ago.")
 
     assert standing(team)["sessions"] == []
 
@@ -96,13 +96,13 @@ def test_a_flood_of_heartbeats_takes_bounded_room(team, wait, monkeypatch):
     many = {f"s{number}": "idle" for number in range(1000)} | {"x" * 9000: "working"}
     for number in range(6):
         wait(0.01)
-        beat(team, "ann", f"m{number}", **many, **{f"last{number}": "blocked"})
+        beat(team, "dev1", f"m{number}", **many, **{f"last{number}": "blocked"})
 
     sessions = standing(team)["sessions"]
     assert [each["id"] for each in sessions[:3]] == ["last3", "last4", "last5"]
     assert len(sessions) == presence.MOST_SESSIONS + 2
     for machine in ("m" * 9000, "two\nlines"):
-        refused = team.send("ann", "/sync/presence", {"machine": machine, "sessions": []})
+        refused = team.send("dev1", "/sync/presence", {"machine": machine, "sessions": []})
         assert refused.status_code == 400
 
 
@@ -113,7 +113,7 @@ def test_a_heartbeat_leaves_no_text_and_no_wild_time(team, at):
     session = {"id": "s1", "agent": "a", "state": "blocked", "project": None, "title": "zebrafinch"}
     body = {"machine": "m", "sessions": [session | {"last_active_at": at}]}
 
-    assert team.send("ann", "/sync/presence", body).status_code == 200
+    assert team.send("dev1", "/sync/presence", body).status_code == 200
 
     assert datetime.fromisoformat(standing(team)["since"]) <= datetime.now(UTC)
     assert team.get("lead", "/").status_code == 200
