@@ -22,8 +22,7 @@ from tests.transcripts import Transcript
 @pytest.fixture
 def team(hub, request):
     with serving(hub, workers=getattr(request, "param", 0)) as started:
-        for name, given in (("scraper", ["metrics"]), ("dev1", [])):
-            started.issued[name] = hub.members.add(name, given)
+        started.issued["scraper"] = hub.members.add("scraper", ["metrics"])
         for member in hub.members.all():  # So that housekeeping has nothing to queue.
             hub.accesses(member)
         yield started
