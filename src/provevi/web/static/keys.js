@@ -54,7 +54,9 @@ function press(event) {
   }
   // Some keyboards need AltGr or Option for brackets.
   const isCommand = event.metaKey || (event.ctrlKey && !event.altKey) || (event.altKey && /\w/.test(event.key));
-  if (isCommand || event.target.closest?.("input, select, textarea, dialog:modal")) return;
+  // A dialog that has just closed may keep the focus until the next frame.
+  const taker = event.target.closest?.("input, select, textarea, dialog:modal");
+  if (isCommand || (taker && !taker.closest("dialog:not([open])"))) return;
   const place = Date.now() < goUntil && document.querySelector(`[data-go="${CSS.escape(event.key)}"]`);
   goUntil = 0;
   if (!place) return ACTIONS[event.key]?.();
