@@ -1,7 +1,7 @@
 """What each agent can and can't report, route by route."""
 
 from provevi.agents.registry import ADAPTERS
-from provevi.api import doctor
+from provevi.api import doctor, setup
 from provevi.api.store import Store
 from provevi.index.selection import to_time
 from provevi.model.health import AgentReport, RouteReport
@@ -14,7 +14,7 @@ def reports(store: Store) -> list[AgentReport]:
             agent.id,
             agent.title,
             agent.is_present(),
-            [found.path for found in doctor.registrations(store.home, agent)],
+            [found.path for found in setup.registrations(store.home, agent)],
             [str(folder) for folder in agent.history_folders()],
             [
                 RouteReport(

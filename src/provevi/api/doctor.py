@@ -24,7 +24,8 @@ from provevi.api import (
     shared_hooks,
     verifying,
 )
-from provevi.api.setup import Setup, chosen_plans, managed_registration, preview_token, usable_port
+from provevi.api.setup import Setup
+from provevi.api.setup.registered import can_register, registrations
 from provevi.api.store import Store, query
 from provevi.capture import address, daemon, discovery, markers, open_folders, spool
 from provevi.capture.files import FileRecorder
@@ -37,7 +38,7 @@ from provevi.index.selection import to_time
 from provevi.ledger import checkpoints
 from provevi.limits import MIB
 from provevi.model.health import Check, Diagnosis
-from provevi.model.plans import Obstacle, Plan, Scope
+from provevi.model.plans import Obstacle
 from provevi.model.records import Route
 from provevi.model.wording import count
 
@@ -66,18 +67,6 @@ def diagnose(home: Home) -> Diagnosis:
         except (ProveviError, OSError, DatabaseError) as error:
             checks.append(Check(name, "problem", str(error), "Mend that, and run `doctor` again."))
     return Diagnosis(all(check.ok for check in checks), checks)
-
-
-def is_registered(home: Home) -> bool:
-    """Whether each agent found has a registration, and none is out of date."""
-    found = [_own_registrations(home, agent) for agent in ADAPTERS.values() if _can_register(agent)]
-    stale = any(is_stale(each) for files in found for each in files)
-    return bool(found) and all(found) and not stale and usable_port(home) == address.kept_port(home)
-
-
-def registrations(home: Home, agent: Adapter) -> list[install.Registration]:
-    managed = managed_registration(home, agent)
-    return [*_own_registrations(home, agent), *([managed] if managed else [])]
 
 
 @query
@@ -159,7 +148,7 @@ def _agent(home: Home, agent: Adapter) -> Checks:
     found = registrations(home, agent)
     fix = f"provevi setup --agent {agent.id}"
     if not found:
-        if _can_register(agent):
+        if can_register(agent):
             Setup(home, [agent.id])  # Raises for whatever would keep the fix from working.
             message = "Not registered: only its session files are recorded."
             yield Check(agent.id, "warning", message, fix)
@@ -247,34 +236,6 @@ def dismiss_losses(home: Home) -> None:
         from provevi.api import delivery
 
         delivery.dismiss_refusals(home)
-
-
-def _can_register(agent: Adapter) -> bool:
-    return "hook" in agent.reports and agent.is_present()
-
-
-def is_stale(found: install.Registration) -> bool:
-    emptied = found.missing and not found.events
-    return bool(found.outdated or emptied or found.telemetry == "stale")
-
-
-def _own_registrations(home: Home, agent: Adapter) -> list[install.Registration]:
-    port, token = address.kept_port(home) or 1, preview_token(home)
-    scopes: list[Scope] = ["user", "project"]
-
-    def by_file(strict: bool) -> dict[Path, list[Plan]]:
-        """In the home folder, the project's files can be the user's."""
-        wiring = recording.wiring(home, agent, port, token, strict)
-        usual = (agent.plans(wiring, scope, Path.cwd()) for scope in scopes)
-        return {p[0].path: p for p in (*usual, *chosen_plans(home, agent, wiring)) if p}
-
-    found = []
-    for path, plans in by_file(strict=False).items():
-        with install.unless_unrelated(plans):
-            if (each := install.inspect(home, plans)).strict:
-                each = install.inspect(home, by_file(strict=True)[path])
-            found.append(each)
-    return [each for each in found if each.present]
 
 
 def _age(path: Path) -> float:

@@ -54,7 +54,7 @@ def _checks(agent: Adapter, registrations: list[Registration]) -> Iterator[Check
         message = "Not registered, so new sessions are recorded only from their files."
         yield Check(agent.id, "warning", message, fix)
     for each in registrations:
-        if each.scope != "managed" and doctor.is_stale(each):
+        if each.scope != "managed" and setup.is_stale(each):
             message = f"The settings in {each.path} are out of date."
             yield Check(agent.id, "problem", message, "`provevi doctor` names the fix.")
         yield from (doctor.obstacle_check(agent, found) for found in each.obstacles)

@@ -101,12 +101,11 @@ def hook(**_: object) -> None:
 
 
 def _offer_setup(home: Home, yes: bool) -> bool:
-    from provevi.api import doctor
-    from provevi.api.setup import Setup
+    from provevi.api.setup import Setup, is_registered
     from provevi.cli.setup import describe
 
     try:
-        if doctor.is_registered(home):  # Perhaps with fewer events, by the user's choice.
+        if is_registered(home):  # Perhaps with fewer events, by the user's choice.
             return True
         plan = Setup(home)
         if not any(change.changed for change in plan.changes):

@@ -8,7 +8,7 @@ import tempfile
 import threading
 from pathlib import Path
 
-from provevi.api import setup
+from provevi.api.setup import managed
 from provevi.api.store import Store
 from provevi.demo import history
 from provevi.home import Home
@@ -22,7 +22,7 @@ def serve(user: Path, listener: socket.socket) -> None:
     home = Home(user / "store")
     os.environ.update(HOME=str(user), PROVEVI_HOME=str(home.path), PATH="")
     os.chdir(user)
-    setup.ROOT = user  # An administrator's settings are no part of the sample either.
+    managed.ROOT = user  # An administrator's settings are no part of the sample either.
     with Store(home) as store:
         history.record(store, user)
     app = create_app(home, listener.getsockname()[1], lambda: None)
