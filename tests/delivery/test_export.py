@@ -88,15 +88,15 @@ def test_each_text_has_a_log_record_on_its_span(mode, history, cli, sink):
 @pytest.mark.parametrize(
     "name",
     [
-        "/home/alice/models/q.gguf",
-        "~/alice",
-        "C:\\Users\\alice",
-        "alice/plan.txt",
-        "cat /home/alice/plan.txt",
-        "alice@example.com",
-        "ft:gpt-4o:alice::x1",
-        "accounts/alice/deployedModels/x/y",
-        "arn:aws:bedrock:us-east-1:123456789012:application-inference-profile/alice",
+        "/home/dev1/models/q.gguf",
+        "~/dev1",
+        "C:\\Users\\dev1",
+        "dev1/plan.txt",
+        "cat /home/dev1/plan.txt",
+        "dev1@example.com",
+        "ft:gpt-4o:dev1::x1",
+        "accounts/dev1/deployedModels/x/y",
+        "arn:aws:bedrock:us-east-1:123456789012:application-inference-profile/dev1",
     ],
 )
 def test_a_name_that_holds_a_path_or_an_account_stays_here(name, mode, backend, store, later):
@@ -108,7 +108,7 @@ def test_a_name_that_holds_a_path_or_an_account_stays_here(name, mode, backend, 
         feed.otlp(store, span, "traces")
     later(4000)
     assert {"chat", "execute_tool", "invoke_agent"} <= set(to.look())
-    assert not any(b"alice" in request.body for request in to.sink.requests)
+    assert not any(b"dev1" in request.body for request in to.sink.requests)
 
 
 def test_ordinary_names_are_sent(backend, store, later):

@@ -99,9 +99,9 @@ def test_requests_arrive_whole_on_one_connection(sink, gzip):
 
 
 def test_the_user_in_an_address_signs_in(sink):
-    post(sink.url.replace("//", "//ann:p%2Fw@"))
+    post(sink.url.replace("//", "//dev1:p%2Fw@"))
     assert sink.requests[0].headers["authorization"] == "Basic " + base64.b64encode(
-        b"ann:p/w"
+        b"dev1:p/w"
     ).decode("ascii")
     assert sink.requests[0].headers["content-type"] == "application/x-protobuf"
 
@@ -274,7 +274,7 @@ def test_a_lookup_that_hangs_is_left_and_sends_nothing_later(sink, monkeypatch):
         ("http://{}", {"authorization": f"Bearer {KEY}"}),
         ("http://{}", {"authorization": "Basic " + base64.b64encode(f"a:{KEY}".encode()).decode()}),
         ("http://{}", {"x-anything": KEY}),
-        (f"http://ann:{KEY}@{{}}", {}),
+        (f"http://dev1:{KEY}@{{}}", {}),
         (f"http://{KEY}@{{}}", {}),
         (f"http://{{}}/v1/traces?code={KEY}", {}),
         (f"http://{{}}/v1/traces?{KEY}", {}),
@@ -345,13 +345,15 @@ def test_tls_on_a_plain_port_is_explained():
 
 def test_the_environment_s_proxy_is_used_but_never_for_loopback(sink, monkeypatch):
     with Sink() as proxy:
-        monkeypatch.setenv("HTTP_PROXY", f"ann:{KEY}@127.0.0.1:{proxy.port}")
+        monkeypatch.setenv("HTTP_PROXY", f"dev1:{KEY}@127.0.0.1:{proxy.port}")
         post(f"http://{REMOTE}/v1/traces")
         post(sink.url)
         post(f"http://localhost:{sink.port}", proxy=proxy.url)
         (request,) = proxy.requests
         assert request.path == f"http://{REMOTE}/v1/traces"
-        assert base64.b64decode(request.headers["proxy-authorization"][6:]).decode() == f"ann:{KEY}"
+        assert (
+            base64.b64decode(request.headers["proxy-authorization"][6:]).decode() == f"dev1:{KEY}"
+        )
         assert len(sink.requests) == 2
     message = str(failure(f"http://{REMOTE}"))
     assert f"by the proxy {proxy.url}" in message

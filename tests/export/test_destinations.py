@@ -61,14 +61,14 @@ def test_an_address_may_be_a_base_or_full(home, lead, path):
     "url",
     [
         f"grpc://{KEY}@host",
-        f"http://ann:{KEY}/x@host",
-        f"http://ann:1234/{KEY}@host",
-        f"http://ann:{KEY}#@host",
+        f"http://dev1:{KEY}/x@host",
+        f"http://dev1:1234/{KEY}@host",
+        f"http://dev1:{KEY}#@host",
         f"http://host:{KEY}",
         f"http://[{KEY}",
         f"http://?key={KEY}",
         f"http://host/\n{KEY}",
-        f"ann:{KEY}@host:4318",
+        f"dev1:{KEY}@host:4318",
         "localhost:4318",
     ],
 )
@@ -94,7 +94,7 @@ def test_progress_follows_the_backend_and_project_only(home):
 
     same = {
         id_of(),
-        id_of("https://ann:pw@OTEL.invalid:443/v1/traces?key=1"),
+        id_of("https://dev1:pw@OTEL.invalid:443/v1/traces?key=1"),
         id_of(headers={"authorization": "new"}, content="raw", protocol="json", logs=True),
         id_of(service_name="other", resource={"team": "a"}),
     }
@@ -368,7 +368,7 @@ def test_a_secret_looking_key_is_refused_from_every_source(home, env, write, key
 
 
 def test_values_are_judged_too_and_ordinary_attributes_pass():
-    assert resources.looks_secret("db", f"postgres://ann:{KEY}@db.invalid/shop")
+    assert resources.looks_secret("db", f"postgres://dev1:{KEY}@db.invalid/shop")
     ordinary = "service.version deployment.environment.name k8s.pod.uid author team.key secret.name"
     assert [key for key in ordinary.split() if resources.looks_secret(key, "a1")] == []
 
@@ -384,7 +384,7 @@ def test_values_are_judged_too_and_ordinary_attributes_pass():
         "timeout_seconds = nan",
         f'headers = "x={KEY}"',
         f'headers = {{ "x: {KEY}" = "" }}',
-        f'proxy = "socks5://ann:{KEY}@a.invalid"',
+        f'proxy = "socks5://dev1:{KEY}@a.invalid"',
         "credentials = true",
         "resource = { a = [1] }",
         "logs = { protocol = 'json' }",

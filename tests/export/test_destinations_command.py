@@ -103,7 +103,7 @@ def test_a_backend_that_is_down_is_added_with_a_warning(cli, home, sink):
 
 def test_no_command_shows_a_credential(cli, home, sink):
     sink.rule = lambda request: Reply(401, body={"message": str([request.path, request.headers])})
-    url = f"http://ann:{KEY}@127.0.0.1:{sink.port}/{KEY}{KEY}?key={KEY}"
+    url = f"http://dev1:{KEY}@127.0.0.1:{sink.port}/{KEY}{KEY}?key={KEY}"
     added = cli("destination", "add", url, "--header", f"X-Key: {KEY}", "--json")
     runs = [added.stdout + added.stderr]
     assert holders(home, KEY) == ["credentials.json"]
@@ -115,11 +115,11 @@ def test_no_command_shows_a_credential(cli, home, sink):
             [destinations."by.hand"]
             url = "{url}"
             project = "other"
-            proxy = "http://ann:{KEY}@proxy.invalid"
+            proxy = "http://dev1:{KEY}@proxy.invalid"
             headers = {{ x-anything = "{KEY}" }}
             logs = {{ url = "{url}", headers = {{ x-anything = "{KEY}" }} }}
             [destinations.wrong]
-            url = "ann:{KEY}@host"
+            url = "dev1:{KEY}@host"
             headers = {{ "x-key:{KEY}" = "" }}
             resource = {{ db.password = "{KEY}" }}
             """
@@ -160,7 +160,7 @@ def test_what_the_recorder_needs_outlives_the_shell(home, monkeypatch, user):
             "OTEL_EXPORTER_OTLP_HEADERS": f"x-key={KEY}",
             "OTEL_EXPORTER_OTLP_LOGS_HEADERS": f"x-key=logs{KEY}",
             "OTEL_SERVICE_NAME": "agents",
-            "HTTPS_PROXY": f"http://ann:{KEY}@proxy.invalid:3128",
+            "HTTPS_PROXY": f"http://dev1:{KEY}@proxy.invalid:3128",
             "SSL_CERT_FILE": str(user / "ca.pem"),
         }.items():
             shell.setenv(name, value)
@@ -169,7 +169,7 @@ def test_what_the_recorder_needs_outlives_the_shell(home, monkeypatch, user):
     spans, logs = found.endpoints.values()
     assert (found.name, found.resource) == ("otel.invalid", {"service.name": "agents"})
     assert (spans.headers, logs.headers) == ({"x-key": KEY}, {"x-key": f"logs{KEY}"})
-    assert spans.proxy == logs.proxy == f"http://ann:{KEY}@proxy.invalid:3128"
+    assert spans.proxy == logs.proxy == f"http://dev1:{KEY}@proxy.invalid:3128"
     assert spans.certificate == logs.certificate == str(user / "ca.pem")
     assert holders(home, KEY) == ["credentials.json"]
 

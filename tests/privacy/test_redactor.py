@@ -89,13 +89,13 @@ CONTEXTS = [
     ("password", "redis://:«p@ss:w0rd»@cache:6379"),
     ("password", "amqp://app:«ab/cd+ef»@broker"),
     ("password", "app:«blue-kettle»@tcp(db:3306)/shop"),
-    ("password", "curl -sS -u ann:«blue-kettle» https://example.com"),
-    ("password", "curl https://example.com \\\n  --user 'ann:«blue-kettle»'"),
+    ("password", "curl -sS -u dev1:«blue-kettle» https://example.com"),
+    ("password", "curl https://example.com \\\n  --user 'dev1:«blue-kettle»'"),
     ("password", "mysql -h db -u root -p«blue-kettle» shop"),
     ("password", "sshpass -p '«blue-kettle»' ssh host"),
-    ("password", "docker login -u ann -p «blue-kettle»"),
+    ("password", "docker login -u dev1 -p «blue-kettle»"),
     ("password", "CREATE USER app WITH PASSWORD '«blue-kettle»';"),
-    ("password", "machine example.com\n  login ann\n  password «blue-kettle»\n"),
+    ("password", "machine example.com\n  login dev1\n  password «blue-kettle»\n"),
     ("slack", f"https://hooks.slack.com/services/T000/B000/«{OPAQUE}»"),
     ("authorization", "echo 'Authorization: Bearer «FAKEFAKEFAKEFAKE»'"),
     ("authorization", "> proxy-authorization: Basic «YW5uOmJsdWU=»\r\n"),
@@ -158,7 +158,7 @@ CONTEXTS = [
     ("secret", "PASS=«swordfish»"),
     ("secret", "ADMIN_PW=«swordfish»"),
     ("secret", "GPG_PASSPHRASE=«swordfish»"),
-    ("secret", "CREDENTIALS=«ann:blue-kettle»"),
+    ("secret", "CREDENTIALS=«dev1:blue-kettle»"),
     ("secret", "smtpPass: '«swordfish»',"),
     ("secret", "[db]\npassword = «swordfish»\nport = 1"),
     ("secret", "     1\t[db]\n     2\tpassword = «swordfish»\n     3\tport = 1"),
@@ -192,11 +192,11 @@ CONTEXTS = [
     ("secret", "keytool -list -storepass «hunter2»"),
     ("password", "mysql -u root -p'«blue kettle»' shop"),
     ("password", "sshpass -p «blue-kettle» ssh -p 2222 host"),
-    ("password", "mongosh -u ann -p «swordfish»"),
+    ("password", "mongosh -u dev1 -p «swordfish»"),
     ("password", "sqlcmd -U sa -P '«swordfish»'"),
     ("password", "ldapsearch -x -w «swordfish»"),
     ("password", "openssl pkcs12 -passin pass:«swordfish» -in a.p12"),
-    ("password", "echo '«swordfish»' | docker login -u ann --password-stdin"),
+    ("password", "echo '«swordfish»' | docker login -u dev1 --password-stdin"),
     ("password", "echo «swordfish» | sudo -S make install"),
     ("password", "RUN echo 'root:«swordfish»' | chpasswd"),
     ("password", 'ConvertTo-SecureString "«swordfish»" -AsPlainText'),
@@ -204,11 +204,25 @@ CONTEXTS = [
     ("password", "create role app login password '«swordfish»';"),
     ("password", "port 6379\nrequirepass «swordfish»\n"),
     ("password", "db.example.com:5432:shop:app:«swordfish»\n"),
-    ("password", "     1→machine example.com\n     2→login ann\n     3→password «swordfish»"),
-    ("password", "machine example.com password «swordfish» login ann"),
+    ("password", "     1→machine example.com\n     2→login dev1\n     3→password «swordfish»"),
+    ("password", "machine example.com password «swordfish» login dev1"),
     ("teams", f"https://a.webhook.office.com/webhookb2/0f@0f/IncomingWebhook/«{OPAQUE}»/0f"),
     ("feishu", f"https://open.feishu.cn/open-apis/bot/v2/hook/«{OPAQUE}»"),
     ("zapier", "https://hooks.zapier.com/hooks/catch/123/«abc1de»/"),
+    ("authorization", "OTEL_EXPORTER_OTLP_HEADERS=Authorization=Basic%20«ZGV2MTpibHVl»"),
+    ("cookie", "curl -s -b 'sid=«abc123»' host"),
+    ("password", "localhost:6432:*:app:«swordfish»"),
+    ("password", "printf '%s' '«blue kettle»' | docker login -u dev1 --password-stdin"),
+    ("password", "mysql -p'«$XIRQUoem,Mh~4»' shop"),
+    ("password", "web-1  | machine example.com\nweb-1  | login dev1\nweb-1  | password «hunter2»"),
+    ("secret", "a.yml:8:  - name: DB_PASSWORD\na.yml-9-    value: «swordfish»"),
+    ("secret", "const dbPassword = `«swordfish»`;"),
+    ("secret", "SECRET_KEY = '«blue kettle song»'"),
+    ("secret", "password='«{f]sXy4n%!ALD)@#6iR3»'"),
+    ("secret", "password='«)zT@b7y~NNDxS;Lai}k-»'"),
+    ("secret", "db:\n  password: «kcmLsNEutmzw»\n"),
+    ("secret", "ENV DB_\x1b[01;31m\x1b[KPASS\x1b[m\x1b[KWORD \x1b[1m«swordfish»\x1b[m"),
+    ("secret", '{"access_\x1b[31mtoken\x1b[m":"«blue-kettle»"}'),
 ]
 # Places that give away a random value.
 PLACES = [
@@ -222,13 +236,16 @@ PLACES = [
     "deploy --token-billing «»",
     "KEY=«»",
     "AZURE_PAT=«»",
-    "auth: { user: 'ann', pass: '«»' }",
+    "auth: { user: 'dev1', pass: '«»' }",
     "https://«»@github.com/a/b",
     "https://«»:@github.com/a/b",
     "curl -u «»: https://example.com",
     "ENV API_KEY «»",
     "aws configure set aws_secret_access_key «» --profile dev",
     "The token is «».",
+    "Your API key is «»",
+    "API key: «»",
+    "**Token:** `«»`",
     "| API_KEY | «» |",
     "https://example.com/a?v=1&amp;X-Amz-Signature=«»",
     "https://example.com/api/run?code=«»",
@@ -280,6 +297,11 @@ HARMLESS = [
     "Found the canary token CANARY-TOKEN-7C3D9A2F in the reply.",
     f"PASSWORD_ENCRYPTION=scram-sha-256\nsrc/token.py {OPAQUE}",
     "ports: 127.0.0.1:5432:5432\nTOKEN=${TOKEN:-}\nPASSWORD=${PASSWORD:?required}",
+    "Set `password=` and `token=`. api_key: `config.apiKey`\nconst secret = `${a}-${b}`;",
+    "login({\n  password: hashedUserInput\n})\nThe API key is stored_in_the_keychain_2.",
+    "password='{cfg[db_1]}' secret=\"${VAULT_DB1}:${X_2}/%s\" git checkout -b fix=abcdef",
+    "\x1b[31mpassword\x1b[m = request.form['password']\n\x1b[1mTOKEN\x1b[m=${TOKEN}",
+    fake("EAAA", 60, "AAAAgAAB"),
 ]
 
 
@@ -349,6 +371,13 @@ def test_a_secret_keeps_its_fingerprint_on_every_route() -> None:
     assert redact(record) == record.replace(GITHUB, mark("github", GITHUB))
 
 
+def test_colour_inside_a_key_neither_hides_it_nor_changes_its_fingerprint() -> None:
+    found = f"use \x1b[01;31m{GITHUB[:3]}\x1b[m{GITHUB[3:]} now"
+    for depth in range(3):
+        expected = nest(f"use \x1b[01;31m{mark('github', GITHUB)} now", depth)
+        assert redact(nest(found, depth)) == expected
+
+
 def test_fingerprints_depend_on_the_key() -> None:
     assert redact(GITHUB, Redactor(b"another key")) != redact(GITHUB)
 
@@ -365,6 +394,9 @@ LAYOUTS: dict[str, Callable[[list[str]], str]] = {
     "numbered": lambda lines: "\n".join(f"{n:6}\t{line}" for n, line in enumerate(lines, 9)),
     "arrows": lambda lines: "\n".join(f"{n:6}→{line}" for n, line in enumerate(lines, 9)),
     "grep": lambda lines: "\n".join(f"keys/my-key.pem:{n}:{x}" for n, x in enumerate(lines)),
+    "container": lambda lines: "\n".join(f"web-1  | {line}" for line in lines),
+    "timed": lambda lines: "\n".join(f"2026-09-01T10:00:00.12Z {line}" for line in lines),
+    "journal": lambda lines: "\n".join(f"Sep  1 10:00:00 host app[8]: {line}" for line in lines),
     "diff": lambda lines: json.dumps({"lines": [f"+{line}" for line in lines], "uuid": "abc"}),
     "literals": lambda lines: " +\n".join(f'  "{line}\\n"' for line in lines),
 }
@@ -431,9 +463,9 @@ UUID = "35557e59-1551-4435-a835-11430f4451c3"
 @pytest.mark.parametrize(
     "template",
     [
-        '{"user_email": "«ann@example.com»", "other_user_email": "kept"}',
-        '{"key":"user.email","value":{"stringValue":"«ann@example.com»"}}',
-        '{"key": "user.email", "value": {"stringValue": "«ann@example.com»"}}',
+        '{"user_email": "«dev1@example.com»", "other_user_email": "kept"}',
+        '{"key":"user.email","value":{"stringValue":"«dev1@example.com»"}}',
+        '{"key": "user.email", "value": {"stringValue": "«dev1@example.com»"}}',
         f'{{"device_id":"«0f0f»","account_uuid":"","session_id":"{UUID}"}}',
         f"user_«{'0f' * 32}»_account_«{UUID}»_session_{UUID}",
         f"user_«{'0f' * 32}»_account__session_{UUID}",
@@ -465,6 +497,8 @@ def test_threads_can_share_a_redactor() -> None:
         "token_url=a?",
         "ENV TOKEN ",
         "echo a|",
+        "\x1b[mtoken=",
+        "curl -b ",
         "password=a,",
         'password="',
         "s://a:",

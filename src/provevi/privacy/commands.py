@@ -25,6 +25,7 @@ NAMED_VALUE = rf"{NAME}(?:{QUOTE})? +--(?:value|secret-string)[ =]"
 SQL = r"""(?:(?i:identified (?:with \w+ )?by|(?:with|login|encrypted) password)| PASSWORD) """
 CURL_USER = "(?:-[a-zA-Z]*u ?|--(?:proxy-)?user[ =])"
 OPENSSL = f"-pass(?:in|out|word)? (?:{QUOTE})?pass:"
+PRINTS = r"""\b(?:echo(?: -n)?|printf(?: ["']?%s(?:\\n)?["']?)?) """
 READS_PASSWORD = "(?:sudo -S|--password-stdin|--with-token)"
 
 
@@ -66,11 +67,11 @@ COMMANDS = (
     *_option("sqlcmd|unzip", "-P ?"),
     *_option("ldap(?:search|add|modify|delete|whoami)", "-w "),
     Rule("password", OPENSSL, OPENSSL + BARE, is_literal),
-    Rule(
-        "password",
-        READS_PASSWORD,
-        rf"""\becho (?:-n )?["']?([^\s"'\\|]+)["']? *\|[^\n|;]*?{READS_PASSWORD}""",
-        is_literal,
+    *(
+        Rule(
+            "password", READS_PASSWORD, rf"{PRINTS}{value} *\|[^\n|;]*?{READS_PASSWORD}", is_literal
+        )
+        for value in (r"""([^\s"'\\|]+)""", r"'([^'\\\n]+)'", r'"([^"\\\n]+)"')
     ),
     Rule(
         "password",
@@ -90,8 +91,8 @@ COMMANDS = (
     Rule(
         "password",
         rf"(?:login|machine) [^\s\\]+{MARGIN}password ",
-        rf"\b(?:(?:machine \S+|default)\s{MARGIN}login \S+|machine \S+\.\w+)"
-        rf"\s{MARGIN}password +{BARE}",
+        rf"\b(?:(?:machine \S+|default){MARGIN}\blogin \S+|machine \S+\.\w+)"
+        rf"{MARGIN}\bpassword +{BARE}",
         is_literal,
     ),
 )

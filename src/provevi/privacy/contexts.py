@@ -5,12 +5,13 @@ from provevi.privacy.syntax import ASSIGN, GAP, IN_STRING, NAME_END, QUOTE, memb
 from provevi.privacy.values import is_literal, is_long_literal, is_opaque, is_random
 
 AUTHORIZATION = "(?i:authorization)"
-SCHEME = "(?i:bearer|basic|token|bot|apikey|api-key|key|negotiate|ntlm|oauth|ssws|dpop) +"
+SCHEME = "(?i:bearer|basic|token|bot|apikey|api-key|key|negotiate|ntlm|oauth|ssws|dpop)(?: +|%20)"
 COOKIE = "(?i:cookie)"
 COOKIE_VALUE = r"""[^\s"'`\\;\x1b]"""
 CREDENTIAL = r"((?:[\w.~+/=:|-]|\\/){5,}[\w=+/-])"
 USER_INFO = r"[\w.~%+=-]{16,}"
 PARAMETER = "[?&;](?i:key|sig|(?:x-amz-|x-goog-)?signature|auth|hmac)="
+POSTGRES_PORT = r"(?:\d?[56]43\d|6543|2506[01]|\*)"  # Its own, and those of its poolers.
 
 CONTEXTS = (
     # Addresses
@@ -27,8 +28,8 @@ CONTEXTS = (
     # A line of .pgpass
     Rule(
         "password",
-        r":5432:[\w*-]+:",
-        r"""[\w*]:5432:(?:\*|[A-Za-z_][\w-]*):[\w*.@-]+:([^\s"'\\]+)""",
+        rf":{POSTGRES_PORT}:[\w*-]+:",
+        rf"""[\w*]:{POSTGRES_PORT}:(?:\*|[A-Za-z_][\w-]*):[\w*.@-]+:([^\s"'\\\x1b]+)""",
         is_literal,
     ),
     # Headers
@@ -49,8 +50,8 @@ CONTEXTS = (
     Rule("authorization", r"Bearer [\w.~+/-]{8}", f"Bearer {CREDENTIAL}", is_opaque),
     Rule(
         "cookie",
-        rf"{COOKIE}{NAME_END}:{GAP}(?:{QUOTE})?[\w.-]+=|--cookie ",
-        rf"(?:(?:^|[^\w-]){COOKIE}{NAME_END}:|--cookie ){GAP}(?:{QUOTE})?"
+        rf"{COOKIE}{NAME_END}:{GAP}(?:{QUOTE})?[\w.-]+=|--cookie | -b (?:{QUOTE})?[\w.-]+=",
+        rf"(?:(?:^|[^\w-]){COOKIE}{NAME_END}:|--cookie |\bcurl\b[^|;]*? -b ){GAP}(?:{QUOTE})?"
         rf"[\w.-]+=({COOKIE_VALUE}+(?:; ?[\w.-]+={COOKIE_VALUE}*)*)",
         is_long_literal,
     ),

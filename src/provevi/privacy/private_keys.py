@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from provevi.privacy.escapes import layers
 from provevi.privacy.matching import Finding, Span, compiled
+from provevi.privacy.syntax import LOG_LABEL
 
 HINT = "PRIVATE KEY(?: BLOCK)?-----"
 
@@ -22,6 +23,7 @@ _LABEL = (
     r"|(?:\w|\\*/)*(?:-(?:\w|\\*/)+){0,3}\.[a-z]+[:-]"  # A file's name, as grep prints it.
     r"|(?:\x1b|\\+u001[bB])\[[0-9;]*[mK]"  # Colour.
     r"|\xe2\x86\x92|\\+u2192"  # The arrow after a line number.
+    f"|{LOG_LABEL}"
 )
 _BETWEEN = rf"""(?:{_BREAK}|{_LABEL}|{_PLUS}|[0-9:|>#*,-]|\\*["'])"""
 _LAST_LINES = rf"(?:{_BETWEEN}*{_BASE64}+){{0,2}}{_BETWEEN}*{_END}"

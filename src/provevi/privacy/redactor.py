@@ -3,6 +3,7 @@
 import hmac
 from collections.abc import Iterable, Sequence
 
+from provevi.privacy.colours import uncoloured
 from provevi.privacy.escapes import layers
 from provevi.privacy.identity import find_identity
 from provevi.privacy.matching import Finding
@@ -56,7 +57,9 @@ class Redactor:
 
     def fingerprint(self, secret: bytes) -> bytes:
         *_, decoded = layers(secret)
-        return hmac.digest(self._key, decoded, "sha256")[:FINGERPRINT_BYTES].hex().encode()
+        return (
+            hmac.digest(self._key, uncoloured(decoded), "sha256")[:FINGERPRINT_BYTES].hex().encode()
+        )
 
 
 def _merge(findings: Iterable[Finding]) -> list[Finding]:

@@ -8,7 +8,7 @@ a person would see, and nothing it finds can reach past the end of a string.
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
-from provevi.privacy import private_keys
+from provevi.privacy import colours, private_keys
 from provevi.privacy.assignments import ASSIGNMENTS
 from provevi.privacy.commands import COMMANDS
 from provevi.privacy.contexts import CONTEXTS
@@ -23,11 +23,11 @@ RULES = PROVIDERS + CONTEXTS + ASSIGNMENTS + COMMANDS
 # Some encoders escape plain ASCII, such as = and /, which would hide it from the other hints.
 _NEEDLESS_ESCAPE = r"\\u00[2-7]|\\/"
 _SHORTEST_BYTES = len("PW=1234")  # No built-in rule finds anything in less.
-_PRIVATE_KEY, _DISGUISED = len(RULES), len(RULES) + 1
+_PRIVATE_KEY, _DISGUISED, _COLOURED = range(len(RULES), len(RULES) + 3)
 
 
 def scan(data: bytes, own: Sequence[OwnPattern]) -> list[Finding]:
-    hits = _hints()(data)
+    hits = _hits(data)
     if not hits and not own:
         return []
     keys = private_keys.find_private_keys(data) if _PRIVATE_KEY in hits else ()
@@ -42,6 +42,8 @@ def _search(
         return
     rules = [RULES[index] for index in sorted(hits) if index < len(RULES)]
     gaps = between_placeholders(text)
+    if depth < MAX_DEPTH and (plain := colours.uncoloured(text)) != text:
+        yield from colours.relocate([*_search(plain, hits, own, depth + 1)], text)
     if depth < MAX_DEPTH and is_json(text):
         named = {found for p in own if p.names_member for found in p.find(text, gaps)}
         for start, end in strings(text):
@@ -65,17 +67,25 @@ def _search(
 
 
 def _search_escaped(escaped: bytes, own: Sequence[OwnPattern], depth: int) -> Sequence[Finding]:
-    hits = _hints()(escaped)
+    hits = _hits(escaped)
     if not hits and not own:
         return ()
     text = unescape(escaped)
     if _DISGUISED in hits:
-        hits = _hints()(text)
+        hits = _hits(text)
     findings = list(_search(text, hits, own, depth + 1))
     return list(relocate(findings, escaped)) if findings and text is not escaped else findings
 
 
+def _hits(text: bytes) -> list[int]:
+    """Return the hints that match, with or without the colours."""
+    hits = _hints()(text)
+    if _COLOURED not in hits:
+        return hits
+    return [*{*hits, *_hints()(colours.for_hints(text))} - {_COLOURED}]
+
+
 @cache
 def _hints() -> Callable[[bytes], list[int]]:
-    hints = [*(rule.hint for rule in RULES), private_keys.HINT, _NEEDLESS_ESCAPE]
+    hints = [*(rule.hint for rule in RULES), private_keys.HINT, _NEEDLESS_ESCAPE, colours.HINT]
     return any_of(hints, shared_start=NAME)

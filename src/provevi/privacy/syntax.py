@@ -3,14 +3,19 @@
 from provevi.privacy.matching import Check, Rule
 
 # These pieces match at any depth of escaping, so hints can use them too.
-COLOUR = r"(?:\x1b|\\+u001[bB])\[[0-9;]*[mK]"
-GAP = rf"(?:[ \t]|\\+t|{COLOUR})*"
+GAP = r"(?:[ \t]|\\+t)*"
 SPACE = r"(?:\s|\\+[nrt])*"
 QUOTE = r"""\\*["'`]"""
-# White space, and what numbered listings and diffs put at the start of a line.
-MARGIN = r"(?:[\s\d:|+-]|\\+[nrt]|\xe2\x86\x92|\\+u2192)*"
+# What a log puts at the start of a line: a time, a container's name, or the journal's stamp.
+LOG_LABEL = (
+    r"\d{4}-\d\d-\d\dT[\d:.+]+Z?|[a-z][a-z0-9_.-]* +\|"
+    r"|[A-Z][a-z]{2} [ \d]\d [\d:]+ [\w.-]+ [\w.-]+\[\d+\]:"
+)
+# White space, and what numbered listings, diffs, grep and logs put at the start of a line.
+_BLANK = r"(?:[\s\d:|+-]|\\+[nrt]|\xe2\x86\x92|\\+u2192)*"
+MARGIN = rf"(?:(?:\r|\\+r)?(?:\n|\\+n)(?:{LOG_LABEL}|[\w/-]*\.[\w./-]+[:-]))?{_BLANK}"
 
-NAME_START = rf"(?:{COLOUR}|[?&;])?[\w.-]*"
+NAME_START = r"[?&;]?[\w.-]*"
 NAME_END = rf"(?:{QUOTE}\]?)?{GAP}"
 ASSIGN = rf"{NAME_END}(?:[:=]|:=|=>|\?=|: ?&?[A-Za-z]+ ?=){GAP}"
 
@@ -23,7 +28,8 @@ IN_STRING = r'(?:[^"\\\n]|\\.)'
 
 def quoted(kind: str, before: str, lead: str, check: Check, hint: str = "") -> list[Rule]:
     """Rules for a string after `lead`, in each kind of quotes."""
-    hint = hint or rf"""{lead}[bru]?(?:{QUOTE}){{1,2}}(?:[^\s"'\\,;)]|\\+[^n"])"""
+    start = r"""(?:[^\s"'\\,;)]|\\+[^n"]|[,;)][^\s"']{12})"""
+    hint = hint or rf"{lead}[bru]?(?:{QUOTE}){{1,2}}{start}"
     return [
         Rule(kind, hint, rf"{before}{lead}[bru]?{q}((?:[^{q}\\\n]|\\.)+)(?:{q}|$)", check)
         for q in "\"'"

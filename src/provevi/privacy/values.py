@@ -10,7 +10,7 @@ _VALUE_BYTES = 200
 
 # References, templates, masks and examples.
 _STAND_IN = (
-    r"\$[{(]|\$[A-Z_][A-Z0-9_]*(?![a-z])|\$[a-z_]+\b|\$\d$|\$env:|%\w+%$|%[(sv]|#\{|\{[\w{\"' }]"
+    r"\$[{(]|\$[A-Z_][A-Z0-9_]*\b|\$[a-z_]+\b|\$\d$|\$env:|%\w+%$|%[(sv]|#\{|\{[\w{\"' }]"
     r"|<.*>$|\W*$|.*(?:\*\*\*|\.\.\.$|\xe2\x80[\xa2\xa6])|op://|arn:|ENC\["
     r"|(?i:x{3,}$|\W?(?:redacted|hidden|masked|filtered)\b|your[ _-])"
     r"|[A-Z_]+_(?:KEY|TOKEN|SECRET|PASSWORD)$"
@@ -29,8 +29,8 @@ _CALL = (
 _WORD = r"[A-Za-z_$]+(?:\d{1,3}(?:[A-Z_][A-Za-z_]+)?)?"
 _EXPRESSION = (
     rf"[!&*@:+-]*{_WORD}(?:(?:[?!]?\.|->|::){_WORD})+(?:$|[^\w-])"
-    r"|[!&*]*(?:\w*_\w*|[a-z]{3,}\d*)[(\[]|[\[({]|[&*!@:+-]+[A-Za-z_]+$|/[\^\[(\\]|[\d.]+[*/+]"
-    r"|\w+\.[\w.]+[(\[]|[\w.]*[a-z](?:Key|Types?)$"
+    r"|[!&*]*(?:\w*_\w*|[a-z]{3,}\d*)[(\[]|[\[({]|[&*!@:+-]+[A-Za-z_]+$|/[\^\[(\\]"
+    r"|[\d.]+[*/+](?:[\d.]*|[a-z_.]+|[A-Z_]+)(?:$|\W)|\w+\.[\w.]+[(\[]|[\w.]*[a-z](?:Key|Types?)$"
 )
 _VARIABLE = r"(?:[A-Za-z]+|(?:[A-Za-z]+\d{0,3})?_[A-Za-z_]+\d{0,2})[!?]?$"
 _SPEAKABLE = r"(?i)(?=.*[aeiouy])(?!.*(?:[^aeiouy]{5}|q[^u]))[a-z]{3,14}"
@@ -39,7 +39,7 @@ _SECRET_WORD = r"(?i:pass|pw|token|key|secret|cred|auth)"
 
 def is_literal(text: bytes, lead: int, start: int, end: int) -> bool:
     """For a place that can only hold a secret: is this one, or does it merely stand for one?"""
-    return not re.match(_STAND_IN, _parts(text, lead, start, end)[1])
+    return not _stands_in(_parts(text, lead, start, end)[1])
 
 
 def is_long_literal(text: bytes, lead: int, start: int, end: int) -> bool:
@@ -71,6 +71,12 @@ def is_word_secret(text: bytes, lead: int, start: int, end: int) -> bool:
     return not is_code and _suits(name, value)
 
 
+def is_gibberish_secret(text: bytes, lead: int, start: int, end: int) -> bool:
+    """For letters that could be a variable, if they were words."""
+    name, value = _parts(text, lead, start, end)
+    return _is_gibberish(value) and _suits(name, value)
+
+
 def is_argument_secret(text: bytes, lead: int, start: int, end: int) -> bool:
     """For a word after a command and a name, which prose about the command has too."""
     name, value = _parts(text, lead, start, end)
@@ -83,11 +89,12 @@ def is_quoted_secret(text: bytes, lead: int, start: int, end: int) -> bool:
     if not _suits(name, value):
         return False
     # In `"password: " + name + "!"`, what stands between the quotes is code.
-    if re.match(r"[\s,;)}\]]|\+\w+\+$|\\[nrt]|.*\s$", value):
+    if re.match(r"[\s,;)}\]]|\+\w+\+$|\\[nrt]|.*\s$", value) and not _is_scrambled(value):
         return False
     if " " in value:
         is_sentence = re.search(r"(?i:pass|secret)|^[A-Z][a-z]* |[.:?]$", value)
-        return what_it_holds(name) is Holds.PASSWORD and not is_sentence
+        is_chosen = what_it_holds(name) is Holds.PASSWORD or re.search("(?i:secret.?key)", name)
+        return bool(is_chosen) and not is_sentence
     return True
 
 
@@ -102,10 +109,12 @@ def is_bare_secret(text: bytes, lead: int, start: int, end: int) -> bool:
     if is_shell_or_url and not in_call:
         return not re.match(r"(?:process\.env|os\.environ|self|this|settings|config)\.", value)
     if re.match(_EXPRESSION, value):
-        return False
+        return _is_scrambled(value) and not re.search(r"[(\[]", value)
     if re.fullmatch(r"[A-Za-z]+(?:-[a-z]+)+", value):  # No variable, but perhaps prose.
         return name.endswith("=") or not re.match(r" +\w", after)
     if re.match(_VARIABLE, value) and not _is_shouted(value) and not _is_random(value):
+        if what_it_holds(name) is Holds.PASSWORD and _is_gibberish(value):
+            return True
         is_option = name.startswith("--") and re.match(r" +-|[\r\n]|$", after) and value.islower()
         is_setting = is_option or re.search(r"\w(?:=|: +)$", name)
         return bool(is_setting) and not in_call and not re.search(_SECRET_WORD, value)
@@ -114,7 +123,7 @@ def is_bare_secret(text: bytes, lead: int, start: int, end: int) -> bool:
 
 def _suits(name: str, value: str) -> bool:
     """Tell whether a secret of this name could have this value."""
-    if re.match(f"{_STAND_IN}|{_PATH_OR_URL}|{_KEYWORD}", value):
+    if _stands_in(value) or re.match(f"{_PATH_OR_URL}|{_KEYWORD}", value):
         return False
     if _letters(value) == _letters(name) and not re.search(r"\d", value):
         return False
@@ -145,11 +154,31 @@ def _is_random(value: str) -> bool:
         return True  # More capitals than camel case has.
     if re.fullmatch("[a-z0-9]{24,}|[A-Z0-9]{24,}", value):
         return True  # Too long for a word.
+    is_chopped = not re.search(r"[^_.-]{12}", value)
+    return not is_chopped and _is_unspeakable(value)
+
+
+def _stands_in(value: str) -> bool:
+    return bool(re.match(_STAND_IN, value)) and not _is_scrambled(value)
+
+
+def _is_scrambled(value: str) -> bool:
+    """Tell whether this is a generated password, which may start as code or a template does."""
+    if re.search(r"""[\s"'\\]|\$[{(]|\{\{|\*\*\*|\.\.\.""", value):
+        return False
+    is_mixed = len(value) >= 16 and len(set(re.findall(r"\W", value))) >= 3
+    return is_mixed and bool(re.search(r"\d", value)) and _is_unspeakable(value)
+
+
+def _is_gibberish(value: str) -> bool:
+    is_mixed = re.fullmatch("[A-Za-z]{12,}", value) and sum(map(str.isupper, value)) >= 3
+    return bool(is_mixed) and not re.search(_SECRET_WORD, value) and _is_unspeakable(value)
+
+
+def _is_unspeakable(value: str) -> bool:
     pieces = re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", value)
     in_words = sum(len(piece) for piece in pieces if re.fullmatch(_SPEAKABLE, piece))
-    size = sum(map(str.isalnum, value))
-    is_chopped = not re.search(r"[^_.-]{12}", value)
-    return not is_chopped and in_words < 0.6 * size
+    return in_words < 0.6 * sum(map(str.isalnum, value))
 
 
 def _is_shouted(value: str) -> bool:
@@ -162,7 +191,7 @@ def _letters(text: str) -> str:
 
 
 def _parts(text: bytes, lead: int, start: int, end: int) -> tuple[str, str]:
-    """Return what leads up to a value, without colour codes, and the value."""
+    """Return what leads up to a value, and the value."""
     name = text[max(lead, start - _LEAD_BYTES) : start].decode("latin-1")
     value = text[start : min(end, start + _VALUE_BYTES)].decode("latin-1")
-    return re.sub(r"\x1b\[[0-9;]*[mK]", "", name), value
+    return name, value
