@@ -13,6 +13,7 @@ Part = Literal["ledger", "index"]
 Value = int | float | str | bytes | None
 Values = Sequence[Value] | Mapping[str, Value]
 Row = tuple[Any, ...]
+Question = tuple[str, Values]
 
 
 class Busy(ProveviError):
@@ -123,6 +124,9 @@ class Connection(Protocol):
         """Lend a view of one snapshot, for a generator whose caller may use this connection."""
 
     def execute(self, sql: str, values: Values = ..., /) -> Rows: ...
+
+    def together(self, questions: Iterable[Question]) -> list[list[Row]]:
+        """Return the rows of each, for the cost of one round trip."""
 
     def executemany(self, sql: str, rows: Iterable[Sequence[Value]], /) -> object: ...
 

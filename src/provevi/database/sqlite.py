@@ -9,7 +9,17 @@ from typing import TYPE_CHECKING, Any, Self
 
 import apsw
 
-from provevi.database.interface import PATIENCE_MS, Busy, Connection, Part, Value, Values, Words
+from provevi.database.interface import (
+    PATIENCE_MS,
+    Busy,
+    Connection,
+    Part,
+    Question,
+    Row,
+    Value,
+    Values,
+    Words,
+)
 from provevi.errors import ProveviError
 from provevi.home import Home, open_private
 
@@ -103,6 +113,9 @@ class Sqlite(apsw.Connection):
     def steady(self) -> Iterator[Self]:
         with closing(self.execute("SELECT 1 FROM sqlite_schema")):  # Open ones share a snapshot.
             yield self
+
+    def together(self, questions: Iterable[Question]) -> list[list[Row]]:
+        return [self.execute(sql, values).fetchall() for sql, values in questions]
 
     def stream(self, sql: str, values: Values = (), /) -> Iterator[Any]:
         return self.execute(sql, values)

@@ -1,6 +1,7 @@
 """All that is converted for PostgreSQL: placeholders, `AMONG`, column types, and values."""
 
 import re
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import count
 from typing import Any
@@ -11,7 +12,7 @@ from psycopg.adapt import AdaptersMap, Dumper, Loader
 from psycopg.pq import Format
 from psycopg.types.numeric import Int8Dumper, NumericBinaryLoader
 
-from provevi.database.interface import Ids
+from provevi.database.interface import Ids, Value, Values
 
 SHARED = "provevi"  # The schema of what every store uses.
 
@@ -46,9 +47,19 @@ def with_types(script: str) -> str:
     return _TYPE.sub(lambda found: _TYPES[found[0]], script)
 
 
+def converted(sql: str, values: Values) -> tuple[str, Sequence[Value], bool]:
+    """Also return whether it writes."""
+    sql, names, is_write = with_placeholders(sql)
+    return (
+        sql,
+        [values[name] for name in names] if isinstance(values, Mapping) else values,
+        is_write,
+    )
+
+
 @lru_cache(1000)
-def with_placeholders(sql: str) -> tuple[str, list[str]]:
-    """Also return the names, in the order of their numbers."""
+def with_placeholders(sql: str) -> tuple[str, list[str], bool]:
+    """Also return the names, in the order of their numbers, and whether it writes."""
     names: dict[str, int] = {}
     numbers = count(1)
 
@@ -58,7 +69,8 @@ def with_placeholders(sql: str) -> tuple[str, list[str]]:
         return found[0] if found["number"] is None else f"${found['number'] or next(numbers)}"
 
     sql = _AMONG.sub(lambda found: f"{'!= ALL' if found[1] else '= ANY'}({found[2]})", sql)
-    return _PLACEHOLDER.sub(convert, sql), list(names)
+    is_write = sql.lstrip().startswith(("INSERT", "UPDATE", "DELETE"))
+    return _PLACEHOLDER.sub(convert, sql), list(names), is_write
 
 
 class _Text(Dumper):

@@ -1,29 +1,28 @@
 """The connections that all stores of a process share."""
 
 import re
-import select
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, Self, TypeVar, cast
+from typing import Any
 
 import psycopg
 from psycopg import errors
-from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 
-from provevi.database.interface import PATIENCE_MS, OtherTables
+from provevi.database.interface import PATIENCE_MS
 from provevi.database.postgres.dialect import ADAPTERS, SHARED
-from provevi.database.postgres.outbox import Outbox
+from provevi.database.postgres.link import Link, explained
 from provevi.errors import Unavailable, WrongCall
 
-T = TypeVar("T")
-
 WAIT_SECONDS = 10
-SILENCE_SECONDS = 3  # After so long without an answer, a new connection shows if anyone is there.
 LISTEN_SECONDS = 1
+# A process that shows no life for so long loses its locks. Its transactions end a third sooner,
+# so that none can commit without the lock under which it began.
+LEASE_MS = 30_000
+BEATS = 6  # In that time.
 
 # The URL may say otherwise. With these, a server that has vanished is noticed in half a minute.
 _DEFAULTS = {
@@ -34,83 +33,23 @@ _DEFAULTS = {
     "keepalives_count": "4",
     "tcp_user_timeout": "30000",
 }
-# The server's probes free the locks of a replica that has vanished. A lock's holder is idle.
-_SETTINGS = f"""
+_SETTINGS = """
     SET client_encoding = 'UTF8'; SET jit = off; SET random_page_cost = 1.1;
-    SET lock_timeout = {PATIENCE_MS}; SET default_transaction_isolation = 'read committed';
+    SET lock_timeout = {patience_ms}; SET default_transaction_isolation = 'read committed';
     SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4;
-    SET idle_session_timeout = 0;
+    SET tcp_user_timeout = {lease_ms}; SET idle_session_timeout = 0;
+    SET idle_in_transaction_session_timeout = {transaction_ms};
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'
 """
-
-
-class Link(psycopg.Connection[Any]):
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        self.schema, self._turn = "", threading.RLock()
-        self.outbox = Outbox(self, self.forget_schema)
-        self.is_answered: Callable[[], bool] = lambda: True
-
-    def wait(self, gen: PQGen[T], *arguments: Any, **options: Any) -> T:
-        return super().wait(self._watched(gen), *arguments, **options)
-
-    def _watched(self, exchange: PQGen[T]) -> PQGen[T]:
-        """A paused server's kernel still answers TCP's probes, and a slow statement is no fault."""
-        due = time.monotonic() + SILENCE_SECONDS
-        try:
-            wanted = next(exchange)
-            while True:
-                if (ready := (yield wanted)) or time.monotonic() > due:
-                    if not (ready or self.is_answered()):
-                        self.pgconn.finish()
-                        raise psycopg.OperationalError("it doesn't answer")
-                    due = time.monotonic() + SILENCE_SECONDS
-                wanted = exchange.send(ready)
-        except StopIteration as end:
-            return cast(T, end.value)
-
-    @contextmanager
-    def within(self, schema: str) -> Iterator[Self]:
-        """Stores that share a snapshot may be asked by several threads, which take turns."""
-        with self._turn:
-            self.enter(schema)
-            yield self
-
-    def enter(self, schema: str) -> None:
-        if self.schema != schema:
-            self.outbox.control(f'SET search_path = "{schema}", {SHARED}, pg_catalog')
-            self.schema = schema
-
-    def forget_schema(self) -> None:
-        """A rollback undoes a change of schema too."""
-        self.schema = ""
-
-    def is_lost(self) -> bool:
-        """For one that is idle, to which only a goodbye comes unasked."""
-        news = select.poll()
-        news.register(self, select.POLLIN)
-        return bool(news.poll(0))
-
-    def run(self, script: str) -> None:
-        self.outbox.send()
-        self.execute(script.encode())
-
-
-@contextmanager
-def explained() -> Iterator[None]:
-    """A value that doesn't fit is the caller's fault, as it is with SQLite. All else may pass."""
-    try:
-        yield
-    except errors.NumericValueOutOfRange as error:
-        raise OverflowError("a number is too large for its column") from error
-    except (errors.DataError, errors.ProgramLimitExceeded) as error:
-        raise ValueError("a value doesn't fit its column") from error
-    except psycopg.Error as error:
-        lacks = isinstance(error, errors.UndefinedTable | errors.UndefinedColumn)
-        cause = str(error).partition("\n")[0].rstrip(".")  # The other lines may quote content.
-        message = f"The database is unavailable: {cause}. Try again."
-        raise (OtherTables if lacks else Unavailable)(message) from error
+# No timeout runs while the server waits for the rest of a statement or of its rows.
+_END_STUCK = """
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE (datname, usename) = (current_database(), current_user)
+        AND application_name = current_setting('application_name')
+        AND state = 'active' AND wait_event = 'ClientRead'
+        AND state_change < now() - interval '{transaction_ms} ms'
+"""
 
 
 def _parsed(url: str) -> dict[str, Any]:
@@ -141,9 +80,12 @@ class Pool:
         self._idle: list[Link] = []
         self._room = threading.Semaphore(most)
         self._probing, self._probed = threading.Lock(), (0.0, True)
+        self._lent, self._is_beating = set[Link](), False
+        self._choosing = threading.RLock()  # The collector may give a link back at any point.
+        self.lease_ms = LEASE_MS
 
     def close(self) -> None:
-        while link := self._take_idle():
+        while link := self._take_idle(""):
             link.close()
 
     @contextmanager
@@ -152,17 +94,22 @@ class Pool:
             raise Unavailable("The database is unavailable: all connections are in use. Try again.")
         link = None
         try:
-            with explained():
-                link = self._take_idle() or self._connect()
+            with explained:
+                link = self._take_idle(schema) or self._connect()
+            self._keep_alive(link)
             self.check_locks()
+            link.outbox.drop_old_plans()
             link.enter(schema)
             yield link
         finally:
-            if link and link.pgconn.transaction_status == TransactionStatus.IDLE:
-                self._idle.append(link)
-            elif link:
-                link.close()
+            if link:
+                self._take_back(link)
             self._room.release()
+
+    def end_stuck(self) -> None:
+        """End the connections of any replica that has frozen in the middle of a statement."""
+        with self.lend(SHARED) as link, explained:
+            link.run(self._timed(_END_STUCK))
 
     @contextmanager
     def relying_on(self, link: Link) -> Iterator[None]:
@@ -207,18 +154,53 @@ class Pool:
                 self._probed = time.monotonic(), is_answered
             return self._probed[1]
 
-    def _take_idle(self) -> Link | None:
+    def _take_idle(self, schema: str) -> Link | None:
+        """The one that knows the schema best has its plans, and its part of the catalogue."""
         while True:
-            try:
-                link = self._idle.pop()
-            except IndexError:
-                return None
+            with self._choosing:
+                if not self._idle:
+                    return None
+                link = max(self._idle[::-1], key=lambda each: len(each.outbox.plans.of[schema]))
+                self._idle.remove(link)
             if not link.is_lost():
                 return link
             link.close()
 
+    def _take_back(self, link: Link) -> None:
+        with link.turn:
+            is_sound = link.pgconn.transaction_status == TransactionStatus.IDLE
+        with self._choosing:
+            self._lent.discard(link)
+            if is_sound:
+                self._idle.append(link)
+        if not is_sound:
+            link.close()
+
+    def _keep_alive(self, link: Link) -> None:
+        with self._choosing:
+            self._lent.add(link)
+            if not self._is_beating:
+                threading.Thread(target=self._beat, name="lease", daemon=True).start()
+                self._is_beating = True
+
+    def _beat(self) -> None:
+        """Work may leave a connection idle for long. Only a frozen process is to lose it."""
+        while True:
+            time.sleep(self.lease_ms / BEATS / 1000)
+            with self._choosing:
+                if not (lent := list(self._lent)):
+                    self._is_beating = False
+                    return
+            for link in lent:
+                link.show_life()
+
+    def _timed(self, script: str) -> str:
+        lease_ms = self.lease_ms
+        return script.format(
+            patience_ms=PATIENCE_MS, lease_ms=lease_ms, transaction_ms=lease_ms * 2 // 3
+        )
+
     def _connect(self) -> Link:
-        # Nothing is prepared: a plan holds for one schema, and for its tables' sizes at the time.
         link = Link.connect(
             autocommit=True,
             prepare_threshold=None,
@@ -227,5 +209,5 @@ class Pool:
             **self._address,
         )
         link.is_answered = self._is_answered
-        link.execute(_SETTINGS)
+        link.execute(self._timed(_SETTINGS).encode())
         return link

@@ -1,6 +1,6 @@
 """Statements, transactions and locks in one schema, on connections borrowed for just so long."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from copy import copy
 from functools import lru_cache
@@ -11,16 +11,27 @@ from typing import Any, Self
 from psycopg import errors
 from psycopg.pq import TransactionStatus
 
-from provevi.database.interface import PATIENCE_MS, Busy, Row, Value, Values
+from provevi.database.interface import PATIENCE_MS, Busy, Question, Row, Value, Values
 from provevi.database.postgres import dialect
+from provevi.database.postgres.link import Link, explained
 from provevi.database.postgres.outbox import Counted, Outbox
-from provevi.database.postgres.pool import Link, Pool, explained
+from provevi.database.postgres.pool import Pool
 from provevi.errors import Unavailable
 
 FETCH_ROWS = 2000
-FEW_ROWS = 40  # So many are added by a statement. COPY takes two round trips of its own.
+FEW_ROWS = 16  # So many are added one by one. COPY takes two round trips of its own.
 
 _SNAPSHOT = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+# With no scans of whole tables, a plan that is kept stays good as its tables grow.
+_WRITE_LOCK = f"""
+    SELECT set_config('lock_timeout', $1, true), pg_advisory_xact_lock($2),
+        set_config('lock_timeout', '{PATIENCE_MS}', true), set_config('enable_seqscan', 'off', true)
+"""
+_LOCK = """
+    SELECT set_config('lock_timeout', $1, true), set_config('idle_session_timeout', $2, false),
+        pg_advisory_lock($3)
+"""
+_UNLOCK = "SELECT pg_advisory_unlock_all(), set_config('idle_session_timeout', '0', false)"
 _names = count()
 
 
@@ -100,30 +111,24 @@ class Session:
         if self._link:
             raise RuntimeError("a transaction is under way")
         self._shared = None  # That snapshot wouldn't show what is written now.
-        return self._transaction(
-            "BEGIN",
-            f"SET LOCAL lock_timeout = {max(patience_ms, 1)}",
-            f"SELECT pg_advisory_xact_lock({self._key('')})",
-            f"SET LOCAL lock_timeout = {PATIENCE_MS}",
-        )
+        return self._transaction(max(patience_ms, 1))
 
     @contextmanager
     def turn(self, name: str, seconds: float) -> Iterator[int | None]:
         """Yield the lock's key if it was free in time. Once it is lost, no transaction commits."""
         with self._pool.lend(self.name) as link:
             try:
-                held = None
-                with explained(), suppress(errors.LockNotAvailable):
-                    link.run(
-                        f"SET LOCAL lock_timeout = {max(int(seconds * 1000), 1)};"
-                        f"SELECT pg_advisory_lock({self._key(name)})"
-                    )
-                    held = self._key(name)
+                held, key, wait_ms = None, _key(self.name, name), max(int(seconds * 1000), 1)
+                with explained, suppress(errors.LockNotAvailable):
+                    link.outbox.add(_LOCK, (str(wait_ms), str(self._pool.lease_ms), key), None)
+                    link.outbox.send()
+                    held = key
                 with nullcontext() if held is None else self._pool.relying_on(link):
                     yield held
             finally:
-                with explained():  # A lock may be granted just as the wait for it ends.
-                    link.run("SELECT pg_advisory_unlock_all()")
+                with explained:  # A lock may be granted just as the wait for it ends.
+                    link.outbox.add(_UNLOCK, (), None)
+                    link.outbox.send()
 
     @contextmanager
     def steady(self) -> Iterator[Self]:
@@ -132,21 +137,27 @@ class Session:
 
     def execute(self, sql: str, values: Values = (), /) -> Fetched:
         """In a transaction, a write that returns nothing may only fail at a later call."""
-        sql, names = dialect.with_placeholders(sql)
-        if isinstance(values, Mapping):
-            values = [values[name] for name in names]
-        is_write = sql.lstrip().startswith(("INSERT", "UPDATE", "DELETE"))
-        with self._linked() as link, explained():
-            counted = self._counter() if is_write else None
+        sql, values, is_write = dialect.converted(sql, values)
+        counted = self._counter() if is_write else None
+        with self._linked() as link, link.turn, explained:
+            link.enter(self.name)
+            link.outbox.add(sql, values, counted)
             if is_write and self._link and "RETURNING" not in sql:
-                link.outbox.add(sql, values, counted)
                 return Fetched([])
-            return Fetched(link.outbox.ask(sql, values, counted))
+            return Fetched(link.outbox.rows(link.outbox.send()[-1]))
+
+    def together(self, questions: Iterable[Question]) -> list[list[Row]]:
+        if not (asked := [dialect.converted(*each) for each in questions]):
+            return []
+        with self._outbox() as outbox:
+            for sql, values, _ in asked:
+                outbox.add(sql, values, None)
+            return list(map(outbox.rows, outbox.send()[-len(asked) :]))
 
     def executemany(self, sql: str, rows: Iterable[Sequence[Value]], /) -> None:
         if rows := list(rows):
             sql, counted = dialect.with_placeholders(sql)[0], self._counter()
-            with self._writes() as outbox:
+            with self._outbox() as outbox:
                 for row in rows:
                     outbox.add(sql, row, counted)
 
@@ -167,12 +178,13 @@ class Session:
         if not (first := list(islice(rows, FEW_ROWS + 1))):
             return
         if len(first) <= FEW_ROWS:
-            sql, values = _insertion(table, columns, len(first)), list(chain(*first))
-            with self._writes() as outbox:
-                outbox.add(sql, values, self._counter(), typed=False)
+            sql, counted = _insertion(table, columns), self._counter()
+            with self._outbox() as outbox:
+                for row in first:
+                    outbox.add(sql, row, counted, typed=False)
             return
-        with self._linked() as link, explained(), link.cursor() as cursor:
-            link.outbox.send()
+        with self._outbox() as outbox, outbox.link.cursor() as cursor:
+            outbox.send()
             with cursor.copy(f"COPY {table} ({columns}) FROM STDIN".encode()) as copying:
                 for row in chain(first, rows):
                     copying.write_row(row)
@@ -180,8 +192,8 @@ class Session:
 
     def run(self, script: str) -> None:
         """Send PostgreSQL's own SQL as it is."""
-        with self._linked() as link, explained():
-            link.run(script)
+        with self._outbox() as outbox:
+            outbox.link.run(script)
 
     def changes(self) -> int:
         self._settle()
@@ -203,12 +215,14 @@ class Session:
 
     def _settle(self) -> None:
         if self._link and self._link.outbox.has_writes:
-            with explained():
+            with explained:
                 self._link.outbox.send()
 
     @contextmanager
-    def _writes(self) -> Iterator[Outbox]:
-        with self._linked() as link, explained():
+    def _outbox(self) -> Iterator[Outbox]:
+        """Outside a transaction, nothing is left waiting."""
+        with self._linked() as link, link.turn, explained:
+            link.enter(self.name)
             try:
                 yield link.outbox
             finally:
@@ -216,34 +230,36 @@ class Session:
                     link.outbox.send()
 
     def _linked(self) -> AbstractContextManager[Link]:
-        return self._link.within(self.name) if self._link else self._pool.lend(self.name)
+        return nullcontext(self._link) if self._link else self._pool.lend(self.name)
 
-    def _key(self, lock: str) -> int:
-        return int.from_bytes(blake2b(f"{self.name} {lock}".encode(), digest_size=8).digest()) >> 1
-
-    def _begin(self, link: Link, steps: Sequence[str]) -> None:
-        for step in steps or [_SNAPSHOT]:
-            link.outbox.control(step)
-        if steps:
-            with explained():
-                try:
-                    link.outbox.send()
-                except errors.LockNotAvailable as error:
-                    raise Busy(f"Another process has locked {self.name}. Try again.") from error
+    def _begin_writing(self, outbox: Outbox, patience_ms: int) -> None:
+        outbox.control("BEGIN")
+        if self.name.endswith("_index"):  # What a crash takes of an index is read again.
+            outbox.control("SET LOCAL synchronous_commit = off")
+        outbox.add(_WRITE_LOCK, (str(patience_ms), _key(self.name, "")), None)
+        with explained:
+            try:
+                outbox.send()
+            except errors.LockNotAvailable as error:
+                raise Busy(f"Another process has locked {self.name}. Try again.") from error
 
     @contextmanager
-    def _transaction(self, *begin: str) -> Iterator[None]:
-        """With no statements to `begin` with, it is a snapshot."""
+    def _transaction(self, patience_ms: int | None = None) -> Iterator[None]:
+        """With no time to wait for the write lock, it is a snapshot."""
         with self._pool.lend(self.name) as link:
             self._link = link
             try:
-                self._begin(link, begin)
+                if patience_ms:
+                    self._begin_writing(link.outbox, patience_ms)
+                else:
+                    link.outbox.control(_SNAPSHOT)
                 yield
                 if _is_spoilt(link):  # COMMIT would roll it back, and report no error.
                     raise Unavailable("The database has given up a transaction. Try again.")
                 self._pool.check_locks()
-                with explained():
-                    link.outbox.ask("COMMIT", (), None)
+                with explained:
+                    link.outbox.control("COMMIT")
+                    link.outbox.send()
             except BaseException:
                 with suppress(Unavailable):
                     _roll_back(link, "ROLLBACK")
@@ -255,34 +271,39 @@ class Session:
     def _savepoint(self) -> Iterator[None]:
         """A write fails inside the part that made it."""
         self._settle()
-        with self._linked() as link:
-            link.outbox.control(f"SAVEPOINT {(name := f'part_{next(_names)}')}")
+        with self._outbox() as outbox:
+            outbox.control(f"SAVEPOINT {(name := f'part_{next(_names)}')}")
         try:
             yield
             self._settle()
-            with self._linked(), explained():
-                link.outbox.control(f"RELEASE {name}")
-                if _is_spoilt(link):
-                    link.outbox.send()
+            with self._outbox():
+                outbox.control(f"RELEASE {name}")
+                if _is_spoilt(outbox.link):
+                    outbox.send()
         except BaseException:
-            with self._linked():
-                _roll_back(link, f"ROLLBACK TO {name}; RELEASE {name}")
+            with self._outbox():
+                _roll_back(outbox.link, f"ROLLBACK TO {name}; RELEASE {name}")
             raise
 
 
 def _is_spoilt(link: Link) -> bool:
-    return link.pgconn.transaction_status == TransactionStatus.INERROR
+    with link.turn:
+        return link.pgconn.transaction_status == TransactionStatus.INERROR
 
 
 def _roll_back(link: Link, how: str) -> None:
     with suppress(errors.Error):  # What waits may hold the start of what is rolled back.
         link.outbox.send()
     link.forget_schema()
-    with explained():
+    with explained:
         link.run(how)
 
 
+def _key(schema: str, lock: str) -> int:
+    return int.from_bytes(blake2b(f"{schema} {lock}".encode(), digest_size=8).digest()) >> 1
+
+
 @lru_cache(1000)
-def _insertion(table: str, columns: str, rows: int) -> str:
-    marks = ", ".join([f"(?{', ?' * columns.count(',')})"] * rows)
-    return dialect.with_placeholders(f"INSERT INTO {table} ({columns}) VALUES {marks}")[0]
+def _insertion(table: str, columns: str) -> str:
+    marks = "?" + ", ?" * columns.count(",")
+    return dialect.with_placeholders(f"INSERT INTO {table} ({columns}) VALUES ({marks})")[0]
