@@ -7,16 +7,17 @@ DEV := .venv/.dev
 AGENTS := .cache/agents/.installed
 
 include tests/browser/tools.mk
+include tests/packaging/tools.mk
 include tests/postgres/tools.mk
 
 .DEFAULT_GOAL := run
-.PHONY: run test test-commands test-browser test-faults test-postgres test-agents test-all lint bench sandbox-tools
+.PHONY: run test test-commands test-browser test-faults test-install test-postgres test-agents test-all lint bench sandbox-tools
 
 run: $(PROJECT)
 	$(BIN)/provevi up $(ARGS)
 
 test: $(DEV)
-	$(BIN)/pytest -n auto -m 'not (commands or browser or faults or agents)' $(ARGS)
+	$(BIN)/pytest -n auto -m 'not (commands or browser or faults or install or agents)' $(ARGS)
 
 test-commands: $(DEV)
 	$(BIN)/pytest -n auto -m commands $(ARGS)
@@ -27,13 +28,16 @@ test-browser: chromium $(DEV) $(AXE)
 test-faults: $(DEV)
 	$(BIN)/pytest -m faults tests/faults $(ARGS)
 
+test-install: $(DEV) $(NEWEST_PYTHON)
+	NEWEST_PYTHON=$(NEWEST_PYTHON) $(BIN)/pytest -m install tests/packaging $(ARGS)
+
 test-postgres: postgresql $(WEED) $(DEV)
 	$(BIN)/python -m tests.postgres.servers $(BIN)/pytest -n auto --postgres $(ARGS)
 
 test-agents: sandbox-tools $(DEV) $(AGENTS) phoenix tlog-check witness
 	$(BIN)/pytest -n auto -m agents $(ARGS)
 
-test-all: test test-commands test-browser test-faults test-postgres test-agents
+test-all: test test-commands test-browser test-faults test-install test-postgres test-agents
 
 lint: $(DEV)
 	$(BIN)/ruff check

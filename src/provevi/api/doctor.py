@@ -10,7 +10,6 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-import provevi
 from provevi import config, install, losses
 from provevi.agents import faults
 from provevi.agents.adapter import Adapter
@@ -134,8 +133,8 @@ def _recorder(home: Home) -> Checks:
     elif not daemon.answers(home):
         message = f"Process {process.pid} doesn't answer, so each hook takes its slow path."
         yield Check("recorder", "problem", message, "provevi up")
-    elif daemon.is_older(process.version, provevi.__version__):
-        message = f"Version {process.version} runs, and {provevi.__version__} is installed."
+    elif recording.runs_old_code(home, process):
+        message = f"Version {process.version} runs, and provevi has been upgraded since it started."
         yield Check("recorder", "warning", message, "provevi up")
     elif process.port is None:
         message = f"Another program has port {address.kept_port(home)}, and gets the telemetry."

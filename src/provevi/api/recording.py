@@ -3,11 +3,13 @@
 import os
 import sys
 import time
+from contextlib import suppress
 
+import provevi
 from provevi import losses
 from provevi.agents.adapter import Adapter
 from provevi.api.store import Store
-from provevi.capture import address, daemon
+from provevi.capture import address, daemon, installation
 from provevi.errors import ProveviError
 from provevi.home import Home, write_private
 from provevi.model.health import OtlpAddress, Status
@@ -23,15 +25,24 @@ def start(home: Home) -> None:
     clear_the_way(home)
     if not daemon.start(home):
         raise ProveviError(f"The recorder didn't start. See {home.log}, or run `provevi serve`.")
+    installation.keep_spare(home)
 
 
 def clear_the_way(home: Home) -> None:
-    """End a recorder that hangs, perhaps with a lock, or that is no longer on the right port."""
+    """End a recorder that hangs, perhaps with a lock, or that has the wrong port or old code."""
     running, port = daemon.find(home), address.kept_port(home)
     if running and running.ready:
         moved = port and running.port != port and address.is_free(port)
-        if moved or not daemon.answers(home):
+        if moved or not daemon.answers(home) or runs_old_code(home, running):
             daemon.stop(home)
+
+
+def runs_old_code(home: Home, running: daemon.Process) -> bool:
+    if running.version != provevi.__version__:
+        return daemon.is_older(running.version, provevi.__version__)
+    with suppress(FileNotFoundError):  # It makes its socket as it starts.
+        return installation.has_changed_since(home.socket.stat().st_mtime_ns)
+    return False
 
 
 def stop(home: Home) -> int | None:

@@ -3,11 +3,10 @@
 import random
 import shlex
 import socket
-import sys
 from contextlib import chdir, suppress
 
 from provevi import config
-from provevi.capture import hook_client
+from provevi.capture import installation
 from provevi.errors import ProveviError
 from provevi.home import Home, RunHome, write_private
 from provevi.model.plans import STRICT_FLAG, Wiring
@@ -68,14 +67,21 @@ def listen_for_hooks(home: Home) -> socket.socket:
     return listener
 
 
-def wiring(home: Home, agent: str, port: int, token: str, strict: bool = False) -> Wiring:
-    client = [sys.executable, "-I", "-S", hook_client.__file__, str(home.path), agent]
+def wiring(
+    home: Home, agent: str, port: int, token: str, strict: bool = False, *, shared: bool = False
+) -> Wiring:
+    """A hook that is `shared` goes to the store of whoever runs it."""
+    store = "" if shared else str(home.path)
+    client = shlex.join([installation.python(), "-I", "-S", installation.client(), store, agent])
     run = f" {shlex.quote(str(home.folder))}" if isinstance(home, RunHome) else ""
-    strict_command = f"""{shlex.join(client)} "$PPID"{run or " ''"} {STRICT_FLAG}"""
+    tries = [f"{client} $PPID{run}"]  # $PPID is the agent.
+    if installation.has_launcher() and not (run or shared):
+        tries.append(f'{shlex.join(["/bin/sh", str(installation.spare(home)), agent])} "$PPID"')
+    strict_command = f"""{client} "$PPID"{run or " ''"} {STRICT_FLAG}"""
     return Wiring(
-        # $PPID is the agent. The shell stays, to exit with 0 even if the interpreter is gone.
-        hook_command=f"{shlex.join(client)} $PPID{run} 2>/dev/null || true",
-        hook_mark="provevi/capture/hook_client.py",
+        # The shell stays, to exit with 0 even if the interpreter is gone.
+        hook_command="".join(f"{each} 2>/dev/null || " for each in tries) + "true",
+        hook_mark=installation.CLIENT,
         otlp_endpoint=url(port),
         otlp_token=token,
         inbox=home.inbox(agent),

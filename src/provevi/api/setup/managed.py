@@ -7,11 +7,8 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from provevi import install
 from provevi.agents.adapter import Adapter
-from provevi.api import recording
 from provevi.api.setup.planning import (
     SOME_TOKEN,
     agent_of,
@@ -21,7 +18,7 @@ from provevi.api.setup.planning import (
     named_or_all,
 )
 from provevi.api.setup.strictness import plans_in_mode, strict_agents
-from provevi.capture import hook_client
+from provevi.capture import address, hook_client, installation
 from provevi.errors import ProveviError, WrongCall
 from provevi.home import Home
 from provevi.install import Proposal, files
@@ -79,20 +76,14 @@ def managed_registration(home: Home, agent: Adapter) -> install.Registration | N
 
 
 def _managed_plans(agent: Adapter, root: Path, strict: bool = False) -> list[Plan]:
-    """The hook client takes an empty store for that of whoever runs it."""
     nobodys = Home(Path("/nonexistent"))
-    wiring = recording.wiring(nobodys, agent, 1, SOME_TOKEN, strict)
-    usual, guarding = (
-        command.replace(f" {nobodys.path} ", " '' ")
-        for command in (wiring.hook_command, wiring.strict_command or "")
-    )
-    wiring = replace(wiring, hook_command=usual, strict_command=guarding or None)
+    wiring = address.wiring(nobodys, agent.id, 1, SOME_TOKEN, strict, shared=True)
     return agent.plans(wiring, "managed", root)
 
 
 def _sharing_faults() -> list[str]:
     """Every user's agent will run this installation."""
-    paths = [Path(sys.executable), Path(hook_client.__file__)]
+    paths = [Path(sys.executable), Path(hook_client.__file__), Path(installation.client())]
     paths += [path.resolve() for path in paths]
     faults = []
     if closed := next(filter(None, map(files.closed_to_others, paths)), None):

@@ -24,7 +24,7 @@ from provevi.api.setup.planning import (
 )
 from provevi.api.setup.registered import in_force
 from provevi.api.setup.strictness import never_strict, plans_in_mode, strict_agents, strict_warnings
-from provevi.capture import address, daemon
+from provevi.capture import address, daemon, installation
 from provevi.errors import ProveviError, WrongCall
 from provevi.home import Home, write_private
 from provevi.install import Proposal, service
@@ -139,7 +139,7 @@ class Setup:
         home = self._home
         proposals = [install.prepare_setup(home, plans) for plans in registrations]
         if self._as_service:
-            command = daemon.command("serve", "--take-over")
+            command = [installation.python(), *daemon.command("serve", "--take-over")[1:]]
             proposals.append(service.prepare_setup(home, command, daemon.environment(home)))
         return proposals
 

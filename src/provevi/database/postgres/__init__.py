@@ -6,7 +6,10 @@ try:
     import obstore  # noqa: F401
     import psycopg  # noqa: F401
 except ImportError as error:
-    raise ProveviError("PostgreSQL needs more packages. Install `provevi[hub]`.") from error
+    raise ProveviError(
+        "PostgreSQL needs the `hub` extra. Install provevi again with it: "
+        "in a clone, `pip install '.[hub]'` or `uv tool install '.[hub]'`."
+    ) from error
 
 from provevi.database.postgres.bucket import Bucket
 from provevi.database.postgres.cluster import Cluster
