@@ -350,6 +350,31 @@ def test_codexs_running_total_shows_a_removed_call(store, user, removed):
     )
 
 
+@pytest.mark.parametrize(
+    ("input", "output", "differ"), [(10, 5, False), (11, 5, True), (10, 9, True)]
+)
+def test_telemetry_that_disagrees_with_the_file_is_shown(store, user, input, output, differ):
+    transcript = Transcript()
+    transcript.prompt("Hello.")
+    transcript.reply("Hello.", id="a")
+    feed.files(store, user, transcript)
+    event = {"event.name": "api_request", "request_id": "req_a", "model": MODEL}
+    feed.otlp(store, otlp_logs(event | {"input_tokens": input, "output_tokens": output}))
+    assert ("counts_differ" in gaps(store)) == differ
+    assert feed.totals(store).tokens.total == 10 + output
+
+
+def test_replies_without_any_usage_are_shown(store, user):
+    feed.files(store, user, Transcript().turn(), Rollout(1).begin(2).answer().record("r1"))
+    assert "no_usage" not in gaps(store)
+    changed, silent = Transcript("s2").turn(), Rollout(3).begin(4).answer().event("task_complete")
+    for line in changed.lines:
+        line["message"].pop("usage", None)
+    feed.files(store, user, changed, silent)
+    found = [gap.sessions for gap in audit(store).expected_gaps if gap.kind == "no_usage"]
+    assert found == [["s2"], [silent.id]]
+
+
 def test_a_rewritten_file_is_found(store, session):
     session.unhooked_turn().file.lines[0]["message"]["content"] = "Something else."
     session.save()

@@ -10,7 +10,7 @@ import pytest
 from google.protobuf.json_format import ParseDict
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 
-from provevi import limits
+from provevi import limits, losses
 from provevi.api import receiving
 from provevi.web import receiver
 from tests.genai import program
@@ -103,6 +103,8 @@ def test_a_bad_request_is_refused_for_good(
     assert response.status_code == status and response.content
     assert response.headers["Content-Type"] == (PROTOBUF if content_type == PROTOBUF else JSON)
     assert not store.ledger.end() and not received
+    (loss,) = losses.noted(store.home.path)
+    assert "was refused" in loss.what and ("too large" in loss.what) == (status == 413)
 
 
 @pytest.mark.parametrize("error", [OSError(28, "No space left on device"), KeyError("x")])

@@ -27,9 +27,10 @@ _PRIVATE_KEY, _DISGUISED, _COLOURED = range(len(RULES), len(RULES) + 3)
 
 
 def scan(data: bytes, own: Sequence[OwnPattern]) -> list[Finding]:
-    hits = _hits(data)
+    hits = _hints()(data)
     if not hits and not own:
         return []
+    hits = _past_colours(data, hits)
     keys = private_keys.find_private_keys(data) if _PRIVATE_KEY in hits else ()
     return [*keys, *_search(data, hits, own, depth=0)]
 
@@ -67,19 +68,17 @@ def _search(
 
 
 def _search_escaped(escaped: bytes, own: Sequence[OwnPattern], depth: int) -> Sequence[Finding]:
-    hits = _hits(escaped)
+    hits = _hints()(escaped)
     if not hits and not own:
         return ()
     text = unescape(escaped)
-    if _DISGUISED in hits:
-        hits = _hits(text)
+    hits = _past_colours(text, _hints()(text) if _DISGUISED in hits else hits)
     findings = list(_search(text, hits, own, depth + 1))
     return list(relocate(findings, escaped)) if findings and text is not escaped else findings
 
 
-def _hits(text: bytes) -> list[int]:
-    """Return the hints that match, with or without the colours."""
-    hits = _hints()(text)
+def _past_colours(text: bytes, hits: list[int]) -> list[int]:
+    """Add the hints that match once the colours are gone."""
     if _COLOURED not in hits:
         return hits
     return [*{*hits, *_hints()(colours.for_hints(text))} - {_COLOURED}]

@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from provevi import limits
+from provevi import limits, losses
 from provevi.api import receiving
 from provevi.api.receiving import SMALL_BYTES, Signal
 from provevi.api.store import Store
@@ -69,6 +69,9 @@ class Receiver:
             response.headers["Connection"] = "close"
             return response
         except (TooLarge, WrongCall) as error:
+            # No exporter sends it again, and few say so. The error may quote the request.
+            why = "too large" if isinstance(error, TooLarge) else "in a form that can't be read"
+            losses.note(self._home.path, f"a request with {signal} was {why}, and was refused")
             # Its traceback holds the request, in a cycle that would last until the next collection.
             return refusals.explain(request, error.with_traceback(None))
         answer, media_type = receiving.success(request.headers.get("content-type", ""))

@@ -20,6 +20,28 @@ def check(case: Case, others: dict[int, list[signs.Found[Total]]]) -> Iterator[N
         shared = [each.sign for each in others[found.sign.since_ms] if each.session != case.row.id]
         if note := _compare(case, found.entry, found.sign, shared):
             yield note
+    calls = case.of("model_call")
+    if disputed := sum(map(_is_disputed, calls)):
+        what = "Telemetry and the session file give different token counts for a call."
+        yield case.gap("counts_differ", what, disputed)
+    if not any(node.fact.usage for node in calls) and (replies := sum(map(_is_reply, case.nodes))):
+        what = "Replies came with no usage, so their tokens and cost are in no total."
+        yield case.gap("no_usage", what, replies)
+
+
+def _is_reply(node: Node) -> bool:
+    pieces = (piece for claim in node.claims for piece in claim.pieces)
+    return node.fact.kind == "model_call" and any(piece.field == "answer" for piece in pieces)
+
+
+def _is_disputed(call: Node) -> bool:
+    """Until a file says why a response stopped, its output count may be an early one."""
+    said = {claim.route: claim.fact for claim in reversed(call.claims) if claim.fact.usage}
+    file, event = (said[route].usage if route in said else None for route in ("file", "otlp"))
+    if not file or not event:
+        return False
+    is_final = "stop_reason" in (said["file"].details or {})
+    return file.context != event.context or (is_final and file.output != event.output)
 
 
 def _compare(case: Case, entry: int, total: Total, shared: list[Total]) -> Note | None:
