@@ -11,10 +11,13 @@ include tests/packaging/tools.mk
 include tests/postgres/tools.mk
 
 .DEFAULT_GOAL := run
-.PHONY: run test test-commands test-browser test-faults test-install test-postgres test-agents test-all lint bench sandbox-tools
+.PHONY: run demo test test-commands test-browser test-faults test-install test-postgres test-agents test-all lint bench sandbox-tools
 
 run: $(PROJECT)
 	$(BIN)/provevi up $(ARGS)
+
+demo: $(PROJECT)
+	$(BIN)/provevi demo $(ARGS)
 
 test: $(DEV)
 	$(BIN)/pytest -n auto -m 'not (commands or browser or faults or install or agents)' $(ARGS)
