@@ -12,9 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from provevi.api.searching import search
-from provevi.hub import team as teams
-from provevi.hub import team_queries
 from provevi.hub.hub import Hub
+from provevi.hub.team import opening as teams
+from provevi.hub.team import queries as team_queries
 from provevi.index import texts
 from provevi.model.search import Query
 from provevi.model.views import Filters, Grouping

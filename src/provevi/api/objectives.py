@@ -162,11 +162,12 @@ def _with_opening(store: Store, opening: str) -> Objective:
 def _summaries(store: Store, courses: list[Course]) -> list[Objective]:
     if not courses:
         return []
-    return summed(Meter(store.index.db, store.prices()), courses)
+    meter = Meter(store.index.db, store.prices())
+    return [summed(course, meter.tallies(course.periods)) for course in courses]
 
 
-def summed(meter: Meter, courses: Iterable[Course]) -> list[Objective]:
-    return [Objective(**_fields(course, meter.tallies(course.periods))) for course in courses]
+def summed(course: Course, tallies: Iterable[Tally]) -> Objective:
+    return Objective(**_fields(course, tallies))
 
 
 def _fields(course: Course, tallies: Iterable[Tally]) -> dict[str, Any]:

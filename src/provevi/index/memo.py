@@ -9,6 +9,8 @@ from provevi.index.index import Index, Position
 from provevi.index.search_vocabulary import Vocabulary
 from provevi.index.selection import Outline, Selection
 
+MOST_PERIODS = 200  # For which parts of sessions are kept. A duration is a new one each time.
+
 
 class OfSession(Protocol):
     @property
@@ -16,6 +18,8 @@ class OfSession(Protocol):
 
 
 T = TypeVar("T", bound=OfSession)
+
+Known = dict[int, tuple[Outline, list[Any]]]  # Each holds while its session has that very outline.
 
 
 class Memo:
@@ -25,48 +29,61 @@ class Memo:
         self, index: Index, position: Position, terms: Hashable, earlier: "Memo | None" = None
     ) -> None:
         """`terms` stands for all else that the sums depend on, such as the prices."""
-        self._terms, self._position = terms, position
-        self._known: dict[str, dict[int, list[Any]]] = {}
+        self._terms, self.position = terms, position
+        self._whole: dict[str, Known] = {}
+        self._parts: dict[tuple[str, int, int], Known] = {}
         self.vocabulary: Vocabulary = Vocabulary()
-        if earlier and earlier._leads_to(self, index):
+        self.outlines: dict[int, Outline]
+        if earlier and earlier._leads_to(position, index):
+            changed = selection.outlines(index.db, earlier.position.watermark)
+            self.outlines = selection.in_order(changed, earlier.outlines)
             self.vocabulary = earlier.vocabulary
-            changed = selection.outlines(index.db, earlier._position.watermark)
-            self._outlines: dict[int, Outline] = earlier._outlines | changed
-            for name, known in earlier._known.copy().items():
-                self._known[name] = kept = known.copy()
-                for session in changed:
-                    kept.pop(session, None)
+            if terms == earlier._terms:
+                self._whole, self._parts = earlier._whole, earlier._parts
         else:
-            self._outlines = selection.outlines(index.db)
-        self.outlines = selection.in_order(self._outlines.values())
-        self._outlines = {each.row.id: each for each in self.outlines}  # Quick to sort next time.
+            self.outlines = selection.in_order(selection.outlines(index.db), {})
 
     def holds_for(self, position: Position, terms: Hashable) -> bool:
-        return terms == self._terms and self._position[:3] == position[:3]
+        return terms == self._terms and self.position[:3] == position[:3]
 
     def sums(
         self, name: str, chosen: Selection, read: Callable[[Selection], Iterable[T]]
-    ) -> list[T]:
-        """Return what `read(chosen)` would, for any model. `name` tells one `read` from another."""
-        known, (sessions, _, since_ms, until_ms, zone) = self._known.setdefault(name, {}), chosen
-        inside, cut = [], {}
-        for row, _, _, start_ms, end_ms in map(self._outlines.__getitem__, sessions):
-            if since_ms <= start_ms and end_ms <= until_ms:
-                inside.append(row.id)
-            elif since_ms < end_ms and start_ms < until_ms:
-                cut[row.id] = row
-        if new := {each: sessions[each] for each in inside if each not in known}:
-            by_session = defaultdict(list)
-            for each in read(Selection(new, zone=zone)):
-                by_session[each.session].append(each)
-            known |= {session: by_session[session] for session in new}
-        found = [each for session in inside for each in known[session]]
-        return [*found, *read(chosen._replace(sessions=cut, model=None))] if cut else found
+    ) -> dict[int, list[T]]:
+        """Return what `read(chosen)` would for any model, by session. `name` stands for `read`.
 
-    def _leads_to(self, later: "Memo", index: Index) -> bool:
-        version, watermark, last_header = self._position[:3]
+        A session has the very same list until it changes.
+        """
+        (sessions, _, since_ms, until_ms, _), outlines = chosen, self.outlines
+        whole, period = self._whole.setdefault(name, {}), (name, since_ms, until_ms)
+        parts = self._parts.get(period, {})
+        found: dict[int, list[T]] = {}
+        due: dict[int, Known] = {}
+        for session in sessions:
+            outline = outlines[session]
+            start_ms, end_ms = outline.since_ms, outline.until_ms
+            if since_ms < end_ms and start_ms < until_ms:
+                known = whole if since_ms <= start_ms and end_ms <= until_ms else parts
+                if (kept := known.get(session)) and kept[0] is outline:
+                    found[session] = kept[1]
+                else:
+                    found[session], due[session] = [], known
+        if due:
+            by_session, rows = defaultdict(list), {each: sessions[each] for each in due}
+            for each in read(chosen._replace(sessions=rows, model=None)):
+                by_session[each.session].append(each)
+            for session, known in due.items():
+                found[session] = own = by_session[session]
+                known[session] = outlines[session], own
+            if parts:
+                if len(self._parts) >= MOST_PERIODS:
+                    self._parts.clear()
+                self._parts[period] = parts
+        return found
+
+    def _leads_to(self, later: Position, index: Index) -> bool:
+        version, watermark, last_header = self.position[:3]
         return (
-            (self._terms, version) == (later._terms, later._position.version)
-            and watermark <= later._position.watermark
+            version == later.version
+            and watermark <= later.watermark
             and last_header == index.ledger.header(watermark - 1)
         )

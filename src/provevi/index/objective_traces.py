@@ -18,21 +18,25 @@ from provevi.pricing.prices import Prices
 class Meter:
     """It sums any number of ranges, and asks only about the sessions that may be in each."""
 
-    def __init__(self, db: Connection, prices: Prices, known: list[Outline] | None = None) -> None:
+    def __init__(self, db: Connection, prices: Prices) -> None:
         self._db, self._prices = db, prices
-        self._outlines = known or selection.in_order(selection.outlines(db).values())
-        self.sessions = {each.row.id: each.row for each in self._outlines}
+        self._outlines = selection.in_order(selection.outlines(db), {})
+        self.sessions = {session: each.row for session, each in self._outlines.items()}
 
     def tallies(self, periods: Sequence[Period]) -> Iterator[Tally]:
-        for period in periods:
-            since_ms, until_ms = period.since_ms, period.until_ms
-            near = {
-                row.id: row
-                for row, _, _, start_ms, end_ms in self._outlines
-                if start_ms < until_ms and since_ms < end_ms
-            }
-            chosen = Selection(near, None, since_ms, until_ms)
+        for chosen in selections(self._outlines, periods):
             yield from totals.tallies(self._db, chosen, self._prices, "NULL")
+
+
+def selections(outlines: dict[int, Outline], periods: Sequence[Period]) -> Iterator[Selection]:
+    for period in periods:
+        since_ms, until_ms = period.since_ms, period.until_ms
+        near = {
+            session: each.row
+            for session, each in outlines.items()
+            if each.since_ms < until_ms and since_ms < each.until_ms
+        }
+        yield Selection(near, None, since_ms, until_ms)
 
 
 def work(

@@ -1,25 +1,11 @@
 """What the list of sessions asks beyond their totals."""
 
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
-
-from provevi.database import AMONG, Connection, among
-
-_CALLED = "FROM rollups WHERE model IS NOT NULL AND model_calls > 0"
-
-
-class Called(NamedTuple):
-    session: int
-    model: str
+from provevi.database import Connection
 
 
 def models(db: Connection) -> list[str]:
-    return sorted(model for (model,) in db.execute(f"SELECT DISTINCT model {_CALLED}"))
-
-
-def called(db: Connection, sessions: Iterable[int]) -> Iterator[Called]:
-    query = f"SELECT DISTINCT session, model {_CALLED} AND session {AMONG}"
-    return map(Called._make, db.execute(query, among(sessions)))
+    query = "SELECT DISTINCT model FROM rollups WHERE model IS NOT NULL AND model_calls > 0"
+    return sorted(model for (model,) in db.execute(query))
 
 
 def changed_since(db: Connection, entry: int, limit: int) -> list[str]:

@@ -2,7 +2,6 @@
 
 import re
 import time
-from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import NamedTuple
 
@@ -38,6 +37,7 @@ class Outline(NamedTuple):
     erased: bool
     since_ms: int  # All that it adds to the totals is from this time on,
     until_ms: int  # and before this one.
+    models: tuple[str, ...]  # That it has called.
 
 
 class Selection(NamedTuple):
@@ -84,21 +84,35 @@ def session_rows(db: Connection, erased_too: bool = False) -> list[SessionRow]:
 
 def outlines(db: Connection, since_entry: int = 0) -> dict[int, Outline]:
     """Return those of the sessions that a batch may have changed since an entry."""
-    slots = "FROM rollups WHERE session = id"
     query = f"""
-        SELECT {_COLUMNS}, visible, erased,
-            coalesce((SELECT min(slot) {slots}) * {SLOT_MS}, started_ms),
-            coalesce((SELECT max(slot) + 1 {slots}) * {SLOT_MS}, started_ms + 1)
-        FROM sessions WHERE revised >= ?
+        SELECT {_COLUMNS}, visible, erased, model, min(slot), max(slot), max(model_calls)
+        FROM sessions LEFT JOIN rollups ON session = id WHERE revised >= ? GROUP BY id, model
     """
-    rows = db.execute(query, (since_entry,))
-    return {row[0]: Outline(SessionRow(*row[:-4]), *row[-4:]) for row in rows}
+    found: dict[int, Outline] = {}
+    for *columns, visible, erased, model, first, last, calls in db.execute(query, (since_entry,)):
+        row = SessionRow(*columns)
+        models: tuple[str, ...] = (model,) if calls and model is not None else ()
+        since_ms = row.started_ms if first is None else first * SLOT_MS
+        until_ms = row.started_ms + 1 if last is None else (last + 1) * SLOT_MS
+        if other := found.get(row.id):
+            since_ms, until_ms = min(since_ms, other.since_ms), max(until_ms, other.until_ms)
+            models += other.models
+        found[row.id] = Outline(row, visible, erased, since_ms, until_ms, models)
+    return found
 
 
-def in_order(found: Iterable[Outline]) -> list[Outline]:
-    """Keep those that `session_rows` has with `erased_too`, in its order."""
-    kept = (each for each in found if each.visible or each.erased)
-    return sorted(kept, key=lambda each: (-each.row.started_ms, each.row.name, each.row.agent))
+def in_order(changed: dict[int, Outline], ordered: dict[int, Outline]) -> dict[int, Outline]:
+    """Of both, keep those that `session_rows` has with `erased_too`, in its order."""
+
+    def place(each: Outline | None) -> tuple[int, str, str] | None:
+        is_kept = each and (each.visible or each.erased)
+        return (-each.row.started_ms, each.row.name, each.row.agent) if each and is_kept else None
+
+    found = ordered | {key: each for key, each in changed.items() if key in ordered or place(each)}
+    if all(place(each) == place(ordered.get(key)) for key, each in changed.items()):
+        return found
+    places = sorted((at, key) for key, each in found.items() if (at := place(each)))
+    return {key: found[key] for _, key in places}
 
 
 def active_since(db: Connection, since_ms: int) -> list[SessionRow]:

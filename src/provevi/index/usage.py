@@ -1,10 +1,10 @@
 """Group the totals into a usage report."""
 
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime, timedelta, tzinfo
-from functools import cache, cached_property, lru_cache
-from itertools import groupby
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from provevi.database import AMONG, Connection, among
@@ -23,6 +23,7 @@ PERIODS: dict[str, Callable[[date], str]] = {
 }
 
 Key = tuple[str | None, Any]  # The member whose row it is, if it is only one's, and its key.
+Cell = tuple[Key, str | None]  # A row, and a model if rows are split.
 
 
 class ToolTally(NamedTuple):
@@ -59,20 +60,34 @@ class Groups:
         if by == "tool" and split:
             raise WrongCall("A tool call has no model, so usage by tool can't be split by one.")
         self._by, self._split = by, split
-        self._found = defaultdict[tuple[Key, str | None], list[Tally]](list)  # By row and model.
+        self._cells: dict[Cell, Sum] = {}
         self._unpriced: set[str] = set()
         self._labels: dict[Key, tuple[str | None, str | None]] = {}  # A label, and a session.
         self._tools: dict[str, list[ToolTally]] = defaultdict(list)
 
-    def add(
-        self, sessions: Mapping[int, SessionRow], found: Iterable[Tally], member: str | None = None
-    ) -> None:
+    def add(self, sessions: Mapping[int, SessionRow], found: Iterable[Tally]) -> None:
         """A period needs `daily_tallies`, and subagents need tallies by thread."""
-        key_of, cells, split = self._keys(sessions, member), self._found, self._split
+        cell_of, cells = self.cells(sessions, None), defaultdict[Cell, list[Tally]](list)
         for tally in found:
-            cells[key_of(tally), split and tally.model].append(tally)
+            cells[cell_of(tally)].append(tally)
+        for cell, own in cells.items():
+            (summed := Sum()).add_all(own)
+            self.put(cell, own, summed)
+        self.label_sessions(sessions)
+
+    def cells(
+        self, sessions: Mapping[int, SessionRow], member: str | None
+    ) -> Callable[[Tally], Cell]:
+        key_of, split = self._keys(sessions, member), self._split
+        return lambda tally: (key_of(tally), split and tally.model)
+
+    def put(self, cell: Cell, found: Iterable[Tally], summed: Sum) -> None:
+        self._cells[cell] = summed
+        for tally in found if summed.unpriced else ():
             if tally.cost is None and tally.model and tally.usage and tally.calls:
                 self._unpriced.add(tally.model + (":fast" if tally.usage.fast else ""))
+
+    def label_sessions(self, sessions: Mapping[int, SessionRow], member: str | None = None) -> None:
         if self._by == "session":
             self.label({row.name: (row.title, None) for row in sessions.values()}, member)
 
@@ -107,13 +122,6 @@ class Groups:
             whole.has_sums,
         )
 
-    @cached_property
-    def _cells(self) -> dict[tuple[Key, str | None], Sum]:
-        cells = {cell: Sum() for cell in self._found}
-        for cell, found in self._found.items():
-            cells[cell].add_all(found)
-        return cells
-
     def _keys(
         self, sessions: Mapping[int, SessionRow], member: str | None
     ) -> Callable[[Tally], Key]:
@@ -141,15 +149,22 @@ class Groups:
         return row
 
 
-def daily_tallies(db: Connection, chosen: Selection, prices: Prices) -> list[Tally]:
-    @cache
-    def day(slot: int) -> str | None:
-        at = datetime.fromtimestamp(slot * SLOT_MS / 1000, chosen.zone)
-        return at.date().isoformat() if slot else None
+def daily_tallies(
+    db: Connection, chosen: Selection, prices: Prices, slots: Sequence[int] | None = None
+) -> list[Tally]:
+    """`slots` holds at least each slot that a tally can have, in order."""
 
-    starts = [next(run) for _, run in groupby(_slots(db, chosen), day)]
-    found = tallies(db, chosen, prices, _first_slot(starts or [0]))
-    return [tally._replace(key=day(tally.key)) for tally in found]
+    def day(slot: int) -> str:
+        at = datetime.fromtimestamp(slot * SLOT_MS / 1000, chosen.zone)
+        return at.date().isoformat() if slot else ""
+
+    slots, starts, at = slots or _slots(db, chosen), [], 0
+    while at < len(slots):
+        starts.append(slots[at])
+        at = bisect_right(slots, day(slots[at]), at, key=day)
+    days = [day(slot) or None for slot in starts or [0]]
+    found = tallies(db, chosen, prices, _day_number(starts, 0, len(days)))
+    return [Tally(tally[0], days[tally[1]], *tally[2:]) for tally in found]
 
 
 def _slots(db: Connection, chosen: Selection) -> list[int]:
@@ -157,14 +172,14 @@ def _slots(db: Connection, chosen: Selection) -> list[int]:
     query = f"SELECT DISTINCT slot FROM rollups WHERE session {AMONG} AND slot BETWEEN ? AND ?"
     ends = chosen.since_ms // SLOT_MS, chosen.until_ms // SLOT_MS
     used = {slot for (slot,) in db.execute(query, (*among(chosen.sessions), *ends))}
-    return sorted(used | {row.started_ms // SLOT_MS for row in chosen.sessions.values()})
+    return sorted(used | {max(row.started_ms, 0) // SLOT_MS for row in chosen.sessions.values()})
 
 
-def _first_slot(starts: list[int]) -> str:
-    """Return SQL that finds the first slot of a row's day, by halving."""
-    if not (half := len(starts) // 2):
-        return f"{starts[0]:d}"
-    earlier, later = _first_slot(starts[:half]), _first_slot(starts[half:])
+def _day_number(starts: list[int], first: int, stop: int) -> str:
+    """Return SQL that finds a row's day among those that start in these slots, by halving."""
+    if (half := (first + stop) // 2) == first:
+        return f"{first:d}"
+    earlier, later = _day_number(starts, first, half), _day_number(starts, half, stop)
     return f"CASE WHEN slot < {starts[half]:d} THEN {earlier} ELSE {later} END"
 
 

@@ -10,8 +10,9 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from provevi import clock
-from provevi.hub import team_board, team_queries
-from provevi.hub.team import Team
+from provevi.hub.team import board as team_board
+from provevi.hub.team import queries as team_queries
+from provevi.hub.team.opening import Team
 from provevi.model.roster import Roster
 from provevi.model.team import TeamChoices
 from provevi.model.views import Filters

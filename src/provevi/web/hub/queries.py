@@ -7,9 +7,9 @@ from typing import get_args
 from starlette.requests import Request
 from starlette.responses import Response
 
-from provevi.hub import team, team_board, team_queries, team_timeline
-from provevi.hub.team import Team
-from provevi.hub.team_queries import TeamGrouping
+from provevi.hub.team import board, opening, queries, timeline
+from provevi.hub.team.opening import Team
+from provevi.hub.team.queries import TeamGrouping
 from provevi.model.team import Timeline
 from provevi.model.views import Filters, Split
 from provevi.web import parameters
@@ -28,19 +28,19 @@ SESSIONS, USAGE, SEARCH = "the list of sessions", "usage", "a search"
 def opened(request: Request, what: str) -> AbstractContextManager[Team]:
     """Open the stores that the caller may read, or the one that `member` names. It is recorded."""
     members = rules.readable(request, what, request.query_params.get("member") or None)
-    return team.opened(request.state.hub, members)
+    return opening.opened(request.state.hub, members)
 
 
 def timeline_of(request: Request, since: str | None, limit: int | None) -> Timeline:
     hub, member, until = request.state.hub, request.state.member, request.query_params.get("to")
     with hub.store(member) as store:
-        return team_timeline.timeline(store, hub, member, since, until or None, limit)
+        return timeline.timeline(store, hub, member, since, until or None, limit)
 
 
 def sessions(request: Request) -> Response:
     parameters.allow(request, *FILTERS, "limit")
     with opened(request, SESSIONS) as found:
-        return as_json(team_queries.sessions(found, parameters.filters(request), _limit(request)))
+        return as_json(queries.sessions(found, parameters.filters(request), _limit(request)))
 
 
 def session(request: Request) -> Response:
@@ -49,7 +49,7 @@ def session(request: Request) -> Response:
     with opened(request, SESSIONS) as found:
         part, row = found.locate(Filters(session=request.path_params["session"]))
         rules.readable(request, f"session {row.name}", part.name)
-        return as_json(team_queries.show(part, row, content=content))
+        return as_json(queries.show(part, row, content=content))
 
 
 def usage(request: Request) -> Response:
@@ -58,7 +58,7 @@ def usage(request: Request) -> Response:
     split = parameters.optional(request, "split", get_args(Split))
     filters, budget = parameters.filters(request), parameters.amount(request, "budget")
     with opened(request, USAGE) as found:
-        report = team_queries.usage(found, filters, by, split=split, budget_usd=budget)
+        report = queries.usage(found, filters, by, split=split, budget_usd=budget)
     return as_report(request, report)
 
 
@@ -66,20 +66,20 @@ def search(request: Request) -> Response:
     parameters.allow(request, *parameters.QUERY, *FILTERS, "limit")
     query, limit = parameters.query(request), parameters.number(request, "limit", 20)
     with opened(request, SEARCH) as found:
-        return as_json(team_queries.search(found, query, parameters.filters(request), limit))
+        return as_json(queries.search(found, query, parameters.filters(request), limit))
 
 
 def objectives(request: Request) -> Response:
     parameters.allow(request, "member", "open", "limit")
     only_open = parameters.flag(request, "open")
     with opened(request, OBJECTIVES) as found:
-        return as_json(team_queries.objectives(found, only_open=only_open, limit=_limit(request)))
+        return as_json(queries.objectives(found, only_open=only_open, limit=_limit(request)))
 
 
 def members(request: Request) -> Response:
     parameters.allow(request, "member")
     with opened(request, BOARD) as found:
-        return as_json(team_board.board(found))
+        return as_json(board.board(found))
 
 
 def activity(request: Request) -> Response:

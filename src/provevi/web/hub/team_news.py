@@ -15,8 +15,9 @@ from starlette.responses import Response, StreamingResponse
 
 from provevi import clock
 from provevi.api import roster
-from provevi.hub import presence, team_timeline
+from provevi.hub import presence
 from provevi.hub.stores import Indexing
+from provevi.hub.team import timeline
 from provevi.model.roster import Changes
 from provevi.web.hub import queries, rules
 from provevi.web.news import QUIET_SECONDS
@@ -66,9 +67,7 @@ class _Member:
             return False, Changes(self._cursor, [])
         with hub.store(member) as store:
             changes = roster.changes(store, self._cursor)
-            states = {
-                (each.id, str(each.state)) for each in team_timeline.doings(store, hub, member)
-            }
+            states = {(each.id, str(each.state)) for each in timeline.doings(store, hub, member)}
         turned = {name for name, _ in states ^ self._states}
         is_news = bool(turned) or self._cursor not in ("", changes.cursor)
         self._seen, self._states, self._cursor = seen, states, changes.cursor

@@ -2,7 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
+from heapq import nsmallest
+from itertools import chain
 from typing import Literal, TypeVar
 
 from msgspec.structs import asdict
@@ -11,11 +14,12 @@ from provevi import database
 from provevi.api import objectives as own_objectives
 from provevi.api import searching
 from provevi.api.store import EVERYTHING
-from provevi.hub.team import Part, Team
+from provevi.hub.team.opening import Team
+from provevi.hub.team.part import Part, of_model
+from provevi.hub.team.running import Running, Share
+from provevi.index import objective_traces, totals
 from provevi.index import objectives as courses
-from provevi.index import roster, totals
 from provevi.index import usage as reports
-from provevi.index.objective_traces import Meter
 from provevi.index.search import Searched, find_among
 from provevi.index.selection import Selection, SessionRow
 from provevi.model.search import Query
@@ -47,23 +51,27 @@ def sessions(
 ) -> TeamSessions:
     """The newest come first: by their start, or else by their latest activity."""
     matching = _each_chosen(team, team.select(filters), Part.matching)
-    rows = [(part, row) for part, found in matching for row in found]
-    rows.sort(key=lambda each: -(each[1].last_ms if by_activity else each[1].started_ms))
+    total = sum(len(found) for _, found in matching)
+    rows = nsmallest(
+        total if limit is None else limit,
+        ((part, row) for part, found in matching for row in found),
+        key=lambda each: -(each[1].last_ms if by_activity else each[1].started_ms),
+    )
     shown = defaultdict[Part, dict[int, SessionRow]](dict)
-    for part, row in rows[:limit]:
+    for part, row in rows:
         shown[part][row.id] = row
     views = _each_chosen(
         team,
         {part: Selection(own, zone=team.zone) for part, own in shown.items()},
-        lambda part, chosen: totals.views(part.db, chosen.sessions, part.daily(chosen)),
+        lambda part, chosen: totals.views(part.db, chosen.sessions, part.tallies(chosen)),
     )
     found = {
         (part, session): TeamSession(**asdict(view), member=part.name)
         for part, own in views
         for session, view in zip(shown[part], own, strict=True)
     }
-    listed = [found[key] for part, row in rows[:limit] if (key := (part, row.id)) in found]
-    return TeamSessions([*listed], len(rows), team.left_out)
+    listed = [found[key] for part, row in rows if (key := (part, row.id)) in found]
+    return TeamSessions([*listed], total, team.left_out)
 
 
 def show(part: Part, row: SessionRow, *, content: bool = False) -> TeamSessionTree:
@@ -82,19 +90,28 @@ def usage(
 ) -> TeamUsage:
     groups = reports.Groups(by, split)
 
-    def add(part: Part, chosen: Selection) -> None:
+    def share(part: Part, chosen: Selection) -> Share:
         """All is read before any is added, so a store that fails adds nothing."""
-        found = part.by_thread(chosen) if by == "subagent" else part.daily(chosen)
+        found = part.by_thread(chosen) if by == "subagent" else part.by_day(chosen)
         if by == "subagent":
-            groups.label(reports.subagents(part.db, found), part.name)
+            threads = of_model(chain.from_iterable(found.values()), chosen.model)
+            groups.label(reports.subagents(part.db, threads), part.name)
         elif by == "tool":
             reports.check_tool_filters(chosen.model)
-            groups.add_tools(part.memo.sums("tool", chosen, partial(reports.tool_tallies, part.db)))
-        groups.add(chosen.sessions, found, part.name)
+            tools = part.memo.sums("tool", chosen, partial(reports.tool_tallies, part.db))
+            groups.add_tools(chain.from_iterable(tools.values()))
+        groups.label_sessions(chosen.sessions, part.name)
+        return Share(chosen, found)
 
-    _each_chosen(team, team.select(filters, erased_too=True), add)
-    rows = [TeamRow(**asdict(row), member=member) for (member, _), row in groups.rows().items()]
-    report = groups.report([*rows], team.prices, team.zone)
+    shares = _each_chosen(team, team.select(filters, erased_too=True), share)
+    places = {member.name: place for place, member in enumerate(team.members)}
+    question = by, split, filters, *places
+    # Members who look at their own would push out the sums that are dear to make.
+    with team.memory.running(question) if len(places) > 1 else nullcontext(Running()) as running:
+        running.fill(groups, {part.name: own for part, own in shares})
+        found = sorted(groups.rows().items(), key=lambda each: places.get(each[0][0] or "", -1))
+        rows = [TeamRow(**asdict(row), member=member) for (member, _), row in found]
+        report = groups.report([*rows], team.prices, team.zone)
     report.budget = None if budget_usd is None else Budget.of(budget_usd, report.totals)
     return TeamUsage(**asdict(report), left_out=team.left_out)
 
@@ -124,19 +141,12 @@ def search(team: Team, query: Query, filters: Filters = EVERYTHING, limit: int =
 
 
 def choices(team: Team, members: list[str]) -> TeamChoices:
-    def models(part: Part) -> set[str]:
-        everything = part.select(EVERYTHING, erased_too=True)
-        found = part.memo.sums(
-            "model", everything, lambda own: roster.called(part.db, own.sessions)
-        )
-        return {each.model for each in found}
-
-    found = team.each(lambda part: (part.rows(), models(part)))
-    rows = [row for _, (own, _) in found for row in own]
+    found = [each for _, own in team.each(lambda part: part.memo.outlines) for each in own.values()]
+    rows = [each.row for each in found if each.visible]
     return TeamChoices(
         sorted({row.agent for row in rows}),
-        sorted({row.project for row in rows if row.project}),
-        sorted({model for _, (_, own) in found for model in own}),
+        sorted(filter(None, {row.project for row in rows})),
+        sorted({model for models in {each.models for each in found} for model in models}),
         members,
     )
 
@@ -154,13 +164,14 @@ def objectives(team: Team, *, only_open: bool = False, limit: int | None = None)
     for part, course in ranked[:limit]:
         shown[part].append(course)
 
-    def summed(part: Part) -> list[TeamObjective]:
-        if part not in shown:
-            return []
-        own = own_objectives.summed(Meter(part.db, team.prices, part.memo.outlines), shown[part])
-        return [TeamObjective(**asdict(each), member=part.name) for each in own]
+    def summed(part: Part, course: courses.Course) -> TeamObjective:
+        chosen = objective_traces.selections(part.memo.outlines, course.periods)
+        tallies = (part.tallies(each._replace(zone=team.zone)) for each in chosen)
+        own = own_objectives.summed(course, chain.from_iterable(tallies))
+        return TeamObjective(**asdict(own), member=part.name)
 
-    found = {(part, each.id): each for part, own in team.each(summed) for each in own}
+    answers = team.each(lambda part: [summed(part, course) for course in shown[part]])
+    found = {(part, each.id): each for part, own in answers for each in own}
     listed = [found[key] for part, course in ranked[:limit] if (key := (part, course.id)) in found]
     return TeamObjectives([*listed], len(ranked), team.left_out)
 

@@ -1,12 +1,9 @@
 """Several members' stores, open for one question. No member's fault stops the others' answer."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from datetime import date
-from functools import cached_property, partial
 from typing import TypeVar
-from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
@@ -16,11 +13,10 @@ from provevi.database import DAMAGE
 from provevi.errors import NotFound, TooLarge, Unavailable, WrongCall
 from provevi.hub.hub import Hub
 from provevi.hub.stores import CATCH_UP_ENTRIES, Indexing, MemberStore
-from provevi.index import selection, totals, usage
+from provevi.hub.team import memory
+from provevi.hub.team.part import Part
 from provevi.index.index import Position
-from provevi.index.memo import Memo
 from provevi.index.selection import Selection, SessionRow
-from provevi.index.totals import Tally
 from provevi.model.hub import Member
 from provevi.model.team import LeftOut
 from provevi.model.views import Filters
@@ -33,61 +29,6 @@ MOST_CANDIDATES = 8
 
 log = logging.getLogger("provevi.hub")
 
-_MEMOS = WeakKeyDictionary[Hub, dict[int, Memo]]()
-
-
-class Part:
-    """One member's store, in one snapshot."""
-
-    def __init__(self, team: "Team", member: Member, store: Store, position: Position) -> None:
-        self._team, self.member, self.name, self._position = team, member, member.name, position
-        self.store, self.db = store, store.index.db
-        self._last: tuple[Selection, list[Tally]] | None = None
-
-    def rows(self, *, erased_too: bool = False) -> list[SessionRow]:
-        """As `selection.session_rows`."""
-        return [each.row for each in self.memo.outlines if erased_too or each.visible]
-
-    def select(self, filters: Filters, *, erased_too: bool = False) -> Selection:
-        rows = self.rows(erased_too=erased_too)
-        return selection.select_among(self.db, rows, filters, self._team.zone)
-
-    def daily(self, chosen: Selection) -> list[Tally]:
-        if not self._last or self._last[0] != chosen:  # A page groups the same in several ways.
-            read = partial(usage.daily_tallies, self.db, prices=self._team.prices)
-            self._last = chosen, self._tallies("day", chosen, read)
-        return self._last[1]
-
-    def by_thread(self, chosen: Selection) -> list[Tally]:
-        read = partial(totals.tallies, self.db, prices=self._team.prices, key="thread")
-        return self._tallies("thread", chosen, read)
-
-    def matching(self, chosen: Selection) -> list[SessionRow]:
-        """As `totals.matching`."""
-        if not chosen.since_ms and not chosen.model:
-            return list(chosen.sessions.values())
-        active = {tally.session for tally in self.daily(chosen)}
-        return [row for row in chosen.sessions.values() if row.id in active]
-
-    @cached_property
-    def memo(self) -> Memo:
-        team, index = self._team, self.store.index
-        memos = _MEMOS.setdefault(team.hub, {})
-        # What has no date has today's price.
-        terms, position = (team.prices, team.zone, date.today(), self.name), self._position
-        if not (memo := memos.get(self.member.id)) or not memo.holds_for(position, terms):
-            memo = memos[self.member.id] = Memo(index, position, terms, memo)
-        return memo
-
-    def _tallies(
-        self, name: str, chosen: Selection, read: Callable[[Selection], Iterable[Tally]]
-    ) -> list[Tally]:
-        def own(part: Selection) -> list[Tally]:
-            return [tally._replace(member=self.name) for tally in read(part)]
-
-        found = self.memo.sums(name, chosen, own)
-        return [tally for tally in found if tally.model == chosen.model] if chosen.model else found
-
 
 class Team:
     def __init__(self, hub: Hub, members: Sequence[Member], held: ExitStack) -> None:
@@ -96,9 +37,11 @@ class Team:
         self.zone = settings.usage.zone()
         self.parts: list[Part] = []
         self._left_out: dict[str, str] = {}
-        self._selected: dict[tuple[Filters, bool], list[tuple[Part, Selection]]] = {}
+        self._selected: dict[tuple[Filters, bool], dict[Part, Selection]] = {}
         self._allowance = CATCH_UP_ENTRIES
         self._damaged: set[Store] = set()
+        self.memory = memory.of(hub)
+        self._memos = self.memory.memos()
         self._snapshot = held.enter_context(hub.registry.reading())
         held.enter_context(database.reading(self._snapshot))
         for member in members:
@@ -124,12 +67,14 @@ class Team:
         owner, row = self.locate(filters, erased_too) if filters.session else (None, None)
         others = replace(filters, session=None)
         if (key := (others, erased_too)) not in self._selected:
-            self._selected[key] = self.each(lambda part: part.select(others, erased_too=erased_too))
-        found = [each for each in self._selected[key] if each[0].name not in self._left_out]
+            found = self.each(lambda part: part.select(others, erased_too=erased_too))
+            self._selected[key] = {
+                part: found[0][1]._replace(sessions=chosen.sessions) for part, chosen in found
+            }
         return {
-            part: found[0][1]._replace(sessions={row.id: row} if row else chosen.sessions)
-            for part, chosen in found
-            if owner in (None, part)
+            part: chosen._replace(sessions={row.id: row}) if row else chosen
+            for part, chosen in self._selected[key].items()
+            if owner in (None, part) and part.name not in self._left_out
         }
 
     def locate(self, filters: Filters, erased_too: bool = False) -> tuple[Part, SessionRow]:
@@ -167,7 +112,9 @@ class Team:
             store = own.enter_context(self.hub.store(member))
             own.callback(self._mend, store)
             position = self._view_if_fresh(store, own) or self._catch_up(member, store, own)
-            self.parts.append(Part(self, member, store, position))
+            earlier = self._memos.get(member.id)
+            part = Part(member, store, position, self.prices, self.zone, self.memory, earlier)
+            self.parts.append(part)
             held.push(own.pop_all())
 
     def _view_if_fresh(self, store: MemberStore, held: ExitStack) -> Position | None:

@@ -6,8 +6,9 @@ from msgspec.structs import asdict
 
 from provevi.api import objectives
 from provevi.api.store import Store, query
-from provevi.hub import presence, team_board
+from provevi.hub import presence
 from provevi.hub.hub import Hub
+from provevi.hub.team import board
 from provevi.index import selection, stretches, totals
 from provevi.index.selection import FOREVER_MS, SessionRow, to_time
 from provevi.index.totals import Sum
@@ -64,4 +65,4 @@ def timeline(
 
 @query
 def doings(store: Store, hub: Hub, member: Member) -> list[Doing]:
-    return team_board.doings(store, presence.reports(hub, member).get(member.id, {}))
+    return board.doings(store, presence.reports(hub, member).get(member.id, {}))

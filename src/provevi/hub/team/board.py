@@ -6,7 +6,8 @@ from provevi import clock
 from provevi.api.store import Store
 from provevi.hub import mirror_flags, presence
 from provevi.hub.presence import URGENCY, Report
-from provevi.hub.team import Part, Team
+from provevi.hub.team.opening import Team
+from provevi.hub.team.part import Part
 from provevi.index import live, objectives, selection
 from provevi.index.selection import SessionRow, to_time
 from provevi.index.totals import Sum
@@ -22,7 +23,7 @@ def board(team: Team) -> Board:
 
     def stand(part: Part) -> Standing:
         chosen, spent = part.select(today, erased_too=True), Sum()
-        spent.add_all(part.daily(chosen))
+        spent.add_all(part.tallies(chosen))
         courses = [each for each in objectives.load(part.db).values() if each.is_open]
         courses.sort(key=lambda each: -each.periods[-1].since_ms)
         standing = Standing(
@@ -35,6 +36,7 @@ def board(team: Team) -> Board:
             today=Totals(**spent.fields()),
             flags=flags(part.store),
         )
+        spent.sessions = {(part.name, session) for _, session in spent.sessions}
         whole.merge(spent)
         return standing
 

@@ -1,0 +1,1 @@
+"""Answers for a team: those of its members' stores, put together."""
