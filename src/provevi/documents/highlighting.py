@@ -1,13 +1,13 @@
 """Colour code. A lexer is regular expressions, so it gets only short input, and little time."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from itertools import groupby, pairwise
-from operator import itemgetter
+from html import escape
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 if TYPE_CHECKING:
     from pygments.lexer import Lexer
@@ -67,7 +67,7 @@ def language_of(path: str) -> str:
 
 
 def block(text: str, language: str) -> Markup:
-    return markup(list(_tokens(text, language)))
+    return markup(_tokens(text, language))
 
 
 def by_line(text: str, language: str) -> list[list[Token]]:
@@ -79,7 +79,7 @@ def by_line(text: str, language: str) -> list[list[Token]]:
     return lines
 
 
-def markup(tokens: Sequence[Token], marks: Sequence[tuple[int, int]] = ()) -> Markup:
+def markup(tokens: Iterable[Token], marks: Sequence[tuple[int, int]] = ()) -> Markup:
     """`marks` are stretches of the text to set off as changed."""
     if not marks:
         return Markup("".join(_span(*token) for token in tokens))
@@ -96,31 +96,35 @@ def markup(tokens: Sequence[Token], marks: Sequence[tuple[int, int]] = ()) -> Ma
 
 
 def _span(classes: str, text: str) -> str:
-    return f'<span class="{classes}">{escape(text)}</span>' if classes and text else escape(text)
+    text = escape(text, quote=False)
+    return f'<span class="{classes}">{text}</span>' if classes and text else text
 
 
 def _tokens(text: str, language: str) -> Iterator[Token]:
-    """Neighbours of one class come as one."""
-    for style, run in groupby(_lexed(text, language), itemgetter(0)):
-        yield style, "".join(map(itemgetter(1), run))
-
-
-def _lexed(text: str, language: str) -> Iterator[Token]:
-    """Together they are the text, whatever the lexer makes of it."""
-    done, start = 0, text[:MOST_CHARACTERS]
-    name = _LANGUAGES.get(language.lower())
-    if name and max(map(len, start.split("\n"))) <= LONGEST_LINE:
-        found = _lexer(name).get_tokens_unprocessed(start + "\n")
-        # The thread's own clock costs a system call, and can't be ahead of the wall's.
-        soonest, deadline = time.monotonic() + MOST_SECONDS, time.thread_time() + MOST_SECONDS
-        for _, kind, piece in found:
-            piece = piece[: len(start) - done]
-            is_late = time.monotonic() > soonest and time.thread_time() > deadline
-            if is_late or not text.startswith(piece, done):
-                break
-            yield _style(kind), piece
-            done += len(piece)
+    """Each is a slice of the text, and together they are all of it, whatever the lexer says."""
+    done, style = 0, ""
+    for at, next_style in _changes(text[:MOST_CHARACTERS], language):
+        if at > done:
+            yield style, text[done:at]
+        done, style = at, next_style
     yield "", text[done:]
+
+
+def _changes(text: str, language: str) -> Iterator[tuple[int, str]]:
+    """Yield each place where the class changes, and last the place where colouring ends."""
+    name = _LANGUAGES.get(language.lower())
+    if not name or max(map(len, text.split("\n"))) > LONGEST_LINE:
+        return
+    found, at, style = _lexer(name).get_tokens_unprocessed(text + "\n"), 0, ""
+    # The thread's own clock costs a system call, and can't be ahead of the wall's.
+    soonest, deadline = time.monotonic() + MOST_SECONDS, time.thread_time() + MOST_SECONDS
+    for _, kind, piece in found:
+        if at >= len(text) or (time.monotonic() > soonest and time.thread_time() > deadline):
+            break
+        if _style(kind) != style:
+            yield at, (style := _style(kind))
+        at += len(piece)
+    yield min(at, len(text)), ""
 
 
 @cache
