@@ -11,7 +11,7 @@ from provevi import config, database
 from provevi.capture import intake
 from provevi.errors import ProveviError, WrongCall
 from provevi.home import Home
-from provevi.index import live, locality, selection, totals
+from provevi.index import locality, selection
 from provevi.index.index import Index
 from provevi.index.selection import Selection, SessionRow
 from provevi.ledger.ledger import Ledger
@@ -25,11 +25,11 @@ from provevi.model.views import (
     Split,
     UsageReport,
 )
-from provevi.pricing.prices import Prices
 
 if TYPE_CHECKING:
     from provevi.export.content import ContentMode
     from provevi.index.tree import Content
+    from provevi.pricing.prices import Prices
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -137,6 +137,8 @@ class Store:
 
     @query
     def sessions(self, filters: Filters = EVERYTHING, limit: int | None = None) -> SessionList:
+        from provevi.index import totals
+
         if limit is not None and limit < 0:
             raise WrongCall("A limit can't be negative.")
         return totals.list_sessions(self.index.db, self.select(filters), self.prices(), limit)
@@ -167,6 +169,8 @@ class Store:
 
     @query
     def live_sessions(self) -> list[LiveSession]:
+        from provevi.index import live
+
         rows = sorted(selection.session_rows(self.index.db), key=lambda row: -row.last_ms)
         return [
             LiveSession(
@@ -193,11 +197,13 @@ class Store:
     def zone(self) -> tzinfo | None:
         return config.load(self.home.config).usage.zone()
 
-    def prices(self) -> Prices:
+    def prices(self) -> "Prices":
+        from provevi.pricing.prices import Prices
+
         return Prices(config.load(self.home.config).prices, self.home.prices)
 
-    def _tree(self, row: SessionRow, prices: Prices, content: "Content") -> SessionTree:
-        from provevi.index import tree
+    def _tree(self, row: SessionRow, prices: "Prices", content: "Content") -> SessionTree:
+        from provevi.index import live, totals, tree
 
         db = self.index.db
         (session,) = totals.list_sessions(db, Selection({row.id: row}), prices).sessions

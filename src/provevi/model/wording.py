@@ -5,19 +5,17 @@ from datetime import UTC, datetime
 
 UNKNOWN = "–"
 
-_COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_COLOURS = r"\x1b\[[0-9;?]*[A-Za-z]"  # These two are compiled on first use, for a quick start.
 # Control codes other than tabs and line ends, and the marks that reorder text on the screen.
-_INVISIBLE = re.compile(
-    "[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
-)
+_INVISIBLE = "[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
 def without_colours(text: str) -> str:
-    return _COLOURS.sub("", text) if "\x1b" in text else text
+    return re.sub(_COLOURS, "", text) if "\x1b" in text else text
 
 
 def mark_invisible(text: str) -> str:
-    return _INVISIBLE.sub("\ufffd", text)
+    return re.sub(_INVISIBLE, "\ufffd", text)
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
