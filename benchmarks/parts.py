@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from types import SimpleNamespace
 
-from benchmarks import hooks, hub, pages, questions, receiving, sending, server, store
+from benchmarks import hooks, hub, live_session, pages, questions, receiving, sending, server, store
 from benchmarks.subjects import ENVIRONMENT, SUBJECTS
 from tests.live import sandbox
 
@@ -49,6 +49,8 @@ PARTS = {
     "big-rollout": Part(store.measure_import, is_ours, history="rollout"),
     "commands": Part(store.measure_commands, lambda subject: subject.refresh or subject.usage),
     "server": Part(server.measure, lambda subject: subject.server),
+    "bodies": Part(live_session.measure_bodies, is_ours, history=None),
+    "long-session": Part(live_session.measure_long, is_ours, history=None),
     "receive": Part(receiving.measure, takes_spans, history=None, runs=3),
     "backfill": Part(sending.measure_backfill, is_ours, runs=3),
     "events": Part(store.measure_event_log, lambda subject: subject.event_log, None, runs=5),

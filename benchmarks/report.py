@@ -53,16 +53,33 @@ ROWS = [
 
 RATES = {"spans_per_s", "omit_rate", "redact_rate"}  # Of these, more is better.
 
+_HTTP_SEARCH = "server", "http_common_ms"
+
 # With a peer, the limit is for the peer's figure divided by provevi's. Without, for provevi's.
+# A peer comes with the name of its figure, if that is another.
 TARGETS = [
-    ("`PreToolUse` p50, times faster than agent-pd", "hooks", "pre_p50_ms", "agent-pd", 4),
-    ("Codex: `PreToolUse` p50, times faster", "codex-hooks", "pre_p50_ms", "agent-pd", 4),
-    ("Import, times faster than keeping all", "import", "wall_s", "agentsview-keep-all", 2),
-    ("Codex: import, times faster", "codex-import", "wall_s", "agentsview-keep-all", 2),
+    ("`PreToolUse` p50, times faster than agent-pd", "hooks", "pre_p50_ms", "agent-pd", 5),
+    ("… p99", "hooks", "pre_p99_ms", "agent-pd", 2),
+    ("… p99 during an import", "busy-hooks", "pre_p99_ms", "agent-pd", 2),
+    ("100 KB `PostToolUse` p50, times faster", "hooks", "post_p50_ms", "agent-pd", 5),
+    ("… p99", "hooks", "post_p99_ms", "agent-pd", 2),
+    ("… p99 during an import", "busy-hooks", "post_p99_ms", "agent-pd", 2),
+    ("Codex: `PreToolUse` p50, times faster", "codex-hooks", "pre_p50_ms", "agent-pd", 5),
+    ("Import, times faster than agentsview", "import", "wall_s", "agentsview", 2),
+    ("Codex: import, times faster", "codex-import", "wall_s", "agentsview", 2),
     ("Store, times smaller than keeping all", "import", "store_mb", "agentsview-keep-all", 2),
     ("Codex: store, times smaller", "codex-import", "store_mb", "agentsview-keep-all", 2),
     ("Import, peak memory (MB)", "import", "peak_mb", None, 500),
     ("Import of one big rollout, peak memory (MB)", "big-rollout", "peak_mb", None, 500),
+    ("Import with nothing new, times faster", "commands", "nothing_new_ms", "agentsview", 1),
+    ("Usage report, times faster", "commands", "usage_ms", "agentsview", 2),
+    ("Search command, rare word, times faster", "server", "command_rare_ms", "agentsview", 1.5),
+    ("… common word", "server", "command_common_ms", "agentsview", 1.5),
+    ("HTTP search, times faster than claude-code-log", *_HTTP_SEARCH, "claude-code-log", 1),
+    ("… than agentsview's scan", *_HTTP_SEARCH, "agentsview scan_common_ms", 5),
+    ("Appended line to search hit, times faster", "server", "live_ms", "agentsview", 5),
+    ("Idle recorder, times less memory", "server", "idle_mb", "agentsview", 2),
+    ("Idle recorder, CPU (%)", "server", "idle_cpu_percent", None, 0.1),
     ("Receiving spans, times faster than Phoenix", "receive", "wall_s", "phoenix", 20),
     ("Verifying events, times faster than aileron", "events", "verify_us", "aileron", 3),
     ("Appending events, times as fast as witness-log", "events", "append_us", "witness-log", 1),
@@ -83,6 +100,8 @@ CHECKS = [
     ("Totals of the big rollout equal the generator's", "big-rollout", "exact", True),
     ("The command finds every planted word", "server", "command_missed", []),
     ("The API finds every planted word", "server", "http_missed", []),
+    ("Every request body is in the ledger, once", "bodies", "all_recorded", True),
+    ("The long session's calls are each counted once", "long-session", "exact", True),
     ("Each question gets its right answer", "questions", "wrong", []),
     ("The hub's totals equal the members'", "hub", "exact", True),
 ]
@@ -107,7 +126,8 @@ def targets(results):
         value = figure(results, part, OURS, name)
         sign, holds = ("≥", operator.ge) if peer or name in RATES else ("<", operator.lt)
         if peer:
-            theirs = figure(results, part, peer, name)
+            peer, _, their_name = peer.partition(" ")
+            theirs = figure(results, part, peer, their_name or name)
             value = theirs / value if value and theirs else None
         if value is not None:
             met = holds(value, limit)
