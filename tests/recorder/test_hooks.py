@@ -3,8 +3,10 @@
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -206,3 +208,12 @@ def test_the_recorder_gives_way_to_a_newer_version_and_not_to_an_older(store, ru
     recording.start(store.home)
     fire(store.home, tool(2))
     assert (feed.totals(store).tool_calls, daemon.find(store.home)) == (2, replaced)
+
+
+def test_clients_that_stall_hold_up_no_other(store, running, monkeypatch):
+    monkeypatch.chdir(store.home.path)
+    with ExitStack() as stalled:
+        for _ in range(5):
+            stalled.enter_context(socket.socket(socket.AF_UNIX)).connect(store.home.socket.name)
+        assert daemon.answers(store.home)
+    assert daemon.answers(store.home)

@@ -20,6 +20,7 @@ from provevi.recorder.logs import log
 
 CLIENT_SECONDS = 5
 HEAD_BYTES = 8192
+KEPT_THREADS = 2
 
 
 class HookServer:
@@ -33,15 +34,31 @@ class HookServer:
         # Other connections do that, off the agent's path.
         self._ledger.db.execute("PRAGMA wal_autocheckpoint = 0").fetchall()
         self._turn = threading.Lock()
+        self._waiting: set[int] = set()  # The threads that are free for the next hook.
 
     def run(self) -> None:
-        while True:
+        """Each hook has a thread to itself. Two are kept, as a new one has to make its codecs."""
+        while len(self._waiting) < KEPT_THREADS:
             try:
-                connection, _ = self._socket.accept()
-                threading.Thread(target=self._answer, args=[connection], daemon=True).start()
-            except (OSError, RuntimeError):
+                connection = self._accept()
+            except OSError:
                 log.exception("Can't accept a hook")
                 time.sleep(1)
+                continue
+            if not self._waiting:
+                with suppress(RuntimeError):  # Then the next hook waits for this one.
+                    threading.Thread(target=self.run, daemon=True).start()
+            try:
+                self._answer(connection)
+            except Exception:
+                log.exception("Can't answer a hook")
+
+    def _accept(self) -> socket.socket:
+        self._waiting.add(own := threading.get_ident())
+        try:
+            return self._socket.accept()[0]
+        finally:
+            self._waiting.remove(own)
 
     def _answer(self, connection: socket.socket) -> None:
         with connection, suppress(OSError):
