@@ -88,7 +88,7 @@ def test_any_interleaving_and_a_rebuild_give_the_same(expected, tmp_path_factory
 
 
 def test_batches_of_one_entry_give_the_same(expected, store, monkeypatch):
-    monkeypatch.setattr("provevi.ledger.ledger.PAGE_BYTES", 1)
+    monkeypatch.setattr("provevi.ledger.reading.PAGE_BYTES", 1)
     importing.reindex(store)
     assert answers(store) == expected
 

@@ -161,7 +161,7 @@ def test_locks_hold_between_replicas_and_go_with_their_holder(store, distant, li
 
 
 def test_a_reader_keeps_its_blocks_while_another_packs(store, distant, monkeypatch):
-    monkeypatch.setattr("provevi.ledger.ledger.PAGE_BYTES", 1)
+    monkeypatch.setattr("provevi.ledger.reading.PAGE_BYTES", 1)
     for number in range(3):
         with store.ledger.writing():
             store.ledger.append(bytes(16), blocks.seal([b"%d" % number]))
@@ -201,6 +201,7 @@ def test_round_trips_dont_grow_with_a_batch(local, distant, lines, tmp_path):
         rig.sync(local, relay)
         start = lines["database"].round_trips
         mirror.take(distant, relay.batches.pop())
+        mirror.finish(distant)
         assert not relay.batches
         return lines["database"].round_trips - start
 
@@ -209,7 +210,7 @@ def test_round_trips_dont_grow_with_a_batch(local, distant, lines, tmp_path):
         rig.share(local, relay)
         round_trips(1)
         few, many, more = round_trips(1), round_trips(50), round_trips(100)
-    assert few <= 70
+    assert few <= 45
     assert more <= many + 5 <= 100  # Many rows go by COPY.
 
 

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 import pytest
 
 from provevi import locks
-from provevi.database.postgres import Bucket, Cluster, pool
+from provevi.database.postgres import Bucket, Cluster, link
 from provevi.errors import Unavailable, WrongCall
 from provevi.hub import erasing, jobs, worker
 from provevi.hub.hub import Hub
@@ -102,10 +102,11 @@ def test_a_listener_comes_back_after_an_outage_and_says_that_it_missed_news(hubs
         lines["database"].cut()
         lines["database"].state = "up"
         eventually(lambda: news[1:])
-        cursor = worker.perform(one, (jobs.log_accesses, member, ())).cursor
-        eventually(lambda: news[2:])
+        one.tell(member, "1.0")
+        one.tell(member, "2.0")
+        eventually(lambda: (member.id, "2.0") in news)
 
-    assert news == ["gap", "gap", (member.id, cursor)]
+    assert news[:2] == ["gap", "gap"] and news[-1] == (member.id, "2.0")
 
 
 @pytest.mark.parametrize("state", ["cut", "stalled"])
@@ -135,7 +136,7 @@ def test_without_the_database_all_get_503_and_then_it_recovers(replicas, lines, 
 
 
 def test_a_silent_database_ends_a_statement_but_a_slow_one_does_not(lines, bucket, monkeypatch):
-    monkeypatch.setattr(pool, "SILENCE_SECONDS", 0.05)
+    monkeypatch.setattr(link, "SILENCE_SECONDS", 0.05)
     url = f"{lines['database'].url}?connect_timeout=2"
     with closing(Cluster(url, bucket, bytes(32))) as cluster:
         assert cluster.connect("public").execute("SELECT 7 FROM pg_sleep(0.4)").get == 7

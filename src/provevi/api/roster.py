@@ -2,6 +2,7 @@
 
 from provevi.api.store import EVERYTHING, Store, query
 from provevi.index import live, roster, selection, totals
+from provevi.index.index import Position
 from provevi.index.selection import Selection
 from provevi.model.roster import Changes, Choices, Roster
 from provevi.model.views import Filters, UsageReport
@@ -51,9 +52,9 @@ def choices(store: Store) -> Choices:
     )
 
 
-def cursor(store: Store) -> str:
+def cursor(store: Store, known: Position | None = None) -> str:
     """Mark how far the index is, without bringing it up to date."""
-    if position := store.index.position():
+    if position := known or store.index.position():
         return f"{position.watermark}.{position.last_erasure or 0}"
     return f"-1.{store.ledger.last_erasure() or 0}"
 

@@ -85,6 +85,7 @@ class Crew:
             self._hub.behind.add(member.id)
         if outcome.error:
             raise outcome.error
+        self._hub.tell(member, outcome.cursor or "")
         self._changed(member, outcome.cursor or "")
         return outcome.value
 

@@ -1,19 +1,19 @@
 """A hub's folder: its registry, and one ordinary store for each member."""
 
 import hashlib
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from provevi.errors import Unavailable
 from provevi.home import Home, random_key
 from provevi.hub import accesses, moving_marks, presence
 from provevi.hub.members import Members
 from provevi.hub.registry import Registry, local
 from provevi.hub.settings import Settings
 from provevi.hub.stores import MemberStore, Pool
+from provevi.hub.telling import Teller
 from provevi.model.hub import Accesses, Member
 
 if TYPE_CHECKING:
@@ -66,7 +66,8 @@ class Hub:
         self.members = Members(self.registry)
         self._pool, self._waits = Pool(), waits
         self.behind = set[int]()  # The members whose index this process has found far behind.
-        self._told: dict[int, str] = {}
+        self._teller = Teller(cluster.notify) if cluster else None
+        self._stored = set[int]()
 
     def __enter__(self) -> Self:
         return self
@@ -75,6 +76,8 @@ class Hub:
         self.close()
 
     def close(self) -> None:
+        if self._teller:
+            self._teller.close()
         self._pool.close()
         self.registry.close()
 
@@ -86,6 +89,14 @@ class Hub:
             member.id,
             lambda: MemberStore(self.home_of(member), self.settings, reports, self._waits, ask),
         )
+
+    def with_stores(self, members: Sequence[Member]) -> list[Member]:
+        """The others have no record yet. A cluster takes too long to make theirs for a question."""
+        if not self.cluster:
+            return list(members)
+        unknown = (each.id for each in members if each.id not in self._stored)
+        self._stored.update(each for each in unknown if self.cluster.has(f"member_{each}"))
+        return [member for member in members if member.id in self._stored]
 
     def home_of(self, member: Member) -> Home:
         folder = folder_of(self.folder, member)
@@ -106,10 +117,8 @@ class Hub:
 
     def tell(self, member: Member, cursor: str) -> None:
         """Let every replica know how far the member's index is."""
-        if self.cluster and self._told.get(member.id) != cursor:
-            with suppress(Unavailable):  # Those who listen have noticed the outage too.
-                self.cluster.notify(f"{member.id} {cursor}")
-                self._told[member.id] = cursor
+        if self._teller:
+            self._teller.tell(member.id, cursor)
 
     def listening(
         self, moved: Callable[[int, str], None], missed: Callable[[], None]
@@ -117,8 +126,9 @@ class Hub:
         """Hear what any replica tells, on another thread. After a gap, `missed` is called."""
 
         def heard(news: str) -> None:
-            member, _, cursor = news.partition(" ")
-            moved(int(member), cursor)
+            for line in news.splitlines():
+                member, _, cursor = line.partition(" ")
+                moved(int(member), cursor)
 
         return self.cluster.listening(heard, missed) if self.cluster else nullcontext()
 

@@ -17,6 +17,7 @@ from provevi.home import write_private
 from provevi.hub import accesses, erasing, mirror
 from provevi.hub.hub import Hub
 from provevi.hub.stores import Indexing, MemberStore
+from provevi.index.index import Position
 from provevi.ledger import packing
 from provevi.model.erasure import ErasureReport
 from provevi.model.hub import ErasureOrder, Member, PruningOrder
@@ -29,6 +30,7 @@ QUIET_MS = 50_000  # A little under the time between two rounds of housekeeping.
 class Answer(NamedTuple):
     body: bytes
     is_final: bool  # If not, it may be given only after `finish`, which can take minutes.
+    position: Position | None = None  # The index's, if the job knows it.
 
 
 class _Tidied(Struct):
@@ -44,7 +46,9 @@ def sync_state(hub: Hub, member: Member, store: MemberStore) -> Answer:
 
 def sync_entries(hub: Hub, member: Member, store: MemberStore, body: bytes) -> Answer:
     store.check_indexed()
-    return Answer(mirror.take(store, body, scrubs=False), not store.home.unscrubbed.exists())
+    held = mirror.take(store, body)
+    position = mirror.finish(store, scrubs=False)
+    return Answer(held, position is not None, position)
 
 
 def finish(hub: Hub, member: Member, store: Store) -> None:

@@ -15,6 +15,7 @@ from provevi.hub.mirror_bodies import Bodies
 from provevi.hub.mirror_chains import Chains
 from provevi.hub.mirror_erasing import carry_out
 from provevi.hub.mirror_logs import extend
+from provevi.index.index import Position
 from provevi.ledger import erasing, header
 from provevi.ledger.note import Verifier
 from provevi.model.evidence import Verification
@@ -26,17 +27,16 @@ TURN_SECONDS = 5
 
 def state(store: Store, *, scrubs: bool = True) -> bytes:
     """Return a `State`, as JSON. Unless it `scrubs`, an unfinished erasure is the caller's job."""
-    finish(
-        store, scrubs=scrubs
-    )  # A machine that lost an answer takes all that this shows to be done.
+    # A machine that lost an answer takes all that this shows to be done.
+    finish(store, scrubs=scrubs)
     with database.reading(store.ledger.db):
         held = mirror_machines.all_held(store.ledger)
     cosigner = mirror_machines.cosigning_key(store.ledger).cosigner
     return msgspec.json.encode(State(cosigner.text, held))
 
 
-def take(store: Store, body: bytes, *, scrubs: bool = True) -> bytes:
-    """Store and index one batch, or none of it, and return a `Held`, as JSON.
+def take(store: Store, body: bytes) -> bytes:
+    """Store one batch, or none of it, and return a `Held` as JSON, to be given after `finish`.
 
     It raises `WrongCall`, `TooLarge` or `Conflict`, and `database.Busy` if it may work later.
     The machine's signature covers the batch, so the hub's housekeeping signs and packs it.
@@ -50,7 +50,6 @@ def take(store: Store, body: bytes, *, scrubs: bool = True) -> bytes:
         with store.ledger.writing():
             mirror_flags.keep(store.ledger, found)
         raise
-    finish(store, scrubs=scrubs)
     return msgspec.json.encode(held)
 
 
@@ -90,15 +89,17 @@ def _transaction(store: Store, amends: bool) -> Iterator[None]:
             yield
 
 
-def finish(store: Store, *, scrubs: bool = True) -> None:
+def finish(store: Store, *, scrubs: bool = True) -> Position | None:
+    """Return how far the index is then, or None if an erasure is in the way."""
     if store.home.unscrubbed.exists():
         if not scrubs:
-            return
+            return None
         try:
             plan.finish_interrupted(store)
         except ProveviError as error:
             raise database.Busy("Erased bytes are still being read. Try again.") from error
     try:
-        store.index.catch_up()  # Unlike a query, it needn't look into the spool and the inboxes.
+        return store.index.catch_up()  # Unlike a query, it needn't look into the spool.
     except DAMAGE:
         store.refresh()
+        return store.index.position()

@@ -11,6 +11,13 @@ from provevi.ledger.header import EntryKind, Header, InvalidHeader
 from provevi.ledger.merkle import leaf_hash
 from provevi.model.sync import Batch, Cause, HeldSource
 
+_COLUMNS = "id, key, length, head, start, stop"
+_SOURCE = f"SELECT {_COLUMNS} FROM mirror_sources WHERE machine = ? AND key = ?"
+_NEW = f"""
+    INSERT INTO mirror_sources (machine, key, length, head, start, stop) VALUES (?, ?, 0, ?, 0, 0)
+    RETURNING {_COLUMNS}
+"""
+
 
 @dataclass
 class Source:
@@ -43,19 +50,11 @@ class Chains:
 
     def source(self, key: bytes) -> Source:
         if key not in self._sources:
-            row = self._db.execute(
-                """
-                INSERT INTO mirror_sources (machine, key, length, head, start, stop)
-                VALUES (?, ?, 0, ?, 0, 0)
-                ON CONFLICT (machine, key) DO UPDATE SET key = excluded.key
-                RETURNING id, key, length, head, start, stop
-                """,
-                (self._mirror.id, key, header.NO_PREVIOUS),
-            ).get
-            self._sources[key] = Source(*row)
+            self._open([key])
         return self._sources[key]
 
     def add(self, batch: Batch, leaves: list[bytes]) -> list[Doomed]:
+        self._open(list(dict.fromkeys(map(header.source, batch.headers))))
         rows, amendments, twins = [], [], self._twins(batch)
         for seq, (encoded, leaf) in enumerate(zip(batch.headers, leaves, strict=True), batch.start):
             found, source = self._link(seq, encoded, leaf)
@@ -99,6 +98,12 @@ class Chains:
             [(each.length, each.head, each.start, each.stop, each.id) for each in sources],
         )
         return [HeldSource(each.key, each.start, each.stop) for each in sources if each.stop]
+
+    def _open(self, keys: list[bytes]) -> None:
+        found = self._db.together((_SOURCE, (self._mirror.id, key)) for key in keys)
+        for key, rows in zip(keys, found, strict=True):
+            new = self._mirror.id, key, header.NO_PREVIOUS
+            self._sources[key] = Source(*rows[0] if rows else self._db.execute(_NEW, new).get)
 
     def _link(self, seq: int, encoded: bytes, leaf: bytes) -> tuple[Header, Source]:
         try:

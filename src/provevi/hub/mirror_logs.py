@@ -34,8 +34,10 @@ def extend(mirror: Mirror, batch: Batch, key: Verifier) -> list[bytes]:
         "UPDATE mirror_logs SET size = ?, peaks = ?, checkpoint = ?, proof = ? WHERE id = ?",
         (log.tree.size, b"".join(log.tree.peaks), batch.checkpoint, b"".join(batch.proof), log.id),
     )
-    if leaves and log.tree.size == signed.size:
-        _cosign(mirror, log, batch.checkpoint)
+    # Only the first machine to bring a log has it cosigned, or two might have forks of it.
+    if leaves and log.tree.size == signed.size and log.is_first:
+        cosigner = cosigning_key(mirror.ledger)
+        mirror.cosigned = cosigner.cosign(batch.checkpoint, clock.now_ms() // 1000)
     return leaves
 
 
@@ -65,17 +67,11 @@ def _start_log(mirror: Mirror, batch: Batch, origin: str) -> bool:
             raise WrongCall("A later log must start with a succession.")
         before = mirror.logs[-1].tree
         follows = batch.headers[0].endswith(header.TREE.pack(before.size, before.root))
+    known = mirror.db.execute("SELECT count(*) FROM mirror_logs WHERE origin = ?", (origin,)).get
     log = mirror.db.execute(
         "INSERT INTO mirror_logs (machine, origin, size, peaks, checkpoint, proof) "
         "VALUES (?, ?, 0, ?, '', ?) RETURNING id",
         (mirror.id, origin, b"", b""),
     ).get
-    mirror.logs.append(Log(log, origin, Tree(), "", b""))
+    mirror.logs.append(Log(log, origin, Tree(), "", b"", is_first=not known))
     return follows
-
-
-def _cosign(mirror: Mirror, log: Log, note: str) -> None:
-    """Only the first machine to bring a log has it cosigned, or two might have forks of it."""
-    query = "SELECT min(id) FROM mirror_logs WHERE origin = ?"
-    if mirror.db.execute(query, (log.origin,)).get == log.id:
-        mirror.cosigned = cosigning_key(mirror.ledger).cosign(note, clock.now_ms() // 1000)

@@ -25,6 +25,15 @@ from provevi.model.sync import (
 
 MOST_MACHINES = 1000
 
+_WITH_ITS_KEY = """
+    SELECT id, public_key, name, turn, contact_ms, cosigned FROM machines
+    WHERE public_key = (SELECT public_key FROM machines WHERE id = ?) ORDER BY contact_ms, id
+"""
+_LOGS = """
+    SELECT id, origin, size, peaks, checkpoint, proof,
+        id = (SELECT min(id) FROM mirror_logs other WHERE other.origin = mirror_logs.origin)
+    FROM mirror_logs WHERE machine = ? ORDER BY id
+"""
 _derived = lru_cache(1024)(CosigningKey)  # Making one costs as much as a signature.
 
 
@@ -35,6 +44,7 @@ class Log:
     tree: Tree
     checkpoint: str
     proof: bytes
+    is_first: bool  # No other machine brought it before this one.
 
 
 class Mirror:
@@ -42,21 +52,15 @@ class Mirror:
 
     def __init__(self, ledger: Ledger, machine: int) -> None:
         self.ledger, self.db, self.id = ledger, ledger.db, machine
-        self.public_key, self.name, self.turn, self.contact_ms, self.cosigned = self.db.execute(
-            "SELECT public_key, name, turn, contact_ms, cosigned FROM machines WHERE id = ?",
-            (machine,),
-        ).get
-        rows = self.db.execute(
-            "SELECT id, origin, size, peaks, checkpoint, proof FROM mirror_logs "
-            "WHERE machine = ? ORDER BY id",
-            (machine,),
-        )
+        copies, logs = self.db.together([(_WITH_ITS_KEY, (machine,)), (_LOGS, (machine,))])
+        if not (found := {row[0]: row[1:] for row in copies}):
+            raise Conflict(OUT_OF_STEP)
+        self.public_key, self.name, self.turn, self.contact_ms, self.cosigned = found.pop(machine)
+        self.siblings = list(found)  # Other histories of the store. What they share is held once.
         self.logs = [
-            Log(log, origin, Tree.from_bytes(size, peaks), checkpoint, proof)
-            for log, origin, size, peaks, checkpoint, proof in rows
+            Log(log, origin, Tree.from_bytes(size, peaks), checkpoint, proof, bool(is_first))
+            for log, origin, size, peaks, checkpoint, proof, is_first in logs
         ]
-        # Other histories of the same store. What they have in common is held once.
-        self.siblings = [each for each in _with_key(ledger, self.public_key) if each != machine]
 
     @property
     def end(self) -> int:
@@ -91,12 +95,10 @@ def admit(ledger: Ledger, batch: Batch, key: Verifier) -> Mirror:
         raise WrongCall("The machine's name must be one line of text.")
     if isinstance(batch.machine, Opening):
         mirror = _open(ledger, batch.turn, batch.machine, key)
-    elif batch.machine in _with_key(ledger, key.public_key):
-        mirror = Mirror(ledger, batch.machine)
-        if batch.turn != mirror.turn:
-            raise Conflict(OUT_OF_STEP)
     else:
-        raise Conflict(OUT_OF_STEP)
+        mirror = Mirror(ledger, batch.machine)
+        if (key.public_key, batch.turn) != (mirror.public_key, mirror.turn):
+            raise Conflict(OUT_OF_STEP)
     if batch.start != mirror.end:
         raise Conflict(OUT_OF_STEP)
     return mirror

@@ -14,6 +14,8 @@ from provevi.model.hub import Member
 ACCESS_SECONDS = 2
 TIDY_SECONDS = 60
 PRUNE_SECONDS = 86_400
+STUCK_SECONDS = 10
+QUEUED_LOGGINGS = 3
 
 log = logging.getLogger("provevi.hub")
 
@@ -32,15 +34,19 @@ class Tender:
             _repeat(self.catch_up, ACCESS_SECONDS),
             _repeat(self.tidy, TIDY_SECONDS),
             _repeat(self.prune, TIDY_SECONDS),
+            _repeat(self.end_stuck, STUCK_SECONDS),
         )
 
     async def log_accesses(self) -> None:
-        """All join the queue at once: under load, each would otherwise wait a whole round."""
+        """A few are in the queue at a time, so that no member's batch waits for them all."""
+        places = asyncio.Semaphore(QUEUED_LOGGINGS)
 
         async def log_for(member: Member) -> None:
-            is_due = time.monotonic() > self._refused.get(member.id, 0)
-            if is_due and not await _attempt(member, self._crew.run(jobs.log_accesses, member)):
-                self._refused[member.id] = time.monotonic() + TIDY_SECONDS
+            async with places:
+                is_due = time.monotonic() > self._refused.get(member.id, 0)
+                job = jobs.log_accesses, member, ()
+                if is_due and not await _attempt(member, self._crew.run_within(None, job)):
+                    self._refused[member.id] = time.monotonic() + TIDY_SECONDS
 
         if waiting := await asyncio.to_thread(accesses.waiting, self._hub.registry):
             due = [member for member in await self._members() if member.id in waiting]
@@ -65,6 +71,10 @@ class Tender:
             is_due = days != last_days or time.time() > last_at + PRUNE_SECONDS
             if is_due and await _attempt(member, self._chores.run(jobs.apply_retention, member)):
                 self._pruned[member.id] = days, time.time()
+
+    async def end_stuck(self) -> None:
+        if cluster := self._hub.cluster:
+            await asyncio.to_thread(cluster.connect("public").end_stuck)
 
     async def _members(self) -> list[Member]:
         return await asyncio.to_thread(self._hub.members.all)

@@ -15,6 +15,7 @@ from provevi.api import roster
 from provevi.api.receiving import Unsupported
 from provevi.errors import NotFound, ProveviError, TooLarge, Unavailable, WrongCall
 from provevi.hub.hub import Hub
+from provevi.hub.jobs import Answer
 from provevi.hub.stores import Indexing
 from provevi.model.hub import Member
 from provevi.model.sync import Conflict
@@ -47,9 +48,9 @@ def _attempt(hub: Hub, job: Job) -> Outcome:
     try:
         with hub.store(member) as store:
             before = store.ledger.appended
-            value, cursor = work(hub, member, store, *arguments), roster.cursor(store)
+            value = work(hub, member, store, *arguments)
+            cursor = roster.cursor(store, value.position if isinstance(value, Answer) else None)
             entries = store.ledger.appended - before
-        hub.tell(member, cursor)
         return Outcome(value, cursor, entries=entries)
     except ProveviError as error:
         return Outcome(error=next(kind for kind in ERRORS if isinstance(error, kind))(str(error)))

@@ -99,23 +99,25 @@ class Index:
                 if waits[reached] > database.PATIENCE_MS:
                     raise
 
-    def catch_up(self) -> None:
+    def catch_up(self) -> Position | None:
         """For a caller who has just added entries, and so needn't look first."""
         goal = self.ledger.end()
         with suppress(database.Busy):
-            if self.step(goal) >= goal:
-                return
+            if (reached := self.step(goal)).watermark >= goal:
+                return reached
         with self.snapshot():
-            return
+            return self.position()
 
-    def step(self, end: int | None = None) -> int:
-        """Index one batch, and return the watermark. `end` is the ledger's, if that is known."""
+    def step(self, end: int | None = None) -> Position:
+        """Index one batch. `end` is the ledger's, if that is known. No next header is looked up."""
         with database.writing(self.db, TURN_MS):
-            if (first := self.watermark) < 0:
-                self._make_tables()
-            if entries := self.ledger.page_from(first := max(first, 0), end):
-                self.add_batch(entries)
-        return entries[-1].id + 1 if entries else first
+            found = self.position() or self._make_tables()
+            if not (entries := self.ledger.page_from(found.watermark, end)):
+                return found
+            self.add_batch(entries)
+        return Position(
+            found.version, entries[-1].id + 1, entries[-1].header, None, found.last_erasure
+        )
 
     def add_batch(self, entries: Sequence[Entry]) -> None:
         self._add(entries)
@@ -129,12 +131,13 @@ class Index:
         """Empty the index in a way that works on a damaged file, and under other connections."""
         self.db.reset()
 
-    def _make_tables(self) -> None:
+    def _make_tables(self) -> Position:
         self.db.drop_tables()
         self.db.define(schema.TABLES)
         self.db.words.create()
-        version = _version(self.ledger.last_erasure())
+        version = _version(erasure := self.ledger.last_erasure())
         self.db.execute("INSERT INTO progress VALUES (?, 0, NULL)", (version,))
+        return Position(version, 0, None, None, erasure)
 
     def _add(self, entries: Sequence[Entry]) -> None:
         """An entry that can't be merged is singled out and reported, and costs no other."""

@@ -31,9 +31,7 @@ class Merge:
         self._words: list[str] = []
         self._touches = files.Touches()
         self._stale: dict[int, set[int]] = {}  # For each session, the slots to sum again.
-        self._changed: dict[
-            int, int
-        ] = {}  # And the time of its earliest activity that has changed.
+        self._changed: dict[int, int] = {}  # And the time of its earliest changed activity.
         self._taken_from: set[str] = set()  # The sessions that the taken claims name.
         self._moved = False
         self._first_text: int = db.execute("SELECT coalesce(max(id), 0) + 1 FROM texts").get
@@ -47,6 +45,9 @@ class Merge:
             for key in (fact.key, *fact.aliases)
         }
         ids = {key: identify(*key) for key in ids}
+        self._sessions.expect(
+            {(source.agent, fact.session) for _, source, facts in readings for fact in facts}
+        )
         self._aliases = load_aliases(self._db, ids.values())
         self._take({resolve(self._aliases, activity) for activity in ids.values()})
         for _, source, facts in readings:

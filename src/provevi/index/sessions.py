@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from provevi.database import Connection, upsert
+from provevi.database import AMONG, Connection, among, upsert
 from provevi.index import claims
 from provevi.model.facts import PROMPT, Fact, SessionFact
 
@@ -102,10 +102,24 @@ decode = msgspec.msgpack.Decoder(SessionState).decode
 
 _COLUMNS = "agent name visible erased project title started_ms last_ms revised state"
 _SAVE = upsert("sessions", ["id"], _COLUMNS.split())
+_STATE = "SELECT state FROM sessions WHERE id = ?"
+_IS_HOLDER = "SELECT 1 FROM holders WHERE session = ? LIMIT 1"
+_FIRST_MS = """
+    SELECT at_ms FROM activities WHERE session = ? AND at_ms > 0 AND kind IS NOT NULL {}
+    ORDER BY at_ms LIMIT 1
+"""
+_FIRST_CLAIMS = "SELECT claims FROM activities WHERE session = ?1 AND {} ORDER BY at_ms, id LIMIT 1"
+# Its first prompt or, without one, its first command or task. And the time of its first activity.
+_BEGINNING = """
+    SELECT CASE WHEN ?2 = 1 THEN coalesce(({}), ({}), ({})) END, ({})
+""".format(
+    *map(_FIRST_CLAIMS.format, ("prompts > 0", "kind = 'turn'", "kind = 'subagent'")),
+    _FIRST_MS.replace("?", "?1").format(""),
+)
 
 
 def state_of(db: Connection, session: int) -> SessionState:
-    return decode(db.execute("SELECT state FROM sessions WHERE id = ?", (session,)).get)
+    return decode(db.execute(_STATE, (session,)).get)
 
 
 class Sessions:
@@ -114,11 +128,21 @@ class Sessions:
     def __init__(self, db: Connection) -> None:
         self._db = db
         self._found: dict[tuple[str, str], tuple[int, SessionState]] = {}
+        self._saved: dict[int, bytes | None] = {}
+
+    def expect(self, names: Iterable[tuple[str, str]]) -> None:
+        """Fetch these in one go, each by its agent and name. Only `get` touches one."""
+        self._saved = dict.fromkeys(claims.identify(*each) for each in names)
+        query = f"SELECT id, state FROM sessions WHERE id {AMONG}"
+        self._saved.update(self._db.execute(query, among(self._saved)))
 
     def get(self, agent: str, name: str) -> tuple[int, SessionState]:
         if not (found := self._found.get((agent, name))):
             session = claims.identify(agent, name)
-            saved = self._db.execute("SELECT state FROM sessions WHERE id = ?", (session,)).get
+            is_expected = session in self._saved
+            saved = (
+                self._saved[session] if is_expected else self._db.execute(_STATE, (session,)).get
+            )
             found = session, decode(saved) if saved else SessionState(agent, name)
             self._found[agent, name] = found
         return found
@@ -192,9 +216,10 @@ class Sessions:
         is the one whose unshared activity began first, or that had ended before any began.
         """
         changed = []
-        for session, state in self._found.values():
-            if self._db.execute("SELECT 1 FROM holders WHERE session = ? LIMIT 1", (session,)).get:
-                own_ms = self._first_ms(session, "NOT shared")
+        holds = self._db.together((_IS_HOLDER, (each,)) for each, _ in self._found.values())
+        for (session, state), is_holder in zip(self._found.values(), holds, strict=True):
+            if is_holder:
+                own_ms = self._db.execute(_FIRST_MS.format("AND NOT shared"), (session,)).get or 0
                 copies = -1 if state.erased else len(state.copied_from)  # It keeps what it had.
                 rank = copies, own_ms or state.last_ms, int(own_ms > 0)
                 if rank != state.rank:
@@ -203,8 +228,18 @@ class Sessions:
         return changed
 
     def save(self, last_entry: int) -> None:
-        for session, state in list(self._found.values()):
-            party = [state, *(self.get(state.agent, name)[1] for name in state.guests)]
+        found = list(self._found.values())
+        parties = [
+            [state, *(self.get(state.agent, name)[1] for name in state.guests)]
+            for _, state in found
+        ]
+        beginnings = self._db.together(
+            (_BEGINNING, (session, int(not any(each.title for each in party))))
+            for (session, _), party in zip(found, parties, strict=True)
+        )
+        for (session, state), party, [(first, first_ms)] in zip(
+            found, parties, beginnings, strict=True
+        ):
             title = max(filter(None, (each.title for each in party)), default=None)
             self._db.execute(
                 _SAVE,
@@ -215,8 +250,10 @@ class Sessions:
                     not state.part_of and any(each.visible for each in party),
                     state.erased,
                     state.project and state.project[1],
-                    title[1] if title else self._first_words(session, state.name),
-                    self._first_ms(session, "TRUE") or state.first_ms,
+                    title[1]
+                    if title
+                    else first and claims.derive(claims.decode(first), state.name).summary,
+                    first_ms or state.first_ms,
                     max(each.last_ms for each in party),
                     last_entry,
                     claims.encode(state),
@@ -231,25 +268,6 @@ class Sessions:
             if not self.keeper(guest.agent, host).visits  # Or two might be each other's guests.
         )
         return min(offers, default=(0, None))[1]
-
-    def _first_ms(self, session: int, condition: str) -> int:
-        query = f"""
-            SELECT at_ms FROM activities
-            WHERE session = ? AND at_ms > 0 AND kind IS NOT NULL AND {condition}
-            ORDER BY at_ms LIMIT 1
-        """
-        return self._db.execute(query, (session,)).get or 0
-
-    def _first_words(self, session: int, name: str) -> str | None:
-        """Return the session's first prompt or, without one, its first command or task."""
-        for condition in ("prompts > 0", "kind = 'turn'", "kind = 'subagent'"):
-            if saved := self._db.execute(
-                f"SELECT claims FROM activities WHERE session = ? AND {condition} "
-                "ORDER BY at_ms, id LIMIT 1",
-                (session,),
-            ).get:
-                return claims.derive(claims.decode(saved), name).summary
-        return None
 
 
 def _best(current: Dated | None, priority: int, value: str | None) -> Dated | None:

@@ -2,36 +2,25 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, suppress
-from itertools import chain, groupby
+from contextlib import AbstractContextManager
 from operator import itemgetter
 from typing import NamedTuple
 
 from provevi import database
 from provevi.database import AMONG, among
+from provevi.database.interface import Row
 from provevi.errors import ProveviError
 from provevi.home import Home
-from provevi.ledger import blocks, header, schema
-from provevi.ledger.blocks import Block, DamagedBlock, Sealed, Slot
+from provevi.ledger import blocks, header, reading, schema
+from provevi.ledger.blocks import Block, Sealed, Slot
 from provevi.ledger.header import EntryKind
 from provevi.ledger.merkle import leaf_hash
-from provevi.limits import MIB
+from provevi.ledger.reading import PAGE_BYTES as PAGE_BYTES
+from provevi.ledger.reading import Entry as Entry
 
-PAGE_BYTES = 16 * MIB
 FEW_ROWS = 2000
-ENTRY_BYTES = 1000  # What an entry costs in memory besides its body.
 
 
-_AS_STORED = """
-    SELECT e.id, e.source, CAST(e.header AS BLOB), e.erased_by, e.replaced_by,
-        e.block, e.slot, e.size
-    FROM entries e
-"""
-_AS_READ = """
-    SELECT e.id, e.source, CAST(e.header AS BLOB), e.erased_by, e.replaced_by,
-        coalesce(r.block, e.block), coalesce(r.slot, e.slot), coalesce(r.size, e.size)
-    FROM entries e LEFT JOIN entries r ON r.id = e.replaced_by
-"""
 _END = "SELECT coalesce(max(id) + 1, 0) FROM entries"
 _LAST_ERASURE = "SELECT max(erased_by) FROM entries WHERE erased_by IS NOT NULL"
 _LOGS = """
@@ -40,23 +29,13 @@ _LOGS = """
         CAST(peaks AS BLOB), inode
     FROM logs ORDER BY id DESC
 """
-
-
-class Entry(NamedTuple):
-    """As read, an entry has the body of its replacement, and only records and markers have one."""
-
-    id: int  # What users know as its `seq`.
-    source: int
-    header: bytes
-    erased_by: int | None
-    replaced_by: int | None
-    body: bytes | None
-    salt: bytes | None = None  # Only as stored.
-
-    @property
-    def is_damaged(self) -> bool:
-        is_due = self.erased_by is None and header.kind(self.header) in header.READABLE
-        return is_due and self.body is None
+_LATEST_LOG = f"{_LOGS} LIMIT 1"
+_TO_APPEND = f"id, length, head, repetitive, ({_END})"
+_SOURCE = f"SELECT {_TO_APPEND} FROM sources WHERE log = ? AND key = ?"
+_NEW_SOURCE = f"""
+    INSERT INTO sources (id, log, key, repetitive, length, head)
+    VALUES ((SELECT coalesce(max(id), 0) + 1 FROM sources), ?, ?, ?, 0, ?) RETURNING {_TO_APPEND}
+"""
 
 
 class Log(NamedTuple):
@@ -127,20 +106,17 @@ class Ledger:
         """Chain sealed bodies onto a source, and return their ids."""
         if not sealed:
             return range(0)
-        log = self.log()
-        if log.inode != self.inode:
+        named = self._first_log, source_key
+        latest, known = self.db.together([(_LATEST_LOG, ()), (_SOURCE, named)])
+        if (log := self._log_of(latest)).inode != self.inode:
             from provevi.ledger import checkpoints
 
             log = checkpoints.start_next_log(self)
-        source, position, previous, repetitive, end = self.db.execute(
-            f"""
-            INSERT INTO sources (id, log, key, repetitive, length, head)
-            VALUES ((SELECT coalesce(max(id), 0) + 1 FROM sources), ?, ?, ?, 0, ?)
-            ON CONFLICT (log, key) DO UPDATE SET length = sources.length
-            RETURNING id, length, head, repetitive, ({_END})
-            """,
-            (self._first_log, source_key, repetitive, header.NO_PREVIOUS),
-        ).get
+        source, position, previous, repetitive, end = (
+            known[0]
+            if known
+            else self.db.execute(_NEW_SOURCE, (*named, repetitive, header.NO_PREVIOUS)).get
+        )
         size, now_ms = log.size, time.time_ns() // 1_000_000
         first_id = max(end, log.end)  # The ids of missing entries aren't used again.
         rows: list[tuple[int | bytes, ...]] = []
@@ -197,10 +173,7 @@ class Ledger:
 
     def log(self) -> Log:
         """Return the latest log, the only one that can grow."""
-        row = self.db.execute(f"{_LOGS} LIMIT 1").get
-        if row is None:
-            raise MissingLog(f"The key and checkpoint are missing from {self.db.name}.")
-        return Log(*row)
+        return self._log_of(self.db.execute(_LATEST_LOG).fetchall())
 
     def logs(self) -> list[Log]:
         """Oldest first."""
@@ -246,11 +219,11 @@ class Ledger:
     def page_from(self, first: int, end: int | None = None) -> list[Entry]:
         """Return the next entries, as many as are good to hold at once. A near `end` saves work."""
         if end is not None and end - first <= FEW_ROWS:
-            return next(self._pages("e.id >= ? AND e.id < ?", (first, end), are_few=True), [])
-        return next(self._pages("e.id >= ?", (first,)), [])
+            return reading.first_page(self.db, "e.id >= ? AND e.id < ?", (first, end), are_few=True)
+        return reading.first_page(self.db, "e.id >= ?", (first,), are_few=False)
 
     def entries_from(self, first: int, *, as_stored: bool = False) -> Iterator[Entry]:
-        return chain.from_iterable(self._pages("e.id >= ?", (first,), as_stored))
+        return reading.entries(self.db, "e.id >= ?", (first,), as_stored)
 
     def entries_of(
         self, sources: Iterable[int], last: int | None = None, *, as_stored: bool = False
@@ -260,32 +233,15 @@ class Ledger:
         return self.entries_at((row[0] for row in rows), as_stored=as_stored)
 
     def entries_at(self, ids: Iterable[int], *, as_stored: bool = False) -> Iterator[Entry]:
-        return chain.from_iterable(self._pages(f"e.id {AMONG}", among(ids), as_stored))
+        return reading.entries(self.db, f"e.id {AMONG}", among(ids), as_stored)
 
     def slots(self, block: int | None) -> list[Slot]:
-        return _slots(self.db, block)
+        return reading.slots(self.db, block, self.db.execute(reading.BLOCK, (block,)).fetchall())
 
-    def _pages(
-        self,
-        condition: str,
-        values: Sequence[int | str],
-        as_stored: bool = False,
-        are_few: bool = False,
-    ) -> Iterator[list[Entry]]:
-        """Unpack each block once for a page, however its source alternates with others."""
-        query = f"{_AS_STORED if as_stored else _AS_READ} WHERE {condition} ORDER BY e.id"
-        with self.db.steady() as db:  # Or the packer could take a block away.
-            rows = (db.execute if are_few else db.stream)(query, values)
-            for page in blocks.fill(rows, lambda row: (row[7] or 0) + ENTRY_BYTES, PAGE_BYTES):
-                wanted = (r for r in page if as_stored or header.kind(r[2]) in header.READABLE)
-                bodies: dict[int, tuple[bytes, bytes | None]] = {}
-                for block, held in groupby(sorted(wanted, key=lambda r: r[5] or 0), itemgetter(5)):
-                    with suppress(DamagedBlock):
-                        slots = dict(enumerate(_slots(db, block)))
-                        for row in held:
-                            if slot := slots.get(row[6]):
-                                bodies[row[0]] = bytes(slot[1]), slot[0] if as_stored else None
-                yield [Entry._make(row[:5] + bodies.get(row[0], (None, None))) for row in page]
+    def _log_of(self, rows: list[Row]) -> Log:
+        if not rows:
+            raise MissingLog(f"The key and checkpoint are missing from {self.db.name}.")
+        return Log(*rows[0])
 
     def _migrate(self) -> int:
         with self.writing():
@@ -299,10 +255,3 @@ class Ledger:
             self.db.execute("UPDATE logs SET inode = ? WHERE inode IS NULL", (self.inode,))
             self.db.set_format(reached := max(found, schema.FORMAT_VERSION))
         return reached
-
-
-def _slots(db: database.Connection, block: int | None) -> list[Slot]:
-    kept = db.execute("SELECT data FROM blocks WHERE id = ?", (block,)).get
-    if block is None or kept is None or (data := db.shelf.get(block, kept)) is None:
-        raise DamagedBlock("its body is missing")
-    return blocks.unpack(data)

@@ -139,6 +139,9 @@ class Postgres(Session):
             time.sleep(0.02)
         self.run(f"VACUUM FULL {', '.join(tables)}")
 
+    def end_stuck(self) -> None:
+        self._pool.end_stuck()
+
     def size(self) -> int:
         query = "SELECT sum(pg_total_relation_size(name)) FROM unnest(string_to_array(?, ' ')) name"
         return self.execute(query, (" ".join(self._tables()),)).get or 0
