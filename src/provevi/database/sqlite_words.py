@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import apsw
 
-from provevi.database.interface import Clause, Connection, Row, Value, Wanted, Word
+from provevi.database import latest_words
+from provevi.database.interface import TAG, Clause, Connection, Row, Value, Wanted, Word
 
 TOKENIZER = ("unicode61", "remove_diacritics", "0")
 WORD_BYTES = 32768  # FTS5 cuts a longer word here, even inside a character.
@@ -39,6 +40,11 @@ def words_in(text: str) -> list[str]:
     )
 
 
+def with_tags(text: str) -> str:
+    """A text that ends with `TAG` also has each word with that in front, in lists of their own."""
+    return f" {TAG}".join([text, *set(words_in(text))]) if text.endswith(TAG) else text
+
+
 def whole_characters(word: bytes) -> str:
     return word[:WORD_BYTES].decode(errors="ignore")
 
@@ -48,10 +54,12 @@ class Fts5:
         self._db = db
 
     def create(self) -> None:
-        self._db.define(_TABLES)
+        self._db.define(_TABLES + latest_words.TABLE)
 
     def add(self, texts: Iterable[tuple[int, str]]) -> None:
-        self._db.load("words", "rowid, text", texts)
+        texts = list(texts)
+        self._db.load("words", "rowid, text", ((number, with_tags(text)) for number, text in texts))
+        latest_words.keep(self._db, texts, words_in)
 
     def proposals(self, wanted: Wanted) -> tuple[str, dict[str, Value]]:
         match = " OR ".join(f"({' AND '.join(map(_either, branch))})" for branch in wanted)

@@ -1,11 +1,11 @@
 """Search. The word index proposes texts, and the ledger confirms each."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from heapq import merge, nlargest
 from itertools import chain, islice, repeat
-from typing import NamedTuple, TypeVar
+from operator import itemgetter
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -17,6 +17,7 @@ from provevi.index.index import Index
 from provevi.index.nodes import Node
 from provevi.index.search_matching import Found, matcher_of, terms_of
 from provevi.index.search_scope import BEST_FIRST, NEWEST_FIRST, Candidate, Scope
+from provevi.index.search_vocabulary import Vocabulary
 from provevi.index.selection import Selection, SessionRow, to_time
 from provevi.model.facts import Field, summarise
 from provevi.model.search import Hit, Order, Query, SearchResult
@@ -28,28 +29,23 @@ SWEEP_STEPS = 5  # It starts this many halvings smaller, as early hits rule out 
 TIME_BITS = 44  # With the bits above them, a score is still exact in JavaScript.
 
 
-T = TypeVar("T")
-
-
 class Searched(NamedTuple):
     """One of the stores in a search."""
 
     store: Index
     chosen: Selection
-    holding: search_words.Holding
+    vocabulary: Vocabulary | None = None
 
 
 class _Shelf(NamedTuple):
     store: Index
     chosen: Selection
-    holding: search_words.Holding
+    vocabulary: Vocabulary | None
     scope: Scope
 
 
 def find(index: Index, chosen: Selection, query: Query, limit: int) -> SearchResult:
-    return find_among(
-        [Searched(index, chosen, partial(search_words.scan, index.db))], query, limit
-    )[0]
+    return find_among([Searched(index, chosen)], query, limit)[0]
 
 
 def find_among(
@@ -79,30 +75,25 @@ def find_among(
 
 
 def _shelf(searched: Searched, query: Query, number: int) -> _Shelf:
-    index, chosen, holding = searched
+    index, chosen, vocabulary = searched
     if chosen.model:
         chosen = chosen._replace(sessions={r.id: r for r in totals.matching(index.db, chosen)})
-    return _Shelf(index, chosen, holding, Scope(index.db, chosen, query, number))
+    return _Shelf(index, chosen, vocabulary, Scope(index.db, chosen, query, number))
 
 
-def _of_each(shelves: list[_Shelf], ask: Callable[[_Shelf], T]) -> list[T]:
-    """Ask several side by side, as most of the time goes to their databases."""
-    if len(shelves) < 2:
-        return list(map(ask, shelves))
-    from concurrent.futures import ThreadPoolExecutor
-
-    def ask_and_forget(shelf: _Shelf) -> T:
-        answer = ask(shelf)
-        shelf.store.db.release_memory()  # Or each would keep all that it has read.
-        return answer
-
-    with ThreadPoolExecutor(os.cpu_count()) as threads:
-        return list(threads.map(ask_and_forget, shelves))
+def _forgetting(shelves: Sequence[_Shelf]) -> Iterator[_Shelf]:
+    """Of several stores, each would otherwise keep all that it has read."""
+    for shelf in shelves:
+        yield shelf
+        if len(shelves) > 1:
+            shelf.store.db.release_memory()
 
 
 def _by_filters(shelves: list[_Shelf]) -> Iterator[tuple[int, Hit]]:
-    found = _of_each(shelves, lambda shelf: shelf.scope.activities())
-    lists = (zip(repeat(number), each) for number, each in enumerate(found))
+    lists = []
+    for number, shelf in enumerate(_forgetting(shelves)):
+        rest = zip(repeat(number), shelf.scope.activities())
+        lists.append(chain(list(islice(rest, 1)), rest))
     for number, (activity, holder, _) in merge(*lists, key=lambda each: -each[1][2]):
         if in_scope := shelves[number].scope.node(activity, holder):
             node, row = in_scope[0], shelves[number].chosen.sessions[in_scope[1]]
@@ -121,17 +112,24 @@ def _by_text(shelves: list[_Shelf], query: Query, limit: int) -> list[tuple[int,
     pool = PHRASE_POOL if len(terms) > 1 and query.order == "relevance" else 1
     best = _Best(shelves, query, limit * pool + 1)
     starts = search_words.by_starts(terms)
-    best.look(lambda shelf: starts)
+    tokens = [token for each in search_words.tokens_of(terms) for token in each]
+    barren = {
+        scope for index, _, words, scope in shelves if words and words.lacks_any(index.db, tokens)
+    }
+    best.look(lambda shelf: None if shelf.scope in barren else starts)
     # Capitals suggest a part of a longer name, which is worth the scan of the vocabulary.
     if starts and not best.is_full() and not (best.hits() and text == text.lower()):
-        best.look(lambda shelf: _anywhere(shelf, [terms]))
+        best.look(lambda shelf: _anywhere(shelf, [terms], shelf.scope in barren))
     return best.hits()
 
 
-def _anywhere(shelf: _Shelf, branches: list[list[str]]) -> Wanted | None:
+def _anywhere(
+    shelf: _Shelf, branches: list[list[str]], is_barren: bool = False
+) -> Wanted | None:
     if shelf.scope.is_small():
         return search_words.ALL
-    return search_words.anywhere(branches, shelf.holding)
+    holding = shelf.vocabulary.holding if shelf.vocabulary else search_words.scan
+    return None if is_barren else search_words.anywhere(branches, partial(holding, shelf.store.db))
 
 
 class _Match(NamedTuple):
@@ -161,7 +159,7 @@ class _Best:
 
         So the rest are read by time, which unpacks each block about once.
         """
-        most, matches = ROUNDS * self._wanted, _of_each(self._shelves, match_in)
+        most, matches = ROUNDS * self._wanted, map(match_in, _forgetting(self._shelves))
         proposed = [
             (shelf, match)
             for shelf, match in zip(self._shelves, matches, strict=True)
@@ -178,19 +176,23 @@ class _Best:
 
     def _first(self, proposed: list[tuple[_Shelf, Wanted]], most: int) -> list[Candidate]:
         order = BEST_FIRST if self._order == "relevance" else NEWEST_FIRST
-        scopes = {shelf.scope: match for shelf, match in proposed}
+        matches = {shelf.scope: match for shelf, match in proposed}
 
-        def best(narrowed: Callable[[Wanted], Wanted]) -> list[Candidate]:
-            lists = _of_each(
-                [shelf for shelf, _ in proposed],
-                lambda shelf: shelf.scope.candidates(narrowed(scopes[shelf.scope]), order, most),
-            )
-            return list(islice(merge(*lists, key=self._rank, reverse=True), most))
+        def best(ask: Callable[[Scope, int | None], Iterable[Candidate]]) -> list[Candidate]:
+            """`ask` also gets the time of the candidate that one has to beat."""
+            kept: list[tuple[int, Candidate]] = []
+            for shelf in _forgetting([shelf for shelf, _ in proposed]):
+                found = ask(shelf.scope, kept[-1][1].at_ms if len(kept) == most else None)
+                kept += ((self._rank(candidate), candidate) for candidate in found)
+                kept = sorted(kept, key=itemgetter(0), reverse=True)[:most]
+            return [candidate for _, candidate in kept]
 
-        # Prompts outrank all else. A team has enough of them for a common word, the dearest kind.
-        is_team = order == BEST_FIRST and len(proposed) > 1
-        prompts = best(search_words.in_prompts) if is_team else []
-        return prompts if len(prompts) == most else best(lambda match: match)
+        # Prompts outrank all else, and there are enough for a common word, the dearest kind.
+        if order == BEST_FIRST and self._query.field in (None, "prompt"):
+            prompts = best(lambda scope, after_ms: scope.prompts(matches[scope], most, after_ms))
+            if len(prompts) == most:
+                return prompts
+        return best(lambda scope, _: scope.candidates(matches[scope], order, most))
 
     def _batches(self, scope: Scope, match: Wanted, heaviest: int) -> Iterator[list[Candidate]]:
         rest = scope.candidates(match, NEWEST_FIRST)

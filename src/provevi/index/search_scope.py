@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from provevi.database import NO_LIMIT, Connection, among
 from provevi.database.interface import Value, Wanted
-from provevi.index import texts
+from provevi.index import search_words, texts
 from provevi.index.aliases import load_aliases, resolve
 from provevi.index.nodes import Node
 from provevi.index.selection import Selection
@@ -14,10 +14,12 @@ from provevi.model.search import Query
 
 BEST_FIRST, NEWEST_FIRST = "weight DESC, at_ms DESC", "at_ms DESC, weight DESC"
 FEW_TEXTS = 200
+LATELY_MS = (600_000, 86_400_000)  # Before the last activity. These stretches are asked for first.
 
 Values = dict[str, Value]
 
 _CHOSEN = "IN (SELECT value FROM json_each(:sessions))"
+_PROMPT = f"weight = {texts.WEIGHTS['prompt']}"  # As the index of prompts has it.
 
 
 class Candidate(NamedTuple):
@@ -58,7 +60,21 @@ class Scope:
 
     def candidates(self, match: Wanted, order: str, limit: int = NO_LIMIT) -> Iterator[Candidate]:
         """`match` is a query for the word index. `node` has the last word on each."""
+        return self._candidates(match, order, limit, *self._texts)
+
+    def prompts(self, match: Wanted, limit: int, after_ms: int | None) -> Iterator[Candidate]:
+        """Return the best `candidates` that are prompts, and later than a time."""
         condition, values = self._texts
+        condition += f" AND {_PROMPT}"
+        if after_ms is not None:  # So the rows of the earlier ones aren't read.
+            later = f"SELECT id FROM texts WHERE {_PROMPT} AND at_ms > :after"
+            condition += f" AND {'proposed + 0' if match else 'id'} IN ({later})"
+        match, values = search_words.in_prompts(match), values | {"after": after_ms}
+        return self._candidates(match, BEST_FIRST, limit, condition, values)
+
+    def _candidates(
+        self, match: Wanted, order: str, limit: int, condition: str, values: Values
+    ) -> Iterator[Candidate]:
         tables = "texts"
         if match:
             proposals, words = self._db.words.proposals(match)
@@ -102,18 +118,27 @@ class Scope:
 
     def activities(self) -> Iterator[tuple[int, int, int]]:
         """Yield each with a session that holds it and its time, newest first. `node` decides."""
+        sessions, _, since_ms, until_ms, _ = self._chosen
+        last_ms = min(max((row.last_ms for row in sessions.values()), default=0), until_ms)
+        has_own_index = self._query.error or self._query.file
+        for lately_ms in () if has_own_index else LATELY_MS:
+            if (start_ms := last_ms - lately_ms) > since_ms:
+                yield from self._db.execute(*self._activities("session", start_ms, until_ms))
+                until_ms = start_ms
+        # For the rest, a scan is quicker than the index by session.
+        yield from self._db.stream(*self._activities("session + 0", since_ms, until_ms))
+
+    def _activities(self, owner: str, since_ms: int, until_ms: int) -> tuple[str, Values]:
         allowed = f"{self._allowed} AND at_ms >= :since AND at_ms < :until"
-        return self._db.stream(
-            f"""
-            SELECT id, session, at_ms FROM activities WHERE session + 0 {_CHOSEN} AND {allowed}
+        query = f"""
+            SELECT id, session, at_ms FROM activities WHERE {owner} {_CHOSEN} AND {allowed}
             UNION ALL
             SELECT id, min(holders.session), at_ms FROM holders JOIN activities ON id = activity
             WHERE holders.session {_CHOSEN} AND activities.session NOT {_CHOSEN} AND {allowed}
             GROUP BY id, at_ms
             ORDER BY 3 DESC, 1
-            """,
-            self._values,
-        )
+        """
+        return query, self._values | {"since": since_ms, "until": until_ms}
 
     def node(self, activity: int, holder: int) -> tuple[Node, int] | None:
         """Return an activity that is in scope, and the session to show it in."""

@@ -1,12 +1,9 @@
 """Keep an index's words in memory, as reading them walks through the whole word index."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from provevi.index import search_words, texts
-from provevi.index.index import Index
-
-MOST_NEW_TEXTS = 200  # With more, reading all the words again is quicker.
+from provevi.database import Connection, latest_words
 
 
 class Vocabulary:
@@ -14,35 +11,46 @@ class Vocabulary:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._words = "\n"  # Each between line ends. Those that were added later may repeat.
+        self._words = b"\n"  # Each between line ends. Those that were added later may repeat.
         self._last_text = self._room = 0
 
-    def holding(self, index: Index, tokens: set[str]) -> list[str]:
+    def holding(self, db: Connection, tokens: set[str]) -> list[str]:
+        self.catch_up(db)
+        words = self._words
+        return sorted({word for token in tokens for word in _holding(words, token.encode())})
+
+    def lacks_any(self, db: Connection, tokens: Iterable[str]) -> bool:
+        """Whether one of them is in no word. In doubt it says no, rather than read all words."""
+        known, sought = self._words, [token.encode() for token in tokens]
+        if not (absent := [token for token in sought if token not in known]):
+            return False
+        if not self.catch_up(db, if_quick=True):
+            return False
+        words = self._words
+        start = len(known) if words.startswith(known) else 0
+        return any(words.find(token, start) < 0 for token in absent)
+
+    def catch_up(self, db: Connection, *, if_quick: bool = False) -> bool:
         with self._lock:
-            self._catch_up(index)
-            words = self._words
-        return sorted({word for token in tokens for word in _holding(words, token)})
+            last, added = latest_words.after(db, self._last_text)
+            if added is None and if_quick:
+                return False
+            if added is None:
+                self._start_anew(word.encode() for word in db.words.around([""]))
+            elif added:
+                self._words = b"".join([self._words, b"\n".join(added), b"\n"])
+                if len(self._words) > self._room:
+                    self._start_anew(set(self._words.split()))
+            self._last_text = last
+            return True
 
-    def _catch_up(self, index: Index) -> None:
-        db = index.db
-        last = db.execute("SELECT coalesce(max(id), 0) FROM texts").get
-        if last <= self._last_text:
-            return
-        if last - self._last_text > MOST_NEW_TEXTS or len(self._words) > self._room:
-            words = list(db.words.around([""]))
-            self._words = "\n".join(["", *words, ""])
-            self._room = 2 * len(self._words)
-        else:
-            rows = db.execute("SELECT DISTINCT entry FROM texts WHERE id > ?", (self._last_text,))
-            written = texts.fetch(index.ledger, [entry for (entry,) in rows])
-            plain = [texts.plain(*each) for _, own in written for each in own]
-            new = {word for tokens in search_words.tokens_of(plain) for word in tokens}
-            self._words += "".join(f"{word}\n" for word in new)
-        self._last_text = last
+    def _start_anew(self, words: Iterable[bytes]) -> None:
+        self._words = b"\n".join([b"", *words, b""])
+        self._room = len(self._words) * 3 // 2
 
 
-def _holding(words: str, token: str) -> Iterator[str]:
+def _holding(words: bytes, token: bytes) -> Iterator[str]:
     end = 0
     while (at := words.find(token, end)) >= 0:
-        end = words.index("\n", at)
-        yield words[words.rindex("\n", 0, at) + 1 : end]
+        end = words.index(b"\n", at)
+        yield words[words.rindex(b"\n", 0, at) + 1 : end].decode()

@@ -51,7 +51,10 @@ def anywhere(branches: list[list[str]], holding: Holding) -> Wanted | None:
 
 
 def in_prompts(wanted: Wanted) -> Wanted:
-    return [[[Word(TAG)], *branch] for branch in wanted or [[]]]
+    return [
+        [[Word(TAG + text, is_start) for text, is_start in clause] for clause in branch]
+        for branch in wanted
+    ]
 
 
 def literals(pattern: str) -> list[list[str]]:

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
 
-from provevi.database.interface import TAG, Clause, Connection, Row, Value, Wanted, Word
-from provevi.database.sqlite_words import whole_characters, words_in
+from provevi.database import latest_words
+from provevi.database.interface import Clause, Connection, Row, Value, Wanted
+from provevi.database.sqlite_words import whole_characters, with_tags, words_in
 
 TABLES = ("words", "vocabulary")
 
@@ -27,21 +28,21 @@ class Gin:
         self._db = db
 
     def create(self) -> None:
-        self._db.define(_TABLES)
+        self._db.define(_TABLES + latest_words.TABLE)
 
     def add(self, texts: Iterable[tuple[int, str]]) -> None:
+        latest_words.keep(self._db, texts := list(texts), words_in)
         rows: list[tuple[int, str]] = []
         short, long = set[str](), dict[str, str]()
         for number, text in texts:
-            found = set(words_in(text))
+            found = set(words_in(with_tags(text)))
             longer = {word for word in found if len(word) > LONGEST}
             short |= (found := found - longer)
             cut = {_lexeme(word): word for word in map(_cut, longer)}
             long |= cut
             lexemes = [*found, *cut]
             for at in range(0, len(lexemes), ROW_LEXEMES):
-                own = [*lexemes[at : at + ROW_LEXEMES], *found & {TAG}]  # Each row has the tag.
-                rows.append((number, "'" + "' '".join(own) + "'"))
+                rows.append((number, "'" + "' '".join(lexemes[at : at + ROW_LEXEMES]) + "'"))
         self._db.load("words", "number, lexemes", rows)
         if short:
             self._db.execute(
@@ -55,16 +56,11 @@ class Gin:
     def proposals(self, wanted: Wanted) -> tuple[str, dict[str, Value]]:
         values: dict[str, Value] = {}
 
-        def holding(clause: Clause, is_tagged: bool) -> str:
-            terms = " | ".join(self._terms(clause))
-            values[name := f"words{len(values)}"] = f"({terms}) & '{TAG}'" if is_tagged else terms
+        def holding(clause: Clause) -> str:
+            values[name := f"words{len(values)}"] = " | ".join(self._terms(clause))
             return f"{_HOLDING} :{name}::tsquery"
 
-        def holding_all(branch: list[Clause]) -> str:
-            others = [clause for clause in branch if clause != [Word(TAG)]] or branch
-            return " INTERSECT ".join(holding(clause, others != branch) for clause in others)
-
-        return " UNION ".join(map(holding_all, wanted)), values
+        return " UNION ".join(" INTERSECT ".join(map(holding, each)) for each in wanted), values
 
     def around(self, parts: Sequence[str]) -> Iterator[str]:
         holds_any = " OR ".join([f"strpos({_WORD}, ?) > 0"] * len(parts))

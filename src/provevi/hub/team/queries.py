@@ -120,12 +120,9 @@ def search(team: Team, query: Query, filters: Filters = EVERYTHING, limit: int =
     searching.check(query, limit, is_filtered=filters != EVERYTHING)
     chosen = team.select(filters)
 
-    def searched(part: Part, own: Selection) -> Searched:
-        index = part.store.index
-        return Searched(index, own, lambda tokens: part.memo.vocabulary.holding(index, tokens))
-
     def among(parts: list[Part]) -> TeamHits:
-        found, places = find_among([searched(each, chosen[each]) for each in parts], query, limit)
+        stores = [Searched(each.store.index, chosen[each], each.memo.vocabulary) for each in parts]
+        found, places = find_among(stores, query, limit)
         hits = [
             TeamHit(**asdict(hit), member=parts[place].name)
             for hit, place in zip(found.hits, places, strict=True)

@@ -16,6 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from provevi.hub.crew import Crew
 from provevi.hub.hub import Hub
+from provevi.hub.team import memory, warming
 from provevi.hub.tending import Tender
 from provevi.web import assets
 from provevi.web.guard import HEALTH
@@ -45,7 +46,7 @@ def create_app(
     hub: Hub, address: Address | None = None, workers: int = 0, rates: Rates | None = None
 ) -> Starlette:
     """With no `workers`, all runs in this process."""
-    address, bells = (address or Address()).checked(), Bells()
+    address, bells = (address or Address()).checked(), Bells(memory.of(hub).note_erasure)
     crew = Crew(hub, workers, bells.ring, QUEUE_SECONDS, JOB_SECONDS)
     chores = Crew(hub, min(workers, 1), bells.ring)  # For what can take minutes.
     shared = {"hub": hub, "address": address, "bells": bells, "crew": crew, "chores": chores}
@@ -57,9 +58,12 @@ def create_app(
             anyio.to_thread.current_default_thread_limiter().total_tokens = CLUSTER_PAGES
         with closing(crew), closing(chores), hub.listening(bells.ring_for, bells.note_gap):
             crew.start()
-            tending = asyncio.create_task(Tender(hub, crew, chores).run())
+            tasks = [asyncio.create_task(Tender(hub, crew, chores).run())]
+            if workers:
+                tasks.append(asyncio.create_task(warming.keep_warm(hub)))
             yield
-            tending.cancel()
+            for task in tasks:
+                task.cancel()
 
     routes: list[BaseRoute] = [
         RuledRoute(HEALTH, _health, rules.PUBLIC),

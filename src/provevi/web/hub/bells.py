@@ -1,5 +1,6 @@
 """How a hub tells open pages of a change."""
 
+from collections.abc import Callable
 from itertools import count
 
 from provevi.model.hub import Member
@@ -7,9 +8,13 @@ from provevi.web.bell import Bell
 
 
 class Bells:
-    """`team` rings at each heartbeat, and whenever any member's index has moved on."""
+    """`team` rings at each heartbeat, and whenever any member's index has moved on.
 
-    def __init__(self) -> None:
+    `note_erasure` then gets that member's id and their last erasure.
+    """
+
+    def __init__(self, note_erasure: Callable[[int, int], None]) -> None:
+        self._note_erasure = note_erasure
         self.team, self._rings = Bell(), count(1)
         self._members: dict[int, Bell] = {}
         self.gaps = 0  # How often news from other replicas may have been missed.
@@ -22,6 +27,7 @@ class Bells:
 
     def ring_for(self, member: int, cursor: str) -> None:
         if cursor != (bell := self._members.setdefault(member, Bell())).cursor:
+            self._note_erasure(member, int(cursor.partition(".")[2] or 0))
             bell.ring(cursor)
             self.ring_team()
 
