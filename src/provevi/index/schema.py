@@ -1,6 +1,6 @@
 """The index's tables. Raise `VERSION` with any change to them or to merging, and it rebuilds."""
 
-VERSION = 13
+VERSION = 14
 
 SLOT_MS = 15 * 60 * 1000  # Every time zone's day starts on a slot's edge.
 
@@ -112,6 +112,7 @@ CREATE TABLE texts (
     entry    INTEGER NOT NULL,
     number   INTEGER NOT NULL
 );
+CREATE INDEX prompts_by_time ON texts (at_ms) WHERE weight = 4;
 
 -- The files that tool calls name, as they name them.
 CREATE TABLE paths (
