@@ -62,8 +62,8 @@ def test_a_wrong_anchor_stops_no_other(cli, store, folder):
 
 
 def test_a_password_in_an_address_is_never_shown(cli, store, authority):
-    authority.override = lambda *_: (401, b"no user ann with hunter2hunter2")
-    url = authority.url.replace("//", "//ann:hunter2hunter2@")
+    authority.override = lambda *_: (401, b"no user dev1 with hunter2hunter2")
+    url = authority.url.replace("//", "//dev1:hunter2hunter2@")
     commands = [("anchor", "add", "timestamp", url, "--root", authority.root), ("anchor", "list")]
     for words in [*commands, ("config",), ("doctor",), ("verify",)]:
         assert "hunter2" not in cli(*words, "--json", status=None).stdout

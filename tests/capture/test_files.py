@@ -7,11 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from provevi import limits
-from provevi.api import evidence, importing, verifying
+from provevi.api import agents, evidence, importing, verifying
 from provevi.api.store import Store
 from provevi.capture import chunks
 from provevi.home import Home
 from tests import feed
+from tests.rollouts import Rollout
 from tests.transcripts import Transcript, encode
 
 LINES = Transcript().turn("Héllo\u2028設定").turn("Second.").lines
@@ -215,6 +216,27 @@ def test_files_are_found_at_any_depth_and_known_by_content(store, tmp_path, monk
     report = importing.import_files(store)
     assert (report.files, report.failed, report.searched[0]) == (2, 0, str(project.parent))
     assert (feed.totals(store).sessions, feed.totals(store).subagents) == (2, 1)
+
+
+def test_codexs_files_are_found_in_a_moved_home(store, tmp_path, monkeypatch):
+    monkeypatch.setenv("CODEX_HOME", str(tmp_path))
+    Rollout(1).begin(2).counter(100, 100).write(tmp_path / "sessions/2026/09/01")
+    Rollout(3).begin(4).counter(30, 30).write(tmp_path / "archived_sessions")
+    assert str(tmp_path / "archived_sessions") in importing.import_files(store).searched
+    assert feed.totals(store).tokens.total == 130
+
+
+def test_a_line_whose_parent_is_missing_keeps_its_place(store, load):
+    load(encode(line | {"parentUuid": "gone"} for line in LINES))
+    turns = [each.id for each in store.show("s1").activities if each.kind == "turn"]
+    calls = [each.parent for each in store.show("s1").activities if each.kind == "model_call"]
+    assert calls == [turns[0], turns[0], turns[1], turns[1]]
+
+
+def test_each_route_says_when_it_last_delivered(store, load):
+    load(DATA)
+    (agent,) = (each for each in agents.reports(store) if each.id == "claude-code")
+    assert [route.route for route in agent.routes if route.last_recorded_at] == ["file"]
 
 
 def test_a_file_with_a_transcripts_name_and_place_is_kept_whatever_it_holds(store, user):

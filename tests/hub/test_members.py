@@ -47,7 +47,7 @@ def test_an_admin_adds_permits_and_lists(team):
     }
     assert listed["dev5"] == ["activity.read"]
     assert team.send("root", ADMIN, {"name": "x", "permissions": ["all"]}).status_code == 400
-    assert team.send("root", f"{ADMIN}/zoe/revoke").status_code == 404
+    assert team.send("root", f"{ADMIN}/nobody/revoke").status_code == 404
 
 
 def test_an_admin_cant_take_a_members_place_unseen(team):

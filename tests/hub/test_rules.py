@@ -118,7 +118,7 @@ def test_no_route_shows_anothers_activity_without_recording_it(team):
 def test_a_refusal_doesnt_tell_who_or_what_exists(team):
     for method, path, rule in routes(team):
         if "{member}" in path and rule.name != "public":
-            paths = [filled(team, path, name) for name in ("dev1", "zoe")]
+            paths = [filled(team, path, name) for name in ("dev1", "nobody")]
             paths.append(paths[0].replace("s1", "s9"))
             answers = {call(team, method, each, team.bearer("dev2")) for each in paths}
             assert [status for status, _ in answers] == [403], path

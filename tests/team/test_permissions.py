@@ -43,17 +43,19 @@ def test_a_member_sees_nothing_of_another_and_a_reader_sees_all(team):
 def test_the_member_filter_narrows_and_never_widens(team):
     for path in PATHS:
         asked = path + ("&" if "?" in path else "?") + "member="
-        assert [team.get("dev1", asked + name).status_code for name in ("dev2", "zoe")] == [403] * 2
-        assert team.get("lead", asked + "zoe").status_code == 404, path
+        assert [team.get("dev1", asked + name).status_code for name in ("dev2", "nobody")] == [
+            403
+        ] * 2
+        assert team.get("lead", asked + "nobody").status_code == 404, path
         narrowed = team.get("lead", asked + "dev1")
         assert narrowed.status_code == 200 and "dev2-" not in narrowed.text, path
 
 
 def test_anothers_session_is_as_unknown_as_none(team):
-    found = [team.get("dev1", f"/api/sessions/{name}-session") for name in ("dev2", "zoe")]
+    found = [team.get("dev1", f"/api/sessions/{name}-session") for name in ("dev2", "nobody")]
 
     assert [each.status_code for each in found] == [404, 404]
-    assert found[0].text.replace("dev2", "zoe") == found[1].text
+    assert found[0].text.replace("dev2", "nobody") == found[1].text
 
 
 def test_reads_are_recorded_for_those_who_were_read(team):

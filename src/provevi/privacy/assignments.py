@@ -106,7 +106,7 @@ ASSIGNMENTS = (
         is_word_secret,
     ),
     # Prose, tables, and settings with only a space after the name.
-    _in_prose(NAME, f"(?:{PROSE_GAP}|`?: `)"),
+    _in_prose(NAME, f"(?:{PROSE_GAP}|: `)"),
     _in_prose(SPOKEN_NAME, f":?{PROSE_GAP}"),
     # A name and a value that stand apart.
     Rule(

@@ -9,15 +9,16 @@ from provevi.privacy.matching import Finding
 HINT = r"(?:\x1b|\\u001[bB])\["
 
 _CODE = rb"\x1b\[[0-9;]*[mK]"
-_CODE_AT_ANY_DEPTH = rb"(?:\x1b|(?<!\\)\\++u001[bB])\[[0-9;]*[mK]"
+# It starts with a plain byte, which `re` finds fast, and only at the first of a run of them.
+_ESCAPED_CODE = rb"\\(?<!\\\\)\\*+u001[bB]\[[0-9;]*[mK]"
 
 
 def uncoloured(text: bytes) -> bytes:
-    return re.sub(_CODE, b"", text)
+    return re.sub(_CODE, b"", text) if b"\x1b" in text else text
 
 
 def for_hints(escaped: bytes) -> bytes:
-    return re.sub(_CODE_AT_ANY_DEPTH, b"", escaped)
+    return re.sub(_ESCAPED_CODE, b"", uncoloured(escaped))
 
 
 def relocate(findings: Sequence[Finding], coloured: bytes) -> Iterator[Finding]:
