@@ -62,3 +62,51 @@ def test_what_still_waits_at_an_error_is_rolled_back(db):
         db.execute(ADD, ODD)
         raise KeyError
     assert numbers(db) == []
+
+
+def plans(db):
+    return db.execute("SELECT count(*) FROM pg_prepared_statements WHERE statement ~ 'things '").get
+
+
+def test_questions_asked_together_see_the_writes_before_them(db):
+    question = "SELECT n FROM things WHERE n >= ? ORDER BY n"
+    with database.writing(db):
+        db.executemany(ADD, [ODD, (2, *ODD[1:])])
+        assert db.together((question, (n,)) for n in (1, 2, 3)) == [[(1,), (2,)], [(2,)], []]
+    assert db.together([]) == []
+
+
+def test_a_plan_holds_for_one_schema_and_outlasts_its_table(db, cluster):
+    (other := cluster.database("others")).define("CREATE TABLE things (n INTEGER)")
+    db.execute(ADD, ODD)
+    for _ in range(3):
+        assert (numbers(db), numbers(other)) == ([1], [])
+    other.drop_tables()
+    with pytest.raises(database.OTHER_TABLES):
+        numbers(other)
+    other.define("CREATE TABLE things (n INTEGER); INSERT INTO things VALUES (5)")
+    assert (numbers(db), numbers(other)) == ([1], [5])
+
+
+def test_a_plan_that_a_failure_kept_from_being_made_isnt_relied_on(db):
+    numbers(db)
+    with pytest.raises(OverflowError), database.writing(db):
+        db.execute(ADD, (2**70, *ODD[1:]))
+        numbers(db)
+    assert numbers(db) == numbers(db) == []
+
+
+def test_plans_are_bounded_and_make_room_in_time(db, monkeypatch):
+    def ask(*limits):
+        for limit in limits * 2:
+            db.execute(f"SELECT n FROM things LIMIT {limit}")
+
+    monkeypatch.setattr(outbox, "MOST_PLANS", 3)
+    with db:
+        db._link.outbox.plans.expiry = 0
+    ask(1, 2, 3, 4, 5)
+    assert plans(db) == 3
+    with db:
+        db._link.outbox.plans.expiry = 0
+    ask(6)
+    assert plans(db) == 1

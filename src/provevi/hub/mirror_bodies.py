@@ -1,10 +1,10 @@
 """Check shared bodies, and add them to the hub's own log with the machine's salts."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 from hashlib import sha256
-from itertools import groupby, pairwise
+from itertools import chain, groupby, pairwise
 from typing import NamedTuple
 
 import msgspec
@@ -12,10 +12,11 @@ import msgspec
 from provevi.capture.gate import Gate
 from provevi.database import AMONG, among
 from provevi.errors import WrongCall
-from provevi.hub.mirror_chains import Chains, Source
+from provevi.hub.mirror_chains import MIRRORED, Chains, Mirrored, Source
 from provevi.hub.mirror_machines import Mirror
 from provevi.hub.mirror_repeats import Repeats
 from provevi.ledger import blocks, erasing, header
+from provevi.ledger.appending import Addition
 from provevi.ledger.blocks import Slot
 from provevi.ledger.header import EntryKind
 from provevi.model.erasure import Erasure
@@ -28,20 +29,11 @@ GONE = -1  # The place of what an admin has erased.
 _REPLACED = msgspec.json.encode(Erasure("secret", "The member replaced it."))
 
 
-class _Row(NamedTuple):
-    seq: int
-    header: bytes
-    erased_by: int | None
-    original: int | None
-    entry: int | None
-    place: int | None
-
-
 class _Checked(NamedTuple):
     body: Body
     origin: Origin
-    row: _Row
-    original: _Row  # The same, unless it is a replacement.
+    row: Mirrored
+    original: Mirrored  # The same, unless it is a replacement.
 
 
 def own_source(key: bytes) -> bytes:
@@ -54,7 +46,7 @@ class Bodies:
 
     def __init__(self, mirror: Mirror, chains: Chains, shares: list[Share]) -> None:
         self._mirror, self._ledger, self._chains = mirror, mirror.ledger, chains
-        self._rows: dict[int, _Row] = {}
+        self._rows: dict[int, Mirrored] = dict(chains.unwritten)
         self._load([body.seq for share in shares for body in share.bodies])
         self._load([row.original for row in self._rows.values() if row.original is not None])
         self._seen: set[int] = set()
@@ -65,6 +57,7 @@ class Bodies:
         self._erased = ErasedSecrets.load(home) if home.erased.exists() else None
 
     def store(self) -> None:
+        runs: list[tuple[Addition, list[_Checked]]] = []
         for source, kin, checked in self._shares:
             key = own_source(source.key)
             # A new thread or fork of an erased session would bring its content back.
@@ -76,20 +69,22 @@ class Bodies:
                 ]
                 self._mend([each for each in wanted if each.original.place is not None])
                 new = [each for each in wanted if each.original.place is None]
-                self._append(key, self._without_repeats(source, new))
+                runs += self._runs(key, self._without_repeats(source, new))
+        added = self._ledger.append_all([addition for addition, _ in runs])
+        entries = list(chain.from_iterable(added))
+        self._tie([each for _, bodies in runs for each in bodies], entries, entries)
 
     @cached_property
     def _gate(self) -> Gate:
         return Gate(self._ledger.home)
 
     def _load(self, seqs: list[int]) -> None:
-        if seqs:
+        if seqs := [seq for seq in seqs if seq not in self._rows]:
             rows = self._ledger.db.execute(
-                "SELECT seq, header, erased_by, original, entry, place FROM mirror_entries "
-                f"WHERE machine = ? AND seq {AMONG}",
+                f"SELECT {MIRRORED} FROM mirror_entries WHERE machine = ? AND seq {AMONG}",
                 (self._mirror.id, *among(seqs)),
             )
-            self._rows |= {row[0]: _Row(*row) for row in rows}
+            self._rows |= {row[0]: Mirrored(*row) for row in rows}
 
     def _check(self, share: Share) -> tuple[Source, list[str], list[_Checked]]:
         checked = list(map(self._check_body, share.bodies))
@@ -147,16 +142,13 @@ class Bodies:
                 self._tie([each], [place], [place])
         return new
 
-    def _append(self, key: bytes, bodies: list[_Checked]) -> None:
+    def _runs(
+        self, key: bytes, bodies: list[_Checked]
+    ) -> Iterator[tuple[Addition, list[_Checked]]]:
         for kind, run in groupby(bodies, lambda each: header.kind(each.original.header)):
-            found = list(run)
-            entries = self._ledger.append(
-                key,
-                blocks.seal_salted(list(map(self._slot, found))),
-                kind=EntryKind(kind),
-                repetitive=found[0].origin.route == "body",
-            )
-            self._tie(found, entries, entries)
+            sealed = blocks.seal_salted(list(map(self._slot, found := list(run))))
+            repetitive = found[0].origin.route == "body"
+            yield Addition(key, sealed, EntryKind(kind), repetitive=repetitive), found
 
     def _mend(self, bodies: list[_Checked]) -> None:
         """The erasure that came before has destroyed what these replace."""
@@ -182,11 +174,14 @@ class Bodies:
         return slot, header.commit(*slot)
 
     def _tie(self, bodies: list[_Checked], entries: Sequence[int], places: Sequence[int]) -> None:
-        ties, originals = [], []
+        ties, originals, unwritten = [], [], self._chains.unwritten
         for machine in (self._mirror.id, *self._mirror.siblings):
             for each, entry, place in zip(bodies, entries, places, strict=True):
-                row, original = each.row, each.original
-                ties.append((entry, place, each.body.salt is None, machine, row.seq, row.header))
+                row, original, cleaned = each.row, each.original, each.body.salt is None
+                if row.seq in unwritten:
+                    unwritten[row.seq] = row._replace(entry=entry, place=place, cleaned=cleaned)
+                else:
+                    ties.append((entry, place, cleaned, machine, row.seq, row.header))
                 if original is not row:
                     originals.append((place, machine, original.seq, original.header))
         same = "WHERE machine = ? AND seq = ? AND header = ?"

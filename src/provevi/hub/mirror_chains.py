@@ -32,6 +32,23 @@ class Source:
         self.start, self.stop = min(self.start, seq) if self.stop else seq, max(self.stop, seq + 1)
 
 
+class Mirrored(NamedTuple):
+    """A row of `mirror_entries`, less its machine."""
+
+    seq: int
+    source: int
+    position: int
+    header: bytes
+    entry: int | None = None
+    place: int | None = None
+    cleaned: int | None = None
+    erased_by: int | None = None
+    original: int | None = None
+
+
+MIRRORED = ", ".join(Mirrored._fields)
+
+
 class Doomed(NamedTuple):
     """What one of the machine's erasures takes from the hub."""
 
@@ -47,6 +64,7 @@ class Chains:
         self._mirror, self._db = mirror, mirror.db
         self._sources: dict[bytes, Source] = {}
         self._inherited: list[tuple[Source, int]] = []
+        self.unwritten: dict[int, Mirrored] = {}  # They wait for their bodies, to be written once.
 
     def source(self, key: bytes) -> Source:
         if key not in self._sources:
@@ -55,7 +73,7 @@ class Chains:
 
     def add(self, batch: Batch, leaves: list[bytes]) -> list[Doomed]:
         self._open(list(dict.fromkeys(map(header.source, batch.headers))))
-        rows, amendments, twins = [], [], self._twins(batch)
+        amendments, twins = [], self._twins(batch)
         for seq, (encoded, leaf) in enumerate(zip(batch.headers, leaves, strict=True), batch.start):
             found, source = self._link(seq, encoded, leaf)
             entry, place, cleaned = twins.get(seq, (None, None, None))
@@ -63,15 +81,11 @@ class Chains:
                 amendments.append((seq, found))
             elif place is not None:
                 self._inherited.append((source, seq))
-            rows.append(
-                (self._mirror.id, seq, source.id, found.position, encoded, entry, place, cleaned)
+            self.unwritten[seq] = Mirrored(
+                seq, source.id, found.position, encoded, entry, place, cleaned
             )
-        self._db.executemany(
-            "INSERT INTO mirror_entries "
-            "(machine, seq, source, position, header, entry, place, cleaned) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            rows,
-        )
+        if amendments or self._mirror.siblings:  # Those are looked into by queries.
+            self._write()
         doomed: list[Doomed] = []
         replaceable: dict[bytes, dict[bytes, int]] = {}
         for seq, found in amendments:
@@ -90,6 +104,7 @@ class Chains:
         return [each for each in doomed if each.entries]
 
     def save(self) -> list[HeldSource]:
+        self._write()
         for source, seq in self._inherited:
             source.note_body(seq)
         sources = self._sources.values()
@@ -98,6 +113,11 @@ class Chains:
             [(each.length, each.head, each.start, each.stop, each.id) for each in sources],
         )
         return [HeldSource(each.key, each.start, each.stop) for each in sources if each.stop]
+
+    def _write(self) -> None:
+        rows = [(self._mirror.id, *each) for each in self.unwritten.values()]
+        self._db.load("mirror_entries", f"machine, {MIRRORED}", rows)
+        self.unwritten.clear()
 
     def _open(self, keys: list[bytes]) -> None:
         found = self._db.together((_SOURCE, (self._mirror.id, key)) for key in keys)

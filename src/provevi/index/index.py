@@ -61,22 +61,7 @@ class Index:
 
     def position(self) -> Position | None:
         """Without one, a transaction is left unspoilt, and with no lock in a rebuild's way."""
-        try:
-            with self.db if self.db.in_transaction else nullcontext():
-                query = "SELECT version, watermark, last_header FROM progress"
-                version, watermark, last_header = self.db.execute(query).get
-                if str(version).startswith(f"{VERSION} "):
-                    _BUILT.add(self.db.name)
-                elif self.db.name in _BUILT:
-                    raise OtherVersion(
-                        "Another version of provevi has taken over the index. Try again."
-                    )
-                erasure, before, following = self.ledger.around(watermark)
-                if (version, last_header) != (_version(erasure), before):
-                    raise _Outdated
-                return Position(version, int(watermark), last_header, following, erasure)
-        except (*database.OTHER_TABLES, TypeError, _Outdated):
-            return None
+        return self._look()[0]
 
     def is_level(self) -> bool:
         return self.watermark >= self.ledger.end()
@@ -101,23 +86,21 @@ class Index:
 
     def catch_up(self) -> Position | None:
         """For a caller who has just added entries, and so needn't look first."""
-        goal = self.ledger.end()
         with suppress(database.Busy):
-            if (reached := self.step(goal)).watermark >= goal:
-                return reached
+            if level := self.step():
+                return level
         with self.snapshot():
             return self.position()
 
-    def step(self, end: int | None = None) -> Position:
-        """Index one batch. `end` is the ledger's, if that is known. No next header is looked up."""
+    def step(self) -> Position | None:
+        """Index one batch. Return the position if that has made it level with the ledger."""
         with database.writing(self.db, TURN_MS):
-            found = self.position() or self._make_tables()
-            if not (entries := self.ledger.page_from(found.watermark, end)):
-                return found
-            self.add_batch(entries)
-        return Position(
-            found.version, entries[-1].id + 1, entries[-1].header, None, found.last_erasure
-        )
+            found, end = self._look()
+            found = found or self._make_tables()
+            if entries := self.ledger.page_from(found.watermark, end):
+                self.add_batch(entries)
+                found = found._replace(watermark=entries[-1].id + 1, last_header=entries[-1].header)
+        return found._replace(next_header=None) if found.watermark == end else None
 
     def add_batch(self, entries: Sequence[Entry]) -> None:
         self._add(entries)
@@ -130,6 +113,25 @@ class Index:
     def clear(self) -> None:
         """Empty the index in a way that works on a damaged file, and under other connections."""
         self.db.reset()
+
+    def _look(self) -> tuple[Position, int] | tuple[None, None]:
+        """Also return the ledger's end."""
+        try:
+            with self.db if self.db.in_transaction else nullcontext():
+                query = "SELECT version, watermark, last_header FROM progress"
+                version, watermark, last_header = self.db.execute(query).get
+                if str(version).startswith(f"{VERSION} "):
+                    _BUILT.add(self.db.name)
+                elif self.db.name in _BUILT:
+                    raise OtherVersion(
+                        "Another version of provevi has taken over the index. Try again."
+                    )
+                erasure, before, following, end = self.ledger.around(watermark)
+                if (version, last_header) != (_version(erasure), before):
+                    raise _Outdated
+                return Position(version, int(watermark), last_header, following, erasure), end
+        except (*database.OTHER_TABLES, TypeError, _Outdated):
+            return None, None
 
     def _make_tables(self) -> Position:
         self.db.drop_tables()
@@ -144,7 +146,7 @@ class Index:
         from provevi.index.merging import Merge
         from provevi.index.reading import Readers
 
-        readers = Readers(self.db)
+        readers = Readers(self.db, {entry.source for entry in entries})
         try:
             with self.db:
                 Merge(self.db).run(list(filter(None, map(readers.read, entries))))

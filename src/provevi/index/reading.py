@@ -39,8 +39,10 @@ class Reading(NamedTuple):
 class Readers:
     """The readers of one batch."""
 
-    def __init__(self, db: Connection) -> None:
+    def __init__(self, db: Connection, sources: set[int]) -> None:
         self._db = db
+        query = f"SELECT id, reader FROM sources WHERE id {database.AMONG}"
+        self._saved = dict(db.execute(query, database.among(sources)))
         self._sources: dict[int, Source] = {}
         self._last_headers: dict[int, bytes] = {}
         self._sightings: list[sightings.Row] = []
@@ -125,7 +127,7 @@ class Readers:
         is_own = origin.format == RUN or origin.route == "marker"
         if not is_own and (adapter := registry.get(origin.agent)):
             kind = adapter.reader(origin.format)
-            saved = self._db.execute("SELECT reader FROM sources WHERE id = ?", (source,)).get
+            saved = self._saved.get(source)
             reader = msgspec.msgpack.decode(saved, type=kind) if saved else kind()
         name_hash = claims.identify(origin.route, origin.source)
         self._sources[source] = Source(source, origin.agent, origin.route, name_hash, reader, set())

@@ -123,9 +123,7 @@ def _by_text(shelves: list[_Shelf], query: Query, limit: int) -> list[tuple[int,
     return best.hits()
 
 
-def _anywhere(
-    shelf: _Shelf, branches: list[list[str]], is_barren: bool = False
-) -> Wanted | None:
+def _anywhere(shelf: _Shelf, branches: list[list[str]], is_barren: bool = False) -> Wanted | None:
     if shelf.scope.is_small():
         return search_words.ALL
     holding = shelf.vocabulary.holding if shelf.vocabulary else search_words.scan

@@ -11,10 +11,10 @@ from provevi.database import AMONG, among
 from provevi.database.interface import Row
 from provevi.errors import ProveviError
 from provevi.home import Home
-from provevi.ledger import blocks, header, reading, schema
+from provevi.ledger import appending, reading, schema
+from provevi.ledger.appending import Addition
 from provevi.ledger.blocks import Block, Sealed, Slot
 from provevi.ledger.header import EntryKind
-from provevi.ledger.merkle import leaf_hash
 from provevi.ledger.reading import PAGE_BYTES as PAGE_BYTES
 from provevi.ledger.reading import Entry as Entry
 
@@ -23,6 +23,8 @@ FEW_ROWS = 2000
 
 _END = "SELECT coalesce(max(id) + 1, 0) FROM entries"
 _LAST_ERASURE = "SELECT max(erased_by) FROM entries WHERE erased_by IS NOT NULL"
+_HEADER = "SELECT CAST(header AS BLOB) FROM entries WHERE id = ?1"
+_AROUND = f"SELECT ({_LAST_ERASURE}), ({_HEADER} - 1), ({_HEADER}), ({_END})"
 _LOGS = """
     SELECT id, (SELECT CAST(coalesce(sum(size), 0) AS BIGINT) FROM logs o WHERE o.id < logs.id),
         CAST(verifier_key AS TEXT), CAST(size AS BIGINT), CAST(checkpoint AS TEXT),
@@ -30,12 +32,6 @@ _LOGS = """
     FROM logs ORDER BY id DESC
 """
 _LATEST_LOG = f"{_LOGS} LIMIT 1"
-_TO_APPEND = f"id, length, head, repetitive, ({_END})"
-_SOURCE = f"SELECT {_TO_APPEND} FROM sources WHERE log = ? AND key = ?"
-_NEW_SOURCE = f"""
-    INSERT INTO sources (id, log, key, repetitive, length, head)
-    VALUES ((SELECT coalesce(max(id), 0) + 1 FROM sources), ?, ?, ?, 0, ?) RETURNING {_TO_APPEND}
-"""
 
 
 class Log(NamedTuple):
@@ -106,56 +102,27 @@ class Ledger:
         """Chain sealed bodies onto a source, and return their ids."""
         if not sealed:
             return range(0)
-        named = self._first_log, source_key
-        latest, known = self.db.together([(_LATEST_LOG, ()), (_SOURCE, named)])
+        return self.append_all([Addition(source_key, sealed, kind, tails, repetitive)])[0]
+
+    def append_all(self, additions: Sequence[Addition]) -> list[range]:
+        """As `append` for each in turn, with as few questions as for one."""
+        if not additions:
+            return []
+        asked = appending.questions(self._first_log, additions)
+        latest, ((end,),), *known = self.db.together([(_LATEST_LOG, ()), (_END, ()), *asked])
         if (log := self._log_of(latest)).inode != self.inode:
             from provevi.ledger import checkpoints
 
             log = checkpoints.start_next_log(self)
-        source, position, previous, repetitive, end = (
-            known[0]
-            if known
-            else self.db.execute(_NEW_SOURCE, (*named, repetitive, header.NO_PREVIOUS)).get
-        )
-        size, now_ms = log.size, time.time_ns() // 1_000_000
         first_id = max(end, log.end)  # The ids of missing entries aren't used again.
-        rows: list[tuple[int | bytes, ...]] = []
-        for block, commitments, sizes in sealed:
-            # A repetitive block has to pass through the packer to get its long window.
-            loose = bool(repetitive) or block.plain_bytes < blocks.PLAIN_BYTES
-            block_id = self.put_block(source, first_id + len(rows), block, loose=loose)
-            for slot, commitment in enumerate(commitments):
-                count = len(rows)
-                encoded = header.LAYOUT.pack(
-                    header.VERSION,
-                    kind,
-                    now_ms,
-                    source_key,
-                    position + count,
-                    previous,
-                    commitment,
-                )
-                if tails:
-                    encoded += tails[count]
-                previous = leaf_hash(encoded)
-                place = block_id, slot, sizes[slot]
-                rows.append((first_id + count, log.id, size + count, source, encoded, *place))
-        self.db.load("entries", "id, log, seq, source, header, block, slot, size", rows)
-        self.db.execute(
-            "UPDATE sources SET length = ?, head = ? WHERE id = ?",
-            (position + len(rows), previous, source),
-        )
-        self.db.execute("UPDATE logs SET size = ? WHERE id = ?", (size + len(rows), log.id))
-        self.appended += len(rows)
-        return range(first_id, first_id + len(rows))
+        chains = appending.chains(self.db, self._first_log, additions, known)
+        added = appending.write(self.db, additions, chains, log.id, log.size, first_id)
+        self.appended += added[-1].stop - first_id
+        return added
 
     def put_block(self, source: int, first_entry: int, block: Block, *, loose: bool) -> int:
-        """A loose block stays in its row, as it is small and will soon be packed."""
-        kept = block.data if loose else self.db.shelf.put(block.data)
         added: int = self.db.execute(
-            "INSERT INTO blocks (source, first_entry, plain_bytes, loose, data) "
-            "VALUES (?, ?, ?, ?, ?) RETURNING id",
-            (source, first_entry, block.plain_bytes, loose, kept),
+            *appending.putting(self.db, source, first_entry, block, loose)
         ).get
         return added
 
@@ -194,17 +161,13 @@ class Ledger:
         return f"\n{log.size}\n" in log.checkpoint
 
     def header(self, entry: int) -> bytes | None:
-        found: bytes | None = self.db.execute(
-            "SELECT CAST(header AS BLOB) FROM entries WHERE id = ?", (entry,)
-        ).get
+        found: bytes | None = self.db.execute(_HEADER, (entry,)).get
         return found
 
-    def around(self, entry: int) -> tuple[int | None, bytes | None, bytes | None]:
-        """Return the last erasure, the header before an entry's, and its own, in one statement."""
-        of = "SELECT CAST(header AS BLOB) FROM entries WHERE id ="
-        query = f"SELECT ({_LAST_ERASURE}), ({of} ?1 - 1), ({of} ?1)"
-        found: tuple[int | None, bytes | None, bytes | None] = self.db.execute(query, (entry,)).get
-        return found
+    def around(self, entry: int) -> tuple[int | None, bytes | None, bytes | None, int]:
+        """Return the last erasure, the header before an entry's, its own, and the end."""
+        erasure, before, own, end = self.db.execute(_AROUND, (entry,)).get
+        return erasure, before, own, end
 
     def headers(self, log: Log, start: int, stop: int) -> Iterator[bytes]:
         """`start` and `stop` are indexes in the log."""

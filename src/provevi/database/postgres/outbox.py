@@ -17,7 +17,7 @@ from psycopg.adapt import PyFormat, Transformer
 from psycopg.pq import ExecStatus, Format
 from psycopg.pq.abc import PGresult
 
-from provevi.database.interface import Row, Value
+from provevi.database.interface import Ids, Row, Value
 
 if TYPE_CHECKING:
     from provevi.database.postgres.link import Link
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 MOST_STATEMENTS = 500
 MOST_PLANS = 3000  # Of one connection. Each takes some 20 KB of the server's memory.
 LONGEST_PLANNED = 4000  # Characters.
+LONG_LIST = 2000  # Characters.
 PLAN_SECONDS = 600  # Then all are dropped, to make room for what is asked now.
 
 Counted = Callable[[int], None]  # Gets how many rows a statement has changed.
@@ -91,9 +92,13 @@ class Outbox:
         """Unless they are `typed`, values take the types of their columns, as in COPY."""
         if counted and len(self._waiting) >= MOST_STATEMENTS:
             self.send()
+        schema = self.link.schema
+        if Ids in map(type, values) and _has_long_list(values):  # Its own plan can hash it.
+            self.control("SELECT set_config('plan_cache_mode', 'auto', true)")
+            schema = ""
         converter, form = self._converter, PyFormat.AUTO if typed else PyFormat.TEXT
         dumped = converter.dump_sequence(values, [form] * len(values))
-        types, schema = converter.types if typed else None, self.link.schema
+        types = converter.types if typed else None
         self._waiting.append(_Statement(sql, dumped, types, converter.formats, counted, schema))
 
     def rows(self, result: PGresult) -> list[Row]:
@@ -174,3 +179,7 @@ class Outbox:
         if not (self._cause and isinstance(error, errors.InFailedSqlTransaction)):
             self._cause = error
         return self._cause
+
+
+def _has_long_list(values: Sequence[Value]) -> bool:
+    return any(isinstance(each, Ids) and len(each) > LONG_LIST for each in values)

@@ -4,15 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from copy import copy
 from functools import lru_cache
-from hashlib import blake2b
 from itertools import chain, count, islice
 from typing import Any, Self
 
 from psycopg import errors
 from psycopg.pq import TransactionStatus
 
-from provevi.database.interface import PATIENCE_MS, Busy, Question, Row, Value, Values
-from provevi.database.postgres import dialect
+from provevi.database.interface import Question, Row, Value, Values
+from provevi.database.postgres import dialect, locking
 from provevi.database.postgres.link import Link, explained
 from provevi.database.postgres.outbox import Counted, Outbox
 from provevi.database.postgres.pool import Pool
@@ -22,16 +21,6 @@ FETCH_ROWS = 2000
 FEW_ROWS = 16  # So many are added one by one. COPY takes two round trips of its own.
 
 _SNAPSHOT = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-# With no scans of whole tables, a plan that is kept stays good as its tables grow.
-_WRITE_LOCK = f"""
-    SELECT set_config('lock_timeout', $1, true), pg_advisory_xact_lock($2),
-        set_config('lock_timeout', '{PATIENCE_MS}', true), set_config('enable_seqscan', 'off', true)
-"""
-_LOCK = """
-    SELECT set_config('lock_timeout', $1, true), set_config('idle_session_timeout', $2, false),
-        pg_advisory_lock($3)
-"""
-_UNLOCK = "SELECT pg_advisory_unlock_all(), set_config('idle_session_timeout', '0', false)"
 _names = count()
 
 
@@ -113,22 +102,8 @@ class Session:
         self._shared = None  # That snapshot wouldn't show what is written now.
         return self._transaction(max(patience_ms, 1))
 
-    @contextmanager
-    def turn(self, name: str, seconds: float) -> Iterator[int | None]:
-        """Yield the lock's key if it was free in time. Once it is lost, no transaction commits."""
-        with self._pool.lend(self.name) as link:
-            try:
-                held, key, wait_ms = None, _key(self.name, name), max(int(seconds * 1000), 1)
-                with explained, suppress(errors.LockNotAvailable):
-                    link.outbox.add(_LOCK, (str(wait_ms), str(self._pool.lease_ms), key), None)
-                    link.outbox.send()
-                    held = key
-                with nullcontext() if held is None else self._pool.relying_on(link):
-                    yield held
-            finally:
-                with explained:  # A lock may be granted just as the wait for it ends.
-                    link.outbox.add(_UNLOCK, (), None)
-                    link.outbox.send()
+    def turn(self, name: str, seconds: float) -> AbstractContextManager[int | None]:
+        return locking.turn(self._pool, self.name, name, seconds)
 
     @contextmanager
     def steady(self) -> Iterator[Self]:
@@ -232,17 +207,6 @@ class Session:
     def _linked(self) -> AbstractContextManager[Link]:
         return nullcontext(self._link) if self._link else self._pool.lend(self.name)
 
-    def _begin_writing(self, outbox: Outbox, patience_ms: int) -> None:
-        outbox.control("BEGIN")
-        if self.name.endswith("_index"):  # What a crash takes of an index is read again.
-            outbox.control("SET LOCAL synchronous_commit = off")
-        outbox.add(_WRITE_LOCK, (str(patience_ms), _key(self.name, "")), None)
-        with explained:
-            try:
-                outbox.send()
-            except errors.LockNotAvailable as error:
-                raise Busy(f"Another process has locked {self.name}. Try again.") from error
-
     @contextmanager
     def _transaction(self, patience_ms: int | None = None) -> Iterator[None]:
         """With no time to wait for the write lock, it is a snapshot."""
@@ -250,7 +214,7 @@ class Session:
             self._link = link
             try:
                 if patience_ms:
-                    self._begin_writing(link.outbox, patience_ms)
+                    locking.begin_writing(link.outbox, self.name, patience_ms)
                 else:
                     link.outbox.control(_SNAPSHOT)
                 yield
@@ -297,10 +261,6 @@ def _roll_back(link: Link, how: str) -> None:
     link.forget_schema()
     with explained:
         link.run(how)
-
-
-def _key(schema: str, lock: str) -> int:
-    return int.from_bytes(blake2b(f"{schema} {lock}".encode(), digest_size=8).digest()) >> 1
 
 
 @lru_cache(1000)
