@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Protocol, TypeVar
 
-from provevi.index import selection
 from provevi.index.index import Index, Position
+from provevi.index.outlines import Outline, Outlines
 from provevi.index.search_vocabulary import Vocabulary
-from provevi.index.selection import Outline, Selection
+from provevi.index.selection import Selection
 
 MOST_PERIODS = 200  # For which parts of sessions are kept. A duration is a new one each time.
 
@@ -33,15 +33,14 @@ class Memo:
         self._whole: dict[str, Known] = {}
         self._parts: dict[tuple[str, int, int], Known] = {}
         self.vocabulary: Vocabulary = Vocabulary()
-        self.outlines: dict[int, Outline]
+        self.outlines: Outlines
         if earlier and earlier._leads_to(position, index):
-            changed = selection.outlines(index.db, earlier.position.watermark)
-            self.outlines = selection.in_order(changed, earlier.outlines)
+            self.outlines = earlier.outlines.updated(index.db, earlier.position.watermark)
             self.vocabulary = earlier.vocabulary
             if terms == earlier._terms:
                 self._whole, self._parts = earlier._whole, earlier._parts
         else:
-            self.outlines = selection.in_order(selection.outlines(index.db), {})
+            self.outlines = Outlines.read(index.db)
 
     def holds_for(self, position: Position, terms: Hashable) -> bool:
         return terms == self._terms and self.position[:3] == position[:3]
@@ -53,7 +52,7 @@ class Memo:
 
         A session has the very same list until it changes.
         """
-        (sessions, _, since_ms, until_ms, _), outlines = chosen, self.outlines
+        (sessions, _, since_ms, until_ms, _), outlines = chosen, self.outlines.of
         whole, period = self._whole.setdefault(name, {}), (name, since_ms, until_ms)
         parts = self._parts.get(period, {})
         found: dict[int, list[T]] = {}

@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from provevi.database import Connection
-from provevi.index import nodes, selection, totals, tree
+from provevi.index import nodes, totals, tree
 from provevi.index.nodes import Node
 from provevi.index.objectives import Period
-from provevi.index.selection import Outline, Selection, SessionRow
+from provevi.index.outlines import Outlines
+from provevi.index.selection import SessionRow
 from provevi.index.totals import Tally
 from provevi.model.objectives import TracedTurn
 from provevi.model.views import Activity
@@ -20,23 +21,13 @@ class Meter:
 
     def __init__(self, db: Connection, prices: Prices) -> None:
         self._db, self._prices = db, prices
-        self._outlines = selection.in_order(selection.outlines(db), {})
-        self.sessions = {session: each.row for session, each in self._outlines.items()}
+        self._outlines = Outlines.read(db)
+        self.sessions = self._outlines.rows
 
     def tallies(self, periods: Sequence[Period]) -> Iterator[Tally]:
-        for chosen in selections(self._outlines, periods):
+        for period in periods:
+            chosen = self._outlines.during(period.since_ms, period.until_ms)
             yield from totals.tallies(self._db, chosen, self._prices, "NULL")
-
-
-def selections(outlines: dict[int, Outline], periods: Sequence[Period]) -> Iterator[Selection]:
-    for period in periods:
-        since_ms, until_ms = period.since_ms, period.until_ms
-        near = {
-            session: each.row
-            for session, each in outlines.items()
-            if each.since_ms < until_ms and since_ms < each.until_ms
-        }
-        yield Selection(near, None, since_ms, until_ms)
 
 
 def work(

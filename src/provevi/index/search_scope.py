@@ -142,14 +142,13 @@ class Scope:
 
     def node(self, activity: int, holder: int) -> tuple[Node, int] | None:
         """Return an activity that is in scope, and the session to show it in."""
-        activity = resolve(load_aliases(self._db, [activity]), activity)
-        row = self._db.execute(
+        query = (
             "SELECT session, name, claims FROM activities JOIN sessions ON sessions.id = session "
-            f"WHERE activities.id = :activity AND {self._allowed}",
-            self._values | {"activity": activity},
-        ).get
-        if not row:
-            return None
+            f"WHERE activities.id = :activity AND {self._allowed}"
+        )
+        if not (row := self._db.execute(query, self._values | {"activity": activity}).get):
+            named = resolve(load_aliases(self._db, [activity]), activity)  # An alias has no row.
+            return None if named == activity else self.node(named, holder)
         node, chosen = Node(activity, *row[1:]), self._chosen
         in_period = chosen.since_ms <= node.at_ms < chosen.until_ms
         if not in_period or self._query.kind not in (None, node.label[0]):

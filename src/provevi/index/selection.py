@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import NamedTuple
 
@@ -11,14 +12,13 @@ from provevi.agents import registry
 from provevi.database import Connection
 from provevi.errors import NotFound, WrongCall
 from provevi.index import locality
-from provevi.index.schema import SLOT_MS
 from provevi.model.views import Filters
 
 FOREVER_MS = 2**50
 UNITS_MS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000, "w": 604_800_000}
 
-_COLUMNS = "id, agent, name, project, title, started_ms, last_ms"
-_ROWS = f"SELECT {_COLUMNS} FROM sessions WHERE"
+COLUMNS = "id, agent, name, project, title, started_ms, last_ms"
+_ROWS = f"SELECT {COLUMNS} FROM sessions WHERE"
 
 
 class SessionRow(NamedTuple):
@@ -29,15 +29,6 @@ class SessionRow(NamedTuple):
     title: str | None
     started_ms: int
     last_ms: int
-
-
-class Outline(NamedTuple):
-    row: SessionRow
-    visible: bool
-    erased: bool
-    since_ms: int  # All that it adds to the totals is from this time on,
-    until_ms: int  # and before this one.
-    models: tuple[str, ...]  # That it has called.
 
 
 class Selection(NamedTuple):
@@ -51,68 +42,35 @@ class Selection(NamedTuple):
 def select(
     db: Connection, filters: Filters, zone: tzinfo | None, erased_too: bool = False
 ) -> Selection:
-    return select_among(db, session_rows(db, erased_too), filters, zone)
+    return select_among(db, _by_id(session_rows(db, erased_too)), filters, zone)
 
 
 def select_among(
-    db: Connection, rows: list[SessionRow], filters: Filters, zone: tzinfo | None
+    db: Connection, rows: dict[int, SessionRow], filters: Filters, zone: tzinfo | None
 ) -> Selection:
     for name, text in msgspec.structs.asdict(filters).items():
         if text and text.encode(errors="ignore").decode() != text:
             raise WrongCall(f"The {name} isn't UTF-8 text.")
     if filters.agent:
         agent = filters.agent if registry.get(filters.agent) else registry.find(filters.agent).id
-        rows = [row for row in rows if row.agent == agent]
+        rows = _by_id(row for row in rows.values() if row.agent == agent)
     if filters.project:
-        inside = _project_pattern(db, filters.project)
-        rows = [row for row in rows if inside.search((row.project or "").replace("\\", "/"))]
+        is_in = _project_pattern(db, filters.project).search
+        rows = _by_id(row for row in rows.values() if is_in((row.project or "").replace("\\", "/")))
     if filters.session is not None:
-        rows = [_named(db, rows, filters.session)]
+        rows = _by_id([_named(db, list(rows.values()), filters.session)])
     since = moment(filters.since, zone, "since") if filters.since else 0
     until = moment(filters.until, zone, "until") if filters.until else FOREVER_MS
     if filters.since and filters.until and since >= until:
         raise WrongCall(f"The period from {filters.since} until {filters.until} is empty.")
     if filters.since or filters.until:
         since = max(since, 1)  # What has no time belongs to no period.
-    return Selection({row.id: row for row in rows}, filters.model, since, until, zone)
+    return Selection(rows, filters.model, since, until, zone)
 
 
 def session_rows(db: Connection, erased_too: bool = False) -> list[SessionRow]:
     """An erased session is only usage, unless it has gone on since."""
     return rows_where(db, "visible OR erased" if erased_too else "visible")
-
-
-def outlines(db: Connection, since_entry: int = 0) -> dict[int, Outline]:
-    """Return those of the sessions that a batch may have changed since an entry."""
-    query = f"""
-        SELECT {_COLUMNS}, visible, erased, model, min(slot), max(slot), max(model_calls)
-        FROM sessions LEFT JOIN rollups ON session = id WHERE revised >= ? GROUP BY id, model
-    """
-    found: dict[int, Outline] = {}
-    for *columns, visible, erased, model, first, last, calls in db.execute(query, (since_entry,)):
-        row = SessionRow(*columns)
-        models: tuple[str, ...] = (model,) if calls and model is not None else ()
-        since_ms = row.started_ms if first is None else first * SLOT_MS
-        until_ms = row.started_ms + 1 if last is None else (last + 1) * SLOT_MS
-        if other := found.get(row.id):
-            since_ms, until_ms = min(since_ms, other.since_ms), max(until_ms, other.until_ms)
-            models += other.models
-        found[row.id] = Outline(row, visible, erased, since_ms, until_ms, models)
-    return found
-
-
-def in_order(changed: dict[int, Outline], ordered: dict[int, Outline]) -> dict[int, Outline]:
-    """Of both, keep those that `session_rows` has with `erased_too`, in its order."""
-
-    def place(each: Outline | None) -> tuple[int, str, str] | None:
-        is_kept = each and (each.visible or each.erased)
-        return (-each.row.started_ms, each.row.name, each.row.agent) if each and is_kept else None
-
-    found = ordered | {key: each for key, each in changed.items() if key in ordered or place(each)}
-    if all(place(each) == place(ordered.get(key)) for key, each in changed.items()):
-        return found
-    places = sorted((at, key) for key, each in found.items() if (at := place(each)))
-    return {key: found[key] for _, key in places}
 
 
 def active_since(db: Connection, since_ms: int) -> list[SessionRow]:
@@ -132,6 +90,10 @@ def rows_where(db: Connection, condition: str, *values: int | str) -> list[Sessi
 
 def to_time(at_ms: int | None) -> datetime | None:
     return datetime.fromtimestamp(at_ms / 1000, UTC) if at_ms else None
+
+
+def _by_id(rows: Iterable[SessionRow]) -> dict[int, SessionRow]:
+    return {row.id: row for row in rows}
 
 
 def _named(db: Connection, rows: list[SessionRow], name: str) -> SessionRow:

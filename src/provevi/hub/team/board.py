@@ -1,6 +1,8 @@
 """Who is blocked, working or idle, and on what."""
 
+from collections.abc import Iterable
 from datetime import datetime
+from operator import attrgetter
 
 from provevi import clock
 from provevi.api.store import Store
@@ -24,14 +26,15 @@ def board(team: Team) -> Board:
     def stand(part: Part) -> Standing:
         chosen, spent = part.select(today, erased_too=True), Sum()
         spent.add_all(part.tallies(chosen))
+        visible = part.memo.outlines.visible.values()
         courses = [each for each in objectives.load(part.db).values() if each.is_open]
         courses.sort(key=lambda each: -each.periods[-1].since_ms)
         standing = Standing(
             name=part.name,
             last_active_at=to_time(
-                max((row.last_ms for row in chosen.sessions.values()), default=0)
+                max(map(attrgetter("last_ms"), chosen.sessions.values()), default=0)
             ),
-            sessions=doings(part.store, reports.get(part.member.id, {}), part.rows()),
+            sessions=doings(part.store, reports.get(part.member.id, {}), visible),
             objectives=[OpenObjective(each.id, each.title) for each in courses[:MOST_OBJECTIVES]],
             today=Totals(**spent.fields()),
             flags=flags(part.store),
@@ -61,7 +64,7 @@ def board(team: Team) -> Board:
 
 
 def doings(
-    store: Store, reports: dict[str, Report], rows: list[SessionRow] | None = None
+    store: Store, reports: dict[str, Report], rows: Iterable[SessionRow] | None = None
 ) -> list[Doing]:
     """Return the live sessions, most urgent first. Call it within a snapshot."""
     db, since_ms = store.index.db, clock.now_ms() - live.SILENCE_MS

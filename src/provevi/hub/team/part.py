@@ -46,12 +46,8 @@ class Part:
         self._memory.keep(self.member.id, memo, earlier)
         return memo
 
-    def rows(self, *, erased_too: bool = False) -> list[SessionRow]:
-        """As `selection.session_rows`."""
-        return [each.row for each in self.memo.outlines.values() if erased_too or each.visible]
-
     def select(self, filters: Filters, *, erased_too: bool = False) -> Selection:
-        rows = self.rows(erased_too=erased_too)
+        rows = self.memo.outlines.rows if erased_too else self.memo.outlines.visible
         return selection.select_among(self.db, rows, filters, self._zone)
 
     def by_day(self, chosen: Selection) -> dict[int, list[Tally]]:
@@ -67,6 +63,10 @@ class Part:
     def tallies(self, chosen: Selection) -> list[Tally]:
         return list(of_model(chain.from_iterable(self.by_day(chosen).values()), chosen.model))
 
+    def during(self, since_ms: int, until_ms: int) -> list[Tally]:
+        chosen = self.memo.outlines.during(since_ms, until_ms)
+        return self.tallies(chosen._replace(zone=self._zone))
+
     def matching(self, chosen: Selection) -> list[SessionRow]:
         """As `totals.matching`."""
         if not chosen.since_ms and not chosen.model:
@@ -75,7 +75,7 @@ class Part:
         return [row for row in chosen.sessions.values() if row.id in active]
 
     def _read_days(self, chosen: Selection) -> list[Tally]:
-        outlines = [self.memo.outlines[session] for session in chosen.sessions]
+        outlines = [self.memo.outlines.of[session] for session in chosen.sessions]
         since_ms = max(min(each.since_ms for each in outlines), chosen.since_ms)
         until_ms = min(max(each.until_ms for each in outlines), chosen.until_ms)
         slots = range(since_ms // SLOT_MS, (until_ms - 1) // SLOT_MS + 1)

@@ -17,8 +17,8 @@ from provevi.api.store import EVERYTHING
 from provevi.hub.team.opening import Team
 from provevi.hub.team.part import Part, of_model
 from provevi.hub.team.running import Running, Share
-from provevi.index import objective_traces, totals
 from provevi.index import objectives as courses
+from provevi.index import totals
 from provevi.index import usage as reports
 from provevi.index.search import Searched, find_among
 from provevi.index.selection import Selection, SessionRow
@@ -138,12 +138,11 @@ def search(team: Team, query: Query, filters: Filters = EVERYTHING, limit: int =
 
 
 def choices(team: Team, members: list[str]) -> TeamChoices:
-    found = [each for _, own in team.each(lambda part: part.memo.outlines) for each in own.values()]
-    rows = [each.row for each in found if each.visible]
+    found = [own for _, own in team.each(lambda part: part.memo.outlines)]
     return TeamChoices(
-        sorted({row.agent for row in rows}),
-        sorted(filter(None, {row.project for row in rows})),
-        sorted({model for models in {each.models for each in found} for model in models}),
+        sorted({agent for own in found for agent in own.agents}),
+        sorted({project for own in found for project in own.projects}),
+        sorted({model for own in found for model in own.models}),
         members,
     )
 
@@ -162,8 +161,7 @@ def objectives(team: Team, *, only_open: bool = False, limit: int | None = None)
         shown[part].append(course)
 
     def summed(part: Part, course: courses.Course) -> TeamObjective:
-        chosen = objective_traces.selections(part.memo.outlines, course.periods)
-        tallies = (part.tallies(each._replace(zone=team.zone)) for each in chosen)
+        tallies = (part.during(each.since_ms, each.until_ms) for each in course.periods)
         own = own_objectives.summed(course, chain.from_iterable(tallies))
         return TeamObjective(**asdict(own), member=part.name)
 
