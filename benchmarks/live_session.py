@@ -5,6 +5,7 @@ import os
 import random
 import time
 from datetime import UTC, datetime
+from unittest.mock import patch
 
 import httpx
 
@@ -80,8 +81,10 @@ class Agent:
             self._client.post("/v1/logs", content=event.logs, timeout=60).raise_for_status()
 
     def _fire(self, payload):
+        """It bears the session's time, as the lines do: so many calls take hours."""
         self.bytes += len(payload)
-        hook_client.deliver(str(STORE), AGENT, str(os.getpid()), payload=payload)
+        with patch("time.time_ns", return_value=int(self.work.clock.timestamp() * 1e9)):
+            hook_client.deliver(str(STORE), AGENT, str(os.getpid()), payload=payload)
 
     def _drop(self, bodies):
         for name, body in reversed(bodies):  # The line that names a response comes after it.
