@@ -12,7 +12,6 @@ from provevi import database, locks
 from provevi.api.store import Store, query
 from provevi.capture import discovery
 from provevi.capture.files import MOST_NOTICES, FileRecorder
-from provevi.capture.gate import Gate
 from provevi.errors import ProveviError, WrongCall
 from provevi.home import Home
 from provevi.index import health
@@ -44,10 +43,13 @@ def import_files(store: Store, paths: Sequence[Path] = ()) -> ImportReport:
         changes = recorder.changes(roots)
         goal = sum(change.unread_bytes for change in changes)
         with _indexer(store) if goal > SECOND_CORE_BYTES and store.home.is_local else nullcontext():
-            gate = Gate(store.home) if changes else None
-            for change in changes:
-                if gate and not recorder.record(gate, change) and change.path in roots:
-                    _refuse(recorder, change.path)
+            if changes:
+                from provevi.capture.gate import Gate
+
+                gate = Gate(store.home)
+                for change in changes:
+                    if not recorder.record(gate, change) and change.path in roots:
+                        _refuse(recorder, change.path)
             recorder.commit()
             store.sign()
     report = recorder.report

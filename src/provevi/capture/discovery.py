@@ -20,15 +20,16 @@ def may_be_session_file(path: str) -> bool:
 
 def walk(folder: str, unreadable: list[OSError]) -> Iterator[str]:
     """Yield the likely files below a folder: a session's own file before its side files."""
-    seen: set[str] = set()
-    for parent, folders, names in os.walk(folder, onerror=unreadable.append, followlinks=True):
-        real = os.path.realpath(parent)
+    seen, waiting = set[str](), [os.path.realpath(folder)]
+    while waiting:
+        real = os.path.realpath(path) if os.path.islink(path := waiting.pop()) else path
         # People link folders to other disks. A link to a folder above would bring in all of it.
         if real in seen or (seen and f"{folder}/".startswith(real.rstrip("/") + "/")):
-            folders.clear()
             continue
         seen.add(real)
-        folders[:] = sorted(name for name in folders if name not in (".git", "node_modules"))
+        _, folders, names = next(os.walk(real, onerror=unreadable.append), ("", (), ()))
+        inner = sorted({*folders} - {".git", "node_modules"}, reverse=True)
+        waiting += (os.path.join(real, name) for name in inner)
         yield from filter(may_be_session_file, (f"{real}/{name}" for name in sorted(names)))
 
 

@@ -4,19 +4,21 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 from hashlib import sha256
-from typing import BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from provevi import clock
 from provevi.agents.adapter import Adapter, SessionFile
 from provevi.capture import chunks, compressed, discovery, forks
 from provevi.capture.chunks import Chunk
-from provevi.capture.gate import Gate
 from provevi.capture.intake import source_key
 from provevi.ledger import blocks, cursors
 from provevi.ledger.cursors import Cursor
 from provevi.ledger.header import EntryKind
 from provevi.ledger.ledger import Ledger
 from provevi.model.records import Origin, Record
+
+if TYPE_CHECKING:
+    from provevi.capture.gate import Gate
 
 TAIL_BYTES = 4096
 
@@ -54,7 +56,7 @@ class FilePass:
     def __init__(
         self,
         ledger: Ledger,
-        gate: Gate,
+        gate: "Gate",
         change: Change,
         file: BinaryIO,
         agent: Adapter,

@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
 
 from provevi.capture import compressed, discovery
 from provevi.capture.file_pass import (
@@ -14,13 +15,15 @@ from provevi.capture.file_pass import (
     has_only_grown,
     stamp_of,
 )
-from provevi.capture.gate import Gate
 from provevi.ledger import cursors
 from provevi.ledger.cursors import Cursor
 from provevi.ledger.header import EntryKind
 from provevi.ledger.ledger import Ledger
 from provevi.limits import MIB
 from provevi.model.evidence import ImportReport, Notice
+
+if TYPE_CHECKING:  # With nothing new to record, the rules for secrets aren't loaded.
+    from provevi.capture.gate import Gate
 
 COMMIT_BYTES = 8 * MIB
 MOST_NOTICES = 100
@@ -77,7 +80,7 @@ class FileRecorder:
             return Change(path, key, cursor, True, max(0, growth(found, cursor)))
         return Change(path, key, cursor, False, found.st_size)
 
-    def record(self, gate: Gate, change: Change) -> bool:
+    def record(self, gate: "Gate", change: Change) -> bool:
         """Return False if it isn't a session file. Call `commit` after the last."""
         try:
             with compressed.open_plain(change.path) as file:
