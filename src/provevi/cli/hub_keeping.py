@@ -7,6 +7,7 @@ import click
 
 from provevi.cli import erasing as local
 from provevi.cli import options, output
+from provevi.cli.hub_bucket import bucket
 from provevi.cli.hub_members import opened
 from provevi.errors import ProveviError, WrongCall
 from provevi.model.hub import OPERATOR
@@ -169,10 +170,10 @@ def _refuse_on_a_cluster() -> None:
 
     if cluster_from():
         raise WrongCall(
-            "This hub is in PostgreSQL and a bucket, so use their own tools: `pg_dump` and "
-            "`pg_restore` or point-in-time recovery, a copy of the bucket, and a safe place for "
+            "This hub is in PostgreSQL and a bucket, so use their own tools: `pg_dump` and a copy "
+            "of the bucket, under `provevi hub bucket hold`, and a safe place for "
             "PROVEVI_HUB_KEY. See docs/hub-cluster.md."
         )
 
 
-COMMANDS = (verify, erase, prune, retention, backup, restore)
+COMMANDS = (verify, erase, prune, retention, backup, restore, bucket)

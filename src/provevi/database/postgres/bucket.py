@@ -91,9 +91,15 @@ class Bucket:
 class BucketShelf:
     """An object is written before its row, and its name is never used again."""
 
-    def __init__(self, bucket: Bucket, folder: Callable[[], str], db: Session) -> None:
+    def __init__(
+        self,
+        bucket: Bucket,
+        folder: Callable[[], str],
+        db: Session,
+        check_deleting: Callable[[], None],
+    ) -> None:
         self._bucket, self._folder, self._db = bucket, folder, db
-        self._is_checked = False
+        self._check_deleting, self._is_checked = check_deleting, False
 
     def put(self, data: bytes) -> bytes:
         if not self._is_checked:
@@ -117,6 +123,8 @@ class BucketShelf:
         with self._db.writing(PATIENCE_MS):  # Whoever put one of those has ended by now.
             rows = self._db.stream("SELECT data FROM blocks WHERE NOT loose")
             found.difference_update(self._key(kept) for (kept,) in rows)
+        if found:
+            self._check_deleting()
         for key in found:
             self._bucket.delete(key)
         return len(found)

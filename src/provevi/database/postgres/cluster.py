@@ -12,12 +12,14 @@ from provevi.database.interface import PATIENCE_MS, Part, Remote
 from provevi.database.postgres import dialect, notes
 from provevi.database.postgres.bucket import SIGN, Bucket, BucketShelf
 from provevi.database.postgres.connection import Postgres
+from provevi.database.postgres.owner import Owner
 from provevi.database.postgres.pool import Pool
-from provevi.errors import ProveviError, WrongCall
+from provevi.errors import ProveviError, Unavailable, WrongCall
 from provevi.home import SECRET_BYTES, Note
 
 CONNECTIONS = 24
 WORKER_CONNECTIONS = 8  # One job at a time needs no more.
+HOLD_SECONDS = 2
 
 
 class Cluster:
@@ -37,7 +39,7 @@ class Cluster:
     ) -> None:
         if len(key) != SECRET_BYTES:
             raise WrongCall(f"The hub's key is {SECRET_BYTES} random bytes, not {len(key)}.")
-        self.bucket, self.key, self._prefix = bucket, key, prefix
+        self.url, self.bucket, self.key, self._prefix = url, bucket, key, prefix
         self._again = partial(Cluster, url, bucket, key, prefix=prefix)
         self._pool, self._is_ready = Pool(url, connections), False
 
@@ -49,7 +51,7 @@ class Cluster:
         self._pool.close()
 
     def home(self, name: str, folder: Path, beside: "StoredHome | None" = None) -> "StoredHome":
-        """Make the store if need be, and then only in the bucket that has `beside`.
+        """Make the store if need be. It shares its bucket's owner and holds with `beside`.
 
         `folder` may hold `config.toml`, and needn't exist.
         """
@@ -105,6 +107,7 @@ class StoredHome(Remote):
     ) -> None:
         self.schema, self._cluster = schema, cluster
         self._db = cluster.connect(schema)  # It has no transactions, so threads can share it.
+        self._chief = beside or self
         super().__init__(folder)
         self._make(beside)
 
@@ -123,6 +126,8 @@ class StoredHome(Remote):
                     # No other database's store of this name shares it, or sweeps it.
                     folder = f"{self.schema}-{os.urandom(8).hex()}"
                     self._cluster.bucket.put(f"{folder}/{SIGN}", b"provevi")
+                    if not beside:
+                        self._owner(folder, db).claim()
                     notes.Note(db, "bucket").write(folder.encode(), replace=False)
 
     def connect(self, part: Part) -> Postgres:
@@ -130,11 +135,32 @@ class StoredHome(Remote):
             (db := self._cluster.connect(f"{self.schema}_index")).make_schema()
         else:
             db = self._db.twin()
-            db.shelf = BucketShelf(self._cluster.bucket, lambda: self.bucket_folder, db)
+            bucket, check = self._cluster.bucket, self._chief.check_deleting
+            db.shelf = BucketShelf(bucket, lambda: self.bucket_folder, db, check)
         return db
 
     def check_bucket(self) -> None:
         self._cluster.bucket.check(self.bucket_folder)
+        self._owner(self.bucket_folder, self._db).check()
+
+    def claim_bucket(self) -> None:
+        self._cluster.bucket.check(self.bucket_folder)
+        self._owner(self.bucket_folder, self._db).claim()
+
+    def check_deleting(self) -> None:
+        """Call it once the rows are gone: a hold that starts later has no use for their objects."""
+        with self.keeping_objects():
+            self.check_bucket()
+
+    @contextmanager
+    def keeping_objects(self) -> Iterator[None]:
+        with self._db.turn("objects", HOLD_SECONDS) as turn:
+            if turn is None:
+                raise Unavailable("A backup holds the bucket's objects. Try again when it ends.")
+            yield
+
+    def _owner(self, folder: str, db: Postgres) -> Owner:
+        return Owner(self._cluster.bucket, folder, db, self._cluster.url)
 
     @cached_property
     def bucket_folder(self) -> str:
