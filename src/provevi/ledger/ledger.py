@@ -66,7 +66,6 @@ class Ledger:
         self.home = home
         self.appended = 0  # Entries, through this connection.
         self.db = database.connect(home, "ledger")
-        self.inode = self.db.identity
         is_copy = home.is_local and database.is_read_only(home.ledger)
         least = schema.READABLE_AS_IT_IS if is_copy else schema.FORMAT_VERSION
         if (found := self.db.format) < least:
@@ -77,6 +76,11 @@ class Ledger:
                 f"{schema.FORMAT_VERSION}. Upgrade provevi."
             )
         self._first_log: int = self.db.execute("SELECT min(id) FROM logs").get
+
+    @property
+    def inode(self) -> str:
+        """Where a log may grow. On PostgreSQL, a failover changes it while the ledger is open."""
+        return self.db.identity
 
     def close(self) -> None:
         self.db.close()

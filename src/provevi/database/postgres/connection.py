@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import groupby
 from operator import itemgetter
 
@@ -22,9 +23,6 @@ _COLUMNS = """
     ) AND relkind = 'r' AND attnum > 0 AND NOT attisdropped
     ORDER BY pg_class.oid, attnum
 """
-_IDENTITY = """
-    SELECT oid || '/' || to_regnamespace(?)::oid FROM pg_database WHERE datname = current_database()
-"""
 # Whether any transaction or standby may still see what had been deleted before a transaction.
 _IS_SEEN = """
     SELECT pg_snapshot_xmin(pg_current_snapshot()) < ?1::xid8 OR EXISTS (
@@ -42,7 +40,11 @@ class Postgres(Session):
 
     @property
     def identity(self) -> str:
-        return str(self.execute(_IDENTITY, (self.name,)).get)
+        return "/".join((*self.lineage, self._number))
+
+    @cached_property
+    def _number(self) -> str:
+        return str(self.execute("SELECT to_regnamespace(?)::oid::text", (self.name,)).get)
 
     @property
     def words(self) -> Words:

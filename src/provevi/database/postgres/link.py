@@ -13,6 +13,7 @@ from psycopg.abc import PQGen
 
 from provevi.database.interface import OtherTables
 from provevi.database.postgres.dialect import SHARED
+from provevi.database.postgres.lineage import Lineage
 from provevi.database.postgres.outbox import Outbox
 from provevi.errors import Unavailable
 
@@ -23,6 +24,8 @@ SILENCE_SECONDS = 3  # After so long without an answer, a new connection shows i
 
 class Link(psycopg.Connection[Any]):
     """Whoever uses it has its `turn`: stores that share a snapshot may be on several threads."""
+
+    lineage: Lineage  # It holds for the link's life, which a failover ends.
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)

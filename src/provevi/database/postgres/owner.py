@@ -10,7 +10,6 @@ import msgspec
 from msgspec import Struct
 from psycopg.conninfo import conninfo_to_dict
 
-from provevi.database.postgres import lineage
 from provevi.database.postgres.bucket import Bucket
 from provevi.database.postgres.lineage import Lineage
 from provevi.database.postgres.session import Session
@@ -32,7 +31,7 @@ class Owner:
         if (kept := self._bucket.get(self._key)) is None:
             self.claim()
             return
-        deed, ours = msgspec.json.decode(kept, type=_Deed), self._lineage()
+        deed, ours = msgspec.json.decode(kept, type=_Deed), self._db.lineage
         is_same, is_there = deed.lineage == ours, self._address in deed.addresses
         if not (is_same or (is_there and deed.lineage.database == ours.database)):
             raise Unavailable(
@@ -44,10 +43,7 @@ class Owner:
             self._write(_Deed(ours, sorted({*deed.addresses, self._address})))
 
     def claim(self) -> None:
-        self._write(_Deed(self._lineage(), [self._address]))
-
-    def _lineage(self) -> Lineage:
-        return Lineage(*self._db.execute(lineage.QUERY).get)
+        self._write(_Deed(self._db.lineage, [self._address]))
 
     def _write(self, deed: _Deed) -> None:
         self._bucket.put(self._key, msgspec.json.encode(deed))

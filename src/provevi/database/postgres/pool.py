@@ -13,7 +13,9 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 
 from provevi.database.interface import PATIENCE_MS
+from provevi.database.postgres import lineage
 from provevi.database.postgres.dialect import ADAPTERS, SHARED
+from provevi.database.postgres.lineage import Lineage
 from provevi.database.postgres.link import Link, explained
 from provevi.errors import Unavailable, WrongCall
 
@@ -28,6 +30,7 @@ BEATS = 6  # In that time.
 _DEFAULTS = {
     "application_name": "provevi",
     "connect_timeout": "5",
+    "target_session_attrs": "read-write",
     "keepalives_idle": "10",
     "keepalives_interval": "5",
     "keepalives_count": "4",
@@ -210,4 +213,5 @@ class Pool:
         )
         link.is_answered = self._is_answered
         link.execute(self._timed(_SETTINGS).encode())
+        link.lineage = Lineage(*link.execute(lineage.QUERY).fetchall()[0])
         return link

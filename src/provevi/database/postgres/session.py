@@ -12,6 +12,7 @@ from psycopg.pq import TransactionStatus
 
 from provevi.database.interface import Question, Row, Value, Values
 from provevi.database.postgres import dialect, locking
+from provevi.database.postgres.lineage import Lineage
 from provevi.database.postgres.link import Link, explained
 from provevi.database.postgres.outbox import Counted, Outbox
 from provevi.database.postgres.pool import Pool
@@ -54,6 +55,11 @@ class Session:
     @property
     def in_transaction(self) -> bool:
         return self._link is not None
+
+    @property
+    def lineage(self) -> Lineage:
+        with self._linked() as link:
+            return link.lineage
 
     def __enter__(self) -> Self:
         block = self._savepoint() if self._link else self._transaction()
