@@ -15,8 +15,9 @@ from provevi.api.erasing.sessions import SessionErasure
 from provevi.api.store import Store
 from provevi.database.postgres import Cluster, connection
 from provevi.errors import ProveviError
-from provevi.hub import mirror, team
+from provevi.hub import mirror
 from provevi.hub.hub import Hub
+from provevi.hub.team.opening import opened
 from provevi.ledger import blocks, packing, schema
 from provevi.model.views import Filters
 from tests import feed
@@ -187,7 +188,7 @@ def test_a_team_is_asked_over_a_few_connections(servers, bucket, cluster, tmp_pa
             give(hub, name, Transcript(name).turn())
         with hub.store(hub.members.named("m2")) as behind:
             feed.hook(behind, hook("UserPromptSubmit", "late", prompt="Hello."), feed.now_ms())
-        with team.opened(hub, hub.members.all()) as asked:
+        with opened(hub, hub.members.all()) as asked:
             chosen = asked.select(Filters()).values()
     found = [sorted(row.name for row in each.sessions.values()) for each in chosen]
     assert found == [["late", name] if name == "m2" else [name] for name in names]
