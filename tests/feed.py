@@ -23,9 +23,9 @@ def now_ms():
     return time.time_ns() // 1_000_000
 
 
-def hook(store, payload, at_ms, pid=None, agent="claude-code"):
+def hook(store, payload, at_ms, pid=None, agent="claude-code", event=""):
     size = len(payload)
-    firing = hooks.Firing(os.urandom(16), at_ms, pid, size, size, agent, "", payload)
+    firing = hooks.Firing(os.urandom(16), at_ms, pid, size, size, agent, "", payload, event=event)
     if delivery := hooks.admit(Gate(store.home), firing)[0]:
         intake.deliver(store.ledger, delivery, 1000)
 

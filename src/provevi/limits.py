@@ -1,18 +1,39 @@
-"""Every limit on the size of input. A hook's payload is limited in `capture/hook_client.py`."""
+"""The limits on input. docs/limits.md says what happens past each, and a test keeps it true."""
 
-MIB = 1 << 20
+KIB, MIB = 1 << 10, 1 << 20
 
-RECORD_BYTES = 128 * MIB  # One line or document; the rest of a longer one is cut.
-OTLP_BYTES = 64 * MIB  # One OTLP request, after decompression; a larger one is refused.
-SETTINGS_BYTES = 16 * MIB  # An agent's settings file; a larger one is left alone.
-BACKUP_LIST_BYTES = 32 * MIB  # A backup's list of its files: about 400,000 of them.
+RECORD_BYTES = 128 * MIB
+RECORD_VALUES = 5_000_000  # Parsed, each takes up to 100 bytes.
+RECORD_DEPTH = 500  # Near the recursion limit, whether a record is read would depend on the caller.
+STREAM_WAITING_BYTES = 32 * MIB
+FREE_BYTES = 64 * MIB  # Beyond this, a compressed file may unpack to at most
+EXPANSION = 1000  # so many times its packed size.
+
+SETTINGS_BYTES = 4 * MIB
 QUERY_CHARACTERS = 1000
-STREAM_WAITING_BYTES = 32 * MIB  # Of a stream's lines that can't be placed or written yet.
+BLAMED_BYTES = 16 * MIB
+BACKUP_LIST_BYTES = 32 * MIB  # About 400,000 files.
+
+OTLP_BYTES = 64 * MIB
+OTLP_VALUES = 2_000_000  # An attribute is four to six. A collector's batch is 8,192 spans.
+OTLP_ITEMS = 50_000
+OTLP_DEPTH = 100  # Protobuf's own limit. It keeps later walks clear of the recursion limit.
+OTLP_GZIP_MEMBERS = 16  # Each costs a copy of the rest of the body.
+ATTRIBUTE_VALUES = 1_000_000
+TRACE_SPANS = 10_000
+
+NOTE_SIGNATURES = 100
+NOTE_FILE_BYTES = 64 * KIB
 
 BUNDLE_CHAINS = 20_000
 BUNDLE_LOGS = 1000
 BUNDLE_ANCHORS = 200
-BUNDLE_LIST_BYTES = 6 * MIB  # The zip's list of its members.
+BUNDLE_LIST_BYTES = 6 * MIB
+BUNDLE_PART_BYTES = 128 * KIB
+BUNDLE_INFLATION = 10  # Members are written as they are, but someone may have zipped them again.
 BUNDLE_BODY_BYTES = 2 * RECORD_BYTES
-BUNDLE_FREE_BYTES = 64 * MIB  # Beyond this, its bodies may unpack to at most
-BUNDLE_EXPANSION = 1000  # so many times their packed size.
+
+BATCH_BYTES = RECORD_BYTES + 16 * MIB  # The largest record has to fit.
+BATCH_ENTRIES = 20_000
+BATCH_KIN = 1_000_000
+MEMBER_MACHINES = 1000

@@ -108,7 +108,7 @@ def test_a_body_of_millions_of_values_is_not_parsed(store, path, monkeypatch):
     note(store, 1)
     add_bodies(store, [b'{"text":"' + b"{}," * 1000 + b'"}'])
     bundling.save(store, "s1", path)
-    monkeypatch.setattr("provevi.capture.otlp_size.MOST_VALUES", 1000)
+    monkeypatch.setattr("provevi.limits.RECORD_VALUES", 1000)
     with bundling.opened(path) as found:
         assert found.session == "s1"
 

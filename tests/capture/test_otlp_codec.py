@@ -24,6 +24,7 @@ from provevi import limits
 from provevi.capture import otlp_size
 from provevi.capture.otlp_codec import JSON, PROTOBUF, Unsupported, decode, failure, success
 from provevi.errors import TooLarge, WrongCall
+from provevi.model import json_size
 
 TRACE, SPAN = bytes(range(240, 256)), bytes(range(8))
 quick = settings(derandomize=True, max_examples=200, deadline=None, database=None)
@@ -249,7 +250,7 @@ CROWDS = {
 def test_too_many_values_are_refused_before_they_take_memory(
     monkeypatch: pytest.MonkeyPatch, crowd: str
 ) -> None:
-    monkeypatch.setattr(otlp_size, "MOST_VALUES", 1000)
+    monkeypatch.setattr(limits, "OTLP_VALUES", 1000)
     decode("logs", b"", PROTOBUF, "")  # Its imports take memory too.
     tracemalloc.start()
     with pytest.raises(TooLarge, match="1,000 values"):
@@ -260,7 +261,7 @@ def test_too_many_values_are_refused_before_they_take_memory(
 
 
 def test_too_many_records_are_refused(monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(otlp_size, "MOST_ITEMS", 3)
+    monkeypatch.setattr(limits, "OTLP_ITEMS", 3)
     scopes = [{"logRecords": [{}, {}]}] * 2
     with pytest.raises(TooLarge, match="3 logRecords"):
         from_json({"resourceLogs": [{"scopeLogs": scopes}]})
@@ -273,10 +274,10 @@ def test_too_many_records_are_refused(monkeypatch: pytest.MonkeyPatch) -> None:
 def test_what_is_in_a_text_is_no_value(text: str, part_bytes: int) -> None:
     data = json.dumps([text, [text + "," * 9]]).encode()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(otlp_size, "MIB", part_bytes)
-        patch.setattr(otlp_size, "MOST_VALUES", 3)
+        patch.setattr(json_size, "MIB", part_bytes)
+        patch.setattr(limits, "OTLP_VALUES", 3)
         otlp_size.check_json(data)
-        patch.setattr(otlp_size, "MOST_VALUES", 2)
+        patch.setattr(limits, "OTLP_VALUES", 2)
         with pytest.raises(TooLarge):
             otlp_size.check_json(data)
 

@@ -9,7 +9,7 @@ from tests.gemini_chats import Chat, stream, tokens, use
 PROMPT, COMMAND = "Why is the build red?", "make check-all"
 
 
-def test_it_keeps_the_contract(tmp_path):
+def recording(folder):
     chat, call = Chat(), use("t1", args={"command": COMMAND})
     chat.hook("SessionStart", source="startup")
     chat.prompt(PROMPT).reply("", call, used=tokens(90)).reply("A fixture is missing.")
@@ -17,10 +17,15 @@ def test_it_keeps_the_contract(tmp_path):
     chat.hook("PreCompress", trigger="auto")
     chat.hook("SessionEnd", reason="exit")
     inputs = [
-        Files(chat.write(tmp_path)),
+        Files(chat.write(folder)),
         *(Hook(*fired) for fired in chat.hooks),
         Telemetry(json.dumps(chat.telemetry()).encode()),
         Stream(stream(PROMPT, call, "A fixture ", "is missing.")),
     ]
-    (shown,) = check(ADAPTERS["gemini-cli"], inputs, total_tokens=230, private=[COMMAND])
+    return inputs, 230
+
+
+def test_it_keeps_the_contract(tmp_path):
+    inputs, total = recording(tmp_path)
+    (shown,) = check(ADAPTERS["gemini-cli"], inputs, total_tokens=total, private=[COMMAND])
     assert shown["session"]["title"] == PROMPT

@@ -5,7 +5,7 @@ import random
 import msgspec
 import pytest
 
-from provevi.agents.genai import tree
+from provevi import limits
 from provevi.api import importing
 from provevi.api.store import Store
 from provevi.home import Home
@@ -197,7 +197,7 @@ def test_parents_that_form_a_cycle_do_no_harm(store):
 
 
 def test_what_is_remembered_of_a_long_trace_is_bounded(store, monkeypatch):
-    monkeypatch.setattr(tree, "MOST_SPANS", 40)
+    monkeypatch.setattr(limits, "TRACE_SPANS", 40)
     turn = agent(session="c1")
     for _ in range(20):
         send(store, *(chat(turn) for _ in range(30)))

@@ -9,6 +9,7 @@ from msgspec import Struct
 from provevi.agents.promises import Promises
 from provevi.agents.requests import Purpose, Request, Trail
 from provevi.agents.streams import Splitter
+from provevi.errors import UnknownRecord
 from provevi.model.approvals import Ruling
 from provevi.model.edits import Action
 from provevi.model.facts import Fact, Gap, SessionFact
@@ -32,6 +33,13 @@ class Reader(Struct):
     def read(self, record: Record) -> list[Fact | SessionFact]:
         """Raise `Unreadable` or `UnknownRecord` for what can't be understood."""
         raise NotImplementedError
+
+
+class UnknownFormat(Reader):
+    """For what a later provevi has recorded, and sent to a hub or put in a bundle."""
+
+    def read(self, record: Record) -> list[Fact | SessionFact]:
+        raise UnknownRecord(f"unknown format: {record.origin.format}")
 
 
 class Unhasher(Protocol):

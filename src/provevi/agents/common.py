@@ -14,7 +14,8 @@ from provevi.model.otlp import LAST_MS
 from provevi.model.records import parse
 
 T = TypeVar("T")
-Count = Annotated[int, msgspec.Meta(ge=0, le=10**12)] | None
+Position = Annotated[int, msgspec.Meta(ge=0, le=10**12)]
+Count = Position | None
 Time = Annotated[int, msgspec.Meta(gt=0, le=LAST_MS)] | None
 
 # The argument that says most about a call, in order of preference.

@@ -7,12 +7,12 @@ from hashlib import sha256
 from itertools import count
 from pathlib import Path
 
+from provevi import limits
 from provevi.errors import ProveviError
 from provevi.ledger.note import InvalidNote, Verifier, claimed_checkpoint
 from provevi.model.anchors import Sighting
 from provevi.model.wording import mark_invisible
 
-MOST_NOTE_BYTES = 64 * 1024
 _NAME = re.compile(r"(?P<size>[0-9]{12,})-[0-9a-f]{8}-(?P<place>[0-9a-f]{8})\b")
 
 
@@ -72,7 +72,7 @@ def read(
 
 
 def _read(path: Path) -> bytes:
-    if not path.is_file() or path.stat().st_size > MOST_NOTE_BYTES:
+    if not path.is_file() or path.stat().st_size > limits.NOTE_FILE_BYTES:
         return b""
     return path.read_bytes()
 

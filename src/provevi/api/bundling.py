@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from provevi import database
+from provevi import database, limits
 from provevi.anchors import folder, state
 from provevi.api.store import Progress, Store, query
 from provevi.api.verifying import OFFLINE, Given
@@ -20,7 +20,6 @@ from provevi.bundles.choosing import Choice
 from provevi.bundles.replica import Replica
 from provevi.bundles.walking import Passed, Sink
 from provevi.bundles.writing import Writer
-from provevi.capture import otlp_size
 from provevi.errors import NotFound, ProveviError, TooLarge, WrongCall
 from provevi.home import Home, open_private
 from provevi.index import health, selection, totals, tree
@@ -29,6 +28,7 @@ from provevi.index.selection import Selection, SessionRow
 from provevi.ledger import checkpoints, header
 from provevi.ledger.note import Verifier, claimed_checkpoint
 from provevi.ledger.proofs import Prover
+from provevi.model import json_size
 from provevi.model.bundles import BundleReport, BundleVerification, Disclosure
 from provevi.model.views import Filters, SessionTree
 from provevi.model.wording import count
@@ -155,14 +155,12 @@ class BundleStore(Store):
 
     def _add(self, entry: Passed) -> None:
         """A few packed bytes can hold millions of values, which take gigabytes once parsed."""
-        try:
-            for part in bytes(entry.slot[1]).split(b"\n", 1) if entry.slot else ():
-                otlp_size.check_json(part)
-        except TooLarge:
+        parts = bytes(entry.slot[1]).split(b"\n", 1) if entry.slot else ()
+        if any(json_size.holds_over(part, limits.RECORD_VALUES) for part in parts):
             raise TooLarge(
                 f"The bundle can't be read, as entry {entry.seq} holds over "
-                f"{otlp_size.MOST_VALUES:,} values. `provevi verify` still checks it."
-            ) from None
+                f"{limits.RECORD_VALUES:,} values. `provevi verify` still checks it."
+            )
         self.ledger.add(entry)
 
     def take_in(self) -> None:

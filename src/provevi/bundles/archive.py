@@ -12,13 +12,12 @@ from pathlib import Path
 from typing import IO, BinaryIO
 from zipfile import ZipFile, ZipInfo
 
+from provevi import limits
 from provevi.bundles import layout
 from provevi.bundles.layout import Malformed, Unsupported
-from provevi.limits import BUNDLE_LIST_BYTES, MIB
+from provevi.limits import MIB
 
 MAGIC = b"PK\3\4"
-SMALL_BYTES = 128 * 1024  # A key, a checkpoint, a proof or a timestamp.
-MOST_INFLATION = 10  # Members are written as they are, but someone may have zipped them again.
 
 _LOCAL = struct.Struct("<4s2xHH4xIIIHH")
 _END = struct.Struct("<4s6xHIIH")
@@ -50,7 +49,7 @@ class Archive:
             at = self._end_of(member)
         if (len(listed), at) != (count, start):
             raise Malformed("has bytes that belong to no member, or to two")
-        if sum(member.file_size for member in listed) > MIB + MOST_INFLATION * size:
+        if sum(member.file_size for member in listed) > MIB + limits.BUNDLE_INFLATION * size:
             raise Malformed("would unpack to far more than any bundle of its size")
         self.names = self._members.keys() - layout.FOLDERS
         for name in self._members.keys() & layout.FOLDERS:
@@ -62,7 +61,7 @@ class Archive:
     def open(self, name: str) -> IO[bytes]:
         return self._zip.open(self._member(name))
 
-    def read(self, name: str, most: int = SMALL_BYTES) -> bytes:
+    def read(self, name: str, most: int = limits.BUNDLE_PART_BYTES) -> bytes:
         if self._member(name).file_size > most:
             raise Malformed(f"has a {name} of more than {most:,} bytes")
         with self._whole(name) as member:
@@ -109,7 +108,7 @@ class Archive:
             first, *wide, second = _END_64.unpack(self._at(end - _END_64.size, _END_64.size))
             if (first, second) == (b"PK\6\6", b"PK\6\7"):
                 (count, length, start), end = wide, end - _END_64.size
-        if length > BUNDLE_LIST_BYTES:
+        if length > limits.BUNDLE_LIST_BYTES:
             raise Malformed("lists far more members than a bundle can have")
         if start + length != end:
             raise Malformed("has bytes that belong to no member, or to two")

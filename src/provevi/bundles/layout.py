@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from provevi.errors import ProveviError
-from provevi.limits import BUNDLE_EXPANSION, BUNDLE_FREE_BYTES
+from provevi.limits import EXPANSION, FREE_BYTES
 
 FORMAT = 1
 README, MANIFEST, SIGNATURE = "README.txt", "manifest.json", "manifest.sig"
@@ -112,7 +112,7 @@ def signed_text(manifest: bytes) -> str:
 
 def least_packed_bytes(plain_bytes: int) -> int:
     """Return the room that bodies must take up, so that a small file can't ask for much work."""
-    return max(0, plain_bytes - BUNDLE_FREE_BYTES) // BUNDLE_EXPANSION
+    return max(0, plain_bytes - FREE_BYTES) // EXPANSION
 
 
 FOR_THE_RECIPIENT = """\

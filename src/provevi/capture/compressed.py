@@ -6,6 +6,8 @@ from typing import Any, BinaryIO
 
 import zstandard
 
+from provevi import limits
+
 SUFFIX = ".zst"
 PIECE_BYTES = 1024  # Even this can unpack to 32 MiB.
 UNFINISHED = "it can't be unpacked to its end, which is missing"
@@ -70,11 +72,15 @@ class _Unpacked(io.RawIOBase):
         self._position, self._piece, self._pieces = 0, io.BytesIO(), filter(None, self._unpack())
 
     def _unpack(self) -> Iterator[bytes]:
-        frame, rest = None, b""
+        frame, rest, size = None, b"", 0
         try:
             while data := rest or self._file.read(PIECE_BYTES):
                 frame = frame or zstandard.ZstdDecompressor().decompressobj()
-                yield frame.decompress(data)
+                yield (piece := frame.decompress(data))
+                size += len(piece)
+                if size > limits.FREE_BYTES + limits.EXPANSION * self._file.tell():
+                    self.damage = f"it unpacks to over {limits.EXPANSION:,} times its size"
+                    return
                 frame, rest = (None, frame.unused_data) if frame.eof else (frame, b"")
         except zstandard.ZstdError as error:
             self.damage = f"it can't be unpacked to its end ({error})"

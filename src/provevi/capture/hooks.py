@@ -41,12 +41,14 @@ class Firing(NamedTuple):
 
     @classmethod
     def from_message(cls, message: bytes) -> "Firing":
-        """Raise ValueError if even the head is incomplete."""
+        """Raise ValueError if even the head is incomplete or wrong."""
         *head, payload = message.split(b"\0", HEAD_FIELDS)
         label, at_ms, pid, full, sent, agent, client = (field.decode() for field in head)
         delivery, run, role, *pairs = *label.split(" "), "", ""
         agent, _, event = agent.partition(":")
         process = int(pid) if pid.isdigit() and len(pid) < 10 else None
+        if not 0 <= int(sent) <= int(full) < 2**62:
+            raise ValueError("the sizes are wrong")
         return cls(
             bytes.fromhex(delivery),
             int(at_ms),

@@ -26,8 +26,6 @@ PROTOBUF = "application/x-protobuf"
 _PROTOBUF_TYPES = (PROTOBUF, "application/protobuf")
 _IDS = frozenset(("traceId", "spanId", "parentSpanId"))
 _SCALARS = frozenset(("stringValue", "boolValue", "intValue", "doubleValue"))
-_MOST_GZIP_MEMBERS = 16  # Each costs a copy of the rest of the body.
-_MAX_DEPTH = 100  # Protobuf's own limit. It keeps later walks clear of the recursion limit.
 
 # For each message, the messages that it holds: one by name, or a list of them.
 _ATTRIBUTES = {"attributes": ["KeyValue"]}
@@ -113,7 +111,7 @@ def _decompress(body: bytes, content_encoding: str, most: int) -> bytes:
         if encoding in ("", "identity"):
             return body
         if encoding in ("gzip", "x-gzip"):
-            return _inflate(body, most, 16 + zlib.MAX_WBITS, _MOST_GZIP_MEMBERS)
+            return _inflate(body, most, 16 + zlib.MAX_WBITS, limits.OTLP_GZIP_MEMBERS)
         if encoding == "deflate":
             # HTTP's "deflate" has a zlib header (RFC 1950), but some clients leave it out.
             wrapped = len(body) > 1 and body[0] & 0x0F == 8 and int.from_bytes(body[:2]) % 31 == 0
@@ -140,7 +138,7 @@ def _from_json(signal: Signal, data: bytes) -> dict[str, Any]:
     otlp_size.check_json(data)
     try:
         # Mending half a character takes memory for each escape in the body.
-        mend = data.count(b"\\") < otlp_size.MOST_VALUES
+        mend = data.count(b"\\") < limits.OTLP_VALUES
         request = parse(_any_json, data or b"{}") if mend else _any_json.decode(data)
     except (Unreadable, ValueError, msgspec.DecodeError, RecursionError) as error:
         raise WrongCall(f"The body isn't valid JSON: {error}") from error
@@ -214,7 +212,7 @@ def _tidy(message: object, shape: str, where: str, depth: int) -> None:
     """Check a message against its shape, and bring it to canonical form in place."""
     if not isinstance(message, dict):
         raise WrongCall(f"In OTLP, {where} must be an object.")
-    if depth > _MAX_DEPTH:
+    if depth > limits.OTLP_DEPTH:
         raise _too_deep()
     parts = _SHAPES[shape]
     if shape == "KeyValue" and "value" in message:
@@ -256,7 +254,7 @@ def _tidy_value(value: dict[str, Any]) -> None:
 
 
 def _check_depth(value: dict[str, Any] | list[Any], depth: int) -> None:
-    if depth > _MAX_DEPTH:
+    if depth > limits.OTLP_DEPTH:
         raise _too_deep()
     for item in value.values() if isinstance(value, dict) else value:
         if isinstance(item, (dict, list)):
@@ -264,7 +262,7 @@ def _check_depth(value: dict[str, Any] | list[Any], depth: int) -> None:
 
 
 def _too_deep() -> WrongCall:
-    return WrongCall(f"The request is nested more than {_MAX_DEPTH} deep.")
+    return WrongCall(f"The request is nested more than {limits.OTLP_DEPTH} deep.")
 
 
 def _as_text(value: object) -> str:

@@ -10,32 +10,20 @@ from typing import TYPE_CHECKING, Any
 from provevi import limits
 from provevi.errors import TooLarge, WrongCall
 from provevi.limits import MIB
-from provevi.model.otlp import LEVELS, Json, Signal, json_marks
+from provevi.model import json_size
+from provevi.model.otlp import LEVELS, Json, Signal
 
 if TYPE_CHECKING:
     from google.protobuf.descriptor import Descriptor
 
 SMALL_BYTES = MIB  # A request up to this size is soon dealt with, whatever it holds.
-MOST_VALUES = 2_000_000  # An attribute is four to six. A collector's batch is 8,192 spans.
-MOST_ITEMS = 50_000  # Of resources, of scopes, and of spans, log records or metrics.
 
 _ESCAPED = bytes(set(range(32)) - set(b"\b\t\n\f\r"))  # In JSON, each is six bytes.
-_MOST_DEPTH = 200  # The parser's own limit is lower.
 
 
 def check_json(data: bytes) -> None:
-    if json_marks(data) <= MOST_VALUES:
-        return
-    # Texts hold commas and brackets too, so count again outside them, a part at a time.
-    count, in_text, rest = 0, 0, b""
-    for at in range(0, len(data), MIB):
-        part = (rest + data[at : at + MIB]).replace(b"\\\\", b"").replace(b'\\"', b"")
-        rest = b"\\" * part.endswith(b"\\")
-        pieces = part.split(b'"')
-        count += json_marks(b"".join(pieces[in_text::2]))
-        in_text = (in_text + len(pieces) - 1) % 2
-        if count > MOST_VALUES:
-            raise _too_many(MOST_VALUES, "values")
+    if json_size.holds_over(data, limits.OTLP_VALUES):
+        raise _too_many(limits.OTLP_VALUES, "values")
 
 
 def check_json_items(request: Json, signal: Signal) -> None:
@@ -47,11 +35,11 @@ def check_json_items(request: Json, signal: Signal) -> None:
 
 
 def check_protobuf(data: bytes, descriptor: "Descriptor") -> None:
-    if len(data) <= min(SMALL_BYTES, MOST_VALUES):
+    if len(data) <= min(SMALL_BYTES, limits.OTLP_VALUES):
         return
     check_stored(6 * len(data) - 5 * len(data.translate(None, _ESCAPED)))
     try:
-        _walk(data, 0, len(data), descriptor, MOST_VALUES, 0)
+        _walk(data, 0, len(data), descriptor, limits.OTLP_VALUES, 0)
     except (IndexError, ValueError) as error:
         raise WrongCall("The body isn't valid protobuf: it is cut, or nested too deep.") from error
 
@@ -71,14 +59,14 @@ def check_stored(size: int) -> None:
 
 
 def _flattened(lists: Iterable[Any], name: str) -> list[Any]:
-    if sum(map(len, lists)) > MOST_ITEMS:
-        raise _too_many(MOST_ITEMS, name)
+    if sum(map(len, lists)) > limits.OTLP_ITEMS:
+        raise _too_many(limits.OTLP_ITEMS, name)
     return [item for found in lists for item in found]
 
 
 def _walk(data: bytes, at: int, end: int, message: "Descriptor", left: int, depth: int) -> int:
     """Return how many values may still follow a message. See protobuf.dev, "Encoding"."""
-    if depth > _MOST_DEPTH:
+    if depth > 2 * limits.OTLP_DEPTH:  # The parser refuses it sooner.
         raise ValueError
     messages, packed = _fields(message)
     while at < end:
@@ -97,7 +85,7 @@ def _walk(data: bytes, at: int, end: int, message: "Descriptor", left: int, dept
         else:
             at += 8 if wire_type == 1 else 4 if wire_type == 5 else 0
         if left < 0:
-            raise _too_many(MOST_VALUES, "values")
+            raise _too_many(limits.OTLP_VALUES, "values")
     if at > end:
         raise ValueError
     return left

@@ -9,11 +9,11 @@ from typing import NamedTuple
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
+from provevi import limits
 from provevi.errors import ProveviError
 from provevi.ledger.merkle import HASH_BYTES
 
 ED25519, COSIGNING_ED25519 = b"\1", b"\4"
-MOST_SIGNATURES = 100
 LAST_SECOND = 253_402_300_799  # Of the year 9999.
 
 
@@ -154,7 +154,7 @@ class Proof(NamedTuple):
 
 
 def _read_key(text: str, kind: bytes, what: str) -> tuple[str, bytes]:
-    match = re.fullmatch(r"([^+\s]+)\+([0-9a-f]{8})\+(\S+)", text.strip())
+    match = re.fullmatch(r"([^+\s\ud800-\udfff]+)\+([0-9a-f]{8})\+(\S+)", text.strip())
     key = _decode(match[3]) if match else b""
     if not match or len(key) != 33 or key[:1] != kind:
         raise InvalidNote(f"it isn't {what}")
@@ -185,7 +185,7 @@ def _check(public_key: bytes, signature: bytes, text: str) -> None:
 
 def _split(note: str) -> tuple[str, list[tuple[str, bytes]]]:
     text, _, lines = note.rpartition("\n\n")
-    well_formed = re.fullmatch(rf"(?:— [^+\s]+ \S+\n){{1,{MOST_SIGNATURES}}}", lines)
+    well_formed = re.fullmatch(rf"(?:— [^+\s]+ \S+\n){{1,{limits.NOTE_SIGNATURES}}}", lines)
     if not text or not well_formed or re.search(r"[\0-\t\v-\x1f\ud800-\udfff]", note):
         raise InvalidNote("it isn't a signed note, as `provevi checkpoint` prints one")
     signatures = [(name, _decode(value)) for name, value in re.findall(r"— (\S+) (\S+)\n", lines)]

@@ -85,11 +85,6 @@ def is_own(scope: Json) -> bool:
     return bool(scope.get("scope", {}).get("name") == "provevi")
 
 
-def json_marks(data: bytes) -> int:
-    """Return a number that the values in some JSON can't exceed."""
-    return data.count(b",") + data.count(b"{") + data.count(b"[")
-
-
 def has_failed(span: Json) -> bool:
     status = span.get("status")
     return isinstance(status, dict) and status.get("code") in (2, "STATUS_CODE_ERROR")

@@ -1,14 +1,18 @@
 """Records: the bytes that an agent produced, and where they came from."""
 
 import re
-from typing import Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
 
+from provevi import limits
 from provevi.errors import Unreadable
+from provevi.model import json_size
+from provevi.model.otlp import LAST_MS
 
 Route = Literal["hook", "file", "otlp", "body", "stream", "marker"]  # The last is provevi's own.
+Number = Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)]  # The index can hold it.
 T = TypeVar("T")
 
 UNATTRIBUTED = "unattributed"  # The agent of a record that no adapter recognises.
@@ -40,17 +44,21 @@ class Origin(Struct, omit_defaults=True, gc=False):
     source: str  # One file, or one session on one route. A source is one hash chain.
     session: str | None = None
     name: str | None = None  # A file's path, or the name of a body or of a hook's event.
-    line: int | None = None
+    line: Number | None = None
     received_ms: int | None = None
-    pid: int | None = None  # The agent's process.
-    full_bytes: int | None = None  # Set if the data was cut, or is binary and left out.
+    pid: Number | None = None  # The agent's process.
+    full_bytes: Number | None = None  # Set if the data was cut, or is binary and left out.
     marker: str | None = None  # Set if provevi speaks, not the agent: "rewritten", "run".
     run: str | None = None  # The id of the `provevi run` that it came through.
     host: Host | None = None
     caller: Caller | None = None  # Outside a run.
     servers: dict[str, str] | None = None  # At a session's start: the host of each model provider.
     folder: str | None = None  # With a file's first record: its `SessionFile.folder`.
-    repeats: int = 0  # With a prompt's hook: its `HookContext.repeats`.
+    repeats: Number = 0  # With a prompt's hook: its `HookContext.repeats`.
+
+    def __post_init__(self) -> None:
+        if self.received_ms is not None and not 0 <= self.received_ms <= LAST_MS:
+            self.received_ms = None  # No date can hold it, whatever clock or sender it is from.
 
 
 class Record(Struct, gc=False):
@@ -64,6 +72,8 @@ class Record(Struct, gc=False):
     @classmethod
     def from_body(cls, body: bytes) -> "Record":
         origin, _, data = body.partition(b"\n")
+        if json_size.holds_over(origin, limits.RECORD_VALUES):
+            raise msgspec.DecodeError("its origin holds too many values")
         return cls(_decode_origin(origin), data)
 
 
@@ -77,6 +87,11 @@ _HIDDEN = "\ud800"  # No decoded text has it. Behind it, an escaped backslash st
 
 def parse(decoder: msgspec.json.Decoder[T], data: bytes | msgspec.Raw) -> T:
     """Decode JSON as agents write it: a byte-order mark or half a character is no obstacle."""
+    if not isinstance(data, msgspec.Raw):  # That is a part of what has been measured.
+        if json_size.holds_over(data, limits.RECORD_VALUES):
+            raise Unreadable(f"it holds over {limits.RECORD_VALUES:,} JSON values")
+        if json_size.nests_over(data, limits.RECORD_DEPTH):
+            raise Unreadable(f"it is nested more than {limits.RECORD_DEPTH} deep")
     try:
         return decoder.decode(data)
     except (ValueError, msgspec.DecodeError, RecursionError):

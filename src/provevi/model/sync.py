@@ -5,14 +5,12 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from provevi import limits
 from provevi.errors import ProveviError
+from provevi.limits import BATCH_BYTES as BATCH_BYTES
+from provevi.limits import BATCH_ENTRIES, BATCH_KIN, BUNDLE_LOGS
 from provevi.model import signs
 from provevi.model.erasure import REMAINS
 from provevi.model.records import Record
-
-BATCH_BYTES = limits.RECORD_BYTES + 16 * limits.MIB  # Unpacked. The largest record has to fit.
-BATCH_ENTRIES = 20_000  # Headers, and bodies too.
 
 OUT_OF_STEP = "The batch doesn't follow what the hub holds. Ask for its state again."
 
@@ -37,13 +35,14 @@ class Share(Struct, array_like=True):
     """Bodies of one source, in the order in which they are read."""
 
     bodies: Annotated[list[Body], Meta(min_length=1, max_length=BATCH_ENTRIES)]
-    kin: list[str] = []  # The sessions that the source is a part or a copy of.
+    # The sessions that the source is a part or a copy of.
+    kin: Annotated[list[str], Meta(max_length=BATCH_KIN)] = []
 
 
 class Opening(Struct, forbid_unknown_fields=True):
     """It comes with a machine's first batch."""
 
-    checkpoints: Annotated[list[Note], Meta(min_length=1, max_length=limits.BUNDLE_LOGS)]
+    checkpoints: Annotated[list[Note], Meta(min_length=1, max_length=BUNDLE_LOGS)]
     reason: Note | None = None  # For going on, though the hub holds another history of the store.
 
 
@@ -56,7 +55,8 @@ class Batch(Struct, kw_only=True, forbid_unknown_fields=True):
     start: Number
     headers: Annotated[list[bytes], Meta(max_length=BATCH_ENTRIES)] = []
     proof: Annotated[list[bytes], Meta(max_length=128)] = []  # If they end before the checkpoint.
-    causes: dict[int, Cause] = {}  # Of the erasures among them. The reasons stay at home.
+    # Of the erasures among them. The reasons stay at home.
+    causes: Annotated[dict[int, Cause], Meta(max_length=BATCH_ENTRIES)] = {}
     shares: Annotated[list[Share], Meta(max_length=BATCH_ENTRIES)] = []
 
 

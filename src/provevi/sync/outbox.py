@@ -10,8 +10,9 @@ from provevi.index.sessions import Sessions
 from provevi.ledger import header, unsent
 from provevi.ledger.header import EntryKind
 from provevi.ledger.unsent import Readable
+from provevi.limits import BATCH_ENTRIES
 from provevi.model.records import Record
-from provevi.model.sync import BATCH_ENTRIES, Body, HeldSource, Share, may_travel
+from provevi.model.sync import Body, HeldSource, Share, may_travel
 from provevi.sync.sharing import Sharing
 
 BODY_BYTES = 500  # What a body costs besides its data. It bounds how many a batch has.

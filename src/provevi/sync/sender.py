@@ -13,8 +13,8 @@ from provevi.ledger import checkpoints
 from provevi.ledger.ledger import Ledger, Log
 from provevi.ledger.note import Cosigner, InvalidNote, claimed_checkpoint
 from provevi.ledger.proofs import Prover
-from provevi.limits import MIB
-from provevi.model.sync import BATCH_ENTRIES, Batch, Conflict, Held, Opening, State, SyncReport
+from provevi.limits import BATCH_ENTRIES, MIB
+from provevi.model.sync import Batch, Conflict, Held, Opening, State, SyncReport
 from provevi.sync import history, wire
 from provevi.sync.link import Link, Rejected
 from provevi.sync.outbox import Outbox

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from provevi.agents import common
-from provevi.agents.adapter import Adapter, HookContext, Reader, SessionFile
+from provevi.agents.adapter import Adapter, HookContext, Reader, SessionFile, UnknownFormat
 from provevi.agents.antigravity import gaps, keys
 from provevi.errors import Unreadable
 from provevi.model.approvals import Ruling
@@ -39,7 +39,7 @@ _CONVERSATION = re.compile(rb'"conversationId"\s*:\s*"([\w-]+)"')
 class Antigravity(Adapter):
     id = keys.AGENT
     title = "Antigravity"
-    version = 2
+    version = 3
     provider = "gcp.gen_ai"
     variables = ()
     reports = gaps.REPORTS
@@ -60,7 +60,7 @@ class Antigravity(Adapter):
             "short-transcript": transcript.ShortReader,
             "hook": hooks.HookReader,
         }
-        return readers[format]
+        return readers.get(format, UnknownFormat)
 
     def edits(self, tool: str, arguments: object) -> list[Action]:
         from provevi.agents.antigravity import edits

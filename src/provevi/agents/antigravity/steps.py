@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from provevi.agents import common
+from provevi.agents.common import Position
 from provevi.errors import Unreadable
 from provevi.model.facts import Fact, Status, summarise
 from provevi.model.records import parse
@@ -51,7 +52,7 @@ class Call(Struct):
 
 
 class Step(Struct):
-    step_index: int
+    step_index: Position
     type: str
     source: str | None = None
     status: str | None = None
@@ -119,7 +120,7 @@ class Step(Struct):
         return _CHILD.findall(self.text)
 
 
-_STEP = msgspec.json.Decoder(Step)
+_STEP = msgspec.json.Decoder(Step, strict=False)
 
 
 def decode(data: bytes) -> Step:

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from provevi.agents import common
-from provevi.agents.adapter import Adapter, HookContext, Parcel, Reader, Unhasher
+from provevi.agents.adapter import Adapter, HookContext, Parcel, Reader, Unhasher, UnknownFormat
 from provevi.agents.claude_code import files, gaps, keys
 from provevi.agents.requests import Purpose, Request, Trail
 from provevi.agents.streams import Splitter
@@ -110,7 +110,7 @@ class ClaudeCode(Adapter):
                 return InlineReader
         from provevi.agents.claude_code import stream
 
-        return stream.READERS[format]
+        return stream.READERS.get(format, UnknownFormat)
 
     def edits(self, tool: str, arguments: object) -> list[Action]:
         from provevi.agents.claude_code import edits

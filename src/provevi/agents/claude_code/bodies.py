@@ -14,6 +14,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from provevi import limits
 from provevi.agents import common
 from provevi.agents.adapter import Parcel, Reader
 from provevi.agents.claude_code import keys, messages
@@ -59,7 +60,9 @@ def unpack(inbox: Path) -> Iterator[Parcel]:
     for name in sorted(files, key=lambda name: (not name.startswith(INDEX), changed[name])):
         if name == INDEX:
             continue
-        data, age = files[name].read_bytes(), time.time() - changed[name]
+        with files[name].open("rb") as file:
+            size, age = os.fstat(file.fileno()).st_size, time.time() - changed[name]
+            data = file.read(size if name.startswith(INDEX) else min(size, limits.RECORD_BYTES))
         if name.startswith(INDEX):
             lines = [(line, _index_line(line)) for line in data.splitlines() if line]
             claimed |= {entry.response_file: entry.session_id for _, entry in lines}
@@ -69,7 +72,9 @@ def unpack(inbox: Path) -> Iterator[Parcel]:
             continue
         session = claimed.get(name) or _request_session(data)
         if age > ABANDONED_SECONDS or (session and is_json_object(data)):
-            yield Parcel([_record(name, data, session)], [files[name]])
+            record = _record(name, data, session)
+            record.origin.full_bytes = size if size > len(data) else None
+            yield Parcel([record], [files[name]])
 
 
 class BodyReader(Reader):

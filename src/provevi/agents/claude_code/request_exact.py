@@ -6,7 +6,7 @@ secret was removed no longer has its hash, and is found by its place among the o
 
 from collections.abc import Iterator
 from contextlib import suppress
-from copy import deepcopy
+from copy import copy
 from itertools import islice
 from typing import Any
 
@@ -161,11 +161,11 @@ def _request(sent: Line, shape: Message | None, names: list[str], found: Message
     for mark in sent.cache_control:
         with suppress(LookupError, TypeError):
             target: Any = body
-            if mark.path[0] == "messages":  # The same message may also be in another place.
-                body["messages"][mark.path[1]] = deepcopy(body["messages"][mark.path[1]])
             for step in mark.path:
+                target[step] = copy(target[step])  # A message may also be in another place.
                 target = target[step]
-            target["cache_control"] = mark.value
+            if mark.path:
+                target["cache_control"] = mark.value
     lacks = [] if shape else ["the system prompt and the tools, whose line is missing"]
     if missing := body["messages"].count(None):
         body["messages"] = list(filter(None, body["messages"]))

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from provevi.agents import planning
 from provevi.errors import WrongCall
+from provevi.model import commented_json
 from provevi.model.plans import Hooks, Key, Obstacle, Plan, Review, Scope, Seen, Telemetry, Wiring
 from provevi.model.plans import Settings as Settings
 
@@ -346,7 +347,8 @@ def load(path: Path) -> Settings | None:
     if not os.path.isfile(path):
         return {}
     try:
-        settings = json.loads(path.read_text("utf-8-sig", "replace").strip() or "{}")
+        text = commented_json.read(path).decode("utf-8-sig", "replace")
+        settings = json.loads(text.strip() or "{}")
     except (OSError, ValueError, RecursionError):
         return None
     return settings if isinstance(settings, dict) else None

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 import msgspec
 
 from provevi.agents import common
-from provevi.agents.adapter import Adapter, HookContext, Reader, SessionFile
+from provevi.agents.adapter import Adapter, HookContext, Reader, SessionFile, UnknownFormat
 from provevi.agents.codex import bundles, gaps, keys
 from provevi.agents.requests import Purpose, Request, Trail
 from provevi.agents.streams import Splitter
@@ -48,7 +48,7 @@ _HOOK_HEAD = msgspec.json.Decoder(HookHead)
 class Codex(Adapter):
     id = keys.AGENT
     title = "Codex"
-    version = 8
+    version = 9
     provider = "openai"
     providers = {"azure": "azure.ai.openai", "amazon-bedrock": "aws.bedrock"}
     variables = ("CODEX_HOME",)
@@ -120,7 +120,7 @@ class Codex(Adapter):
                 return PayloadReader
         from provevi.agents.codex import stream
 
-        return stream.READERS[format]
+        return stream.READERS.get(format, UnknownFormat)
 
     def edits(self, tool: str, arguments: object) -> list[Action]:
         from provevi.agents.codex import edits

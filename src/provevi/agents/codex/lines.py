@@ -51,7 +51,7 @@ class Payload(Struct):
     session_id: str | None = None
     forked_from_id: str | None = None
     parent_thread_id: str | None = None
-    subagent_history_start_ordinal: int | None = None
+    subagent_history_start_ordinal: Count = None
     history_base: Any = None
     agent_role: str | None = None
     agent_nickname: str | None = None
@@ -112,13 +112,13 @@ class Payload(Struct):
 class Line(Struct):
     type: str | None = None
     timestamp: str | None = None
-    ordinal: int | None = None
+    ordinal: Count = None
     payload: Payload | None = None
     bare: bool = False
 
 
-_LINE = msgspec.json.Decoder(Line)
-_PAYLOAD = msgspec.json.Decoder(Payload)
+_LINE = msgspec.json.Decoder(Line, strict=False)
+_PAYLOAD = msgspec.json.Decoder(Payload, strict=False)
 
 
 def decode(data: bytes) -> tuple[Line, Payload]:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from provevi.agents.codex.settings_hooks import EVENTS
+from provevi.model import commented_json
 from provevi.model.plans import Settings, table
 
 SYSTEM_FOLDER = Path("/etc/codex")
@@ -90,8 +91,8 @@ def read(path: Path) -> Settings | None:
         if not path.is_file():
             return {}
         if path.suffix == ".toml":
-            return parse_toml(path.read_text("utf-8-sig"))
-        return table(json.loads(path.read_text("utf-8")))
+            return parse_toml(commented_json.read(path).decode("utf-8-sig"))
+        return table(json.loads(commented_json.read(path).decode()))
     return None
 
 
@@ -111,7 +112,7 @@ def why_dropped(path: Path) -> str | None:
     if not os.path.isfile(path):
         return None
     try:
-        text = path.read_text("utf-8")
+        text = commented_json.read(path).decode()
         if text.startswith("\ufeff"):
             return "it starts with a byte-order mark"
         return next(_faults(json.loads(text)), None) if text.strip() else None
@@ -120,7 +121,7 @@ def why_dropped(path: Path) -> str | None:
 
 
 def _faults(settings: object) -> Iterator[str]:
-    for name in table(settings).keys() - {"hooks", "description"}:
+    for name in sorted(table(settings).keys() - {"hooks", "description"}):
         yield f"it has the unknown key {name}"
     for event in EVENTS:
         groups = table(settings, "hooks").get(event, [])

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from provevi.agents import common
-from provevi.agents.adapter import Adapter, HookContext, Reader, SessionFile
+from provevi.agents.adapter import Adapter, HookContext, Reader, SessionFile, UnknownFormat
 from provevi.agents.cursor import gaps, keys
 from provevi.errors import Unreadable
 from provevi.model.approvals import Ruling
@@ -81,7 +81,7 @@ class Cursor(Adapter):
             "hook": hooks.HookReader,
             "transcript": transcript.TranscriptReader,
         }
-        return readers[format]
+        return readers.get(format, UnknownFormat)
 
     def edits(self, tool: str, arguments: object) -> list[Action]:
         from provevi.agents.cursor import edits

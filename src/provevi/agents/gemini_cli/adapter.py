@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from provevi.agents import common
-from provevi.agents.adapter import Adapter, HookContext, Reader
+from provevi.agents.adapter import Adapter, HookContext, Reader, UnknownFormat
 from provevi.agents.gemini_cli import files, keys
 from provevi.agents.promises import Promises
 from provevi.agents.requests import Purpose, Request, Trail
@@ -37,7 +37,7 @@ _APPROVER = Gap("approver", "who allowed a tool call", "tool_call")
 class GeminiCli(Adapter):
     id = keys.AGENT
     title = "Gemini CLI"
-    version = 2
+    version = 3
     provider = "gcp.gemini"
     variables = ("GEMINI_CLI_HOME",)
     identity_fields = ("user.email", "installation.id")
@@ -92,7 +92,7 @@ class GeminiCli(Adapter):
             "otlp": telemetry.TelemetryReader,
             stream.FORMAT: stream.StreamReader,
         }
-        return readers[format]
+        return readers.get(format, UnknownFormat)
 
     def edits(self, tool: str, arguments: object) -> list[Action]:
         from provevi.agents.gemini_cli import edits

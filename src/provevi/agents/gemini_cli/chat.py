@@ -30,8 +30,8 @@ COPYING_MS = 1000  # A compression writes its copies all at once.
 IMPORTED = "Imported session from "  # How a file opens that `--session-file` has copied.
 ACKNOWLEDGED = "Got it. Thanks for the additional context!"  # Made up, after each summary.
 
-_LINE = msgspec.json.Decoder(Line)
-_MESSAGE = msgspec.json.Decoder(Message)
+_LINE = msgspec.json.Decoder(Line, strict=False)
+_MESSAGE = msgspec.json.Decoder(Message, strict=False)
 
 
 class ChatReader(Reader):

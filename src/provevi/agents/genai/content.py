@@ -10,16 +10,16 @@ from typing import Any
 
 import msgspec
 
+from provevi import limits
 from provevi.agents import common
 from provevi.errors import Unreadable
-from provevi.model import otlp
+from provevi.model import json_size, otlp
 from provevi.model.facts import Field, summarise
 from provevi.model.otlp import Json
 from provevi.model.records import parse
 
 Texts = dict[Field, str]
 
-MOST_MARKS = 1_000_000  # JSON with more values and escapes stays text, to bound its memory.
 
 _INPUTS = ("gen_ai.input.messages", "gen_ai.prompt")
 _OUTPUTS = ("gen_ai.output.messages", "gen_ai.completion")
@@ -119,7 +119,8 @@ def _opened(value: Any, starts: tuple[str, ...] = ("[", "{")) -> Any:
 
 
 def _is_bounded(data: bytes) -> bool:
-    return len(data) < MOST_MARKS or otlp.json_marks(data) + data.count(b"\\") < MOST_MARKS
+    most = limits.ATTRIBUTE_VALUES
+    return len(data) < most or json_size.marks(data) + data.count(b"\\") < most
 
 
 def _messages(value: Any) -> list[Any]:

@@ -9,13 +9,13 @@ from itertools import islice
 
 from msgspec import Struct
 
+from provevi import limits
 from provevi.agents.genai.conventions import Role
 from provevi.model.facts import Kind
 
 Standing = tuple[Kind, str | None, bool]
 
 MOST_DEPTH = 100  # Of a climb, which would otherwise not end in a cycle.
-MOST_SPANS = 10_000  # The oldest are then forgotten, and their late children get no context.
 
 # From a span's ancestors:
 ROOTED = 1  # All of them are here.
@@ -98,9 +98,9 @@ class Tree(Struct, array_like=True, dict=True):
             yield (name := span.parent)
 
     def forget_oldest(self) -> None:
-        if len(self.spans) > MOST_SPANS:
+        if len(self.spans) > limits.TRACE_SPANS:
             oldest = sorted(self.spans, key=lambda name: self.spans[name].role == "agent")
-            for name in islice(oldest, len(oldest) - MOST_SPANS * 3 // 4):
+            for name in islice(oldest, len(oldest) - limits.TRACE_SPANS * 3 // 4):
                 del self.spans[name]
             self.__post_init__()
 

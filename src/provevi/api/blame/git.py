@@ -6,10 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from provevi import limits
 from provevi.errors import ProveviError, WrongCall
-from provevi.limits import MIB
 
-FILE_BYTES = 16 * MIB
 SECONDS = 20
 RECENT_COMMITS = 200  # Of one clone, among which to look for any that another has too.
 
@@ -97,7 +96,7 @@ def contents(root: str, names: Sequence[str]) -> dict[str, bytes]:
     sizes = {
         name: int(row.split()[2])
         for name, row in zip(names, listed.splitlines(), strict=False)
-        if re.fullmatch(rb"\w+ blob \d+", row) and int(row.split()[2]) <= FILE_BYTES
+        if re.fullmatch(rb"\w+ blob \d+", row) and int(row.split()[2]) <= limits.BLAMED_BYTES
     }
     data = _git(root, "cat-file", "--batch", given="".join(f"{name}\n" for name in sizes))
     found, at = {}, 0

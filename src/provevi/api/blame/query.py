@@ -13,7 +13,7 @@ from provevi.errors import NotFound, ProveviError, TooLarge, WrongCall
 from provevi.index.blame.calls import Call, Calls, sessions_with, texts_of
 from provevi.index.blame.fit import lines_in
 from provevi.index.selection import to_time
-from provevi.limits import MIB
+from provevi.limits import BLAMED_BYTES, MIB
 from provevi.model.blame import CONFIDENCES, POSSIBLE, Blame, Lines, Match
 from provevi.model.edits import Rewrite
 from provevi.model.views import Filters
@@ -118,11 +118,11 @@ def _read(path: str) -> bytes:
         raise WrongCall(f"{path} isn't a regular file.")
     try:
         with open(path, "rb") as file:
-            data = file.read(git.FILE_BYTES + 1)
+            data = file.read(BLAMED_BYTES + 1)
     except OSError as error:
         raise ProveviError(f"Can't read {path}: {error.strerror}.") from None
-    if len(data) > git.FILE_BYTES:
-        raise TooLarge(f"{path} is over {git.FILE_BYTES // MIB} MiB, the most that blame reads.")
+    if len(data) > BLAMED_BYTES:
+        raise TooLarge(f"{path} is over {BLAMED_BYTES // MIB} MiB, the most that blame reads.")
     return data
 
 

@@ -1,0 +1,299 @@
+"""Input just past each limit, and far past it, under a cap on memory and time."""
+
+import gzip
+import os
+import resource
+import signal
+import time
+
+import msgspec
+import psutil
+import pytest
+import zstandard
+
+from provevi import install, limits
+from provevi.agents.registry import ADAPTERS
+from provevi.api import blame, importing, receiving, verifying
+from provevi.api.streaming import Recording
+from provevi.capture import hook_client
+from provevi.capture.otlp_codec import JSON, PROTOBUF
+from provevi.errors import ProveviError, TooLarge, WrongCall
+from provevi.install.files import LeftAlone
+from provevi.ledger.note import InvalidNote
+from provevi.limits import MIB
+from provevi.sync import wire
+from tests import feed
+from tests.bundles import conftest as bundles
+from tests.bundles import test_hostile
+from tests.capture.test_otlp_codec import field
+from tests.fuzz.evidence import CHECKPOINT, SIGNER
+from tests.install.machine import Machine
+from tests.transcripts import Transcript, encode, hook, tool_use
+
+pytestmark = pytest.mark.faults
+
+MEMORY_BYTES, CPU_SECONDS = 1536 * MIB, 60
+FAR_BYTES = 2048 * MIB
+
+sent, path = bundles.sent, bundles.path
+test_a_zip_bomb = test_hostile.test_a_zip_bomb
+test_a_zstd_bomb = test_hostile.test_a_zstd_bomb
+test_a_huge_window = test_hostile.test_a_huge_window
+test_huge_counts_in_a_bundle = test_hostile.test_huge_counts
+
+
+@pytest.fixture(autouse=True)
+def capped():
+    before = resource.getrlimit(resource.RLIMIT_AS)
+    most = psutil.Process().memory_info().vms + MEMORY_BYTES
+    resource.setrlimit(resource.RLIMIT_AS, (most, before[1]))
+    signal.signal(signal.SIGPROF, lambda *_: pytest.fail("It took too long."))
+    signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
+    yield
+    signal.setitimer(signal.ITIMER_PROF, 0)
+    resource.setrlimit(resource.RLIMIT_AS, before)
+
+
+def past(limit, far):
+    return pytest.mark.parametrize("size", [limit + 1, far], ids=["just", "far"])
+
+
+def write(path, start, size, end=b""):
+    """`start` is filled up to `size` with a hole, which takes no room."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(start)
+    os.truncate(path, size)
+    with path.open("ab") as file:
+        file.write(end)
+    return path
+
+
+def two_turns():
+    talk = Transcript().turn().turn()
+    return encode(talk.lines[:5]), encode(talk.lines[5:])
+
+
+def costs_only_itself(store, path, said):
+    (notice,) = importing.import_files(store, [path]).notices
+    assert said in notice.what
+    assert (feed.totals(store).prompts, verifying.verify(store).ok) == (2, True)
+
+
+@past(limits.RECORD_BYTES, FAR_BYTES)
+def test_a_long_line(store, tmp_path, size):
+    before, after = two_turns()
+    path = write(tmp_path / "s1.jsonl", before, len(before) + size, b"\n" + after)
+    costs_only_itself(store, path, f"{size:,} bytes, kept only in part")
+
+
+def with_input(folder, value):
+    before, after = two_turns()
+    line = encode([Transcript().reply(tool_use("t1", command="VALUE"), id="odd")])
+    (path := folder / "s1.jsonl").write_bytes(before + line.replace(b'"VALUE"', value) + after)
+    return path
+
+
+@past(limits.RECORD_VALUES, 80_000_000)
+def test_a_line_of_many_values(store, tmp_path, size):
+    path = with_input(tmp_path, b"[" + b"{}," * (size // 2) + b"{}]")
+    costs_only_itself(store, path, "over 5,000,000 JSON values")
+
+
+@past(limits.RECORD_DEPTH, 4_000_000)
+def test_a_deep_line(store, tmp_path, size):
+    path = with_input(tmp_path, b"[" * size + b"]" * size)
+    costs_only_itself(store, path, "nested more than 500 deep")
+
+
+@past(2 * limits.FREE_BYTES, 64 * FAR_BYTES)
+def test_a_compressed_file(store, tmp_path, size):
+    filler = zstandard.compress(b" " * (16 * MIB - 1) + b"\n")
+    path = tmp_path / "rollout-2026-09-01T10-00-00-01900000-0001-7000-8000-000000000000.jsonl.zst"
+    meta = {"type": "session_meta", "payload": {"id": path.name[28:64], "cwd": "/code/app"}}
+    path.write_bytes(zstandard.compress(encode([meta])) + filler * (size // (16 * MIB)))
+
+    notices = importing.import_files(store, [path]).notices
+
+    assert any("over 1,000 times its size" in each.what for each in notices)
+    assert len(feed.records(store)) == 1
+
+
+@past(limits.RECORD_BYTES, FAR_BYTES)
+def test_a_raw_body(store, size):
+    path = write(store.home.inbox("claude-code") / "r.response.json", b'{"id": "m"', size)
+    os.utime(path, (time.time() - 100,) * 2)
+    store.refresh()
+
+    (record,) = feed.records(store)
+    assert (record.origin.full_bytes, path.exists()) == (size, False)
+
+
+@past(limits.RECORD_BYTES, FAR_BYTES)
+def test_a_line_of_a_stream(store, size):
+    start = b'{"type": "system", "subtype": "init", "session_id": "s1", "cwd": "/code/app"}\n'
+    chunks = [start, *[b"word " * (MIB // 8) + b" " * (3 * MIB // 8)] * (size // MIB)]
+    chunks.append(b"x" * (size % MIB) + b"\n")
+
+    passed = Recording("claude-code", pytest.fail, home=store.home).passing(chunks)
+
+    assert sum(map(len, passed)) == len(start) + size + 1
+    assert [each.origin.full_bytes for each in feed.records(store)] == [None, size]
+
+
+@past(hook_client.PAYLOAD_BYTES, FAR_BYTES)
+def test_a_hook_payload(store, cli, tmp_path, size):
+    store.home.stopped.touch()
+    with write(tmp_path / "payload", hook("Stop")[:-1], size).open("rb") as payload:
+        process = cli.start("hook", "claude-code", stdin=payload)
+        assert (process.communicate()[0], process.returncode) == (b"", 0)
+    store.refresh()
+
+    assert [(r.origin.session, r.origin.full_bytes) for r in feed.records(store)] == [("s1", size)]
+
+
+def logs(records):
+    return b'{"resourceLogs":[{"scopeLogs":[{"logRecords":[%b]}]}]}' % records
+
+
+def deep_protobuf(depth):
+    value = b""
+    for _ in range(depth // 2):
+        value = field(5, field(1, value))
+    return field(1, field(2, field(2, field(5, value))))
+
+
+def gzipped(size):
+    return gzip.compress(b" " * (size // 16 + 1), 1) * 16
+
+
+REQUESTS = {
+    "bytes": (lambda n: b" " * n, JSON, "", limits.OTLP_BYTES, 512 * MIB, "is over"),
+    "gzip": (gzipped, JSON, "gzip", limits.OTLP_BYTES, FAR_BYTES, "is over"),
+    "members": (
+        lambda n: gzip.compress(b"") * n,
+        JSON,
+        "gzip",
+        limits.OTLP_GZIP_MEMBERS,
+        10**6,
+        "follows",
+    ),
+    "values": (
+        lambda n: logs(b'{"a":[%b0]}' % (b"0," * n)),
+        JSON,
+        "",
+        limits.OTLP_VALUES,
+        3 * 10**7,
+        "values",
+    ),
+    "fields": (
+        lambda n: field(1, field(1, b"\x0a\0" * n)),
+        PROTOBUF,
+        "",
+        limits.OTLP_VALUES,
+        10**7,
+        "values",
+    ),
+    "items": (
+        lambda n: logs(b",".join([b"{}"] * n)),
+        JSON,
+        "",
+        limits.OTLP_ITEMS,
+        900_000,
+        "logRecords",
+    ),
+    "depth": (
+        lambda n: b'{"a":' * n + b"{}" + b"}" * n,
+        JSON,
+        "",
+        limits.OTLP_DEPTH,
+        10**6,
+        "nested",
+    ),
+    "layers": (deep_protobuf, PROTOBUF, "", limits.OTLP_DEPTH, 50_000, "valid protobuf"),
+}
+
+
+@pytest.mark.parametrize("is_far", [False, True], ids=["just", "far"])
+@pytest.mark.parametrize("name", REQUESTS)
+def test_an_otlp_request(store, name, is_far):
+    body, kind, encoding, limit, far, said = REQUESTS[name]
+    with pytest.raises((TooLarge, WrongCall), match=said):
+        receiving.receive(store, "logs", body(far if is_far else limit + 1), kind, encoding)
+    assert feed.records(store) == []
+
+
+def refuses_settings(machine, agent, make, said):
+    plans = ADAPTERS[agent].plans(machine.wiring, "user", machine.project)
+    for plan in plans:
+        plan.path.parent.mkdir(parents=True, exist_ok=True)
+        make(plan.path)
+        before = plan.path.stat()
+        with pytest.raises(LeftAlone, match=said):
+            install.prepare_setup(
+                machine.home, ADAPTERS[agent].plans(machine.wiring, "user", machine.project)
+            )
+        ADAPTERS[agent].obstacles(machine.project)
+        assert plan.path.stat().st_mtime_ns == before.st_mtime_ns
+        plan.path.unlink()
+
+
+@past(limits.SETTINGS_BYTES, FAR_BYTES)
+@pytest.mark.parametrize("agent", ADAPTERS)
+def test_large_settings(tmp_path, agent, size):
+    refuses_settings(Machine(tmp_path), agent, lambda path: write(path, b"", size), "than 4 MiB")
+
+
+@pytest.mark.parametrize("piece", [b"[", b'{"a":', b"/* ", b"a."])
+@pytest.mark.parametrize("agent", ["codex", "gemini-cli"])
+def test_settings_that_never_close(tmp_path, agent, piece):
+    def make(path):
+        start = b"" if piece == b"a." else b"a = " if path.suffix == ".toml" else b'{"a": '
+        path.write_bytes(start + piece * 300_000)
+
+    refuses_settings(Machine(tmp_path), agent, make, "not valid|too deeply nested")
+
+
+@past(limits.QUERY_CHARACTERS, 100 * MIB)
+def test_a_query(store, size):
+    with pytest.raises(WrongCall, match="1000 characters"):
+        feed.search(store, "a" * size)
+
+
+@past(limits.BLAMED_BYTES, FAR_BYTES)
+def test_a_blamed_file(store, tmp_path, size):
+    with pytest.raises(TooLarge, match="16 MiB"):
+        blame.blame(store, write(tmp_path / "large.py", b"a = 1\n", size), 1)
+
+
+@past(limits.NOTE_SIGNATURES, 1_000_000)
+def test_signatures_of_a_note(size):
+    text, _, line = SIGNER.sign(CHECKPOINT).rpartition("\n\n")
+    with pytest.raises(InvalidNote, match="isn't a signed note"):
+        SIGNER.verifier.open(f"{text}\n\n{line * size}")
+
+
+def refuses_batch(packed, said):
+    with pytest.raises(ProveviError, match=said):
+        wire.decode(msgspec.msgpack.encode(["", packed]))
+
+
+@past(limits.BATCH_BYTES, FAR_BYTES)
+def test_a_large_batch(size):
+    packer = zstandard.ZstdCompressor(1).compressobj(size)
+    parts = [packer.compress(bytes(min(MIB, size - at))) for at in range(0, size, MIB)]
+    refuses_batch(b"".join([*parts, packer.flush()]), "at most 144 MiB")
+
+
+def shares(count, bodies, kin):
+    share = msgspec.Raw(msgspec.msgpack.encode([[[0, None, b""]] * bodies, ["ab"] * kin]))
+    return zstandard.compress(msgspec.msgpack.encode({"shares": [share] * count}))
+
+
+@past(limits.BATCH_ENTRIES, 28_000_000)
+def test_the_bodies_of_a_batch(size):
+    refuses_batch(shares(-(-size // 10_000), 10_000, 0), "at most 20,000 bodies")
+
+
+@past(limits.BATCH_KIN, 45_000_000)
+def test_the_kin_of_a_batch(size):
+    refuses_batch(shares(-(-size // 10_000), 1, 10_000), "1,000,000 related sessions")

@@ -1,0 +1,16 @@
+"""A target gets a scratch folder, and returns its seeds, its way to mutate, and its check."""
+
+from tests.fuzz import evidence, records, settings
+
+TARGETS = {
+    "readers": records.readers,
+    "sessions": records.sessions,
+    "hooks": records.hook_messages,
+    "otlp": records.otlp_requests,
+    "notes": evidence.notes,
+    "proofs": evidence.proofs,
+    "bundles": evidence.bundles,
+    "batches": evidence.batches,
+    "editors": settings.editors,
+    "config": settings.configuration,
+}

@@ -1,0 +1,107 @@
+"""One test for each kind of fault that malformed input has shown."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from provevi import limits
+from provevi.agents.codex import settings_files
+from provevi.agents.registry import ADAPTERS
+from provevi.api import importing
+from provevi.capture import intake
+from provevi.capture.hooks import Firing
+from provevi.capture.spool import Delivery
+from provevi.ledger.note import InvalidNote, Verifier
+from provevi.model import json_size
+from provevi.model.records import Origin, Record
+from tests import feed
+from tests.fuzz import records, scenes
+from tests.transcripts import Transcript, hook, tool_use
+
+
+@pytest.mark.parametrize("at_ms", [-1, 10**15, 2**63, 10**30])
+def test_an_event_at_a_time_that_no_date_can_hold_is_still_read(store, at_ms):
+    feed.hook(store, hook("UserPromptSubmit", prompt="Go."), at_ms)
+    feed.hook(store, hook("Stop", last_assistant_message=[]), at_ms)
+
+    records.question(store)
+    assert store.show("s1").session.title == "Go."
+
+
+@pytest.mark.parametrize("full", [1, 2**63])
+def test_a_hook_message_with_impossible_sizes_is_refused(full):
+    with pytest.raises(ValueError, match="sizes"):
+        Firing.from_message(b"ab\x001\x001\0%d\x002\0codex\0/hook.py\0{}" % full)
+
+
+@pytest.mark.parametrize("agent", ADAPTERS)
+def test_a_format_of_a_later_version_is_kept_as_unknown(store, agent):
+    record = Record(Origin(agent, "file", "hologram", "s1", "s1"), b"{}")
+    intake.deliver(store.ledger, Delivery(bytes(16), [record]), 0)
+
+    unreadable, unknown, (notice,) = importing.unread_entries(store)
+    assert (unreadable, unknown, notice.what) == (0, 1, "unknown format: hologram")
+
+
+def session_file(agent, folder):
+    return scenes.RECORDINGS[agent](folder)[0][0].path
+
+
+@pytest.mark.parametrize(
+    ("agent", "line"),
+    [
+        ("antigravity", {"type": "PLANNER_RESPONSE", "step_index": 2**64}),
+        ("codex", {"type": "session_meta", "payload": {"subagent_history_start_ordinal": 2**64}}),
+    ],
+)
+def test_a_position_that_a_reader_could_not_save_is_named(store, tmp_path, agent, line):
+    with (path := session_file(agent, tmp_path)).open("a") as file:
+        print(json.dumps(line), file=file)
+
+    (notice,) = importing.import_files(store, [path]).notices
+    assert notice.what.startswith("Expected `int` <= ")
+
+
+@pytest.mark.parametrize("spell", [float, str])
+@pytest.mark.parametrize("agent", ["antigravity", "claude-code", "codex", "gemini-cli"])
+def test_a_count_may_be_written_with_a_point_or_in_quotes(store, tmp_path, agent, spell):
+    with records.scratch_store(tmp_path) as clean:
+        importing.import_files(clean, [path := session_file(agent, tmp_path)])
+        expected = feed.totals(clean)
+    lines = [json.loads(line, parse_int=spell) for line in path.read_bytes().splitlines()]
+    path.write_text("".join(json.dumps(line) + "\n" for line in lines))
+
+    assert importing.import_files(store, [path]).notices == []
+    assert feed.totals(store) == expected and expected.tokens.total
+
+
+@pytest.mark.parametrize("depth", [limits.RECORD_DEPTH, limits.RECORD_DEPTH + 1, 970])
+def test_whether_a_deep_record_is_read_depends_only_on_its_depth(store, tmp_path, depth):
+    (talk := Transcript().turn()).reply(tool_use("t1", command="DEEP"))
+    path, inner = talk.write(tmp_path), depth - 5
+    path.write_bytes(path.read_bytes().replace(b'"DEEP"', b"[" * inner + b"]" * inner))
+
+    said = [each.what for each in importing.import_files(store, [path]).notices]
+
+    assert said == ["it is nested more than 500 deep"] * (depth > limits.RECORD_DEPTH)
+    records.question(store)
+
+
+@given(st.text('\\"[]{}a', max_size=20), st.integers(1, 9))
+def test_brackets_in_a_text_are_no_nesting(text, part_bytes):
+    data = json.dumps([text, {text: [text]}, [], [text]]).encode()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(json_size, "MIB", part_bytes)
+        assert (json_size.nests_over(data, 2), json_size.nests_over(data, 3)) == (True, False)
+
+
+def test_a_key_whose_name_is_no_text_is_refused():
+    with pytest.raises(InvalidNote):
+        Verifier.from_text("\udca6+00000000+AQ" + "A" * 42)
+
+
+def test_of_several_unknown_keys_the_same_one_is_always_named(tmp_path):
+    (path := tmp_path / "hooks.json").write_text(json.dumps(dict.fromkeys("zyxwvutsa")))
+    assert settings_files.why_dropped(path) == "it has the unknown key a"
