@@ -13,6 +13,7 @@ SETTINGS_BYTES = 4 * MIB
 QUERY_CHARACTERS = 1000
 BLAMED_BYTES = 16 * MIB
 BACKUP_LIST_BYTES = 32 * MIB  # About 400,000 files.
+BACKUP_DEPTH = 8
 
 OTLP_BYTES = 64 * MIB
 OTLP_VALUES = 2_000_000  # An attribute is four to six. A collector's batch is 8,192 spans.
@@ -21,6 +22,11 @@ OTLP_DEPTH = 100  # Protobuf's own limit. It keeps later walks clear of the recu
 OTLP_GZIP_MEMBERS = 16  # Each costs a copy of the rest of the body.
 ATTRIBUTE_VALUES = 1_000_000
 TRACE_SPANS = 10_000
+
+RECEIVER_HELD_BYTES = 128 * MIB
+RECEIVER_HELD_LARGE_BYTES = 96 * MIB
+RECEIVER_QUEUE_SECONDS = 2  # An agent that is exiting won't retry, so a burst waits a little.
+RECEIVER_UPLOAD_SECONDS = 10
 
 NOTE_SIGNATURES = 100
 NOTE_FILE_BYTES = 64 * KIB
@@ -36,4 +42,14 @@ BUNDLE_BODY_BYTES = 2 * RECORD_BYTES
 BATCH_BYTES = RECORD_BYTES + 16 * MIB  # The largest record has to fit.
 BATCH_ENTRIES = 20_000
 BATCH_KIN = 1_000_000
-MEMBER_MACHINES = 1000
+
+ANSWER_BYTES = 64 * KIB
+HUB_ANSWER_BYTES = 256 * MIB
+ACCEPT_CHARACTERS = 1000
+SPAN_ENTRIES = 1000  # Backends limit the size of a span.
+
+CODE_CHARACTERS = 8000
+CODE_LINE_CHARACTERS = 400
+PROSE_CHARACTERS = 50_000
+PROSE_BRACKETS = 2000  # Each one that isn't closed makes the parser look far ahead.
+PROSE_CELLS = 10_000  # A table fills up each short row.

@@ -24,7 +24,7 @@ from provevi.limits import MIB
 from provevi.sync import wire
 from tests import feed
 from tests.bundles import conftest as bundles
-from tests.bundles import test_hostile
+from tests.bundles import forging, test_hostile
 from tests.capture.test_otlp_codec import field
 from tests.fuzz.evidence import CHECKPOINT, SIGNER
 from tests.install.machine import Machine
@@ -270,6 +270,20 @@ def test_signatures_of_a_note(size):
     text, _, line = SIGNER.sign(CHECKPOINT).rpartition("\n\n")
     with pytest.raises(InvalidNote, match="isn't a signed note"):
         SIGNER.verifier.open(f"{text}\n\n{line * size}")
+
+
+@pytest.mark.parametrize("times", [1, 10], ids=["just", "far"])
+@pytest.mark.parametrize(
+    ("name", "limit"),
+    [("logs/{}.key", limits.BUNDLE_LOGS), ("anchors/{}.checkpoint", limits.BUNDLE_ANCHORS)],
+)
+def test_the_parts_of_a_bundle(sent, path, name, limit, times):
+    files = forging.members(sent.path)
+    files = {
+        name.format(number): files["logs/1.key"] for number in range(limit * times + 1)
+    } | files
+    found = forging.check(forging.write(path, forging.sign(files, sent.seed)))
+    assert f"more than {limit:,}" in forging.said(found)
 
 
 def refuses_batch(packed, said):

@@ -133,7 +133,7 @@ def stuck(client, monkeypatch, body):
         receive(*arguments)
 
     monkeypatch.setattr(receiving, "receive", wait_then_receive)
-    monkeypatch.setattr(receiver, "QUEUE_SECONDS", 0.01)
+    monkeypatch.setattr(limits, "RECEIVER_QUEUE_SECONDS", 0.01)
     with ThreadPoolExecutor(1) as pool:
         admitted = pool.submit(export, client, body)
         inside.wait(10)
@@ -159,10 +159,12 @@ def test_a_large_request_holds_up_only_other_large_ones(owner, monkeypatch):
 
 
 def test_bodies_in_memory_are_bounded_and_leave_room_for_small_ones(owner, monkeypatch):
-    monkeypatch.setattr(receiver, "HELD_LARGE_BYTES", len(LARGE) - 1)
+    monkeypatch.setattr(limits, "RECEIVER_HELD_LARGE_BYTES", len(LARGE) - 1)
     assert (export(owner, LARGE).status_code, export(owner).status_code) == (503, 200)
 
-    monkeypatch.setattr(receiver, "HELD_BYTES", receiver.CONNECTION_BYTES + len(BODIES[JSON]))
+    monkeypatch.setattr(
+        limits, "RECEIVER_HELD_BYTES", receiver.CONNECTION_BYTES + len(BODIES[JSON])
+    )
     assert [export(owner).status_code for _ in range(3)] == [200] * 3
     assert export(owner, BODIES[JSON] + b" ").status_code == 503
 
@@ -199,7 +201,11 @@ def test_a_chunked_body_is_stored(port, home, store):
 
 @pytest.mark.parametrize(
     ("setting", "status"),
-    [((limits, "OTLP_BYTES", 0), 413), ((receiver, "UPLOAD_SECONDS", 0.05), 503), (None, 401)],
+    [
+        ((limits, "OTLP_BYTES", 0), 413),
+        ((limits, "RECEIVER_UPLOAD_SECONDS", 0.05), 503),
+        (None, 401),
+    ],
 )
 def test_a_refusal_does_not_wait_for_the_body_to_end(port, home, monkeypatch, setting, status):
     if setting:
@@ -210,7 +216,7 @@ def test_a_refusal_does_not_wait_for_the_body_to_end(port, home, monkeypatch, se
 
 
 def test_senders_that_hang_up_give_their_room_back(port, home, store, monkeypatch):
-    monkeypatch.setattr(receiver, "HELD_BYTES", 3 * receiver.CONNECTION_BYTES)
+    monkeypatch.setattr(limits, "RECEIVER_HELD_BYTES", 3 * receiver.CONNECTION_BYTES)
     for _ in range(8):
         with start_upload(port, home.otlp_token) as connection:
             connection.shutdown(socket.SHUT_WR)

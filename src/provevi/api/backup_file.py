@@ -20,11 +20,10 @@ from msgspec import Struct
 
 from provevi.errors import ProveviError
 from provevi.home import open_private
-from provevi.limits import BACKUP_LIST_BYTES, MIB
+from provevi.limits import BACKUP_DEPTH, BACKUP_LIST_BYTES, MIB
 
 FORMAT = 1
 MANIFEST = "provevi-backup.json"
-DEEPEST = 8
 # A backup holds all that is in the store's folder, but for what starts with a dot, and these.
 LEFT_OUT = (
     *("index.db", "prices.cache"),  # They are rebuilt.
@@ -56,7 +55,7 @@ def belongs(name: str) -> bool:
     parts = name.casefold().split("/")  # Some file systems ignore case.
     plain = all(part and part[0] != "." and "\\" not in part for part in parts)
     left_out = any(fnmatchcase(parts[0], pattern) for pattern in LEFT_OUT)
-    return plain and name.isprintable() and len(parts) <= DEEPEST and not left_out
+    return plain and name.isprintable() and len(parts) <= BACKUP_DEPTH and not left_out
 
 
 def write(path: Path, files: Iterable[tuple[str, Path]], version: str, made_at: datetime) -> int:

@@ -12,8 +12,6 @@ from markupsafe import Markup
 if TYPE_CHECKING:
     from pygments.lexer import Lexer
 
-MOST_CHARACTERS = 8000
-LONGEST_LINE = 400
 MOST_SECONDS = 0.04
 
 # For each lexer, the other names that fences and files give it.
@@ -103,7 +101,7 @@ def _span(classes: str, text: str) -> str:
 def _tokens(text: str, language: str) -> Iterator[Token]:
     """Each is a slice of the text, and together they are all of it, whatever the lexer says."""
     done, style = 0, ""
-    for at, next_style in _changes(text[:MOST_CHARACTERS], language):
+    for at, next_style in _changes(text[: limits.CODE_CHARACTERS], language):
         if at > done:
             yield style, text[done:at]
         done, style = at, next_style
@@ -113,7 +111,7 @@ def _tokens(text: str, language: str) -> Iterator[Token]:
 def _changes(text: str, language: str) -> Iterator[tuple[int, str]]:
     """Yield each place where the class changes, and last the place where colouring ends."""
     name = _LANGUAGES.get(language.lower())
-    if not name or max(map(len, text.split("\n"))) > LONGEST_LINE:
+    if not name or max(map(len, text.split("\n"))) > limits.CODE_LINE_CHARACTERS:
         return
     found, at, style = _lexer(name).get_tokens_unprocessed(text + "\n"), 0, ""
     # The thread's own clock costs a system call, and can't be ahead of the wall's.

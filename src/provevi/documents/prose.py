@@ -10,12 +10,9 @@ from markdown_it.renderer import RendererHTML
 from markdown_it.token import Token
 from markupsafe import Markup
 
+from provevi import limits
 from provevi.documents import highlighting
 from provevi.documents.labels import visible
-
-MOST_CHARACTERS = 50_000
-MOST_BRACKETS = 2000  # Each one that isn't closed makes the parser look far ahead.
-MOST_CELLS = 10_000  # A table fills up each short row.
 
 _OUTSIDE = re.compile(r"https?://|mailto:", re.IGNORECASE)
 
@@ -28,10 +25,12 @@ def render(text: str) -> Markup:
 
 
 def _is_costly(text: str) -> bool:
-    if len(text) > MOST_CHARACTERS or text.count("[") > MOST_BRACKETS:
+    if len(text) > limits.PROSE_CHARACTERS or text.count("[") > limits.PROSE_BRACKETS:
         return True
     blocks = (block.split("\n") for block in text.split("\n\n") if "|" in block)
-    return sum(len(rows) * max(row.count("|") for row in rows) for rows in blocks) > MOST_CELLS
+    return (
+        sum(len(rows) * max(row.count("|") for row in rows) for rows in blocks) > limits.PROSE_CELLS
+    )
 
 
 class _Renderer(RendererHTML):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from provevi import limits
 from provevi.export.content import WORD, Veil
 from provevi.model.delivery import Measure
 from provevi.model.facts import Detail, Field, Kind
@@ -12,7 +13,6 @@ Value = Detail | list[str] | list[int]
 Attributes = dict[str, Value | None]  # None is left out.
 
 FAILURES = ("error", "denied", "interrupted", "unfinished")
-MOST_ENTRIES = 1000  # Backends limit the size of a span.
 
 
 class Style(NamedTuple):
@@ -63,9 +63,9 @@ def describe(
     attributes["provevi.activity.kind"] = kind
     attributes["provevi.status"] = activity.status
     attributes["provevi.routes"] = list(map(str, activity.routes))
-    attributes["provevi.entries"] = entries[:MOST_ENTRIES]
-    if len(entries) > MOST_ENTRIES:
-        attributes["provevi.entries_left_out"] = len(entries) - MOST_ENTRIES
+    attributes["provevi.entries"] = entries[: limits.SPAN_ENTRIES]
+    if len(entries) > limits.SPAN_ENTRIES:
+        attributes["provevi.entries_left_out"] = len(entries) - limits.SPAN_ENTRIES
     if activity.gaps:
         attributes["provevi.gaps"] = list(activity.gaps)
     if shown := shown_name(activity, veil):

@@ -12,6 +12,7 @@ from typing import Any, Self
 import httpx
 
 import provevi
+from provevi import limits
 from provevi.errors import WrongCall
 from provevi.export import network, urls
 from provevi.export.answers import Accepted as Accepted
@@ -22,7 +23,6 @@ from provevi.export.answers import TooBig as TooBig
 from provevi.export.answers import Unavailable as Unavailable
 from provevi.export.endpoints import Endpoint, basic, login, user_secrets
 
-MOST_ANSWER_BYTES = 64 * 1024
 GZIP_LEVEL = 1
 MEDIA_TYPES = {"protobuf": "application/x-protobuf", "json": "application/json"}
 
@@ -33,7 +33,7 @@ logging.getLogger("httpcore").setLevel(logging.WARNING)
 class Client:
     """Keeps its connection between requests. One thread uses it at a time."""
 
-    most_answer_bytes = MOST_ANSWER_BYTES
+    most_answer_bytes = limits.ANSWER_BYTES
     peer, speaks = "backend", "takes OTLP over HTTP (often 4318), and not gRPC"  # For advice.
     trusting = "as `certificate`"
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from provevi import clock, locks
+from provevi import clock, limits, locks
 from provevi.anchors import hubs
 from provevi.api import membership
 from provevi.api.membership import Membership
@@ -30,7 +30,6 @@ from provevi.sync.sharing import Sharing
 TURN_SECONDS = 330
 PATIENCE_SECONDS = 60
 TRIES = 5
-REASON_CHARACTERS = 1000
 
 
 class Reach(NamedTuple):
@@ -122,9 +121,11 @@ def sync(store: Store, reason: str | None = None) -> SyncReport:
     """With a reason, go on though the hub holds another history of this store."""
     home = store.home
     if reason is not None and not (
-        0 < len(reason.strip()) <= REASON_CHARACTERS and reason.isprintable()
+        0 < len(reason.strip()) <= limits.ACCEPT_CHARACTERS and reason.isprintable()
     ):
-        raise WrongCall(f"--accept takes one line of at most {REASON_CHARACTERS:,} characters.")
+        raise WrongCall(
+            f"--accept takes one line of at most {limits.ACCEPT_CHARACTERS:,} characters."
+        )
     if not (joined := membership.load(home)):
         raise ProveviError("This machine hasn't joined a hub. See `provevi join --help`.")
     store.refresh()

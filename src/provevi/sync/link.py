@@ -13,7 +13,7 @@ from provevi.export import answers, urls
 from provevi.export.answers import Answer, Unavailable
 from provevi.export.client import Client
 from provevi.export.endpoints import Endpoint
-from provevi.limits import MIB
+from provevi.limits import HUB_ANSWER_BYTES
 from provevi.model.presence import Heartbeat
 from provevi.model.sync import OUT_OF_STEP, Conflict, Held, State
 from provevi.sync import wire
@@ -52,7 +52,7 @@ def check_address(url: str) -> str:
 
 
 class Link(Client):
-    most_answer_bytes = 256 * MIB
+    most_answer_bytes = HUB_ANSWER_BYTES
     peer, speaks = "hub", "is the hub's, and that the hub is running"
     trusting = "with `provevi join --certificate`"
 

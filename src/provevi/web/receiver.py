@@ -25,11 +25,7 @@ from provevi.web import refusals
 from provevi.web.guard import Guard
 
 # Of the bodies in memory. Large ones leave room, so that an agent's small batch still gets in.
-HELD_BYTES = 128 * MIB
-HELD_LARGE_BYTES = 96 * MIB
 CONNECTION_BYTES = MIB // 8  # What a request is taken to hold before any of its body has come.
-QUEUE_SECONDS = 2.0  # An agent that is exiting won't retry, so a burst waits a little.
-UPLOAD_SECONDS = 10.0
 
 
 class _Busy(Exception):
@@ -56,7 +52,7 @@ class Receiver:
     async def _export(self, signal: Signal, request: Request) -> Response:
         try:
             with self._room() as hold:
-                async with asyncio.timeout(UPLOAD_SECONDS):
+                async with asyncio.timeout(limits.RECEIVER_UPLOAD_SECONDS):
                     body = await _read(request, hold)
                 large = receiving.is_large(body, request.headers.get("content-encoding", ""))
                 async with _turn(self._large_lane if large else self._small_lane):
@@ -84,7 +80,11 @@ class Receiver:
 
         def hold(size: int) -> None:
             nonlocal own
-            most = HELD_LARGE_BYTES if own + size > CONNECTION_BYTES + SMALL_BYTES else HELD_BYTES
+            most = (
+                limits.RECEIVER_HELD_LARGE_BYTES
+                if own + size > CONNECTION_BYTES + SMALL_BYTES
+                else limits.RECEIVER_HELD_BYTES
+            )
             if self._held_bytes + size > most:
                 raise _Busy
             own, self._held_bytes = own + size, self._held_bytes + size
@@ -111,7 +111,7 @@ def create_run_app(home: Home, port: int, token: str, received: Callable[[], Non
 @asynccontextmanager
 async def _turn(lane: asyncio.Lock) -> AsyncIterator[None]:
     try:
-        async with asyncio.timeout(QUEUE_SECONDS):
+        async with asyncio.timeout(limits.RECEIVER_QUEUE_SECONDS):
             await lane.acquire()
     except TimeoutError:
         raise _Busy from None
