@@ -7,6 +7,7 @@ DEV := .venv/.dev
 AGENTS := .cache/agents/.installed
 
 include tests/browser/tools.mk
+include tests/fuzz/tools.mk
 include tests/packaging/tools.mk
 include tests/postgres/tools.mk
 

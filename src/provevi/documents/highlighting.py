@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 
 from markupsafe import Markup
 
+from provevi import limits
+
 if TYPE_CHECKING:
     from pygments.lexer import Lexer
 
