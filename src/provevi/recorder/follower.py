@@ -7,8 +7,6 @@ import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-import watchfiles
-
 from provevi import locks
 from provevi.agents.registry import ADAPTERS
 from provevi.capture import daemon, discovery, run_folders
@@ -19,11 +17,11 @@ from provevi.home import Home
 from provevi.ledger.ledger import Ledger
 from provevi.limits import MIB
 from provevi.recorder.logs import log
+from provevi.recorder.watcher import Watcher
 
 IN_PROCESS_BYTES = 4 * MIB  # More would keep hooks waiting for the interpreter.
 CUE_SECONDS = 60  # How long after a hook its session's files are looked at.
 NAMING_SECONDS = 3  # How long a new file waits for a hook to say that it is off the record.
-UNWATCHED_SECONDS = 5
 RETRY_SECONDS = 60
 
 
@@ -37,6 +35,9 @@ class Follower:
         self._next_import = 0.0
         self._handed_over: dict[str, int] = {}
         self._first_seen: dict[str, float] = {}
+        own = [folder.resolve() for folder in (home.spool, *map(home.inbox, ADAPTERS))]
+        self._own = tuple(map(str, own))
+        self.watcher = Watcher([*own, *discovery.history_folders()], self._mark)
 
     def cue(self, paths: Iterable[Path]) -> None:
         """A hook comes before its lines are written, and they may go to no known folder."""
@@ -52,16 +53,6 @@ class Follower:
 
     def sweep(self) -> None:
         self._mark(map(str, discovery.history_folders()))
-
-    def watch(self, stop: threading.Event) -> None:
-        while not stop.is_set():
-            try:
-                self._watch(self._folders(), stop)
-            except Exception:
-                log.exception("Can't watch for file events, so files are polled")
-                for _ in range(RETRY_SECONDS // UNWATCHED_SECONDS):
-                    self.sweep()
-                    stop.wait(UNWATCHED_SECONDS)
 
     def record(self, ledger: Ledger) -> bool:
         """Record what has changed. Return False if it has to wait for an import."""
@@ -141,36 +132,8 @@ class Follower:
             self._wake()
         return [change for change in changes if change.path not in held]
 
-    def _folders(self) -> dict[Path, int]:
-        """Each with its inode, since a watch doesn't pass to a new folder of the same name."""
-        own = [self._home.spool, *map(self._home.inbox, ADAPTERS)]
-        return {
-            folder.resolve(): folder.stat().st_ino
-            for folder in (*own, *discovery.history_folders())
-            if folder.is_dir()
-        }
-
-    def _watch(self, folders: dict[Path, int], stop: threading.Event) -> None:
-        """Return when a folder has appeared or gone."""
-        own = f"{self._home.path.resolve()}/"
-        events = watchfiles.watch(
-            *folders,
-            watch_filter=None,
-            debounce=100,
-            stop_event=stop,
-            rust_timeout=1000,
-            yield_on_timeout=True,
-            ignore_permission_denied=True,
-        )
-        for number, changes in enumerate(events):
-            if number == 0:
-                self.sweep()  # For what changed before the watch began.
-            if changes:
-                self._mark(path for _, path in changes if not path.startswith(own))
-            if self._folders() != folders:
-                return
-
     def _mark(self, paths: Iterable[str]) -> None:
+        """What is in the store's own folders is for other chores."""
         with self._lock:
-            self._dirty.update(paths)
+            self._dirty.update(path for path in paths if not path.startswith(self._own))
         self._wake()

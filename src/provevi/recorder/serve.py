@@ -62,7 +62,7 @@ def _run(home: Home, lock: int, named_port: int | None, alive_ms: int | None) ->
     keeper, anchoring = Keeper(home, stop), Schedule(home)
     listener = _listen(home, named_port)
     _spawn(HookServer(home, address.listen_for_hooks(home), keeper.wake).run)
-    workers = [_spawn(keeper.run), _spawn(lambda: keeper.follower.watch(stop))]
+    worker = _spawn(keeper.run)
     process = daemon.Process(os.getpid(), provevi.__version__, ready=True)
     if not listener:
         daemon.announce(lock, process)
@@ -74,6 +74,7 @@ def _run(home: Home, lock: int, named_port: int | None, alive_ms: int | None) ->
             daemon.announce(lock, process)
             _spawn(partial(_serve_http, home, listener, keeper))
             log.info("provevi %s is recording, at %s", process.version, address.url(process.port))
+        keeper.follower.watcher.look()
         keeper.look_for_other_writers()
         keeper.dispatcher.look()
         anchoring.look()
@@ -84,8 +85,7 @@ def _run(home: Home, lock: int, named_port: int | None, alive_ms: int | None) ->
     keeper.wake()
     keeper.dispatcher.close()
     anchoring.close()
-    for worker in workers:
-        worker.join(FINISH_SECONDS)
+    worker.join(FINISH_SECONDS)
     if not keeper.ledger.is_deleted():  # Otherwise the folder may be another store's by now.
         home.socket.unlink(missing_ok=True)
     log.info("Stopped")
