@@ -1,4 +1,4 @@
-# Two replicas of a hub on one machine, with all that they need. See docs/hub-deploying.md.
+# Two replicas of a hub on one machine, with all that they need. See docs/team/deploying.md.
 name: provevi
 
 x-confined: &confined

@@ -6,7 +6,7 @@ from urllib.parse import unquote, urlsplit
 from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).parents[1]
-README, MANUAL = ROOT / "README.md", sorted(ROOT.glob("docs/*.md"))
+README, MANUAL = ROOT / "README.md", sorted(ROOT.glob("docs/**/*.md"))
 
 
 @cache

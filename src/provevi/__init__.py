@@ -1,4 +1,4 @@
-"""A flight recorder for coding agents. `provevi.open()` is the way in; see docs/python.md."""
+"""A flight recorder for coding agents. Start with `provevi.open()`: docs/reference/python.md."""
 
 TYPE_CHECKING = False  # Every hook imports this file, and `typing` would slow it down.
 if TYPE_CHECKING:

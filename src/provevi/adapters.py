@@ -1,4 +1,4 @@
-"""What another package needs to add an agent. These names are stable; see docs/adapters.md."""
+"""The stable names with which another package adds an agent; see docs/reference/adapters.md."""
 
 from provevi.agents.adapter import Adapter, HookContext, Reader, SessionFile
 from provevi.agents.common import time_ms, tool_call

@@ -20,7 +20,7 @@ from provevi.config import Config
 from tests.processes import finish_hook, start_hook
 from tests.transcripts import MODEL, Transcript, encode, hook
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[2] / "docs/reference"
 SETTINGS = b'{\r\n\t"model": "opus"\r\n}'
 TOTALS = {"sessions", "prompts", "model_calls", "tool_calls", "nested_tool_calls", "subagents"}
 TOTALS |= {"tokens", "cost_usd", "unpriced_calls", "incomplete_calls", "cache_hit_rate"}

@@ -15,7 +15,7 @@ from tests.live.codex import cell, shell
 
 pytestmark = pytest.mark.agents
 
-GUIDE = Path(__file__).parents[2] / "docs/hub.md"
+GUIDE = Path(__file__).parents[2] / "docs/team/hub.md"
 
 
 def settings(team, name, language):

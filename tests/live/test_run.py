@@ -419,7 +419,7 @@ def test_either_terminal_ui_can_be_suspended_and_resumed(bare_provevi, agent):
 
 
 def test_the_documented_job_works(claude, model):
-    guide = (sandbox.CHECKOUT / "docs/run.md").read_text()
+    guide = (sandbox.CHECKOUT / "docs/record/run.md").read_text()
     store = re.search(r"PROVEVI_HOME: (.+)", guide)[1]
     model.script("Review the last commit.", anthropic_model.say("It is fine."))
 

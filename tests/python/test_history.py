@@ -14,7 +14,7 @@ import provevi
 from provevi import answers
 from tests.transcripts import Transcript, hook, otlp_logs, tool_use
 
-MANUAL = (Path(__file__).parents[2] / "docs/python.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/reference/python.md").read_text()
 TOKEN = "ghp_" + "Ab1" * 12
 
 

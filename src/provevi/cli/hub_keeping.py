@@ -172,7 +172,7 @@ def _refuse_on_a_cluster() -> None:
         raise WrongCall(
             "This hub is in PostgreSQL and a bucket, so use their own tools: `pg_dump` and a copy "
             "of the bucket, under `provevi hub bucket hold`, and a safe place for "
-            "PROVEVI_HUB_KEY. See docs/hub-cluster.md."
+            "PROVEVI_HUB_KEY. See docs/team/cluster.md."
         )
 
 

@@ -1,6 +1,6 @@
 """The seam between a store and its engine: SQLite, or PostgreSQL with a bucket.
 
-All SQL outside this package is in the subset that both speak. See docs/engines.md.
+All SQL outside this package is in the subset that both speak. See docs/reference/engines.md.
 """
 
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,4 @@
-"""Replay recorded input through an adapter, and check the contract; see docs/adapters.md."""
+"""Replay input through an adapter, and check the contract; see docs/reference/adapters.md."""
 
 from provevi.testing.checks import ContractBroken, check
 from provevi.testing.inputs import Files, Hook, Stream, Telemetry
