@@ -64,7 +64,8 @@ def wait_for(condition, what, seconds=40, pause=0.1):
 def _needed_folders():
     """The checkout, Node and the interpreter, with each link that leads to it."""
     folders, program = {CHECKOUT, Path(sys.prefix), Path(sys.base_prefix)}, Path(sys.executable)
-    folders.add((CACHE / "bin/node").resolve().parent)
+    if (node := CACHE / "bin/node").exists():  # The benchmarks do without.
+        folders.add(node.resolve().parent)
     while program.is_symlink():
         program = Path(os.path.normpath(program.parent / program.readlink()))
         folders.add(program.parent)
