@@ -71,7 +71,7 @@ def test_subagents_join_in_any_order(store, user, talk, order):
         "      tool_call invoke_subagent",
         "        subagent research",
         "          tool_call view_file",
-        "turn notification",
+        "turn notice",
     ]
     assert activities(store, "turn")[1].content == {"prompt": "Milk, it says", "answer": "Buy milk"}
     assert activities(store, "subagent")[0].tokens.total == 440
@@ -79,7 +79,7 @@ def test_subagents_join_in_any_order(store, user, talk, order):
 
 def test_hooks_alone_take_no_wakening_for_a_prompt(store, talk):
     talk.answer("Asked", idle=False).message(CHILD, "Done").answer("It is done").fire(store)
-    assert [each.name for each in activities(store, "turn")] == ["prompt", "notification"]
+    assert [each.name for each in activities(store, "turn")] == ["prompt", "notice"]
 
 
 def test_a_turn_that_began_before_the_hooks_is_counted_once(store, talk):

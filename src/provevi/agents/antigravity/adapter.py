@@ -39,7 +39,7 @@ _CONVERSATION = re.compile(rb'"conversationId"\s*:\s*"([\w-]+)"')
 class Antigravity(Adapter):
     id = keys.AGENT
     title = "Antigravity"
-    version = 3
+    version = 4
     provider = "gcp.gen_ai"
     variables = ()
     reports = gaps.REPORTS

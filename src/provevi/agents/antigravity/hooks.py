@@ -114,7 +114,7 @@ class HookReader(Reader):
             else:
                 self.prompt = checksum, key
             self.turn, self.waiting = key, False
-        name = "notification" if key in self.woken else PROMPT
+        name = "notice" if key in self.woken else PROMPT
         yield Fact("turn", key, self.session, name, self.at, unless_told="turns")
         if text:
             yield self._said(self.woken.get(key, key), text)

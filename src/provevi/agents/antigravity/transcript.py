@@ -77,7 +77,7 @@ class TranscriptReader(Reader):
         elif self.turn or self.is_subagent:
             yield from self._event(step, "message", "prompt", text)
         else:
-            turn = self._open_turn(step, "notification", text)
+            turn = self._open_turn(step, "notice", text)
             # It may not wake the agent, so it is whole until a response shows otherwise.
             turn.status, turn.details = "ok", known(sender=summarise(sender))
             yield turn
