@@ -1,16 +1,19 @@
 """Nothing private reaches the store, by any route."""
 
 import json
+from typing import get_args
 
 import pytest
 
 from provevi import limits
 from provevi.api import importing
+from provevi.api.erasing.sessions import SessionErasure
+from provevi.api.streaming import Recording
 from provevi.capture.gate import Gate
 from provevi.config import ConfigError
-from provevi.model.records import Origin, Record
+from provevi.model.records import Origin, Record, Route
 from tests import feed
-from tests.transcripts import MODEL, Transcript, hook, otlp_logs, usage
+from tests.transcripts import MODEL, Transcript, encode, hook, otlp_logs, usage
 
 SECRET = "ghp_" + "k3y9" * 9
 
@@ -41,6 +44,31 @@ def test_a_secret_is_gone_from_every_route_file_and_answer(store, tmp_path, secr
     assert secret.encode() not in everything
     assert secret[4:].encode() not in everything
     assert store.show("s1").session.title.startswith("[REDACTED:")
+
+
+def test_a_secret_that_is_a_sessions_id_is_gone_from_every_route(store, tmp_path):
+    by_every_route(store, tmp_path, "Hello", session=SECRET)
+    line = {"type": "system", "subtype": "init", "session_id": SECRET}
+    list(Recording("claude-code", pytest.fail).passing([encode([line])]))
+    assert {each.origin.route for each in feed.records(store)} == set(get_args(Route)) - {"marker"}
+    (session,) = store.sessions().sessions
+    assert session.id.startswith("[REDACTED:github:")
+    (store.home.inbox("claude-code") / "index.jsonl").unlink()  # The agent's own, and still open.
+    assert SECRET.encode() not in feed.everything_stored(store.home)
+
+    SessionErasure(store, session.id, "why").carry_out()
+    end = store.ledger.end()
+    feed.hook(store, hook("Stop", SECRET), 2)
+    assert store.ledger.end() == end
+
+
+def test_the_id_of_a_parent_is_remembered_only_as_a_keyed_hash(store):
+    places = Gate(store.home).places
+    places.keep_out(SECRET)
+    places.tie("child", SECRET)
+    assert places.allows("child") is False
+    everything = feed.everything_stored(store.home)
+    assert SECRET.encode() not in everything and SECRET.encode().hex().encode() not in everything
 
 
 def test_a_pattern_also_leaves_the_path_of_a_file(store, tmp_path):
@@ -96,6 +124,11 @@ class TestExcludedFolders:
         (tmp_path / "link").symlink_to(user / "private")
         feed.hook(store, hook("SessionStart", cwd=str(tmp_path / "link")), 1)
         assert store.ledger.end() == 0
+
+    @pytest.mark.parametrize(("cwd", "entries"), [(".", 0), ("hidden", 0), ("C:\\code", 1)])
+    def test_a_relative_folder_tells_nothing_of_where_a_session_is(self, store, cwd, entries):
+        feed.hook(store, hook("SessionStart", cwd=cwd), 1)
+        assert store.ledger.end() == entries
 
     def test_a_session_that_has_been_there_stays_excluded(self, store):
         for cwd in ("/code/app", "/code/hidden", "/code/app"):

@@ -12,6 +12,7 @@ import pytest
 
 import provevi
 from provevi import answers
+from tests import feed
 from tests.transcripts import Transcript, hook, otlp_logs, tool_use
 
 MANUAL = (Path(__file__).parents[2] / "docs/reference/python.md").read_text()
@@ -113,6 +114,24 @@ def test_a_program_records_on_every_route_into_a_store_of_its_own(tmp_path, home
         assert [each.kind for each in history.secrets().secrets] == ["github"]
         assert history.verify(deep=True).ok
     assert not home.path.exists()
+
+
+def started(session, **fields):
+    line = {"type": "system", "subtype": "init", "session_id": session, **fields}
+    return [json.dumps(line).encode() + b"\n"]
+
+
+@pytest.mark.parametrize("folder", [".", "sub", Path("../private"), "~/private"])
+def test_a_relative_folder_is_excluded_like_any_other(store, user, monkeypatch, folder):
+    (private := user / "private").mkdir()
+    store.home.config.write_text('[privacy]\nexclude = ["~/private"]')
+    monkeypatch.chdir(private)
+    with provevi.open() as history:
+        stream = history.record_stream("claude-code", started("hidden"), folder=folder)
+        monkeypatch.chdir(user)
+        list(stream)
+        list(history.record_stream("claude-code", started("open"), folder="."))
+    assert {each.origin.session for each in feed.records(store)} == {"open"}
 
 
 def test_the_public_names_are_few_and_each_is_in_the_manual():

@@ -1,5 +1,6 @@
 """Record an agent's stream on a thread of its own, so that the stream never waits for the store."""
 
+import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -38,7 +39,8 @@ class Recording:
         home: Home | None = None,
     ) -> None:
         """`folder` is where the agent works, for a stream that doesn't say."""
-        self._agent, self._warn, self._folder = agent, warn, folder
+        self._agent, self._warn = agent, warn
+        self._folder = folder and os.path.abspath(os.path.expanduser(folder))
         self._splitter = splitter_of(agent)
         self._home, self._began_ms = home or Home.find(), clock.now_ms()
         self._changed = threading.Condition()

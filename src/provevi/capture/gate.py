@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from provevi import config, limits
@@ -16,6 +17,8 @@ from provevi.privacy.erased import ErasedSecrets
 from provevi.privacy.places import Places
 from provevi.privacy.redactor import Redactor
 
+NAMES_KEPT = 256
+
 
 class Gate:
     def __init__(self, home: Home) -> None:
@@ -23,7 +26,8 @@ class Gate:
         faults.keep_in(home.path)
         self._stamp = self._rules_stamp()
         privacy = config.load_privacy(home.config)
-        self.places = Places(home, privacy.exclude)
+        self._stored_as = lru_cache(NAMES_KEPT)(self.clean_name)
+        self.places = Places(home, privacy.exclude, self._stored_as)
         self._redacts = privacy.redact
         self._redactor = Redactor(home.key("fingerprint"), privacy.patterns)
         self._erased = ErasedSecrets.load(home)
@@ -41,6 +45,7 @@ class Gate:
             data = data[:-4096] + re.sub(rb"(?<!\S)\S*\Z", b"", data[-4096:])
         if origin.route != "file":
             data = self._redactor.strip_identity(data, registry.identity_fields(origin.agent))
+        self._clean_names(origin)
         if isinstance(self.home, RunHome) and not origin.marker:
             run_notes.note_session(self.home, origin)
             # A session file also holds what was done before the run.
@@ -52,6 +57,15 @@ class Gate:
         data = path.encode()
         data = self._redactor.replace(data, self._erased.find(data) if self._erased else ())
         return self._redacted(data).decode(errors="replace")
+
+    def _clean_names(self, origin: Origin) -> None:
+        """The origin repeats names from the data."""
+        stored_as = self._stored_as
+        origin.source = stored_as(origin.source)
+        origin.session = origin.session and stored_as(origin.session)
+        origin.name = origin.name and stored_as(origin.name)
+        if origin.route == "otlp" and origin.agent not in registry.ADAPTERS:
+            origin.agent = stored_as(origin.agent)
 
     def _redacted(self, data: bytes) -> bytes:
         return self._redactor.redact(data) if self._redacts else data

@@ -14,9 +14,11 @@ from provevi.agents.registry import ADAPTERS
 from provevi.capture import otlp_size
 from provevi.capture.gate import Gate
 from provevi.capture.spool import Delivery
+from provevi.home import Home
 from provevi.model import otlp
 from provevi.model.otlp import Json, Signal
 from provevi.model.records import INLINE, Origin, Record, Route
+from provevi.privacy.places import Places
 
 _encode = msgspec.json.Encoder().encode
 
@@ -32,7 +34,7 @@ class _Piece(Struct, gc=False):
 
 def admit(gate: Gate, signal: Signal, request: Json) -> Delivery | None:
     records, now_ms, size = [], clock.now_ms(), 0
-    for filed, pieces in _split(gate, signal, request).items():
+    for filed, pieces in _split(gate.places, signal, request).items():
         data = _encode(_request(signal, pieces))
         # Each record repeats its resource, so together they can be far larger than the request.
         otlp_size.check_stored(size := size + len(data))
@@ -42,12 +44,19 @@ def admit(gate: Gate, signal: Signal, request: Json) -> Delivery | None:
         records.append(Record(origin, data))
     # A sender that got no answer sends the same request again.
     delivery = gate.home.digest("otlp", b"".join(record.data for record in records))
-    return Delivery(delivery, [_clean(gate, record) for record in records]) if records else None
+    return Delivery(delivery, [gate.clean(record) for record in records]) if records else None
 
 
-def _split(gate: Gate, signal: Signal, request: Json) -> dict[Filing, list[_Piece]]:
+def keep_out(home: Home, signal: Signal, request: Json) -> None:
+    """Take a request that is off the record."""
+    places = Places(home, ())
+    for session in filter(None, [filed.session for filed in _split(places, signal, request)]):
+        places.keep_out(session)
+
+
+def _split(places: Places, signal: Signal, request: Json) -> dict[Filing, list[_Piece]]:
     """Leave out what is from an excluded folder, or off the record."""
-    allows = cache(gate.places.allows)
+    allows = cache(places.allows)
     parts: dict[Filing, list[_Piece]] = {}
     pieces, items = [], []
     resources, scopes, leaves = otlp.LEVELS[signal]
@@ -68,7 +77,7 @@ def _split(gate: Gate, signal: Signal, request: Json) -> dict[Filing, list[_Piec
                     pieces.append(piece)
                     items.append(Item(about, piece.point or piece.leaf))
     # No hook tells where other programs work, so theirs is kept unless it is known to be excluded.
-    may_refuse = gate.places.may_refuse
+    may_refuse = places.may_refuse
     for filed, piece in zip(filing.file(signal, items), pieces, strict=True):
         if not may_refuse or allows(filed.session) is not False:
             parts.setdefault(filed, []).append(piece)
@@ -114,11 +123,3 @@ def _request(signal: Signal, pieces: list[_Piece]) -> Json:
             points.append(point)
         last = piece
     return request
-
-
-def _clean(gate: Gate, record: Record) -> Record:
-    sent, origin = record.data, record.origin
-    if gate.clean(record).data is not sent:  # The secret may be in a name that the origin repeats.
-        origin.agent, origin.source = gate.clean_name(origin.agent), gate.clean_name(origin.source)
-        origin.session = origin.session and gate.clean_name(origin.session)
-    return record

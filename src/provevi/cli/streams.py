@@ -1,6 +1,5 @@
 """`record`: an agent's stream passes through, and is recorded."""
 
-import os
 from contextlib import suppress
 
 import click
@@ -36,7 +35,6 @@ def record(agent: str, folder: str | None, command: tuple[str, ...]) -> None:
     The session's files are recorded when the stream ends. A fault in recording is a warning on
     stderr, and changes neither stdout nor the exit status.
     """
-    folder = folder and os.path.abspath(folder)
     if command:
         from provevi.recorder.run import piped
 
