@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 import provevi
-from provevi import locks
+from provevi import config, locks
 from provevi.agents.registry import ADAPTERS
 from provevi.errors import ProveviError
 from provevi.home import Home, open_private
@@ -20,7 +20,7 @@ START_SECONDS = 30
 STOP_SECONDS = 5
 
 # Nothing else is passed on: the agent's variables hold keys, and an OTLP endpoint would be a loop.
-VARIABLES = ("HOME", "PATH", "LANG", "LC_ALL", "TZ", "PROVEVI_DEBUG", "PROVEVI_PORT")
+VARIABLES = ("HOME", "PATH", "LANG", "LC_ALL", "TZ", *config.VARIABLES.values())
 
 
 class Process(Struct):
