@@ -202,6 +202,15 @@ def test_later_wishes_about_privacy_stay(home, file):
     assert (Places(Home(home.path), ()).allows("private"), home.config.read_text()) == (False, wish)
 
 
+def test_a_parent_that_was_named_since_the_backup_stays(home, file):
+    (places := Places(home, ())).keep_out("private")
+    places.tie("child", "open")
+    backup.make(home, file, overwrite=True)
+    places.tie("child", "private")
+    restore(home, file)
+    assert Places(Home(home.path), ()).allows("child") is False
+
+
 def test_another_stores_backup_needs_setup_and_gets_no_credentials(home, tmp_path):
     other = Home(tmp_path / "other")
     record(other, 1)

@@ -5,7 +5,9 @@ from contextlib import closing, suppress
 
 import pytest
 
-from provevi.api import membership, recording, verifying
+from provevi.anchors import hubs
+from provevi.api import backup, membership, recording, verifying
+from provevi.api.backup_restore import prepared
 from provevi.api.erasing.secret import SecretErasure
 from provevi.api.erasing.sessions import Pruning, SessionErasure
 from provevi.api.store import Store
@@ -68,6 +70,27 @@ def test_a_rewritten_history_is_refused_and_flagged_until_it_is_owned(
         joining.sync(store)
     assert hub.sessions() == ["b", *since]
     assert "only one history" in " ".join(hub.check().not_established)
+
+
+def test_restore_keeps_the_hubs_last_cosignature(home, hub, tmp_path):
+    record(home, tmp_path, "a", hub=hub)
+    backup.make(home, file := tmp_path / "saved.zip")
+    record(home, tmp_path, "b", hub=hub)
+    joining.leave(home)
+    before = hubs.standing(home, hub.url)
+    with prepared(Home(home.path), file) as restoration:
+        restoration.apply()
+
+    after = hubs.standing(home, hub.url)
+    assert after.cosigned == before.cosigned and claimed_checkpoint(after.cosigned).size == 10
+    # Entries 5 to 9 will be other ones, which that choice never covered.
+    assert [[end for _, end in each.earlier] for each in (before, after)] == [[10], [5]]
+    assert "rollback" in " ".join(restoration.outlook.warnings)
+    with Store(Home(home.path)) as store:
+        assert not verifying.verify(store).ok
+        share(store, hub)
+        joining.sync(store, "restored")
+        assert is_sound(store)
 
 
 def test_what_a_restored_store_reads_again_counts_once(home, hub, tmp_path):

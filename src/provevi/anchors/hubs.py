@@ -1,5 +1,7 @@
 """What each hub that this machine has joined was last known to hold."""
 
+from contextlib import suppress
+
 import msgspec
 from msgspec import Struct
 
@@ -45,6 +47,14 @@ def keep(home: Home, url: str, found: Standing) -> None:
     """The caller holds the lock for syncing."""
     if (known := read(home)).get(url) != found:
         write_private(home.hubs, msgspec.json.encode(known | {url: found}))
+
+
+def cut_back(home: Home, end: int) -> None:
+    """The ledger has been restored to `end` entries, and no earlier choice covers the next ones."""
+    with suppress(ProveviError):  # Whoever uses a damaged file reports it.
+        for url, found in read(home).items():
+            found.earlier = [(choice, min(ended, end)) for choice, ended in found.earlier]
+            keep(home, url, found)
 
 
 def attestations(home: Home, given: Trust, verdict: Verdict) -> list[Attestation]:

@@ -14,6 +14,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from provevi import config, locks
+from provevi.anchors import hubs
 from provevi.api import backup, backup_file, recording
 from provevi.api.backup_file import Archive, BadBackup
 from provevi.api.store import Store
@@ -30,7 +31,7 @@ OF_THIS_MACHINE = ("receipts", "recorder.port", "spool")
 # Likewise, if it is a later state of the same store: wishes about privacy must not be rolled back.
 OF_THIS_STORE = ("credentials.json", "hub.json", "places", "erased-secrets.json", "losses")
 # Nor must evidence.
-OF_ITS_ANCHORS = ("anchors/receipts", "anchors/alarms")
+OF_ITS_ANCHORS = ("anchors/receipts", "anchors/alarms", "hubs-seen.json")
 # Raw bodies have their secrets, and nothing would empty the old folder. A hub has its own backup.
 MOVED_OVER = ("inbox", "hub")
 ROOTS = "anchors"  # Its own files are the authorities' roots, which the config names.
@@ -96,6 +97,7 @@ class Restoration:
                         pass  # A hook may be starting a recorder just now.
                 daemon.stop(home)
                 self._take_over(self._place, self._copy.path, self._heirlooms())
+                hubs.cut_back(self._copy, self.outlook.entries)
             self._copy.stopped.touch(0o600)
             for folder, _, _ in os.walk(self._copy.path):
                 backup.sync_folder(Path(folder))
@@ -148,10 +150,9 @@ class Restoration:
     @staticmethod
     def _take_over(old: Path, new: Path, names: list[str]) -> None:
         for name in names:
-            is_folder = (old / name).is_dir()
-            for source in (old / name).glob("[!.]*") if is_folder else [old / name]:
+            for source in (old / name).glob("[!.]*") if (old / name).is_dir() else [old / name]:
                 target = new / source.relative_to(old)
-                if source.is_file() and not (is_folder and target.exists()):
+                if source.is_file() and _content(source) != _content(target):
                     for folder in reversed(target.relative_to(new).parents):
                         (new / folder).mkdir(mode=0o700, exist_ok=True)
                     with suppress(FileNotFoundError):  # A spooled event has just been recorded.
@@ -188,6 +189,8 @@ class Restoration:
             yield f"The backup lacks {count(later, 'entry', 'entries')} of the present store."
         if later and self._home.anchors.exists():
             yield "Anchors that saw those will report a rollback. See `provevi anchor accept`."
+        if later and self._home.hubs.exists():
+            yield "A hub that saw those will report a rollback. See `provevi sync --accept`."
         if erasures:
             yield (
                 f"The present store has {count(erasures, 'erasure')} that the backup lacks, so "
@@ -204,8 +207,9 @@ class Restoration:
                 f"The backup's config.toml {'replaces the present one' if present else 'applies'}, "
                 "with its excluded folders and whatever it sends elsewhere."
             )
-            if self._copy.may_have_destinations() and not self._is_same_store:
-                yield "No backup holds credentials. Add the destinations that need them again."
+            sends = self._copy.may_have_destinations() or self._copy.may_have_anchors()
+            if sends and not self._is_same_store:
+                yield "No backup holds credentials. Add each destination or anchor that needs them."
 
 
 def _unpack(path: Path, archive: Archive, copy: Home) -> None:
