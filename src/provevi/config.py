@@ -137,6 +137,7 @@ class _Anchor(Section, frozen=True, kw_only=True, omit_defaults=True, tag_field=
 class RemoteAnchor(_Anchor, frozen=True, kw_only=True):
     url: str
     timeout_seconds: Annotated[float, Meta(gt=0, le=60)] = TIMEOUT_SECONDS
+    credentials: bool = False  # Whether the private file has the whole `url` and `proxy`.
     proxy: str | None = None
     certificate: str | None = None
 

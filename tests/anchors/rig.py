@@ -25,6 +25,7 @@ EVERY = 600
 class Server:
     def __init__(self):
         self.requests = []
+        self.authorizations = set()
         self.override = None  # Takes the place of `answer`.
         outer = self
 
@@ -32,6 +33,7 @@ class Server:
             def do_POST(self):
                 body = self.rfile.read(int(self.headers.get("content-length", 0)))
                 outer.requests.append((self.command, body))
+                outer.authorizations.add(self.headers["authorization"])
                 status, answer = (outer.override or outer.answer)(self.path, body)
                 self.send_response(status)
                 self.send_header("content-length", len(answer))

@@ -2,10 +2,14 @@
 
 import subprocess
 import sys
+from base64 import b64encode
 
 import pytest
 
-from provevi.api import anchoring, recording
+from provevi.anchors import settings
+from provevi.api import anchoring, backup, recording
+from provevi.errors import WrongCall
+from provevi.export import credentials, urls
 from tests.anchors import rig
 from tests.anchors.rig import add, grow, step
 from tests.processes import eventually
@@ -67,6 +71,39 @@ def test_a_password_in_an_address_is_never_shown(cli, store, authority):
     commands = [("anchor", "add", "timestamp", url, "--root", authority.root), ("anchor", "list")]
     for words in [*commands, ("config",), ("doctor",), ("verify",)]:
         assert "hunter2" not in cli(*words, "--json", status=None).stdout
+
+
+@pytest.mark.parametrize("kind", ["witness", "authority"])
+def test_a_password_is_sent_but_is_in_no_setting_and_no_backup(store, tmp_path, request, kind):
+    home, server = store.home, request.getfixturevalue(kind)
+    server.url = server.url.replace("//", "//dev1:hunter2@")
+    add(store, server, name="far")
+    assert [view.exposed for view in step(store).anchors] == [0] and rig.verify(store).ok
+    assert server.authorizations == {f"Basic {b64encode(b'dev1:hunter2').decode()}"}
+    backup.make(home, file := tmp_path / "saved.zip")
+    assert b"hunter2" not in home.config.read_bytes() + file.read_bytes()
+
+    add(store, server, name="far")
+    server.url = server.url.replace("hunter2", "hunter3")
+    with pytest.raises(WrongCall, match="--replace"):
+        add(store, server, name="far")
+
+    kept = credentials.path(home).rename(tmp_path / "kept")
+    assert "anchor add --replace" in step(store).anchors[0].error
+    assert rig.verify(store).anchors  # What it has given still counts.
+    kept.rename(credentials.path(home))
+    anchoring.remove(home, "far")
+    assert not credentials.path(home).exists()
+
+
+def test_a_proxys_password_is_kept_apart_too(store, witness, monkeypatch):
+    monkeypatch.setenv("http_proxy", witness.url.replace("//", "//dev1:hunter2@"))
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setattr(urls, "is_loopback", lambda url: False)
+    add(store, witness)
+    (anchor,) = settings.configured(store.home)
+    assert "hunter2" in settings.with_credentials(store.home, anchor.name, anchor.table).proxy
+    assert "hunter2" not in store.home.config.read_text()
 
 
 def test_the_recorder_anchors_on_schedule_and_only_what_is_new(store, witness, folder):

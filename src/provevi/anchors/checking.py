@@ -84,7 +84,7 @@ class Checking:
         elif isinstance(table, WitnessAnchor):
             key = Cosigner.from_text(table.key)
             self._witnesses.setdefault(key, Witness(key, is_given=False))
-            self._tables.setdefault(key, table)
+            self._tables.setdefault(key, settings.with_credentials(self._home, anchor.name, table))
         else:
             found = trust.authority(settings.root(self._home, table))
             if all(found.roots != each.roots for each in self._authorities):

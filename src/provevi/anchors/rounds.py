@@ -63,7 +63,10 @@ class _Round:
                 progress.ended.add(log.origin)
 
     def _send(self, log: Log, has_ended: bool) -> None:
-        prover, table = Prover(self._ledger, log), self._anchor.table
+        prover, table = (
+            Prover(self._ledger, log),
+            settings.with_credentials(self._home, *self._anchor),
+        )
         if isinstance(table, FolderAnchor):
             folder.put(self._share(), log.checkpoint, self._here)
         elif isinstance(table, TimestampAnchor):

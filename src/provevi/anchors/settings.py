@@ -4,7 +4,7 @@ import os
 import re
 from hashlib import sha256
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar, cast
 
 from provevi import config
 from provevi.config import AnchorTable, FolderAnchor, TimestampAnchor, WitnessAnchor
@@ -13,6 +13,8 @@ from provevi.export import urls
 from provevi.home import Home
 
 NAME = re.compile(r"\w[\w.-]{0,63}", re.ASCII)
+
+T = TypeVar("T", bound=AnchorTable)
 
 
 class Anchor(NamedTuple):
@@ -43,6 +45,20 @@ def build(home: Home, name: str, table: object) -> Anchor:
     elif not os.path.isabs(anchor.where):
         raise WrongCall(f"The folder of the anchor {name} must start with / or ~.")
     return anchor
+
+
+def private_name(name: str) -> str:
+    """Return its name among the credentials, which no destination can have."""
+    return f"the anchor {name}"
+
+
+def with_credentials(home: Home, name: str, table: T) -> T:
+    """Only asking needs them. What an anchor has answered is checked without."""
+    if isinstance(table, FolderAnchor) or not table.credentials:
+        return table
+    from provevi.export import credentials
+
+    return cast(T, credentials.join_link(home, private_name(name), "checkpoints", table))
 
 
 def root(home: Home, table: TimestampAnchor) -> Path:

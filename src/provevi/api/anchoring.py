@@ -4,7 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,8 @@ from provevi.anchors.settings import Anchor
 from provevi.api.store import Store
 from provevi.config import AnchorTable, FolderAnchor, TimestampAnchor, WitnessAnchor
 from provevi.errors import NotFound, WrongCall
-from provevi.export import network, urls
+from provevi.export import credentials, network, urls
+from provevi.export.credentials import Credentials
 from provevi.home import Home, write_private
 from provevi.index.selection import to_time
 from provevi.install import files
@@ -62,18 +63,23 @@ def folder(home: Home, path: Path, every_seconds: float) -> FolderAnchor:
 
 def add(store: Store, name: str | None, table: AnchorTable, replace: bool = False) -> Anchors:
     """It is sent a checkpoint at once, which shows whether it works."""
-    home, values = store.home, msgspec.to_builtins(table)
-    name = name or values["kind"]
+    home, name = store.home, name or Anchor("", table).kind
     if not settings.NAME.fullmatch(name):
         raise WrongCall("An anchor's name has letters, digits, dots, dashes and underscores.")
-    anchor = settings.build(home, name, values)
-    with _editing(home) as tables:
-        if tables.get(name, values) != values and not replace:
+    anchor, private = settings.build(home, name, msgspec.to_builtins(table)), Credentials()
+    if not isinstance(table, FolderAnchor):
+        table, private = credentials.split_link(table, "checkpoints")
+    values, private_name = msgspec.to_builtins(table), settings.private_name(name)
+    with _locked(home):
+        before = config.load_anchors(home.config).get(name)
+        is_same = before == values and credentials.read(home).get(private_name, {}) == private
+        if before is not None and not is_same and not replace:
             raise WrongCall(f"There is an anchor {name} already. Pass --replace, or --name.")
         for other in settings.configured(home):
             if other.id == anchor.id and other.name != name:
                 raise WrongCall(f"That is the anchor {other.name} already.")
-        tables[name] = values
+        with credentials.saving(home, private_name, private):
+            _write(home, name, values)
     store.take_in()
     _run_all(home, [anchor], PATIENCE_SECONDS, again=True)
     return survey(store, [name])
@@ -81,10 +87,11 @@ def add(store: Store, name: str | None, table: AnchorTable, replace: bool = Fals
 
 def remove(home: Home, name: str) -> None:
     """Its receipts stay, and so does any alarm."""
-    with _editing(home) as tables:
-        if name not in tables:
+    with _locked(home):
+        if name not in (tables := config.load_anchors(home.config)):
             raise _unknown(name, list(tables))
-        del tables[name]
+        _write(home, name, {})
+        credentials.forget(home, settings.private_name(name))
 
 
 def now(store: Store, names: Sequence[str] = ()) -> Anchors:
@@ -187,22 +194,24 @@ def _unknown(name: str, names: list[str]) -> NotFound:
     return NotFound(f"There is no anchor {name}. There are: {', '.join(names) or 'none'}.")
 
 
-@contextmanager
-def _editing(home: Home) -> Iterator[dict[str, Any]]:
-    """Yield the anchors' tables to be changed. The rest of the file stays as it is written."""
+def _locked(home: Home) -> AbstractContextManager[object]:
+    home.create()
+    return files.locked(home.config)
+
+
+def _write(home: Home, name: str, values: dict[str, Any]) -> None:
+    """Set an anchor's table, or empty it. The rest of the file stays as it is written."""
     from provevi.install.toml_document import TomlDocument
 
-    home.create()
     path = files.target(home.config)
-    with files.locked(home.config), files.explained(path):
+    with files.explained(path):
         files.check_writable(path)
-        before, old = files.read(path), config.load_anchors(path)
-        document, new = TomlDocument(path, before or b""), dict(old)
-        yield new
-        for name in [name for name in old | new if old.get(name) != new.get(name)]:
-            if name in old:
+        before, old = files.read(path), config.load_anchors(path).get(name)
+        document = TomlDocument(path, before or b"")
+        if old != values or not values:
+            if old is not None:
                 document.remove((SECTION, name))
-            for key, value in new.get(name, {}).items():
+            for key, value in values.items():
                 document.add((SECTION, name, key), value)
         if not files.swap(path, before, document.content):
             raise files.LeftAlone(path, "another program is changing it")

@@ -89,7 +89,8 @@ def add(
     with _editing(home):
         is_new = _make_way(home, new, _table(public), private, addition.replace)
         delivery.forget_removed(home)  # It may have been taken out of the file by hand.
-        _save(home, name, _table(public), private)
+        with credentials.saving(home, name, private):
+            _write(home, name, _table(public))
         delivery.forget_removed(home)
     delivery.register(home, new, addition.history)
     problems = _check(new) if check else []
@@ -110,8 +111,7 @@ def remove(home: Home, name: str) -> None:
         if name not in (tables := config.load_sending(home.config).destinations):
             raise destinations.unknown(name, list(tables))
         _write(home, name, None)
-        with suppress(config.ConfigError):  # A damaged file is no reason to go on sending.
-            credentials.write(home, credentials.read(home) | {name: {}})
+        credentials.forget(home, name)
         delivery.forget_removed(home)
 
 
@@ -205,17 +205,6 @@ def _make_way(
     if twin := next((each for each in others if each.id == new.id), None):
         raise destinations.twice(twin.name)
     return before is None
-
-
-def _save(home: Home, name: str, table: dict[str, Any], private: Credentials) -> None:
-    """The recorder looks again when the settings change, so they are written last."""
-    kept = credentials.read(home)
-    credentials.write(home, kept | {name: private})
-    try:
-        _write(home, name, table)
-    except BaseException:
-        credentials.write(home, kept)
-        raise
 
 
 @contextmanager

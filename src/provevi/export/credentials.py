@@ -1,18 +1,21 @@
-"""Destinations' credentials, in a private file of their own, so that settings can be shared."""
+"""Destinations' and anchors' credentials, in a private file, so that settings can be shared."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from provevi.config import Backend, ConfigError, Link
+from provevi.config import Backend, ConfigError, Link, RemoteAnchor
 from provevi.export import urls
-from provevi.export.endpoints import Signal, is_plain
+from provevi.export.endpoints import is_plain
 from provevi.home import Home, write_private
 
-L = TypeVar("L", bound=Link)
+L = TypeVar("L", bound=Link | RemoteAnchor)
+Use = Literal["spans", "logs", "checkpoints"]
 
 
 class Private(Struct, frozen=True, omit_defaults=True):
@@ -26,7 +29,7 @@ class Private(Struct, frozen=True, omit_defaults=True):
         return "Private(…)"
 
 
-Credentials = dict[Signal, Private]
+Credentials = dict[Use, Private]
 
 
 def path(home: Home) -> Path:
@@ -40,7 +43,7 @@ def read(home: Home) -> dict[str, Credentials]:
         return {}
     except (OSError, ValueError):
         raise ConfigError(
-            f"{path(home)} can't be read. Restore it, or delete it and add its destinations again."
+            f"{path(home)} can't be read. Restore it, or delete it and give the credentials again."
         ) from None
 
 
@@ -51,46 +54,62 @@ def write(home: Home, kept: dict[str, Credentials]) -> None:
         path(home).unlink(missing_ok=True)
 
 
+@contextmanager
+def saving(home: Home, name: str, private: Credentials) -> Iterator[None]:
+    """The recorder looks again when the settings change, so they are written within this."""
+    kept = read(home)
+    write(home, kept | {name: private})
+    try:
+        yield
+    except BaseException:
+        write(home, kept)
+        raise
+
+
+def forget(home: Home, name: str) -> None:
+    with suppress(ConfigError):  # A damaged file is no reason to go on sending.
+        write(home, read(home) | {name: {}})
+
+
 def split(backend: Backend) -> tuple[Backend, Credentials]:
     """Return the settings that anyone may see, and the rest."""
-    public, spans = _split(backend)
-    logs = None
+    public, private = split_link(backend, "spans")
     if isinstance(backend.logs, Link):
-        link, logs = _split(backend.logs)
-        public = replace(public, logs=link)
-    parts: dict[Signal, Private | None] = {"spans": spans, "logs": logs}
-    return public, {signal: private for signal, private in parts.items() if private}
+        link, logs = split_link(backend.logs, "logs")
+        return replace(public, logs=link), private | logs
+    return public, private
 
 
 def join(home: Home, name: str, backend: Backend) -> Backend:
     if isinstance(backend.logs, Link):
-        backend = replace(backend, logs=_join(home, name, "logs", backend.logs))
-    return _join(home, name, "spans", backend)
+        backend = replace(backend, logs=join_link(home, name, "logs", backend.logs))
+    return join_link(home, name, "spans", backend)
 
 
-def _split(link: L) -> tuple[L, Private | None]:
-    plain = {name: value for name, value in link.headers.items() if is_plain(name)}
-    proxy = link.proxy and urls.shown(link.proxy)
-    public = replace(link, url=urls.shown(link.url), headers=plain, proxy=proxy)
+def split_link(link: L, use: Use) -> tuple[L, Credentials]:
+    public = replace(link, url=urls.shown(link.url), proxy=link.proxy and urls.shown(link.proxy))
+    hidden = {}
+    if isinstance(link, Link):
+        plain = {name: value for name, value in link.headers.items() if is_plain(name)}
+        hidden = {name: value for name, value in link.headers.items() if name not in plain}
+        public = replace(public, headers=plain)
     if public == link:
-        return link, None
-    hidden = {name: value for name, value in link.headers.items() if name not in plain}
-    return replace(public, credentials=True), Private(link.url, hidden, link.proxy)
+        return public, {}
+    return replace(public, credentials=True), {use: Private(link.url, hidden, link.proxy)}
 
 
-def _join(home: Home, name: str, signal: Signal, link: L) -> L:
+def join_link(home: Home, name: str, use: Use, link: L) -> L:
     if not link.credentials:
         return link
-    fix = "Give them with `provevi destination add --replace`."
-    if not (private := read(home).get(name, {}).get(signal)):
+    command = "anchor" if use == "checkpoints" else "destination"
+    fix = f"Give them with `provevi {command} add --replace`."
+    if not (private := read(home).get(name, {}).get(use)):
         raise ConfigError(f"{path(home)} has no credentials for {name}. {fix}")
     if link.url != urls.shown(private.url):
         raise ConfigError(f"The credentials of {name} were given for another address. {fix}")
     same_proxy = private.proxy and link.proxy == urls.shown(private.proxy)
-    return replace(
-        link,
-        url=private.url,
-        headers=private.headers | link.headers,
-        proxy=private.proxy if same_proxy else link.proxy,
-        credentials=False,
-    )
+    proxy = private.proxy if same_proxy else link.proxy
+    whole = replace(link, url=private.url, proxy=proxy, credentials=False)
+    if isinstance(link, Link):
+        return replace(whole, headers=private.headers | link.headers)
+    return whole
