@@ -29,7 +29,7 @@ def main():
     parser.add_argument("--inside", type=Path, help=argparse.SUPPRESS)
     given = parser.parse_args()
     if given.inside:
-        return (replay if given.replay else fuzz)(given, *given.targets)
+        return (replay if given.replay else instrumented)(given, *given.targets)
     from tests.fuzz.targets import TARGETS
 
     FOUND.mkdir(parents=True, exist_ok=True)
@@ -51,17 +51,20 @@ def replay(given, name):
     TARGETS[name](given.inside)[2](given.replay.read_bytes())
 
 
-def fuzz(given, name):
+def instrumented(given, name):
     import atheris
 
-    with atheris.instrument_imports(include=["provevi"]):
-        from tests.fuzz.targets import TARGETS
+    with atheris.instrument_imports(include=["provevi"]):  # To the end: much is imported late.
+        fuzz(atheris, given, name)
 
-        seeds, mutate, check = TARGETS[name](given.inside)
-        (corpus := CACHE / name).mkdir(exist_ok=True)
-        for seed in seeds:  # This also loads, and so instruments, what is imported late.
-            check(seed)
-            (corpus / sha1(seed).hexdigest()).write_bytes(seed)
+
+def fuzz(atheris, given, name):
+    from tests.fuzz.targets import TARGETS
+
+    seeds, mutate, check = TARGETS[name](given.inside)
+    (corpus := CACHE / name).mkdir(exist_ok=True)
+    for seed in seeds:
+        (corpus / sha1(seed).hexdigest()).write_bytes(seed)
 
     def shake(data, chance):
         return atheris.Mutate(data, len(data) + 16)
