@@ -16,8 +16,8 @@ BATCH = 1000
 
 def provevi(folder, events):
     """Each event is scanned for secrets, and each batch is synced. The log ends signed."""
-    from provevi.api import verifying
     from provevi.api.store import Store
+    from provevi.api.verifying import verifying
     from provevi.capture import intake
     from provevi.capture.gate import Gate
     from provevi.capture.spool import Delivery

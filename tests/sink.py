@@ -18,7 +18,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from provevi.capture import otlp_codec
+from provevi.capture.otlp import codec
 
 HANG = "hang"  # No answer until `release`, `down` or the end.
 DROP = "drop"  # The connection ends with no answer.
@@ -53,7 +53,7 @@ class Request:
     def message(self):
         """The request as OTLP JSON, whichever way it was encoded."""
         signal = "logs" if self.signal == "logs" else "traces"
-        return otlp_codec.decode(signal, self.body, self.headers["content-type"], "")
+        return codec.decode(signal, self.body, self.headers["content-type"], "")
 
     @cached_property
     def records(self):
@@ -195,11 +195,11 @@ class _Handler(BaseHTTPRequestHandler):
     def _reply(self, request, reply):
         asked = request.headers.get("content-type", "")
         if reply.status < 300:
-            body, media_type = otlp_codec.success(asked)
+            body, media_type = codec.success(asked)
         else:
-            body, media_type = otlp_codec.failure(asked, f"told to answer {reply.status}")
+            body, media_type = codec.failure(asked, f"told to answer {reply.status}")
         if isinstance(reply.body, dict):
-            body, media_type = json.dumps(reply.body).encode(), otlp_codec.JSON
+            body, media_type = json.dumps(reply.body).encode(), codec.JSON
         elif reply.body is not None:
             body = reply.body
         request.status = reply.status

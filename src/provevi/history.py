@@ -21,10 +21,10 @@ from provevi.api import (
     searching,
     secrets,
     streaming,
-    verifying,
 )
 from provevi.api.exporting import ContentMode
 from provevi.api.store import Store
+from provevi.api.verifying import verifying
 from provevi.home import Home
 from provevi.model.approvals import Decider, Decision
 from provevi.model.facts import Field, Kind

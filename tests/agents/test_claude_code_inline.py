@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from provevi.agents import cut_json
-from provevi.api import audit, context, secrets, verifying
+from provevi.api import audit, context, secrets
 from provevi.api.erasing.sessions import SessionErasure
+from provevi.api.verifying import verifying
 from provevi.index import health
 from provevi.ledger import packing
 from tests import feed
@@ -226,7 +227,7 @@ def test_a_long_conversation_is_stored_and_indexed_about_once(store):
 
 
 def test_order_still_joins_once_early_calls_are_forgotten(store, monkeypatch):
-    monkeypatch.setattr("provevi.agents.claude_code.inline_order.KEPT_EVENTS", 4)
+    monkeypatch.setattr("provevi.agents.claude_code.inline.order.KEPT_EVENTS", 4)
     agent = Agent(has_ids=False)
     agent.prompt()
     for step in range(8):

@@ -7,7 +7,8 @@ import subprocess
 import pytest
 
 from provevi.agents import registry
-from provevi.api import doctor, importing, recording
+from provevi.api import importing, recording
+from provevi.api.doctor import doctor
 from provevi.api.setup import Managed, Removal, Setup
 from provevi.errors import WrongCall
 from provevi.testing import Files, Hook, check

@@ -12,8 +12,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import httpx
 import witness_log
 
-from provevi.api import anchoring, verifying
+from provevi.api import anchoring
 from provevi.api.store import Store
+from provevi.api.verifying import verifying
 from provevi.home import Home
 from provevi.ledger import blocks, checkpoints
 from provevi.model.records import Origin, Record

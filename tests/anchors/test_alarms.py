@@ -7,8 +7,10 @@ import shutil
 import pytest
 
 from provevi.anchors import receipts
-from provevi.api import anchoring, backup, doctor
-from provevi.api.backup_restore import prepared
+from provevi.api import anchoring
+from provevi.api.backup import backup
+from provevi.api.backup.restoring import prepared
+from provevi.api.doctor import doctor
 from provevi.api.store import Store
 from provevi.home import Home
 from tests.anchors import rig

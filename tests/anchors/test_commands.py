@@ -7,7 +7,8 @@ from base64 import b64encode
 import pytest
 
 from provevi.anchors import settings
-from provevi.api import anchoring, backup, recording
+from provevi.api import anchoring, recording
+from provevi.api.backup import backup
 from provevi.errors import WrongCall
 from provevi.export import credentials, urls
 from tests.anchors import rig

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from provevi.anchors import receipts
 from provevi.anchors.receipts import Receipt
 from provevi.anchors.trust import Trust, attest
-from provevi.api import verifying
+from provevi.api.verifying import verifying
 from provevi.errors import WrongCall
 from provevi.ledger.verdict import Verdict
 from tests.anchors import rig

@@ -7,8 +7,9 @@ from datetime import timedelta
 import pytest
 
 from provevi import losses
-from provevi.api import doctor, importing
+from provevi.api import importing
 from provevi.api.audit import audit
+from provevi.api.doctor import doctor
 from provevi.capture import markers
 from provevi.model import signs
 from provevi.model.views import Filters

@@ -13,11 +13,14 @@ from pathlib import Path
 import apsw
 import pytest
 
-from provevi.api import backup, backup_file, recording, verifying
-from provevi.api.backup_file import MANIFEST, BadBackup
-from provevi.api.backup_restore import prepared
+from provevi.api import recording
+from provevi.api.backup import backup, zipping
+from provevi.api.backup.restoring import prepared
+from provevi.api.backup.zipping import MANIFEST, BadBackup
 from provevi.api.store import Store
-from provevi.capture import daemon, run_folders
+from provevi.api.verifying import verifying
+from provevi.capture import daemon
+from provevi.capture.run import folders
 from provevi.errors import ProveviError
 from provevi.home import Home, RunHome
 from provevi.ledger import blocks
@@ -241,7 +244,7 @@ def test_a_store_that_cant_be_read_can_be_replaced(home, file):
 
 
 def test_it_waits_for_a_run_to_end(home, file):
-    run_folders.create(RunHome(home.path, "abc"), recorded=True)
+    folders.create(RunHome(home.path, "abc"), recorded=True)
     with pytest.raises(ProveviError, match="provevi run"):
         restore(home, file)
 
@@ -331,7 +334,7 @@ def test_an_edited_ledger_is_refused(home, file, edit, why):
 
 
 def test_a_bomb_is_refused_unopened(home, file, monkeypatch):
-    monkeypatch.setattr(backup_file.Archive, "unpack", None)
+    monkeypatch.setattr(zipping.Archive, "unpack", None)
     rewrite(file, {"zeros": bytes(1 << 24)}, compress_type=zipfile.ZIP_DEFLATED)
     assert_refused(home, file, "no plain file")
     rewrite(file, {"zeros": b""})
@@ -342,7 +345,7 @@ def test_a_bomb_is_refused_unopened(home, file, monkeypatch):
 
 
 def test_an_endless_list_of_files_is_refused_unread(home, file, monkeypatch):
-    monkeypatch.setattr(backup_file, "BACKUP_LIST_BYTES", 10_000)
+    monkeypatch.setattr(zipping, "BACKUP_LIST_BYTES", 10_000)
     rewrite(file, {f"places/{number}": b"" for number in range(1000)})
     assert_refused(home, file, "too many files")
 

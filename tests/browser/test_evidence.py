@@ -1,8 +1,8 @@
 import httpx
 from playwright.sync_api import expect
 
-from provevi.api import verifying_memory
 from provevi.api.erasing.sessions import SessionErasure
+from provevi.api.verifying import memory
 from provevi.demo.history import SECRET
 from tests.browser.rig import HOSTILE, assert_accessible, assert_fits_a_phone
 from tests.transcripts import Transcript, tool_use
@@ -52,9 +52,9 @@ def test_another_site_cannot_start_a_check(origin, home):
         assert client.post(address).status_code == 403
         foreign = action | {"Origin": "http://127.0.0.1:1"}
         assert client.post(address, headers=foreign).status_code == 403
-        assert verifying_memory.recall(home) is None
+        assert memory.recall(home) is None
         assert client.post(address, headers=action).status_code == 204
-        assert verifying_memory.recall(home).result.ok
+        assert memory.recall(home).result.ok
 
 
 def test_findings_secrets_and_erasures_stay_text(page, record, store, project):

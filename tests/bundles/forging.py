@@ -7,7 +7,8 @@ from hashlib import sha256
 
 import zstandard
 
-from provevi.api import bundling, verifying
+from provevi.api import bundling
+from provevi.api.verifying import verifying
 from provevi.bundles import layout
 from provevi.ledger import header, merkle
 from provevi.ledger.note import Checkpoint, Proof, Signer, claimed_checkpoint

@@ -11,9 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from provevi.api import bundling, evidence, verifying
+from provevi.api import bundling, evidence
 from provevi.api.erasing.sessions import SessionErasure
 from provevi.api.store import Store
+from provevi.api.verifying import verifying
 from provevi.errors import NotFound, ProveviError, WrongCall
 from provevi.ledger import blocks
 from provevi.model.bundles import Disclosure

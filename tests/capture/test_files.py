@@ -7,8 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from provevi import limits
-from provevi.api import agents, evidence, importing, verifying
+from provevi.api import agents, evidence, importing
 from provevi.api.store import Store
+from provevi.api.verifying import verifying
 from provevi.capture import chunks
 from provevi.home import Home
 from tests import feed

@@ -21,8 +21,8 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 )
 
 from provevi import limits
-from provevi.capture import otlp_size
-from provevi.capture.otlp_codec import JSON, PROTOBUF, Unsupported, decode, failure, success
+from provevi.capture.otlp import sizing
+from provevi.capture.otlp.codec import JSON, PROTOBUF, Unsupported, decode, failure, success
 from provevi.errors import TooLarge, WrongCall
 from provevi.model import json_size
 
@@ -276,10 +276,10 @@ def test_what_is_in_a_text_is_no_value(text: str, part_bytes: int) -> None:
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(json_size, "MIB", part_bytes)
         patch.setattr(limits, "OTLP_VALUES", 3)
-        otlp_size.check_json(data)
+        sizing.check_json(data)
         patch.setattr(limits, "OTLP_VALUES", 2)
         with pytest.raises(TooLarge):
-            otlp_size.check_json(data)
+            sizing.check_json(data)
 
 
 @quick
@@ -297,7 +297,7 @@ def test_measuring_refuses_no_protobuf_that_can_be_parsed(position: int, noise: 
 
     unmeasured = outcome()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(otlp_size, "SMALL_BYTES", 0)
+        patch.setattr(sizing, "SMALL_BYTES", 0)
         assert outcome() == unmeasured
 
 
@@ -314,7 +314,7 @@ def test_answers_are_in_the_type_of_the_request() -> None:
 
 def test_json_does_not_import_protobuf() -> None:
     program = (
-        "import sys; from provevi.capture.otlp_codec import decode;"
+        "import sys; from provevi.capture.otlp.codec import decode;"
         "decode('logs', b'{}', 'application/json', ''); print('google.protobuf' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", program], env={}) == b"False\n"

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from provevi.agents import registry
-from provevi.agents.claude_code import request_blocks as anthropic
-from provevi.agents.codex import request_blocks as responses
+from provevi.agents.claude_code.request import splitting as anthropic
+from provevi.agents.codex.request import splitting as responses
 from provevi.agents.guard import Guarded
 from provevi.agents.requests import Block, Request
 from provevi.api import importing

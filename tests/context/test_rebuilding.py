@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from provevi.agents.claude_code import request_exact
+from provevi.agents.claude_code.request import exact
 from provevi.api.context import context
 from provevi.api.erasing import secret
 from tests import feed
@@ -44,7 +44,7 @@ def improvised(chance, private):
 @pytest.mark.parametrize("private", ["Nothing", TOKEN, PHRASE])
 @pytest.mark.parametrize("seed", range(6))
 def test_every_request_is_rebuilt_less_its_secrets(store, tmp_path, monkeypatch, seed, private):
-    monkeypatch.setattr(request_exact, "FIRST_LINES", 1 + seed * 7)
+    monkeypatch.setattr(exact, "FIRST_LINES", 1 + seed * 7)
     file = improvised(random.Random(seed), private)
     feed.files(store, tmp_path, file)
     if private == PHRASE:

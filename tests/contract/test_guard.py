@@ -5,7 +5,8 @@ import pytest
 from provevi.agents import faults, registry
 from provevi.agents.adapter import HookContext, SessionFile
 from provevi.agents.guard import Guarded
-from provevi.api import doctor, importing
+from provevi.api import importing
+from provevi.api.doctor import doctor
 from tests import feed
 from tests.contract.pico import FILES, Pico, PicoReader
 from tests.streams.build import exclude

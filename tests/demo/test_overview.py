@@ -2,8 +2,10 @@
 
 import pytest
 
-from provevi.api import activity, backup_file, evidence, overview, verifying, verifying_memory
+from provevi.api import activity, evidence, overview
+from provevi.api.backup import zipping
 from provevi.api.erasing import secret
+from provevi.api.verifying import memory, verifying
 from provevi.demo import history
 from provevi.errors import NotFound
 from tests import feed
@@ -26,7 +28,7 @@ def test_a_verification_is_remembered_with_what_came_since(store, tmp_path):
 def test_the_note_stays_out_of_backups_and_may_be_damaged(store):
     verify(store)
     (note,) = store.home.path.glob("*verification*")
-    assert not backup_file.belongs(note.name)
+    assert not zipping.belongs(note.name)
     note.write_bytes(b"\xff{")
     assert overview.overview(store).last is None
 
@@ -38,9 +40,9 @@ def test_a_plain_check_does_not_hide_what_a_stricter_one_found(store, tmp_path):
     assert verify(store, against=[bad]).problems
     for _ in range(2):
         assert verify(store).ok
-        assert verifying_memory.recall(store.home).unanswered.options == ["--against"]
+        assert memory.recall(store.home).unanswered.options == ["--against"]
     assert verify(store, against=[good]).ok
-    assert verifying_memory.recall(store.home).unanswered is None
+    assert memory.recall(store.home).unanswered is None
 
 
 def test_an_erased_secret_is_counted_and_its_entry_gives_no_record(store, tmp_path):

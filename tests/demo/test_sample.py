@@ -4,7 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from provevi.api import audit, context, importing, overview, secrets, verifying
+from provevi.api import audit, context, importing, overview, secrets
+from provevi.api.verifying import verifying
 from provevi.demo import history
 
 

@@ -4,8 +4,9 @@ import random
 
 import pytest
 
-from provevi.api import importing, verifying
+from provevi.api import importing
 from provevi.api.erasing import secret
+from provevi.api.verifying import verifying
 from provevi.capture.gate import Gate
 from provevi.errors import NotFound, ProveviError, WrongCall
 from provevi.privacy.erased import ErasedSecrets

@@ -4,9 +4,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from provevi.api import importing, verifying
+from provevi.api import importing
 from provevi.api.erasing import plan
 from provevi.api.erasing.sessions import Pruning, SessionErasure
+from provevi.api.verifying import verifying
 from provevi.errors import NotFound
 from tests import feed
 from tests.codex_scene import Scene, improvised

@@ -8,7 +8,7 @@ from contextlib import suppress
 from provevi import database
 from provevi.api.store import Store
 from provevi.export.answers import Unavailable
-from provevi.hub import mirror
+from provevi.hub.mirror import mirror
 from provevi.ledger.blocks import unpack
 from provevi.model.records import Record
 from provevi.sync import joining

@@ -13,10 +13,11 @@ import zstandard
 
 from provevi import install, limits
 from provevi.agents.registry import ADAPTERS
-from provevi.api import blame, importing, receiving, verifying
+from provevi.api import blame, importing, receiving
 from provevi.api.streaming import Recording
+from provevi.api.verifying import verifying
 from provevi.capture import hook_client
-from provevi.capture.otlp_codec import JSON, PROTOBUF
+from provevi.capture.otlp.codec import JSON, PROTOBUF
 from provevi.errors import ProveviError, TooLarge, WrongCall
 from provevi.install.files import LeftAlone
 from provevi.ledger.note import InvalidNote

@@ -11,8 +11,8 @@ from provevi.api import bundling
 from provevi.api.store import Store
 from provevi.errors import TooLarge, WrongCall
 from provevi.home import Home
-from provevi.hub import mirror
 from provevi.hub.hub import Hub
+from provevi.hub.mirror import mirror
 from provevi.ledger import checkpoints, merkle
 from provevi.ledger.note import (
     Checkpoint,

@@ -17,10 +17,12 @@ from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 from provevi.agents import guard, registry
-from provevi.api import activity, approvals, audit, context, documents, importing, verifying
+from provevi.api import activity, approvals, audit, context, documents, importing
 from provevi.api.store import Store
-from provevi.capture import attribution, hooks, intake, otlp, otlp_codec
+from provevi.api.verifying import verifying
+from provevi.capture import attribution, hooks, intake
 from provevi.capture.gate import Gate
+from provevi.capture.otlp import codec, splitting
 from provevi.errors import TooLarge, Unreadable, WrongCall
 from provevi.home import Home
 from provevi.index import claims
@@ -56,7 +58,7 @@ def readers(folder):
             with suppress(Unreadable, WrongCall):
                 if origin.route == "otlp" or origin.format == "inline":  # It has passed the codec.
                     signal = "traces" if b"resourceSpans" in record.data else "logs"
-                    request = otlp_codec.decode(signal, record.data, otlp_codec.JSON, "")
+                    request = codec.decode(signal, record.data, codec.JSON, "")
                     if set(request) - {"resourceSpans", "resourceLogs"}:
                         continue
                     record.data = msgspec.json.encode(request)
@@ -184,12 +186,12 @@ def otlp_requests(folder):
         if (signal := signal.decode(errors="replace")) not in MESSAGES:
             return
         try:
-            request = otlp_codec.decode(signal, body, kind.decode(), encoding.decode())
-            delivery = otlp.admit(gate, signal, request)
+            request = codec.decode(signal, body, kind.decode(), encoding.decode())
+            delivery = splitting.admit(gate, signal, request)
         except (WrongCall, TooLarge):
             return
         for record in delivery.records if delivery else ():
-            again = otlp_codec.decode(signal, record.data, otlp_codec.JSON, "")
+            again = codec.decode(signal, record.data, codec.JSON, "")
             assert again == json.loads(record.data)
             assert Record.from_body(record.to_body()) == record
 

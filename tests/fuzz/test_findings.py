@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from provevi import limits
-from provevi.agents.codex import settings_files
+from provevi.agents.codex.settings import places
 from provevi.agents.registry import ADAPTERS
 from provevi.api import importing
 from provevi.capture import intake
@@ -104,4 +104,4 @@ def test_a_key_whose_name_is_no_text_is_refused():
 
 def test_of_several_unknown_keys_the_same_one_is_always_named(tmp_path):
     (path := tmp_path / "hooks.json").write_text(json.dumps(dict.fromkeys("zyxwvutsa")))
-    assert settings_files.why_dropped(path) == "it has the unknown key a"
+    assert places.why_dropped(path) == "it has the unknown key a"

@@ -4,8 +4,9 @@ import random
 
 import pytest
 
-from provevi.api import importing, telemetry_catalog, telemetry_items
-from provevi.api.telemetry import telemetry
+from provevi.api import importing
+from provevi.api.telemetry import catalog, unpacking
+from provevi.api.telemetry.telemetry import telemetry
 from provevi.model.telemetry import TelemetryFilters
 from tests import feed
 from tests.genai.program import START_NS, TRACE, chat, log, pairs, send, span
@@ -113,7 +114,7 @@ def test_an_agents_own_telemetry_and_later_arrivals_are_listed(store):
 
 
 def test_the_newest_are_found_in_any_order_of_arrival_and_few_entries_are_read(store, monkeypatch):
-    monkeypatch.setattr(telemetry_catalog, "STEP_ENTRIES", 70)
+    monkeypatch.setattr(catalog, "STEP_ENTRIES", 70)
     spans = [span(f"s{at}", at=at, traceId=f"{at // 2 + 1:032x}") for at in range(1000)]
     spans += spans[-9:]  # Sent again.
     random.Random(1).shuffle(spans)
@@ -121,7 +122,7 @@ def test_the_newest_are_found_in_any_order_of_arrival_and_few_entries_are_read(s
         send(store, *spans[start : start + 100])
     assert len(names(store)) == 1000
 
-    read, unpack = [], telemetry_items.unpack
-    monkeypatch.setattr(telemetry_items, "unpack", lambda entry: read.append(1) or unpack(entry))
+    read, unpack = [], unpacking.unpack
+    monkeypatch.setattr(unpacking, "unpack", lambda entry: read.append(1) or unpack(entry))
     assert names(store, limit=20) == [f"s{at}" for at in range(999, 979, -1)]
     assert len(read) < 100

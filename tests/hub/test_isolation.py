@@ -9,8 +9,8 @@ import httpx
 import pytest
 
 from provevi import database, locks
-from provevi.api import backup as local_backup
-from provevi.api import backup_file, backup_restore
+from provevi.api.backup import backup as local_backup
+from provevi.api.backup import restoring, zipping
 from provevi.errors import ProveviError
 from provevi.hub import accesses, backup, members, stores
 from provevi.hub.hub import SERVING_LOCK, Hub, default_folder, folder_of
@@ -171,17 +171,17 @@ def test_a_machines_own_backup_and_restore_leave_its_hub_alone(hub, store, tmp_p
     token, saved = hub.members.add("dev1").token, tmp_path / "own.zip"
     feed.otlp(store, turn("Mend the parser."))
     local_backup.make(store.home, saved)
-    with backup_file.opened(saved) as archive:
+    with zipping.opened(saved) as archive:
         assert not [name for name in archive.names if "hub" in name]
     hub.close()
 
     with (
         locks.holding(hub.folder / SERVING_LOCK, 0),
         pytest.raises(ProveviError, match="A hub is serving"),
-        backup_restore.prepared(store.home, saved),
+        restoring.prepared(store.home, saved),
     ):
         pass
-    with backup_restore.prepared(store.home, saved) as restoration:
+    with restoring.prepared(store.home, saved) as restoration:
         restoration.apply()
 
     assert hub.members.holder(token)

@@ -100,7 +100,7 @@ def test_refusals_have_their_reasons(team, monkeypatch):
             beat = {"machine": "m", "sessions": []}
             assert team.send("dev1", "/sync/presence", beat).status_code == 503
     with monkeypatch.context() as patch:
-        patch.setattr("provevi.hub.mirror.state", fail(Unavailable("Away.")))
+        patch.setattr("provevi.hub.mirror.mirror.state", fail(Unavailable("Away.")))
         team.get("dev1", "/sync/state")
 
     found = [each for each in samples(team) if each.name == "provevi_hub_refusals_total"]
@@ -114,7 +114,7 @@ def test_streams_and_the_queue_go_up_and_down(team, monkeypatch):
     eventually(lambda: total(team, "open_streams") == 0)
 
     go = threading.Event()
-    monkeypatch.setattr("provevi.hub.mirror.state", lambda *_, **__: go.wait(20) and b"{}")
+    monkeypatch.setattr("provevi.hub.mirror.mirror.state", lambda *_, **__: go.wait(20) and b"{}")
     with ThreadPoolExecutor() as threads:
         for _ in range(3):
             threads.submit(team.get, "dev1", "/sync/state")

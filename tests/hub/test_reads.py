@@ -1,5 +1,5 @@
 from provevi import database
-from provevi.api import verifying
+from provevi.api.verifying import verifying
 from provevi.hub import accesses, registry
 from provevi.hub.hub import Hub
 from tests.hub.rig import eventually

@@ -3,7 +3,7 @@ import tomllib
 from pathlib import Path
 
 from provevi import install
-from provevi.agents.codex import settings, settings_hooks
+from provevi.agents.codex.settings import handlers, settings
 from tests.install.machine import Machine
 
 
@@ -54,8 +54,8 @@ class CodexUser:
         for event, groups in self.read(source).get("hooks", {}).items():
             for number, each in enumerate(groups if event != "state" else ()):
                 for position, handler in enumerate(each["hooks"]):
-                    key = settings_hooks.trust_key(source, event, number, position)
-                    yield event, handler, key, settings_hooks.trust_hash(event, handler)
+                    key = handlers.trust_key(source, event, number, position)
+                    yield event, handler, key, handlers.trust_hash(event, handler)
 
     def running(self, source=None):
         """The event and command of each hook that Codex would run. provevi's are "ours"."""

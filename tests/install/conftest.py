@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from provevi.agents.claude_code import settings
-from provevi.agents.codex import settings_files
+from provevi.agents.codex.settings import places
 from tests.install.codex_user import CodexUser
 from tests.install.machine import Machine
 
@@ -22,7 +22,7 @@ def machine(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Machine:
     monkeypatch.setenv("HOME", str(machine.user))
     monkeypatch.setenv("PATH", str(machine.bin))
     monkeypatch.setattr(settings, "MANAGED_FOLDER", machine.managed)
-    monkeypatch.setattr(settings_files, "SYSTEM_FOLDER", tmp_path / "etc/codex")
+    monkeypatch.setattr(places, "SYSTEM_FOLDER", tmp_path / "etc/codex")
     return machine
 
 

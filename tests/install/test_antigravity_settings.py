@@ -9,7 +9,8 @@ import pytest
 from click.testing import CliRunner
 
 from provevi.agents.registry import ADAPTERS
-from provevi.api import doctor, recording
+from provevi.api import recording
+from provevi.api.doctor import doctor
 from provevi.cli import setup as commands
 from provevi.home import Home
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from provevi import install
-from provevi.agents.codex.settings_hooks import EVENTS
+from provevi.agents.codex.settings.handlers import EVENTS
 from provevi.errors import ProveviError
 from provevi.install import files
 from tests.install.codex_user import group

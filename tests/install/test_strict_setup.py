@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from provevi.api import doctor, recording
+from provevi.api import recording
+from provevi.api.doctor import doctor
 from provevi.api.setup import Managed, Removal, Setup
 from provevi.errors import WrongCall
 

@@ -9,7 +9,7 @@ import tomlkit
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from provevi.agents.codex.settings_hooks import EVENTS
+from provevi.agents.codex.settings.handlers import EVENTS
 from provevi.errors import ProveviError
 from tests.install.machine import TOKEN
 

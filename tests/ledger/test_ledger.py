@@ -9,7 +9,7 @@ import zstandard
 from provevi.api.store import Store
 from provevi.errors import ProveviError
 from provevi.home import Home
-from provevi.hub import mirror
+from provevi.hub.mirror import mirror
 from provevi.ledger import blocks, checkpoints, merkle, packing, proofs
 from provevi.ledger.header import Header
 from provevi.ledger.ledger import Ledger

@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from provevi.agents.codex import settings_hooks
+from provevi.agents.codex.settings import handlers
 from tests.live import anthropic_model, sandbox
 from tests.live.checks import assert_recorded
 from tests.live.claude_code import bash
@@ -308,10 +308,10 @@ def test_codex_is_recorded_when_started_by_its_path(bare_provevi, codex, codex_m
 
 def test_codex_keeps_the_users_overrides_hooks_and_trust(bare_provevi, codex, codex_model):
     def hook(name, source, position):
-        handler = settings_hooks.handler("Stop", f"touch {HOME}/{name}.fired")
-        key = settings_hooks.trust_key(source, "Stop", position)
+        handler = handlers.handler("Stop", f"touch {HOME}/{name}.fired")
+        key = handlers.trust_key(source, "Stop", position)
         group = f'{{hooks=[{{type="command",command="{handler["command"]}",timeout=10}}]}}'
-        return group, f'{{"{key}"={{trusted_hash="{settings_hooks.trust_hash("Stop", handler)}"}}}}'
+        return group, f'{{"{key}"={{trusted_hash="{handlers.trust_hash("Stop", handler)}"}}}}'
 
     trusted, trust = hook("trusted", codex.config, 0)
     untrusted, _ = hook("untrusted", codex.config, 1)

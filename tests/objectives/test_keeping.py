@@ -3,10 +3,11 @@
 import msgspec
 import pytest
 
-from provevi.api import objectives, verifying
+from provevi.api import objectives
 from provevi.api.erasing import secret
 from provevi.api.erasing.sessions import Pruning
 from provevi.api.store import Store
+from provevi.api.verifying import verifying
 from provevi.errors import ProveviError
 from provevi.home import Home
 from provevi.model import signs

@@ -4,7 +4,8 @@ from datetime import timedelta
 import pytest
 
 import provevi
-from provevi.api import objectives, verifying
+from provevi.api import objectives
+from provevi.api.verifying import verifying
 from provevi.errors import NotFound, WrongCall
 from provevi.index.objectives import fold
 from provevi.model.signs import ObjectiveClosed, ObjectiveOpened

@@ -21,10 +21,10 @@ from provevi.api import (
     roster,
     searching,
     secrets,
-    telemetry,
-    verifying,
 )
 from provevi.api.erasing.sessions import Pruning, SessionErasure
+from provevi.api.telemetry import telemetry
+from provevi.api.verifying import verifying
 from provevi.errors import ProveviError
 from provevi.model.search import Query
 from provevi.model.telemetry import TelemetryFilters

@@ -9,9 +9,9 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from provevi.api import verifying
 from provevi.api.erasing import plan
 from provevi.api.erasing.sessions import SessionErasure
+from provevi.api.verifying import verifying
 from provevi.database.postgres import Cluster
 from provevi.database.postgres import cluster as clusters
 from provevi.errors import Unavailable

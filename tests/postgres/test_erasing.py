@@ -8,9 +8,9 @@ import subprocess
 
 import zstandard
 
-from provevi.api import verifying
 from provevi.api.erasing import secret
 from provevi.api.store import Store
+from provevi.api.verifying import verifying
 from provevi.ledger import packing
 from tests import feed
 from tests.postgres.test_keeping import alone, in_data_files  # noqa: F401

@@ -9,14 +9,15 @@ import psycopg
 import pytest
 
 from provevi import database, locks
-from provevi.api import bundling, verifying, verifying_memory
+from provevi.api import bundling
 from provevi.api.erasing import plan, secret
 from provevi.api.erasing.sessions import SessionErasure
 from provevi.api.store import Store
+from provevi.api.verifying import memory, verifying
 from provevi.database.postgres import Cluster, connection
 from provevi.errors import ProveviError
-from provevi.hub import mirror
 from provevi.hub.hub import Hub
+from provevi.hub.mirror import mirror
 from provevi.hub.team.opening import opened
 from provevi.ledger import blocks, packing, schema
 from provevi.model.views import Filters
@@ -111,7 +112,7 @@ def test_a_replica_knows_all_that_another_did_and_neither_has_files(alone, tmp_p
         kept = feed.every_byte(store)
         assert b"REDACTED:erased" in kept and b"correct-horse" not in kept
         assert b"kept out" not in kept
-    assert verifying_memory.recall(second).result.ok
+    assert memory.recall(second).result.ok
     assert not (first.path.exists() or second.path.exists())
 
 

@@ -5,8 +5,8 @@ from contextlib import closing
 import psycopg
 import pytest
 
-from provevi.api import verifying
 from provevi.api.store import Store
+from provevi.api.verifying import verifying
 from provevi.database.postgres import Cluster, dialect
 from provevi.errors import ProveviError
 from provevi.hub import registry

@@ -15,8 +15,10 @@ from provevi.api.store import Store
 from provevi.database import sqlite
 from provevi.database.postgres import Cluster, copying
 from provevi.errors import ProveviError
-from provevi.hub import accesses, erasing, mirror, moving, verifying
+from provevi.hub import accesses, erasing, verifying
 from provevi.hub.hub import SERVING_LOCK, Hub, default_folder
+from provevi.hub.mirror import mirror
+from provevi.hub.moving import moving
 from provevi.hub.opening import cluster_from
 from provevi.ledger import packing
 from provevi.sync import joining

@@ -8,10 +8,10 @@ import psycopg
 import pytest
 
 from provevi import locks
-from provevi.api import verifying, verifying_memory
 from provevi.api.erasing import plan
 from provevi.api.erasing.sessions import SessionErasure
 from provevi.api.store import Store
+from provevi.api.verifying import memory, verifying
 from provevi.database.postgres import Bucket, Cluster
 from provevi.database.postgres.pool import Pool
 from provevi.errors import Unavailable, WrongCall
@@ -44,7 +44,7 @@ def test_nothing_is_concluded_from_an_outage(store, distant, lines, tmp_path, wh
             question(distant)
     with pytest.raises(Unavailable):
         verifying.verify_home(distant.home, None, verifying.OFFLINE, False)
-    assert verifying_memory.recall(store.home) is None
+    assert memory.recall(store.home) is None
     lines[which].state = "up"
     assert is_whole(distant)
 

@@ -7,7 +7,9 @@ import time
 import httpx
 import pytest
 
-from provevi.api import doctor, recording, verifying
+from provevi.api import recording
+from provevi.api.doctor import doctor
+from provevi.api.verifying import verifying
 from provevi.capture import address, daemon
 from provevi.ledger.note import claimed_checkpoint
 from tests import feed

@@ -13,8 +13,10 @@ import pytest
 
 import provevi
 from provevi import losses
-from provevi.api import doctor, recording, verifying
+from provevi.api import recording
+from provevi.api.doctor import doctor
 from provevi.api.store import Store
+from provevi.api.verifying import verifying
 from provevi.capture import daemon, hook_client, spool
 from provevi.home import Home
 from tests import feed

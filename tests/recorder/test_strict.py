@@ -9,7 +9,8 @@ from contextlib import suppress
 
 import pytest
 
-from provevi.api import doctor, evidence, recording
+from provevi.api import evidence, recording
+from provevi.api.doctor import doctor
 from provevi.api.setup import Setup
 from provevi.api.store import Store
 from provevi.capture import daemon, hook_client, spool

@@ -10,7 +10,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from provevi.agents import registry
-from provevi.agents.codex import settings_files
 from provevi.capture import address
 from provevi.home import RunHome
 from provevi.model.launches import Item, Run
@@ -238,7 +237,7 @@ def test_codexs_own_exporter_is_left_alone_however_it_is_written(user, config, w
 )
 def test_off_the_record_codex_needs_its_hooks(user, monkeypatch, files, words, cause):
     (user / ".codex/etc").mkdir(parents=True)
-    monkeypatch.setattr(settings_files, "SYSTEM_FOLDER", user / ".codex/etc")
+    monkeypatch.setattr("provevi.agents.codex.settings.places.SYSTEM_FOLDER", user / ".codex/etc")
     for name, text in files.items():
         (user / ".codex" / name).write_text(text)
 

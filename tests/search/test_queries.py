@@ -7,9 +7,9 @@ import re2
 
 from provevi.api.searching import search
 from provevi.errors import WrongCall
-from provevi.index import search as index_search
-from provevi.index import search_scope, search_sieves, search_words
-from provevi.index.search_matching import Pattern, Terms, terms_of
+from provevi.index.search import proposals, scope, sieving
+from provevi.index.search import search as index_search
+from provevi.index.search.matching import Pattern, Terms, terms_of
 from provevi.model.search import Query
 from provevi.model.views import Filters
 from tests import feed
@@ -18,7 +18,7 @@ from tests.transcripts import START, Transcript, tool_use
 
 @pytest.fixture(autouse=True)
 def through_the_vocabulary(monkeypatch):
-    monkeypatch.setattr(search_scope, "FEW_TEXTS", 1)
+    monkeypatch.setattr(scope, "FEW_TEXTS", 1)
 
 
 def prompts(store, folder, *texts):
@@ -108,7 +108,7 @@ def test_every_match_of_a_pattern_holds_the_literals_of_one_branch():
             regex = re2.compile(pattern, options)
         except re2.error:
             continue
-        branches = search_words.literals(pattern)
+        branches = proposals.literals(pattern)
         for text in filter(regex.search, texts):
             matched += 1
             assert any(all(each in text for each in branch) for branch in branches), pattern
@@ -196,7 +196,7 @@ def test_scores_fall_in_either_order(store, work):
 @pytest.mark.parametrize("helpers", ["none", "working", "broken"])
 def test_a_sweep_finds_the_best_whatever_its_batches(store, tmp_path, monkeypatch, helpers):
     monkeypatch.setattr(index_search, "SWEEP_TEXTS", 10)
-    monkeypatch.setattr(search_sieves, "_cores", lambda: 1 if helpers == "none" else 2)
+    monkeypatch.setattr(sieving, "_cores", lambda: 1 if helpers == "none" else 2)
     if helpers == "broken":
         monkeypatch.setattr("sys.executable", "false")
     chance, transcript = random.Random(5), Transcript(start=START - timedelta(days=1))

@@ -11,11 +11,11 @@ from anyio.from_thread import start_blocking_portal
 from msgspec import to_builtins
 from starlette.testclient import TestClient
 
-from provevi.api import verifying
 from provevi.api.membership import Membership
 from provevi.api.store import Store
-from provevi.hub import mirror
+from provevi.api.verifying import verifying
 from provevi.hub.hub import Hub as RealHub
+from provevi.hub.mirror import mirror
 from provevi.model.presence import Heartbeat
 from provevi.model.sync import Choice
 from provevi.sync import joining

@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 import pytest
 from click.testing import CliRunner
 
-from provevi.api import backup, backup_file, membership, objectives, recording
+from provevi.api import membership, objectives, recording
+from provevi.api.backup import backup, zipping
 from provevi.cli import joining as commands
 from provevi.cli import main, output
 from tests import feed, processes
@@ -97,7 +98,7 @@ def test_the_token_is_kept_privately_and_leaving_forgets_it(run, hub, home, tmp_
     assert holders == [home.membership]
     assert stat.S_IMODE(home.membership.stat().st_mode) == 0o600
     backup.make(home, tmp_path / "backup")
-    with backup_file.opened(tmp_path / "backup") as archive:
+    with zipping.opened(tmp_path / "backup") as archive:
         assert home.membership.name not in archive.names
     run("leave", "--yes")
     assert not home.membership.exists()

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from provevi.capture import intake
 from provevi.errors import TooLarge, WrongCall
-from provevi.hub import mirror
+from provevi.hub.mirror import mirror
 from provevi.ledger import blocks, checkpoints, erasing, header, merkle
 from provevi.ledger.header import EntryKind
 from provevi.ledger.note import Checkpoint, Signer

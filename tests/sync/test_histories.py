@@ -6,14 +6,16 @@ from contextlib import closing, suppress
 import pytest
 
 from provevi.anchors import hubs
-from provevi.api import backup, membership, recording, verifying
-from provevi.api.backup_restore import prepared
+from provevi.api import membership, recording
+from provevi.api.backup import backup
+from provevi.api.backup.restoring import prepared
 from provevi.api.erasing.secret import SecretErasure
 from provevi.api.erasing.sessions import Pruning, SessionErasure
 from provevi.api.store import Store
+from provevi.api.verifying import verifying
 from provevi.export.answers import Unavailable
 from provevi.home import Home
-from provevi.hub import mirror, mirror_bodies
+from provevi.hub.mirror import mirror
 from provevi.ledger import blocks
 from provevi.ledger.note import Verifier, claimed_checkpoint
 from provevi.model.sync import Conflict
@@ -193,7 +195,9 @@ def test_a_body_that_is_too_large_holds_up_only_its_source(store, hub, tmp_path)
 def test_a_body_that_the_hub_cant_read_holds_up_only_its_source(store, hub, tmp_path, monkeypatch):
     feed.files(store, tmp_path, Transcript("new").turn("Zanzibar"), Transcript("usual").turn())
     with monkeypatch.context() as older:
-        older.setattr(mirror_bodies, "may_travel", lambda record: b"Zanzibar" not in record.data)
+        older.setattr(
+            "provevi.hub.mirror.bodies.may_travel", lambda record: b"Zanzibar" not in record.data
+        )
         (note,) = sync(store, hub).notes
     assert ("the rest of its source wait" in note, hub.sessions()) == (True, ["usual"])
     assert not joining.sync(store).notes

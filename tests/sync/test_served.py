@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from provevi.api.store import Store
 from provevi.export.answers import Unavailable
 from provevi.home import Home
-from provevi.hub import mirror
 from provevi.hub.hub import Hub, default_folder
+from provevi.hub.mirror import mirror
 from provevi.model.sync import Choice
 from provevi.sync import joining
 from tests import feed, processes

@@ -3,10 +3,11 @@ from datetime import timedelta
 
 import pytest
 
-from provevi.api import membership, objectives, searching, verifying
+from provevi.api import membership, objectives, searching
+from provevi.api.verifying import verifying
 from provevi.capture import markers
 from provevi.errors import ProveviError
-from provevi.hub import mirror, mirror_verifying
+from provevi.hub.mirror import checking, mirror
 from provevi.model import signs
 from provevi.model.search import Query
 from provevi.model.sync import Choice, may_travel
@@ -115,7 +116,7 @@ def test_the_hubs_check_tells_of_a_withheld_body(store, hub, two, monkeypatch):
     markers.write(store.ledger, signs.Stopped(2))
     monkeypatch.setattr(outbox, "may_travel", lambda r: may_travel(r) and b"Quokka" not in r.data)
     sync(store, hub, ["/code/app"])
-    assert "What 1 record of machine 1" in " ".join(mirror_verifying.gaps(hub.check()))
+    assert "What 1 record of machine 1" in " ".join(checking.gaps(hub.check()))
 
 
 def test_a_source_waits_until_its_project_is_known(store, hub):
@@ -170,7 +171,7 @@ def test_secrets_stay_home_though_the_store_keeps_them(store, hub, tmp_path):
     store.home.config.unlink()
     sync(store, hub)
     assert (hub.ask(usage), hub.holds(KEY)) == (usage(store), False)
-    assert "What 1 entry of machine 1" in " ".join(mirror_verifying.gaps(hub.check()))
+    assert "What 1 entry of machine 1" in " ".join(checking.gaps(hub.check()))
 
 
 def test_a_folder_that_is_excluded_later_isnt_shared(store, hub, two):

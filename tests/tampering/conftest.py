@@ -5,9 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from provevi.api import evidence, telemetry_catalog
+from provevi.api import evidence
 from provevi.api.erasing import secret, sessions
 from provevi.api.store import Store
+from provevi.api.telemetry import catalog
 from provevi.home import Home
 from provevi.ledger import packing
 from tests import feed
@@ -36,7 +37,7 @@ def original(tmp_path_factory):
         feed.hook(store, hook("Notification", message="Done."), feed.now_ms())
         packing.pack(store.ledger)
         store.refresh()
-        telemetry_catalog.catch_up(store)
+        catalog.catch_up(store)
         (folder / "kept").write_text(evidence.checkpoint(store))
         key = evidence.verifier_key(store)
     return SimpleNamespace(path=store.home.path, early=early, kept=folder / "kept", key=key)

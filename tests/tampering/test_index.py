@@ -2,7 +2,8 @@ import random
 
 import pytest
 
-from provevi.api import importing, verifying
+from provevi.api import importing
+from provevi.api.verifying import verifying
 from provevi.index import claims
 from tests import feed
 from tests.transcripts import Transcript

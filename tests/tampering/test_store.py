@@ -8,8 +8,9 @@ import sys
 
 import pytest
 
-from provevi.api import evidence, verifying
+from provevi.api import evidence
 from provevi.api.store import Store
+from provevi.api.verifying import verifying
 from provevi.home import Home
 from provevi.ledger import blocks, erasing, header, merkle
 from provevi.ledger.header import Header

@@ -252,7 +252,7 @@ def test_a_long_rebuild_is_named_and_not_waited_for(team, monkeypatch):
 
 
 def test_the_inside_of_a_word_is_found_as_soon_as_it_is_recorded(team, monkeypatch):
-    monkeypatch.setattr("provevi.index.search_scope.FEW_TEXTS", 0)
+    monkeypatch.setattr("provevi.index.search.scope.FEW_TEXTS", 0)
     transcript = Transcript("s1").turn()
     for word in ("zebrafinch", "Überführung", "tomlparser"):
         assert not answer(team, "lead", "/api/search", q=word[2:-1])["hits"]

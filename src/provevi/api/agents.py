@@ -1,7 +1,8 @@
 """What each agent can and can't report, route by route."""
 
 from provevi.agents.registry import ADAPTERS
-from provevi.api import doctor, setup
+from provevi.api import setup
+from provevi.api.doctor import doctor
 from provevi.api.store import Store
 from provevi.index.selection import to_time
 from provevi.model.health import AgentReport, RouteReport

@@ -30,7 +30,7 @@ SECTION = "anchors"
 
 
 def witness(url: str, key: str, every_seconds: float) -> WitnessAnchor:
-    from provevi.api.verifying import witness_key
+    from provevi.api.verifying.verifying import witness_key
 
     url = url.removesuffix("/add-checkpoint")
     return WitnessAnchor(key=witness_key(key).text, every_seconds=every_seconds, **_way_to(url))

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from provevi import database, limits
 from provevi.anchors import folder, state
 from provevi.api.store import Progress, Store, query
-from provevi.api.verifying import OFFLINE, Given
+from provevi.api.verifying.verifying import OFFLINE, Given
 from provevi.bundles import checking, choosing
 from provevi.bundles.anchoring import Outside
 from provevi.bundles.choosing import Choice

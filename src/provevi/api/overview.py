@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 from provevi.agents.adapter import Adapter
 from provevi.agents.registry import ADAPTERS
-from provevi.api import anchoring, doctor, evidence, setup, verifying_memory
+from provevi.api import anchoring, evidence, setup
+from provevi.api.doctor import doctor
 from provevi.api.store import Store
+from provevi.api.verifying import memory
 from provevi.index.selection import to_time
 from provevi.install import Registration
 from provevi.ledger import past_erasures
@@ -17,7 +19,7 @@ MOST_ERASURES = 20
 
 def overview(store: Store) -> Overview:
     """It needs no index, and so also answers while that is being rebuilt."""
-    last, end = verifying_memory.recall(store.home), store.ledger.end()
+    last, end = memory.recall(store.home), store.ledger.end()
     counts = past_erasures.latest(store.ledger, MOST_ERASURES)
     erasures = [
         PastErasure(entry.seq, entry.recorded_at, entry.reason, *counts[entry.seq])
@@ -43,7 +45,7 @@ def flow(store: Store) -> Flow:
             agents.append(AgentRoutes(agent.id, agent.title, times, list(_checks(agent, own))))
     if not home.may_have_destinations():
         return Flow(agents, [])
-    from provevi.api import delivery_checks
+    from provevi.api.doctor import delivery_checks
 
     return Flow(agents, list(delivery_checks.checks(home)))
 

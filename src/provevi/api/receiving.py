@@ -9,10 +9,11 @@ import msgspec
 from provevi import clock
 from provevi.agents import registry
 from provevi.api.store import Store
-from provevi.capture import hooks, intake, otlp, otlp_codec
+from provevi.capture import hooks, intake
 from provevi.capture.gate import Gate
-from provevi.capture.otlp_codec import Signal, Unsupported, failure, is_large, success
-from provevi.capture.otlp_size import SMALL_BYTES
+from provevi.capture.otlp import codec, splitting
+from provevi.capture.otlp.codec import Signal, Unsupported, failure, is_large, success
+from provevi.capture.otlp.sizing import SMALL_BYTES
 from provevi.errors import WrongCall
 
 __all__ = ["SMALL_BYTES", "Signal", "Unsupported", "failure", "is_large", "receive", "success"]
@@ -27,9 +28,9 @@ def receive(
     """Return only once the request is on disk."""
     if signal not in get_args(Signal):
         raise WrongCall(f"The signal is one of {', '.join(get_args(Signal))}, not {signal!r}.")
-    request = otlp_codec.decode(signal, body, content_type, content_encoding)
+    request = codec.decode(signal, body, content_type, content_encoding)
     with intake.admitting(store.home, ERASURE_SECONDS, shared=True):
-        if delivery := otlp.admit(Gate(store.home), signal, request):
+        if delivery := splitting.admit(Gate(store.home), signal, request):
             intake.deliver(store.ledger, delivery, PATIENCE_MS)
 
 

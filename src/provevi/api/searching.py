@@ -5,7 +5,7 @@ from typing import get_args
 from provevi import limits
 from provevi.api.store import EVERYTHING, Store, query
 from provevi.errors import WrongCall
-from provevi.index.search import find
+from provevi.index.search.search import find
 from provevi.model.facts import Field, Kind
 from provevi.model.search import Order, Query, SearchResult
 from provevi.model.views import Filters

@@ -118,9 +118,9 @@ class Store:
             if any(
                 folder.is_dir() and os.listdir(folder) for folder in (home.runs, home.run_inboxes)
             ):
-                from provevi.capture import run_intake
+                from provevi.capture.run import collecting
 
-                run_intake.finish_abandoned(home)
+                collecting.finish_abandoned(home)
         if self.ledger.db.total_changes() != changes:
             with suppress(ProveviError):  # `doctor` and `verify` tell of that; a query goes on.
                 self.sign()

@@ -8,7 +8,7 @@ from pathlib import Path
 from provevi import config, limits
 from provevi.agents import faults, registry
 from provevi.agents.counting import counted
-from provevi.capture import run_notes
+from provevi.capture.run import notes
 from provevi.errors import ProveviError
 from provevi.home import Home, Note, RunHome
 from provevi.model.records import Origin, Record
@@ -47,7 +47,7 @@ class Gate:
             data = self._redactor.strip_identity(data, registry.identity_fields(origin.agent))
         self._clean_names(origin)
         if isinstance(self.home, RunHome) and not origin.marker:
-            run_notes.note_session(self.home, origin)
+            notes.note_session(self.home, origin)
             # A session file also holds what was done before the run.
             origin.run = None if origin.route == "file" else self.home.run
         record.data = self._redacted(self._without_erased(origin, data) if self._erased else data)

@@ -12,8 +12,9 @@ from msgspec.structs import replace
 from provevi import losses
 from provevi.agents.adapter import HookContext
 from provevi.agents.registry import ADAPTERS
-from provevi.capture import attribution, daemon, hosts, run_notes, spool
+from provevi.capture import attribution, daemon, hosts, spool
 from provevi.capture.gate import Gate, cause_of
+from provevi.capture.run import notes
 from provevi.capture.spool import Delivery
 from provevi.home import Home, RunHome
 from provevi.model.records import UNATTRIBUTED, Caller, Origin, Record
@@ -101,7 +102,7 @@ def admit(gate: Gate, firing: Firing) -> tuple[Delivery | None, HookContext]:
         forks.trace_start(gate.places, ADAPTERS[firing.agent], context, firing.pid)
     allowed = gate.places.allows(context.session, folders)
     if isinstance(gate.home, RunHome) and allowed is not False:  # They may yet name a parent.
-        run_notes.note_files(gate.home, context.files)
+        notes.note_files(gate.home, context.files)
     if context.session and context.thread:
         gate.places.inherit(context.thread, context.session)
         gate.places.allows(context.thread, folders)
@@ -138,7 +139,7 @@ def admit(gate: Gate, firing: Firing) -> tuple[Delivery | None, HookContext]:
         delivery = hosts.delivery_id(home, origin, host, firing.payload)
     elif isinstance(home, RunHome):
         hook = f"{firing.role} {firing.client}"
-        delivery = run_notes.event_id(home, hook, firing.id, firing.payload)
+        delivery = notes.event_id(home, hook, firing.id, firing.payload)
     return Delivery(delivery, [gate.clean(Record(origin, firing.payload))], pledges), context
 
 

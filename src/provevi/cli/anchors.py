@@ -153,7 +153,7 @@ def _add(table: AnchorTable, name: str | None, replace: bool, as_json: bool) -> 
 def _tell(found: Anchors, as_json: bool, is_new: bool = False) -> None:
     if as_json:
         return output.print_json(found)
-    from provevi.cli.screen import line, text
+    from provevi.cli.views.screen import line, text
 
     def fact(name: str, value: str | None, style: str = "") -> None:
         if value:

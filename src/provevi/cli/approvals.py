@@ -44,7 +44,7 @@ def approvals(
 
 
 def _render(found: Approvals) -> None:
-    from provevi.cli.screen import Cell, line, table, text
+    from provevi.cli.views.screen import Cell, line, table, text
 
     if not found.total:
         line("No tool call matches.")

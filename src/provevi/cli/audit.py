@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from provevi.api import audit as auditing
 from provevi.cli import options, output
-from provevi.cli.screen import line, text
+from provevi.cli.views.screen import line, text
 from provevi.errors import WrongCall
 from provevi.model import wording
 from provevi.model.audit import Audit, ExpectedGap, Finding

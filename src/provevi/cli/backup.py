@@ -19,7 +19,7 @@ file = click.argument("file", type=click.Path(path_type=Path))
 @options.as_json
 def backup(file: Path, yes: bool, as_json: bool) -> None:
     """Copy the store into one file, while it goes on recording."""
-    from provevi.api.backup import check_target, make
+    from provevi.api.backup.backup import check_target, make
 
     home = Home.find()
     if exists := check_target(home, file):
@@ -44,7 +44,7 @@ def backup(file: Path, yes: bool, as_json: bool) -> None:
 @options.as_json
 def restore(file: Path, dry_run: bool, yes: bool, as_json: bool) -> None:
     """Verify a backup and make it the store. The present one is kept."""
-    from provevi.api.backup_restore import prepared
+    from provevi.api.backup.restoring import prepared
 
     def tell(line: str) -> None:
         click.echo(output.safe(line), err=as_json)

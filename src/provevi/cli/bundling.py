@@ -65,7 +65,8 @@ def bundle(
 
     `verify`, `show` and `export` take that file, and need no store.
     """
-    from provevi.api import bundling, verifying
+    from provevi.api import bundling
+    from provevi.api.verifying import verifying
     from provevi.model.bundles import Disclosure
 
     if more and not withhold:
@@ -100,7 +101,8 @@ def store_or_bundle(name: str | None, key: str | None) -> Iterator["Store"]:
         with output.opened() as store:
             yield store
         return
-    from provevi.api import bundling, verifying
+    from provevi.api import bundling
+    from provevi.api.verifying import verifying
 
     with bundling.opened(Path(name), verifying.given(key)) as found:
         for note in found.notes:

@@ -35,9 +35,9 @@ def context(activity: str, every: bool, part: str | None, raw: bool, as_json: bo
         return _print(found, _as_json(found.request))
     if part is not None:
         return _print(found, "\n\n".join(each.text for each in _parts(found, part)))
-    from provevi.cli import context_view
+    from provevi.cli.views.context import show
 
-    return context_view.show(found, None if every else PARTS_ON_SCREEN)
+    return show(found, None if every else PARTS_ON_SCREEN)
 
 
 def _parts(found: Context, name: str) -> list[Part]:

@@ -160,7 +160,7 @@ def _tell_added(added: "Added", history: bool) -> None:
 
 
 def _show(view: "View", heading: str, more: dict[str, str] | None = None) -> None:
-    from provevi.cli.screen import line, text
+    from provevi.cli.views.screen import line, text
 
     def fact(name: str, value: str | None, style: str = "") -> None:
         if value:

@@ -7,9 +7,9 @@ import msgspec
 
 from provevi.api import agents as catalogue
 from provevi.api import destinations
-from provevi.api import doctor as checking
+from provevi.api.doctor import doctor as checking
 from provevi.cli import options, output
-from provevi.cli.screen import line, table, text
+from provevi.cli.views.screen import line, table, text
 from provevi.home import Home
 from provevi.model import wording
 

@@ -32,7 +32,7 @@ SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
         "secrets": ("secrets",),
     },
     "Send": {"destinations": ("destination",)},
-    "Team": {"joining": ("join", "sync", "leave"), "hub": ("hub",)},
+    "Team": {"joining": ("join", "sync", "leave"), "hub.hub": ("hub",)},
     "Prove": {
         "audit": ("audit",),
         "verifying": ("verify",),

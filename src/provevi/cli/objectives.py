@@ -67,9 +67,9 @@ def show(id: str, full: bool, as_json: bool) -> None:
         found = objectives.show(store, id, activities=full or as_json)
     if as_json:
         return output.print_json(found)
-    from provevi.cli import objectives_view
+    from provevi.cli.views.objectives import trace
 
-    return objectives_view.trace(found)
+    return trace(found)
 
 
 @objective.command("list")
@@ -88,9 +88,9 @@ def list_(only_open: bool, since: str | None, until: str | None, limit: int, as_
         )
     if as_json:
         return output.print_json(found)
-    from provevi.cli import objectives_view
+    from provevi.cli.views.objectives import listing
 
-    return objectives_view.listing(found, filtered=bool(only_open or since or until))
+    return listing(found, filtered=bool(only_open or since or until))
 
 
 def _outcome(found: Objective) -> str:

@@ -29,7 +29,7 @@ def sessions(filters: Filters, limit: int | None, as_json: bool) -> None:
         live = [] if as_json else store.live_sessions()
     if as_json:
         return output.print_json(found)
-    from provevi.cli import lists
+    from provevi.cli.views import lists
 
     return lists.sessions(found, live, filtered=filters != Filters())
 
@@ -56,7 +56,7 @@ def show(session: str, full: bool, follow: bool, key: str | None, as_json: bool)
         found = store.show(session, content=full)
     if as_json:
         return output.print_json(found)
-    from provevi.cli import tree
+    from provevi.cli.views import tree
 
     return tree.session(found)
 
@@ -72,7 +72,7 @@ def _follow(session: str, as_json: bool) -> None:
             for activity in activities:
                 output.print_json(activity)
             return
-        from provevi.cli import tree
+        from provevi.cli.views import tree
 
         (about,) = store.sessions(Filters(session=session)).sessions
         tree.heading(about)

@@ -127,7 +127,7 @@ def _offer_setup(home: Home, yes: bool) -> bool:
 
 
 def _tell(now: Status) -> None:
-    from provevi.cli.screen import STATE_STYLES, line, table, text
+    from provevi.cli.views.screen import STATE_STYLES, line, table, text
 
     if now.running and not now.responding:
         line(text("● Not answering", "bold red"), "  `provevi up` restarts the recorder.")

@@ -39,7 +39,7 @@ def search(
         found = searching.search(store, query, filters, limit)
     if as_json:
         return output.print_json(found)
-    from provevi.cli import hits
+    from provevi.cli.views import hits
 
     return hits.render(found, query)
 

@@ -29,7 +29,7 @@ def secrets(fingerprint: str | None, filters: Filters, as_json: bool) -> None:
 
 
 def _list(found: SecretList) -> None:
-    from provevi.cli.screen import Cell, line, table, text
+    from provevi.cli.views.screen import Cell, line, table, text
 
     header = ["KIND", "FINGERPRINT", "MODEL SAW", ">SESSIONS", "FIRST", "IN", "WHERE"]
     rows: list[list[Cell]] = [
@@ -56,7 +56,7 @@ def _list(found: SecretList) -> None:
 
 
 def _one(secret: Secret) -> None:
-    from provevi.cli.screen import Cell, line, table, text
+    from provevi.cli.views.screen import Cell, line, table, text
 
     line(
         text(f"{secret.kind} {secret.fingerprint}", "bold"), secret.beside and f"  {secret.beside}…"

@@ -25,7 +25,7 @@ def telemetry(limit: int | None, full: bool, as_json: bool, **chosen: Any) -> No
 
     It shows the latest 50, newest first, or up to 1,000 of a trace.
     """
-    from provevi.api.telemetry import telemetry
+    from provevi.api.telemetry.telemetry import telemetry
 
     filters = TelemetryFilters(**{name: value or None for name, value in chosen.items()})
     if limit is None:
@@ -34,6 +34,6 @@ def telemetry(limit: int | None, full: bool, as_json: bool, **chosen: Any) -> No
         found = telemetry(store, filters, limit or None)
     if as_json:
         return output.print_json(found)
-    from provevi.cli import telemetry_lines
+    from provevi.cli.views.telemetry import show
 
-    return telemetry_lines.show(found, filters, full)
+    return show(found, filters, full)

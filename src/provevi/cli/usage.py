@@ -41,9 +41,9 @@ def usage(
 
         sys.stdout.buffer.write(usage_csv.write(report).encode())
     else:
-        from provevi.cli import usage_table
+        from provevi.cli.views.usage import render
 
-        usage_table.render(report)
+        render(report)
     if report.budget:
         _judge(report.budget, report.totals)
 

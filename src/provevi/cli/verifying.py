@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from provevi.api import verifying
+from provevi.api.verifying import verifying
 from provevi.cli import options, output
 from provevi.home import Home
 from provevi.model.evidence import Problem, Verification
@@ -62,7 +62,7 @@ def verify(bundle: Path | None, deep: bool, as_json: bool, **flags: Any) -> None
 
 
 def _tell(result: Verification, place: Path) -> None:
-    from provevi.cli.screen import line, text
+    from provevi.cli.views.screen import line, text
 
     if result.problems:
         problems = count(len(result.problems), "problem")
@@ -82,7 +82,7 @@ def _tell(result: Verification, place: Path) -> None:
 
 
 def _list(problems: list[Problem]) -> None:
-    from provevi.cli.screen import line, text
+    from provevi.cli.views.screen import line, text
 
     for problem in problems[:PROBLEMS_ON_SCREEN]:
         line("  " if problem.seq is None else f"  entry {problem.seq}: ", problem.what)

@@ -11,9 +11,10 @@ from msgspec import Struct
 
 from provevi import clock
 from provevi.agents.scenes import Performance, Scene, writer_for
-from provevi.api import anchoring, importing, verifying
+from provevi.api import anchoring, importing
 from provevi.api.erasing.sessions import SessionErasure
 from provevi.api.store import Store
+from provevi.api.verifying import verifying
 from provevi.capture import hooks, intake
 from provevi.capture.gate import Gate
 from provevi.demo.props import Project

@@ -11,8 +11,8 @@ from msgspec import Struct
 
 import provevi
 from provevi import locks
-from provevi.api import backup, backup_file, backup_restore
-from provevi.api.backup_file import BadBackup
+from provevi.api.backup import backup, restoring, zipping
+from provevi.api.backup.zipping import BadBackup
 from provevi.database import DatabaseError
 from provevi.errors import ProveviError, WrongCall
 from provevi.home import Home, write_private
@@ -42,7 +42,7 @@ def make(hub: Hub, path: Path) -> HubBackup:
     made = HubBackup(str(target))
     with tempfile.TemporaryDirectory(prefix=f".{target.name[:50]}.", dir=target.parent) as name:
         draft, now = Path(name, "draft"), datetime.now(UTC).replace(microsecond=0)
-        backup_file.write(draft, _files(hub, Path(name), made), provevi.__version__, now)
+        zipping.write(draft, _files(hub, Path(name), made), provevi.__version__, now)
         draft.replace(target)
     backup.sync_folder(target.parent)
     made.bytes = target.stat().st_size
@@ -83,7 +83,7 @@ class Restoration:
 
     def __init__(self, folder: Path, unpacked: Path, members: list[Member]) -> None:
         self._folder, self._unpacked = folder, unpacked
-        self.members, self.stores = members, dict[str, backup_restore.Restoration]()
+        self.members, self.stores = members, dict[str, restoring.Restoration]()
         self._is_new = not (folder / REGISTRY).exists()
         if not self._is_new and not _identities(members) <= _identities(_present_members(folder)):
             raise ProveviError(f"{folder} holds another hub, or an older one. Move it away first.")
@@ -116,7 +116,7 @@ def prepared(folder: Path, path: Path) -> Iterator[Restoration]:
         if held.enter_context(locks.holding(folder / SERVING_LOCK, 0)) is None:
             raise ProveviError("The hub is running. Stop it, and then restore.")
         scratch = Path(held.enter_context(tempfile.TemporaryDirectory(prefix=".", dir=folder)))
-        with backup_file.opened(path) as archive:
+        with zipping.opened(path) as archive:
             if REGISTRY not in archive.names:
                 raise BadBackup(path, "it is not a hub's")
             archive.unpack(archive.names, scratch)
@@ -129,7 +129,7 @@ def prepared(folder: Path, path: Path) -> Iterator[Restoration]:
                 continue
             if not (part := scratch / _part(member)).is_file():
                 raise BadBackup(path, f"it lacks the store of {member.name}")
-            store = backup_restore.prepared(Home(folder_of(folder, member)), part)
+            store = restoring.prepared(Home(folder_of(folder, member)), part)
             restoration.stores[member.name] = held.enter_context(store)
             part.unlink()
         yield restoration

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from provevi.home import Home, random_key
-from provevi.hub import accesses, moving_marks, presence
+from provevi.hub import accesses, presence
 from provevi.hub.members import Members
+from provevi.hub.moving import marks
 from provevi.hub.registry import Registry, local
 from provevi.hub.settings import Settings
 from provevi.hub.stores import MemberStore, Pool
@@ -56,7 +57,7 @@ class Hub:
                 each.mkdir(mode=0o700, parents=True, exist_ok=True)
             folder.chmod(0o700)  # The user may have made the folder, to put a config in it.
         if not is_moving:
-            moving_marks.check_absent(self.home)
+            marks.check_absent(self.home)
         self.folder, self.settings = folder, Settings(self.home)
         self.cluster = cluster
         connect = (

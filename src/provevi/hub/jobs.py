@@ -8,14 +8,17 @@ import msgspec
 from msgspec import Struct
 
 from provevi import clock, locks
-from provevi.api import receiving, verifying_memory
+from provevi.api import receiving
 from provevi.api.store import Store
-from provevi.capture import intake, otlp, otlp_codec
+from provevi.api.verifying import memory
+from provevi.capture import intake
 from provevi.capture.gate import Gate
+from provevi.capture.otlp import codec, splitting
 from provevi.errors import WrongCall
 from provevi.home import write_private
-from provevi.hub import accesses, erasing, mirror
+from provevi.hub import accesses, erasing
 from provevi.hub.hub import Hub
+from provevi.hub.mirror import mirror
 from provevi.hub.stores import Indexing, MemberStore
 from provevi.index.index import Position
 from provevi.ledger import packing
@@ -68,14 +71,14 @@ def receive(
     encoding: str,
 ) -> None:
     """It is taken in even during a rebuild of the index, as an exporter soon gives up."""
-    request, home = otlp_codec.decode(signal, body, kind, encoding), store.home
+    request, home = codec.decode(signal, body, kind, encoding), store.home
     # A cluster has no spool, in which it could wait for the ledger.
     patience_ms = receiving.PATIENCE_MS if home.is_local else mirror.TURN_SECONDS * 1000
     with _indexing(store), intake.admitting(home, mirror.TURN_SECONDS):
         gate = Gate(home)
         # No hook tells a hub where a session works, so with an excluded folder none would be kept.
         gate.places = Places(home, ())
-        if delivery := otlp.admit(gate, signal, request):
+        if delivery := splitting.admit(gate, signal, request):
             intake.deliver(store.ledger, delivery, patience_ms)
     if delivery:
         store.sign()
@@ -148,7 +151,7 @@ def apply_retention(hub: Hub, member: Member, store: Store) -> bool:
 
 
 def verify(hub: Hub, member: Member, store: Store) -> None:
-    verifying_memory.remember(store.home, mirror.verify(store), [])
+    memory.remember(store.home, mirror.verify(store), [])
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 """Check every member's store, and every log that the hub mirrors."""
 
-from provevi.hub import accesses, mirror
+from provevi.hub import accesses
 from provevi.hub.hub import Hub
+from provevi.hub.mirror import mirror
 from provevi.ledger import verify as checking
 from provevi.ledger.verdict import Verdict
 from provevi.model.evidence import Verification

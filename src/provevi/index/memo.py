@@ -6,7 +6,7 @@ from typing import Any, Protocol, TypeVar
 
 from provevi.index.index import Index, Position
 from provevi.index.outlines import Outline, Outlines
-from provevi.index.search_vocabulary import Vocabulary
+from provevi.index.search.vocabulary import Vocabulary
 from provevi.index.selection import Selection
 
 MOST_PERIODS = 200  # For which parts of sessions are kept. A duration is a new one each time.

@@ -9,10 +9,11 @@ from pathlib import Path
 
 from provevi import locks
 from provevi.agents.registry import ADAPTERS
-from provevi.capture import daemon, discovery, run_folders
+from provevi.capture import daemon, discovery
 from provevi.capture.file_pass import Change
 from provevi.capture.files import FileRecorder
 from provevi.capture.gate import Gate
+from provevi.capture.run import folders
 from provevi.home import Home
 from provevi.ledger.ledger import Ledger
 from provevi.limits import MIB
@@ -123,7 +124,7 @@ class Follower:
     def _without_newest(self, changes: list[Change]) -> list[Change]:
         """An agent may begin a session's file before its first hook."""
         new = [change.path for change in changes if not change.cursor]
-        if not new or not run_folders.any_off_the_record(self._home):
+        if not new or not folders.any_off_the_record(self._home):
             return changes
         now = time.monotonic()
         held = {p for p in new if now < self._first_seen.setdefault(p, now) + NAMING_SECONDS}

@@ -11,7 +11,8 @@ from pathlib import Path
 from provevi import clock, database
 from provevi.api import roster
 from provevi.api.store import Store
-from provevi.capture import intake, markers, run_intake
+from provevi.capture import intake, markers
+from provevi.capture.run import collecting
 from provevi.home import Home
 from provevi.index import health
 from provevi.index.index import OtherVersion
@@ -71,7 +72,7 @@ class Keeper:
             Chore("follow hooks to their files", self._poll_cues, 1),
             self._files,
             Chore("empty the inbox", lambda: intake.drain_inboxes(ledger), 0.25),
-            Chore("finish runs that were killed", lambda: run_intake.finish_abandoned(home), 5),
+            Chore("finish runs that were killed", lambda: collecting.finish_abandoned(home), 5),
             self._indexing,
             Chore("note what the audit needs", Lookout(self._store).look, 0.1),
             self._signing,

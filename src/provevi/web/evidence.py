@@ -24,7 +24,7 @@ def evidence(request: Request) -> Response:
 
 
 def verify(request: Request) -> Response:
-    from provevi.api.verifying_memory import verify_elsewhere
+    from provevi.api.verifying.memory import verify_elsewhere
 
     if ACTION_HEADER not in request.headers:
         raise HTTPException(403, "Only the evidence page can start a check")

@@ -85,7 +85,7 @@ class ClaudeCode(Adapter):
     def reader(self, format: str) -> type[Reader]:
         match format:
             case "transcript":
-                from provevi.agents.claude_code.transcript import TranscriptReader
+                from provevi.agents.claude_code.transcript.reader import TranscriptReader
 
                 return TranscriptReader
             case "subagent":
@@ -105,10 +105,10 @@ class ClaudeCode(Adapter):
 
                 return BodyReader
             case "inline":
-                from provevi.agents.claude_code.inline import InlineReader
+                from provevi.agents.claude_code.inline.reader import InlineReader
 
                 return InlineReader
-        from provevi.agents.claude_code import stream
+        from provevi.agents.claude_code.stream import stream
 
         return stream.READERS.get(format, UnknownFormat)
 
@@ -123,7 +123,7 @@ class ClaudeCode(Adapter):
         return rulings.of(said)
 
     def request(self, trail: Trail) -> Request | None:
-        from provevi.agents.claude_code import requests
+        from provevi.agents.claude_code.request import requests
 
         return requests.of(trail)
 
@@ -176,9 +176,9 @@ class ClaudeCode(Adapter):
         return session if isinstance(session, str) else None
 
     def inline_body(self, event: dict[str, Any]) -> dict[str, Any] | None:
-        from provevi.agents.claude_code import inline_events
+        from provevi.agents.claude_code.inline import log_events
 
-        return inline_events.to_keep(event)
+        return log_events.to_keep(event)
 
     def unpack_inbox(self, inbox: Path) -> Iterator[Parcel]:
         from provevi.agents.claude_code import bodies
@@ -213,6 +213,6 @@ class ClaudeCode(Adapter):
         return launch.prepare(run)
 
     def splitter(self) -> Splitter:
-        from provevi.agents.claude_code import stream
+        from provevi.agents.claude_code.stream import stream
 
         return stream.splitter()

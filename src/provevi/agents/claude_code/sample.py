@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from provevi.agents.claude_code.request_blocks import SUMMARY
+from provevi.agents.claude_code.request.splitting import SUMMARY
 from provevi.agents.claude_code.rulings import DECLINED
 from provevi.agents.scenes import Call, Json, Performance, Scene, Step
 

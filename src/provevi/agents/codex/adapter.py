@@ -12,7 +12,8 @@ import msgspec
 
 from provevi.agents import common
 from provevi.agents.adapter import Adapter, HookContext, Reader, SessionFile, UnknownFormat
-from provevi.agents.codex import bundles, gaps, keys
+from provevi.agents.codex import gaps, keys
+from provevi.agents.codex.bundle import files
 from provevi.agents.requests import Purpose, Request, Trail
 from provevi.agents.streams import Splitter
 from provevi.errors import Unreadable
@@ -109,16 +110,16 @@ class Codex(Adapter):
 
                 return TelemetryReader
             case "bundle-manifest":
-                return bundles.ManifestReader
+                return files.ManifestReader
             case "bundle-events":
-                from provevi.agents.codex.bundle_events import EventReader
+                from provevi.agents.codex.bundle.events import EventReader
 
                 return EventReader
             case "bundle-payloads":
-                from provevi.agents.codex.bundle_payloads import PayloadReader
+                from provevi.agents.codex.bundle.payloads import PayloadReader
 
                 return PayloadReader
-        from provevi.agents.codex import stream
+        from provevi.agents.codex.stream import stream
 
         return stream.READERS.get(format, UnknownFormat)
 
@@ -133,24 +134,24 @@ class Codex(Adapter):
         return rulings.of(said)
 
     def request(self, trail: Trail) -> Request | None:
-        from provevi.agents.codex import requests
+        from provevi.agents.codex.request import requests
 
         return requests.of(trail)
 
     def history_folders(self) -> list[Path]:
-        from provevi.agents.codex import settings
+        from provevi.agents.codex.settings import settings
 
         return [settings.home() / "sessions", settings.home() / "archived_sessions"]
 
     def may_own(self, path: str) -> bool:
-        return path.endswith((".jsonl", ".jsonl.zst")) or bundles.may_own(path)
+        return path.endswith((".jsonl", ".jsonl.zst")) or files.may_own(path)
 
     def identify(self, path: Path, lines: Iterator[bytes]) -> SessionFile | None:
         from provevi.agents.codex.lines import decode
         from provevi.agents.codex.threads import Thread
 
-        if bundles.may_own(str(path)):
-            return bundles.identify(path)
+        if files.may_own(str(path)):
+            return files.identify(path)
         name = path.name.removesuffix(".zst")
         named = _ROLLOUT_NAME.fullmatch(name)
         thread, found = named[1] if named else name.removesuffix(".jsonl"), None
@@ -186,10 +187,10 @@ class Codex(Adapter):
         )
 
     def model_urls(self, variables: Mapping[str, str]) -> dict[str, str]:
-        from provevi.agents.codex import settings_files
+        from provevi.agents.codex.settings import places
 
         urls: dict[str, Any] = {"openai": variables.get("OPENAI_BASE_URL")}
-        for layer in settings_files.layers().values():
+        for layer in places.layers().values():
             urls["openai"] = layer.get("openai_base_url", urls["openai"])
             for name in table(layer, "model_providers"):
                 urls[name] = table(layer, "model_providers", name).get("base_url", urls.get(name))
@@ -204,7 +205,7 @@ class Codex(Adapter):
         named = map(attributes.get, ("conversation.id", "sender_thread_id", "thread_id"))
         return next((thread for thread in named if thread and isinstance(thread, str)), None)
 
-    inbox_folders = staticmethod(bundles.folders)
+    inbox_folders = staticmethod(files.folders)
 
     def plans(
         self,
@@ -214,17 +215,17 @@ class Codex(Adapter):
         events: Sequence[str] = (),
         keep_days: int | None = None,
     ) -> list[Plan]:
-        from provevi.agents.codex import settings
+        from provevi.agents.codex.settings import settings
 
         return settings.plans(wiring, scope, project, events, keep_days)
 
     def is_present(self) -> bool:
-        from provevi.agents.codex import settings
+        from provevi.agents.codex.settings import settings
 
         return settings.is_present()
 
     def obstacles(self, project: Path) -> list[Obstacle]:
-        from provevi.agents.codex import settings
+        from provevi.agents.codex.settings import settings
 
         return settings.obstacles(project)
 
@@ -234,6 +235,6 @@ class Codex(Adapter):
         return launch.prepare(run)
 
     def splitter(self) -> Splitter:
-        from provevi.agents.codex import stream
+        from provevi.agents.codex.stream import stream
 
         return stream.splitter()

@@ -13,10 +13,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from provevi.agents import planning
-from provevi.agents.codex import settings_files, settings_hooks, settings_otel
-from provevi.agents.codex.settings_daemon import BUNDLES
-from provevi.agents.codex.settings_files import CONFIG
-from provevi.agents.codex.settings_otel import EXPORTER, OTEL
+from provevi.agents.codex.settings import handlers, otel_table, places
+from provevi.agents.codex.settings.daemon import BUNDLES
+from provevi.agents.codex.settings.otel_table import EXPORTER, OTEL
+from provevi.agents.codex.settings.places import CONFIG
 from provevi.model.launches import TOKEN_HEADER, Launch, Run, Start
 from provevi.model.plans import Seen, Settings, table
 
@@ -89,22 +89,22 @@ def _start(run: Run, arguments: Sequence[str]) -> Start | None:
 
 
 def _layers(words: Sequence[str]) -> Layers:
-    home = settings_files.home()
+    home = places.home()
     profiles = [home / f"{name}.{CONFIG}" for _, name in _values(words, "-p", "--profile")]
-    system, enforced = settings_files.SYSTEM_FOLDER / CONFIG, settings_files.enforced_config()
+    system, enforced = places.SYSTEM_FOLDER / CONFIG, places.enforced_config()
     paths = system, home / CONFIG, *profiles, enforced
-    return {path: settings_files.read(path) for path in paths}
+    return {path: places.read(path) for path in paths}
 
 
 def _silencer(run: Run, words: Sequence[str], layers: Layers, overrides: Table) -> str | None:
     """Name what keeps hooks from telling of a session's start."""
-    required, enforced = settings_files.requirements(), settings_files.enforced_config()
-    if settings_files.allows_only_managed_hooks():
-        managed = table(settings_files.load(required), "hooks").get("SessionStart")
+    required, enforced = places.requirements(), places.enforced_config()
+    if places.allows_only_managed_hooks():
+        managed = table(places.load(required), "hooks").get("SessionStart")
         if run.recorded or run.wiring.hook_mark not in str(managed):
             return f"allow_managed_hooks_only in {required}"
     folder = Path(next((value for _, value in _values(words, "-C", "--cd")), ""))
-    path = settings_files.hooks_switched_off(folder.absolute())
+    path = places.hooks_switched_off(folder.absolute())
     switches = [(f"features.hooks in {path}", False)] if path else []
     if path not in (required, enforced):
         chosen = {str(at): found for at, found in layers.items() if at.name.endswith(f".{CONFIG}")}
@@ -124,9 +124,9 @@ def _telemetry(
     if unread := next((path for path, found in layers.items() if found is None), None):
         return {}, {}, [f"{unread} can't be read, so Codex's telemetry is left as it is."]
     others = {path: found or {} for path, found in layers.items()} | {Path(FLAGS_SOURCE): overrides}
-    own = others.pop(settings_files.home() / CONFIG)
+    own = others.pop(places.home() / CONFIG)
     seen = Seen(settings=own, committed=False, overridden=(), hook_files={})
-    review = settings_otel.review(run.wiring, seen, others)
+    review = otel_table.review(run.wiring, seen, others)
     exporter = review.wanted.get((OTEL, EXPORTER))
     if not run.recorded:
         is_setups = exporter and (OTEL, EXPORTER) in review.ours
@@ -146,12 +146,12 @@ def _hooks(run: Run, given: Settings) -> Table:
     """Add a group after those that the caller gave, and trust that one alone."""
     hooks = {**given, "state": dict(table(given, "state"))}
     strict = planning.strict_handlers(run.wiring, None)
-    for event in settings_hooks.EVENTS if run.recorded else ("SessionStart", "SubagentStart"):
-        handler = strict.get(event) or settings_hooks.handler(event, run.wiring.hook_command)
+    for event in handlers.EVENTS if run.recorded else ("SessionStart", "SubagentStart"):
+        handler = strict.get(event) or handlers.handler(event, run.wiring.hook_command)
         if isinstance(groups := given.get(event, []), list):
             hooks[event] = [*groups, {"hooks": [handler]}]
-            key = settings_hooks.trust_key(FLAGS_SOURCE, event, len(groups))
-            hooks["state"][key] = {"trusted_hash": settings_hooks.trust_hash(event, handler)}
+            key = handlers.trust_key(FLAGS_SOURCE, event, len(groups))
+            hooks["state"][key] = {"trusted_hash": handlers.trust_hash(event, handler)}
     return hooks
 
 
@@ -185,7 +185,7 @@ def _table(overrides: list[str]) -> Table:
             place[name] = dict(table(place, name))
             place = place[name]
         try:
-            place[last] = settings_files.parse_toml(f"value = {text}")["value"]
+            place[last] = places.parse_toml(f"value = {text}")["value"]
         except ValueError:
             place[last] = text.strip().strip("\"'")
     return top

@@ -6,7 +6,8 @@ from operator import attrgetter
 
 from provevi import clock
 from provevi.api.store import Store
-from provevi.hub import mirror_flags, presence
+from provevi.hub import presence
+from provevi.hub.mirror import flagging
 from provevi.hub.presence import URGENCY, Report
 from provevi.hub.team.opening import Team
 from provevi.hub.team.part import Part
@@ -83,7 +84,7 @@ def doings(
 
 
 def flags(store: Store) -> list[FlaggedMachine]:
-    return mirror_flags.latest(store.ledger)
+    return flagging.latest(store.ledger)
 
 
 def _told(report: Report) -> Doing:

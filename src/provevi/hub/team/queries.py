@@ -20,7 +20,7 @@ from provevi.hub.team.running import Running, Share
 from provevi.index import objectives as courses
 from provevi.index import totals
 from provevi.index import usage as reports
-from provevi.index.search import Searched, find_among
+from provevi.index.search.search import Searched, find_among
 from provevi.index.selection import Selection, SessionRow
 from provevi.model.search import Query
 from provevi.model.team import (

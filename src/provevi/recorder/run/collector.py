@@ -12,8 +12,9 @@ import msgspec
 
 from provevi import clock
 from provevi.api.store import Store
-from provevi.capture import daemon, intake, run_folders, run_intake, run_notes
+from provevi.capture import daemon, intake
 from provevi.capture.gate import Gate
+from provevi.capture.run import collecting, folders, notes
 from provevi.capture.spool import Delivery
 from provevi.home import Home, RunHome
 from provevi.ledger import packing
@@ -66,7 +67,7 @@ class Collector:
 
     def _follow(self) -> None:
         if self._record:
-            run_intake.follow(self._store.ledger, self._home)
+            collecting.follow(self._store.ledger, self._home)
             self._mark([new for new in self._sessions(False) if new not in self._joined_ms])
             self._store.sign()
             self._sending.update(list(self._joined_ms))
@@ -77,14 +78,14 @@ class Collector:
         intake.wait_for_hooks(self._home)
         try:
             if self._record:
-                run_intake.finish(ledger, self._home, IMPORT_SECONDS)
-                run_intake.finish_abandoned(self._home)
-            run_intake.finish_shared(self._shared)
+                collecting.finish(ledger, self._home, IMPORT_SECONDS)
+                collecting.finish_abandoned(self._home)
+            collecting.finish_shared(self._shared)
         finally:
             sessions = self._sessions(True)
             self._mark(sessions or [(UNATTRIBUTED, None)])
             self._store.sign()
-        run_folders.remove(self._home)
+        folders.remove(self._home)
         self._sending.update(sessions)
         self._sending.finish()
         if not daemon.find(self._home):
@@ -93,7 +94,7 @@ class Collector:
 
     def _sessions(self, final: bool) -> list[Session]:
         """Telemetry and bodies may name a mere thread, so they count only if nothing else does."""
-        seen = run_notes.read(self._home)[0]
+        seen = notes.read(self._home)[0]
         sure = [note for note in seen if note.route in ("hook", "file")]
         rest = [note for note in seen if final and all(note.agent != s.agent for s in sure)]
         return list(dict.fromkeys((note.agent, note.id) for note in (*sure, *rest)))

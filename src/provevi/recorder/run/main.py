@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NoReturn
 
 from provevi import clock, config, losses
-from provevi.capture import run_folders
+from provevi.capture.run import folders
 from provevi.errors import ProveviError, WrongCall
 from provevi.home import Home, RunHome
 from provevi.model.runs import RunRecord, TraceContext
@@ -55,7 +55,7 @@ def run(
         say(f"{command[0]}: {error.strerror}.")
         if hold:
             hold.release(child.status_of(error))
-        run_folders.remove(home)
+        folders.remove(home)
         child.end_with(child.status_of(error))
     worker = prepared and _Worker(home, prepared.doors, record if recorded else None, sending)
     if hold:
@@ -129,7 +129,7 @@ def _prepare(
         context = {"TRACEPARENT": trace.traceparent, "TRACESTATE": trace.state}
         return prepare(home, command, context, recorded=True, strict=strict)
     except Exception as error:
-        run_folders.remove(home)
+        folders.remove(home)
         if strict:
             raise ProveviError(f"This strict run doesn't start. {_cause(error)}") from error
         what = "isn't recorded" if trace else "may be recorded from its session files"

@@ -6,8 +6,8 @@ from contextlib import closing, contextmanager
 from signal import Signals
 
 from provevi import clock
-from provevi.capture import run_objectives
 from provevi.capture.gate import Gate, cause_of
+from provevi.capture.run import objectives
 from provevi.home import RunHome
 from provevi.ledger import checkpoints
 from provevi.ledger.ledger import Ledger
@@ -27,7 +27,7 @@ class Hold:
         self._home, self._say, self._since_ms = home, say, clock.now_ms()
         self._released = threading.Event()
         with self._marking("opened"), closing(Ledger(home)) as ledger:
-            run_objectives.hold(ledger, home, Gate(home).clean_name(id), self._since_ms)
+            objectives.hold(ledger, home, Gate(home).clean_name(id), self._since_ms)
 
     def keep(self) -> None:
         """Call it once the command has started, as no thread may exist before."""
@@ -37,12 +37,12 @@ class Hold:
         self._released.set()
         at_ms = max(clock.now_ms(), self._since_ms) + 1  # A range doesn't include its end.
         with self._marking("closed"), closing(Ledger(self._home)) as ledger:
-            run_objectives.release(ledger, self._home, at_ms, result_of(exit_status), exit_status)
+            objectives.release(ledger, self._home, at_ms, result_of(exit_status), exit_status)
             checkpoints.sign(ledger)
 
     def _beat(self) -> None:
-        while not self._released.wait(run_objectives.BEAT_SECONDS):
-            run_objectives.beat(self._home)
+        while not self._released.wait(objectives.BEAT_SECONDS):
+            objectives.beat(self._home)
 
     @contextmanager
     def _marking(self, what: str) -> Iterator[None]:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import msgspec
 
 from provevi.agents.registry import ADAPTERS
-from provevi.capture import address, run_folders
+from provevi.capture import address
+from provevi.capture.run import folders
 from provevi.errors import ProveviError
 from provevi.home import RunHome, open_private
 from provevi.model.launches import Launch, Run
@@ -41,7 +42,7 @@ def prepare(
     """`context` holds the variables that place the command in its trace, or off the record."""
     if os.pathsep in str(home.path):
         raise ProveviError(f"The store's path, {home.path}, can't go on a list, as it has a colon.")
-    run_folders.create(home, recorded=recorded)
+    folders.create(home, recorded=recorded)
     telemetry = address.listen(0) if recorded else None
     doors = Doors(address.listen_for_hooks(home), telemetry, os.urandom(24).hex())
     port = telemetry.getsockname()[1] if telemetry else 0

@@ -5,7 +5,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from provevi.hub import jobs, mirror
+from provevi.hub import jobs
+from provevi.hub.mirror import mirror
 from provevi.model.hub import Accesses, MachineList, OneMember
 from provevi.web import parameters
 from provevi.web.evidence import ACTION_HEADER

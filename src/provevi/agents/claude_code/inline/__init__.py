@@ -1,0 +1,1 @@
+"""Bodies that Claude Code sends inside log events."""

@@ -1,0 +1,1 @@
+"""Rebuild what Claude Code sent to its model."""

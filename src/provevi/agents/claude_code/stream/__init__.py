@@ -1,0 +1,1 @@
+"""Claude Code's `stream-json`, and the SDKs' messages."""

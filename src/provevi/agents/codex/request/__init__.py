@@ -1,0 +1,1 @@
+"""Rebuild what Codex sent to its model."""

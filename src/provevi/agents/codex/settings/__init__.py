@@ -1,0 +1,1 @@
+"""Codex's settings, and the edits that have it recorded."""

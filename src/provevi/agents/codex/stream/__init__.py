@@ -1,0 +1,1 @@
+"""Codex's `exec --json`, and its app-server's messages."""

@@ -1,0 +1,1 @@
+"""Copy a store into one file, and bring the copy back."""

@@ -1,0 +1,1 @@
+"""What one `provevi run` keeps on disk, and how that is recorded."""

@@ -1,0 +1,1 @@
+"""Render the API's answers for a terminal."""

@@ -1,0 +1,1 @@
+"""The move of a hub from its folder into a cluster."""
