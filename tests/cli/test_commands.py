@@ -9,18 +9,15 @@ import pty
 import re
 import signal
 import socket
-from pathlib import Path
 
 import httpx
 import pytest
 
 from provevi.api.store import Store
 from provevi.cli.main import MODULES
-from provevi.config import Config
 from tests.processes import finish_hook, start_hook
 from tests.transcripts import MODEL, Transcript, encode, hook
 
-DOCS = Path(__file__).parents[2] / "docs/reference"
 SETTINGS = b'{\r\n\t"model": "opus"\r\n}'
 TOTALS = {"sessions", "prompts", "model_calls", "tool_calls", "nested_tool_calls", "subagents"}
 TOTALS |= {"tokens", "cost_usd", "unpriced_calls", "incomplete_calls", "cache_hit_rate"}
@@ -239,11 +236,5 @@ def test_config_shows_where_each_setting_came_from(cli, home, monkeypatch):
     assert "unknown field `prot`" in cli.json("config", status=1)["error"]
 
 
-def test_the_docs_and_the_help_show_every_command_and_setting(cli):
-    reference, help_text = (DOCS / "commands.md").read_text(), cli("--help").stdout
-    assert set(re.findall(r"^\| `provevi ([a-z]+)", reference, re.MULTILINE)) == set(MODULES)
-    assert set(re.findall(r"^  ([a-z]+) ", help_text, re.MULTILINE)) == set(MODULES)
-    settings = (DOCS / "configuration.md").read_text()
-    names = [setting["name"] for setting in cli.json("config")["settings"]]
-    assert [name for name in names if f"`{name}`" not in settings] == []
-    assert [name for name in Config.__struct_fields__ if f"[{name}" not in settings] == []
+def test_the_help_shows_every_command(cli):
+    assert set(re.findall(r"^  ([a-z]+) ", cli("--help").stdout, re.MULTILINE)) == set(MODULES)

@@ -29,7 +29,7 @@ SENDING = (
     click.option(
         "--content",
         type=click.Choice(list(CONTENT)),
-        help="How much of prompts and outputs may leave. By default, none.",
+        help="How much of prompts and outputs goes. By default spans get none, and documents all.",
     ),
     click.option(
         "--protocol", type=click.Choice(["protobuf", "json"]), help="By default, protobuf."
