@@ -86,7 +86,8 @@ class FilePass:
             for newest in cursors.line_prints(self._db, self.cursor.source):
                 self._known[newest] += 1
         for chunk in self._chunks():
-            records, prints = self._new_records(chunk)
+            lines = chunk.lines()
+            records, prints = self._new_records(self._records(chunk, lines))
             if records:
                 rewritten |= 0 < (records[0].origin.line or 0) <= old_lines
                 count, newest = count + len(prints), b""
@@ -94,7 +95,7 @@ class FilePass:
             self.cursor = self.cursor._replace(
                 stamp="",
                 consumed=chunk.end,
-                lines=self.cursor.lines + chunk.data.count(b"\n"),
+                lines=self.cursor.lines + len(lines) - 1,
                 tail=self._tail(chunk.end),
                 level_at=None if self._known else count,
             )
@@ -156,9 +157,9 @@ class FilePass:
         folders = self._agent.working_folders(chunk.data) if places and not self._kind.whole else ()
         return places.allows(self._kind.session, filter(None, (*folders, self._kind.folder)))
 
-    def _new_records(self, chunk: Chunk) -> tuple[list[Record], list[bytes]]:
+    def _new_records(self, found: list[Record]) -> tuple[list[Record], list[bytes]]:
         records, prints, known = [], [], self._known
-        for record in self._records(chunk):
+        for record in found:
             digest = self._hash.copy()
             digest.update(record.data.removesuffix(b"\r"))
             line_print = digest.digest()[: cursors.PRINT_BYTES]
@@ -171,15 +172,15 @@ class FilePass:
                 del known[line_print]
         return records, prints
 
-    def _records(self, chunk: Chunk) -> list[Record]:
+    def _records(self, chunk: Chunk, lines: list[bytes]) -> list[Record]:
         if chunk.frames:
             found = [Record(self._origin(None), frame.data) for frame in chunk.frames]
             for record, frame in zip(found, chunk.frames, strict=True):
                 record.origin.name, record.origin.full_bytes = frame.name, frame.full_bytes
         elif not self._kind.whole:
-            lines = enumerate(chunk.data.split(b"\n"), self.cursor.lines + 1)
+            numbered = enumerate(lines, self.cursor.lines + 1)
             found = [
-                Record(self._origin(n), line) for n, line in lines if line and not line.isspace()
+                Record(self._origin(n), line) for n, line in numbered if line and not line.isspace()
             ]
         elif _is_binary(chunk.data):
             # Nothing can tell which secrets it holds, so only a keyed hash is kept.

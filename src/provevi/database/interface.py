@@ -56,7 +56,8 @@ class Words(Protocol):
 
     def create(self) -> None: ...
 
-    def add(self, texts: Iterable[tuple[int, str]]) -> None: ...
+    def adding(self, first: int, texts: Sequence[str]) -> AbstractContextManager[None]:
+        """Add texts, numbered from `first`. Meanwhile the caller leaves the connection alone."""
 
     def proposals(self, wanted: Wanted) -> tuple[str, dict[str, Value]]:
         """Return a query for the texts' numbers, as the column `proposed`, and its values."""

@@ -18,13 +18,13 @@ CREATE TABLE latest_words (
 
 
 def keep(
-    db: Connection, texts: Sequence[tuple[int, str]], split: Callable[[str], Iterable[str]]
+    db: Connection, first: int, texts: Sequence[str], split: Callable[[str], Iterable[str]]
 ) -> None:
     if not texts:
         return
-    first, last, words = texts[0][0], texts[-1][0], None
-    if len(texts) <= BATCH_TEXTS and sum(len(text) for _, text in texts) <= BATCH_CHARACTERS:
-        words = "\n".join(sorted({word for _, text in texts for word in split(text)})).encode()
+    last, words = first + len(texts) - 1, None
+    if len(texts) <= BATCH_TEXTS and sum(map(len, texts)) <= BATCH_CHARACTERS:
+        words = "\n".join(sorted({word for text in texts for word in split(text)})).encode()
     db.execute("INSERT INTO latest_words VALUES (?, ?, ?)", (last, first, words))
     if (first - 1) // KEPT_TEXTS != last // KEPT_TEXTS:
         db.execute("DELETE FROM latest_words WHERE last_text < ?", (last - KEPT_TEXTS,))

@@ -1,7 +1,8 @@
 """The word index of a local store, and the splitting into words that both engines use."""
 
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import apsw
 
@@ -10,6 +11,7 @@ from provevi.database.interface import TAG, Clause, Connection, Row, Value, Want
 
 TOKENIZER = ("unicode61", "remove_diacritics", "0")
 WORD_BYTES = 32768  # FTS5 cuts a longer word here, even inside a character.
+SECOND_CORE_BYTES = 200_000  # From here on, a thread repays its start.
 
 # Without positions it is a quarter of the size. Each hit is checked against the ledger anyway.
 _TABLES = f"""
@@ -18,6 +20,11 @@ CREATE VIRTUAL TABLE words USING fts5(
 );
 INSERT INTO words (words, rank) VALUES ('hashsize', 16777216);
 CREATE VIRTUAL TABLE vocabulary USING fts5vocab(words, row);
+"""
+# A savepoint has the words sorted and written now, and not by the caller's next statement.
+_INSERT = """
+    INSERT INTO words (rowid, text) SELECT ? + rowid - 1, value FROM carray(?);
+    SAVEPOINT words; RELEASE words
 """
 
 
@@ -56,10 +63,26 @@ class Fts5:
     def create(self) -> None:
         self._db.define(_TABLES + latest_words.TABLE)
 
-    def add(self, texts: Iterable[tuple[int, str]]) -> None:
-        texts = list(texts)
-        self._db.load("words", "rowid, text", ((number, with_tags(text)) for number, text in texts))
-        latest_words.keep(self._db, texts, words_in)
+    @contextmanager
+    def adding(self, first: int, texts: Sequence[str]) -> Iterator[None]:
+        """It is one statement, so SQLite runs it on another core without the interpreter's lock."""
+        latest_words.keep(self._db, first, texts, words_in)
+        # As bytes, since a string in an array would end at its first zero.
+        encoded = tuple([with_tags(text).encode() for text in texts])
+        if sum(map(len, encoded)) < SECOND_CORE_BYTES:
+            self._insert(first, encoded)
+            yield
+            return
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(1) as other:
+            inserted = other.submit(self._insert, first, encoded)
+            yield
+        inserted.result()
+
+    def _insert(self, first: int, texts: tuple[bytes, ...]) -> None:
+        if texts:
+            self._db.execute(_INSERT, (first, apsw.carray(texts)))  # type: ignore[arg-type]
 
     def proposals(self, wanted: Wanted) -> tuple[str, dict[str, Value]]:
         match = " OR ".join(f"({' AND '.join(map(_either, branch))})" for branch in wanted)

@@ -6,7 +6,6 @@ derived from all its claims, in an order that doesn't depend on when each arrive
 
 from collections.abc import Container, Iterator, Sequence
 from hashlib import blake2b
-from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -20,7 +19,7 @@ FIELDS: tuple[Field, ...] = ("prompt", "answer", "input", "thinking", "output")
 _ID = "\0"
 
 
-class Piece(NamedTuple):
+class Piece(Struct, array_like=True, frozen=True, order=True, gc=False):
     """Points to a text: the `number`th of those that a reader finds in an entry."""
 
     entry: int
@@ -78,12 +77,15 @@ def add(claims: list[Claim], new: Claim) -> None:
 
 
 def in_order(claims: Sequence[Claim], owner: str) -> list[Claim]:
+    if len(claims) == 1:
+        return list(claims)
+
     def precedence(claim: Claim) -> tuple[bool, int, bool, int, str]:
         fact = claim.fact
         route = ROUTES.index(claim.route)
         return fact.session != owner, route, fact.supporting, claim.source, fact.session
 
-    return sorted(claims, key=precedence) if len(claims) > 1 else list(claims)
+    return sorted(claims, key=precedence)
 
 
 def derive(claims: Sequence[Claim], owner: str) -> Fact:
@@ -102,6 +104,8 @@ def derive(claims: Sequence[Claim], owner: str) -> Fact:
 
 def holders(claims: Sequence[Claim]) -> set[str]:
     """Return the sessions that could own an activity."""
+    if len(claims) == 1:
+        return {claims[0].fact.session}
     sessions = {claim.fact.session for claim in claims if not claim.fact.supporting}
     return sessions or {claim.fact.session for claim in claims}
 

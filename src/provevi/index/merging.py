@@ -1,6 +1,8 @@
 """Merge one batch of readings into the index, inside the caller's transaction."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import starmap
 
 from provevi.database import AMONG, Connection, among
 from provevi.index import approvals, claims, files, schema, signs, texts
@@ -8,12 +10,14 @@ from provevi.index.aliases import load_aliases, resolve
 from provevi.index.claims import Claim, Piece, identify
 from provevi.index.reading import Reading, Source
 from provevi.index.sessions import Sessions, SessionState
-from provevi.model.delivery import Measure
+from provevi.model.delivery import text_digest
 from provevi.model.facts import OUTPUT_CUT, PROMPT, Fact, SessionFact, Usage
 from provevi.model.runs import RUN, RUN_STARTED_MS
 
 Row = tuple[int | str | bytes | None, ...]
+Owned = tuple[int, list[Claim], bool, tuple[int, SessionState]]  # What `Merge._row` takes.
 
+_ACTIVITY = f"id, session, at_ms, kind, shared, open, {schema.TALLY}, {schema.OUTCOME}, claims"
 _NO_CALL = (None, 0, False)
 _NO_USAGE = (None,) * len(schema.USAGE)
 _NO_TOOL = (None,) * schema.OUTCOME.count(",")
@@ -27,62 +31,70 @@ class Merge:
         self._activities: dict[int, list[Claim]] = {}
         self._aliases: dict[int, int] = {}
         self._new_aliases: list[tuple[int, int]] = []
-        self._texts: list[tuple[int, int, int, int, int, int]] = []
+        self._texts: list[tuple[int, int, int, int, int, int, int]] = []
         self._words: list[str] = []
+        self._inputs: list[tuple[int, str, str, str]] = []  # Of tools, for `Touches.note`.
         self._touches = files.Touches()
-        self._stale: dict[int, set[int]] = {}  # For each session, the slots to sum again.
-        self._changed: dict[int, int] = {}  # And the time of its earliest changed activity.
+        self._stale: set[tuple[int, int]] = set()  # The slots to sum again, each with its session.
+        self._changed: dict[int, int] = {}  # The time of each session's earliest changed activity.
         self._taken_from: set[str] = set()  # The sessions that the taken claims name.
         self._moved = False
         self._first_text: int = db.execute("SELECT coalesce(max(id), 0) + 1 FROM texts").get
 
     def run(self, readings: Sequence[Reading]) -> None:
-        ids = {
-            (source.agent, key): 0
-            for _, source, facts in readings
-            for fact in facts
-            if isinstance(fact, Fact)
-            for key in (fact.key, *fact.aliases)
-        }
-        ids = {key: identify(*key) for key in ids}
-        self._sessions.expect(
-            {(source.agent, fact.session) for _, source, facts in readings for fact in facts}
-        )
-        self._aliases = load_aliases(self._db, ids.values())
-        self._take({resolve(self._aliases, activity) for activity in ids.values()})
-        for _, source, facts in readings:
+        stated: list[tuple[int, Source, Fact, int]] = []  # With the number of its first text.
+        learnt: list[tuple[int, Source, SessionFact]] = []
+        ids: dict[str, dict[str, int]] = defaultdict(dict)  # For each agent, those of its keys.
+        names: set[tuple[str, str]] = set()
+        for entry, source, facts in readings:
+            agent, number = source.agent, 0
+            known = ids[agent]
             for fact in facts:
-                if isinstance(fact, SessionFact) and fact.session:
-                    self._learn(source, fact)
-        signs.save(self._db, readings)
+                names.add((agent, fact.session))
+                if isinstance(fact, SessionFact):
+                    learnt.append((entry, source, fact))
+                    continue
+                stated.append((entry, source, fact, number))
+                number += len(fact.texts)
+                for key in (fact.key, *fact.aliases):
+                    if key not in known:
+                        known[key] = identify(agent, key)
+        self._sessions.expect(names)
+        named = [activity for known in ids.values() for activity in known.values()]
+        self._aliases = load_aliases(self._db, named)
+        self._take({resolve(self._aliases, activity) for activity in named})
+        for _, source, told in learnt:
+            if told.session:
+                self._learn(source, told)
+        signs.save(self._db, learnt)
         if self._moved:
             self._place_moved()
-        for entry, source, facts in readings:
-            number = 0
-            for fact in facts:
-                if isinstance(fact, SessionFact):
-                    continue
-                activity = resolve(self._aliases, ids[source.agent, fact.key])
-                for alias in fact.aliases:
-                    self._join(ids[source.agent, alias], activity)
-                number = self._claim(activity, fact, source, entry, number)
-        self._put()
-        for source in {reading.source.id: reading.source for reading in readings}.values():
+        for entry, source, fact, number in stated:
+            known = ids[source.agent]
+            activity = resolve(self._aliases, known[fact.key])
+            for alias in fact.aliases:
+                self._join(known[alias], activity)
+            self._claim(activity, fact, source, entry, number)
+        owned = self._settle_owners()
+        with self._db.words.adding(self._first_text, self._words):
+            rows = list(starmap(self._row, owned))
+            for tool_input in self._inputs:
+                self._touches.note(*tool_input)
+        self._db.load("activities", _ACTIVITY, rows)
+        self._db.load("texts", "id, activity, session, at_ms, weight, entry, number", self._texts)
+        for source in {source.id: source for _, source, _ in readings}.values():
             wholes = [self._sessions.whole(source.agent, name) for name in source.sessions]
             source.sessions.update(state.name for _, state in wholes)
         self._db.load("aliases", "id, activity", self._new_aliases)
         if reranked := self._sessions.update_ranks():
             held = f"SELECT activity FROM holders WHERE session {AMONG}"
             self._take(activity for (activity,) in self._db.execute(held, among(reranked)))
-            self._put()
-        self._sessions.save(readings[-1].entry if readings else 0)
+            self._db.load("activities", _ACTIVITY, list(starmap(self._row, self._settle_owners())))
+        last_entry = readings[-1][0] if readings else 0
+        self._sessions.save(last_entry)
         self._roll_up()
-        self._db.load(
-            "changes",
-            "entry, session, since_ms",
-            [(readings[-1].entry, *change) for change in self._changed.items()],
-        )
-        self._index_words()
+        changes = [(last_entry, *change) for change in self._changed.items()]
+        self._db.load("changes", "entry, session, since_ms", changes)
         self._touches.save(self._db)
 
     def _learn(self, source: Source, fact: SessionFact) -> None:
@@ -158,13 +170,13 @@ class Merge:
         self._take(activity for (activity,) in self._db.execute(query, (session,)))
 
     def _take(self, ids: Iterable[int]) -> None:
-        """Move activities out of the database, until `_put` writes them back."""
+        """Move activities out of the database, until their rows are made anew."""
         columns = "id, session, at_ms, shared, claims"
         query = f"DELETE FROM activities WHERE id {AMONG} RETURNING {columns}"
         for activity, session, at_ms, shared, saved in sorted(self._db.execute(query, among(ids))):
             found = self._activities[activity] = claims.decode(saved)
             self._taken_from.update(claim.fact.session for claim in found)
-            self._stale.setdefault(session, set()).add(at_ms // schema.SLOT_MS)
+            self._stale.add((session, at_ms // schema.SLOT_MS))
             for name in claims.holders(found):
                 holder = self._sessions.get(found[0].agent, name)[0]
                 if shared:
@@ -181,8 +193,8 @@ class Merge:
                 claim.former.append(alias)
                 claims.add(self._activities.setdefault(activity, []), claim)
 
-    def _claim(self, activity: int, fact: Fact, source: Source, entry: int, number: int) -> int:
-        """Add a fact whose first text has the given number. Return the number after its last."""
+    def _claim(self, activity: int, fact: Fact, source: Source, entry: int, number: int) -> None:
+        """Add a fact whose first text has the given number."""
         session, state = self._sessions.place(source.agent, fact)
         source.sessions.add(fact.session)
         if fact.name == RUN and RUN_STARTED_MS in (fact.details or ()):
@@ -198,48 +210,55 @@ class Merge:
         pieces = []
         for field, text in fact.texts:
             cut = field == "output" and OUTPUT_CUT in fact.gaps
-            piece = Piece(entry, number, field, *Measure.of(text), cut)
-            if not _has_text(found, fact.session, piece):
+            piece = Piece(entry, number, field, len(text), text_digest(text), cut)
+            if not (found and _has_text(found, fact.session, piece)):
                 at_ms = fact.started_ms or fact.ended_ms or 0
                 state.first_text = state.first_text or self._first_text
-                self._texts.append((activity, session, at_ms, texts.WEIGHTS[field], entry, number))
+                text_id, weight = self._first_text + len(self._texts), texts.WEIGHTS[field]
+                self._texts.append((text_id, activity, session, at_ms, weight, entry, number))
                 self._words.append(texts.to_index(field, text))
                 if field == "input" and fact.name:
-                    self._touches.note(activity, source.agent, fact.name, text)
+                    self._inputs.append((activity, source.agent, fact.name, text))
             pieces.append(piece)
             number += 1
         fact.texts = fact.aliases = ()
         claims.add(
             found, Claim(source.agent, source.route, source.name_hash, fact, [entry], pieces, [])
         )
-        return number
 
-    def _put(self) -> None:
-        rows: list[Row] = []
+    def _settle_owners(self) -> list[Owned]:
+        """Hand over the activities that are out of the database."""
+        owned: list[Owned] = []
         holders: list[tuple[int, int]] = []
         for activity, found in self._activities.items():
             agent, names = found[0].agent, claims.holders(found)
             if shared := len(names) > 1:
                 holders += [(self._sessions.get(agent, name)[0], activity) for name in names]
             owner = self._sessions.owner(agent, names) if shared else names.pop()
-            (session, state), fact = self._sessions.get(agent, owner), claims.derive(found, owner)
-            at_ms = fact.started_ms or fact.ended_ms or 0
-            self._stale.setdefault(session, set()).add(at_ms // schema.SLOT_MS)
-            doubtful = fact.supporting or fact.unless_told
-            kind = fact.kind if not doubtful or claims.is_visible(found, state.told) else None
-            unfinished = bool(kind) and not fact.supporting and fact.status in (None, "unfinished")
-            tally = _tally(activity, agent, fact) if kind else _NOTHING
-            if kind:
-                self._changed[session] = min(self._changed.get(session, at_ms), at_ms)
-            head = (activity, session, at_ms, kind, shared, unfinished)
-            rows.append((*head, *tally, *_outcome(fact, found), claims.encode(found)))
-        columns = f"id, session, at_ms, kind, shared, open, {schema.TALLY}, {schema.OUTCOME}"
-        self._db.load("activities", f"{columns}, claims", rows)
+            owned.append((activity, found, shared, self._sessions.get(agent, owner)))
         self._db.load("holders", "session, activity", holders)
         self._activities = {}
+        return owned
+
+    def _row(
+        self, activity: int, found: list[Claim], shared: bool, owner: tuple[int, SessionState]
+    ) -> Row:
+        """Return the columns of `_ACTIVITY`, without a look at the database."""
+        session, state = owner
+        fact = claims.derive(found, state.name)
+        at_ms = fact.started_ms or fact.ended_ms or 0
+        self._stale.add((session, at_ms // schema.SLOT_MS))
+        doubtful = fact.supporting or fact.unless_told
+        kind = fact.kind if not doubtful or claims.is_visible(found, state.told) else None
+        unfinished = bool(kind) and not fact.supporting and fact.status in (None, "unfinished")
+        tally = _tally(activity, state.agent, fact) if kind else _NOTHING
+        if kind and at_ms <= self._changed.get(session, at_ms):
+            self._changed[session] = at_ms
+        head = (activity, session, at_ms, kind, shared, unfinished)
+        return (*head, *tally, *_outcome(fact, found), claims.encode(found))
 
     def _roll_up(self) -> None:
-        slots = [(session, slot) for session, stale in self._stale.items() for slot in stale]
+        slots = sorted(self._stale)
         self._db.executemany("DELETE FROM rollups WHERE session = ? AND slot = ?", slots)
         dimensions = ", ".join(schema.DIMENSIONS)
         self._db.executemany(
@@ -253,17 +272,12 @@ class Merge:
             slots,
         )
 
-    def _index_words(self) -> None:
-        rows = ((text, *row) for text, row in enumerate(self._texts, self._first_text))
-        self._db.load("texts", "id, activity, session, at_ms, weight, entry, number", rows)
-        self._db.words.add(enumerate(self._words, self._first_text))
-
 
 def _has_text(found: list[Claim], session: str, piece: Piece) -> bool:
     for claim in found:
         for other in claim.pieces:
             if other.digest == piece.digest and claim.fact.session == session:
-                return other[2:5] == piece[2:5]
+                return other.field == piece.field and other.length == piece.length
     return False
 
 

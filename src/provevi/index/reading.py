@@ -1,8 +1,9 @@
 """Run each source's reader over new entries, and keep its state between batches."""
 
-from typing import NamedTuple, get_args
+from typing import get_args
 
 import msgspec
+from msgspec import Struct
 
 from provevi import database
 from provevi.agents import registry
@@ -21,7 +22,7 @@ from provevi.model.runs import RUN, RunRecord
 _RUN = msgspec.json.Decoder(RunRecord)
 
 
-class Source(NamedTuple):
+class Source(Struct, gc=False):
     id: int
     agent: str
     route: Route
@@ -30,10 +31,7 @@ class Source(NamedTuple):
     sessions: set[str]
 
 
-class Reading(NamedTuple):
-    entry: int
-    source: Source
-    facts: list[Fact | SessionFact]
+Reading = tuple[int, Source, list[Fact | SessionFact]]  # What one entry says.
 
 
 class Readers:
@@ -51,9 +49,9 @@ class Readers:
         origin = source = record = None
         facts: list[Fact | SessionFact] = []
         try:
-            if entry.is_damaged:
-                raise Unreadable("the body is missing or damaged")
             if entry.body is None:
+                if entry.is_damaged:
+                    raise Unreadable("the body is missing or damaged")
                 return None
             record = Record.from_body(entry.body)
             origin = record.origin
@@ -62,21 +60,20 @@ class Readers:
             if origin.session:
                 source.sessions.add(origin.session)
             if origin.marker == RUN:
-                return Reading(entry.id, source, _run_event(origin, parse(_RUN, record.data)))
+                return entry.id, source, _run_event(origin, parse(_RUN, record.data))
             if origin.format == signs.SIGN:
                 sign = parse(signs.DECODER, record.data)
-                return Reading(entry.id, source, [SessionFact(origin.session or "", sign=sign)])
+                return entry.id, source, [SessionFact(origin.session or "", sign=sign)]
             if origin.marker == REMAINS:
-                return Reading(entry.id, source, remains.read(origin.source, record.data))
+                return entry.id, source, remains.read(origin.source, record.data)
             if origin.marker == BOOKMARK and source.reader:
-                reader = msgspec.json.decode(record.data, type=type(source.reader))
-                self._sources[source.id] = source._replace(reader=reader)
+                source.reader = msgspec.json.decode(record.data, type=type(source.reader))
                 return None
             if origin.marker:
-                return Reading(entry.id, source, _event(origin, f"file_{origin.marker}"))
+                return entry.id, source, _event(origin, f"file_{origin.marker}")
             if origin.full_bytes is not None:
                 self.report(entry, origin, f"{origin.full_bytes:,} bytes, kept only in part")
-                return Reading(entry.id, source, _event(origin, "record_cut"))
+                return entry.id, source, _event(origin, "record_cut")
             faults = "; ".join(origin.host.faults) if origin.host else ""
             if origin.agent == UNATTRIBUTED and origin.route == "hook":
                 why = faults or "no one agent recognises it"
@@ -91,7 +88,7 @@ class Readers:
             elif caller := origin.caller:
                 where = {"trace_id": caller.trace_id, "parent_span_id": caller.span_id}
                 _add_details(facts, known(**where, tracestate=caller.state))
-            return Reading(entry.id, source, facts)
+            return entry.id, source, facts
         except Unreadable as error:
             self.report(entry, origin, str(error), isinstance(error, UnknownRecord))
         except database.FAULTS:  # That is no fault of the entry, and mustn't be remembered as one.
@@ -99,28 +96,34 @@ class Readers:
         except Exception as error:  # A reader's fault must cost no more than its one record.
             self.report(entry, origin, f"the reader failed with {type(error).__name__}")
         finally:  # Also a record that nobody understands may have held a secret.
-            if record:
+            if record and sightings.START in record.data:
                 self._sightings += sightings.find(entry.id, entry.source, record, facts)
         return None
 
     def save(self) -> None:
         sightings.save(self._db, self._sightings)
-        for source in self._sources.values():
-            header = self._last_headers[source.id]
-            self._db.execute(
-                database.upsert("sources", ["id"], ["agent", "route", "recorded_ms", "reader"]),
+        sources = self._sources.values()
+        self._db.executemany(
+            database.upsert("sources", ["id"], ["agent", "route", "recorded_ms", "reader"]),
+            [
                 (
                     source.id,
                     source.agent,
                     source.route,
-                    recorded_ms(header),
+                    recorded_ms(self._last_headers[source.id]),
                     claims.encode(source.reader) if source.reader else None,
-                ),
-            )
-            self._db.executemany(
-                "INSERT INTO session_sources VALUES (?, ?) ON CONFLICT DO NOTHING",
-                [(claims.identify(source.agent, name), source.id) for name in source.sessions],
-            )
+                )
+                for source in sources
+            ],
+        )
+        self._db.executemany(
+            "INSERT INTO session_sources VALUES (?, ?) ON CONFLICT DO NOTHING",
+            [
+                (claims.identify(source.agent, name), source.id)
+                for source in sources
+                for name in source.sessions
+            ],
+        )
 
     def _open(self, source: int, origin: Origin) -> Source:
         reader = None

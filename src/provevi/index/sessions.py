@@ -52,8 +52,10 @@ class SessionState(Struct, omit_defaults=True):
 
     def saw(self, at_ms: int | None) -> None:
         if at_ms:
-            self.first_ms = min(self.first_ms or at_ms, at_ms)
-            self.last_ms = max(self.last_ms, at_ms)
+            if at_ms > self.last_ms:  # Each fact comes here twice, and `max` is slow.
+                self.last_ms = at_ms
+            if not self.first_ms or at_ms < self.first_ms:
+                self.first_ms = at_ms
 
     def add(self, fact: SessionFact) -> None:
         at = fact.at_ms or 0

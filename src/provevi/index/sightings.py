@@ -10,6 +10,7 @@ from provevi.model.facts import Fact, SessionFact
 from provevi.model.records import Record
 from provevi.model.secrets import Place
 
+START = b"[REDACTED:"  # A record without it has none.
 # An account's id is personal, but nothing to rotate.
 _PLACEHOLDER = re.compile(rb"\[REDACTED:(?!account:)([a-z-]+):([0-9a-f]{12})\]")
 
@@ -33,7 +34,7 @@ COLUMNS = ", ".join(Row._fields)
 def find(
     entry: int, source: int, record: Record, facts: Sequence[Fact | SessionFact]
 ) -> Iterator[Row]:
-    if b"[REDACTED:" not in record.data or not (found := kinds_in(record.data)):
+    if not (found := kinds_in(record.data)):
         return
     origin, elsewhere = record.origin, dict(found)
     activities = [fact for fact in facts if isinstance(fact, Fact)]

@@ -5,7 +5,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from provevi.database import Connection
 from provevi.index.claims import identify
-from provevi.index.reading import Reading
+from provevi.index.reading import Source
 from provevi.model import signs
 from provevi.model.facts import SessionFact
 
@@ -19,7 +19,7 @@ class Found(NamedTuple, Generic[S]):
     sign: S
 
 
-def save(db: Connection, readings: Sequence[Reading]) -> None:
+def save(db: Connection, learnt: Sequence[tuple[int, Source, SessionFact]]) -> None:
     db.executemany(
         "INSERT INTO signs (kind, session, at_ms, entry, sign) VALUES (?, ?, ?, ?, ?)",
         [
@@ -30,9 +30,8 @@ def save(db: Connection, readings: Sequence[Reading]) -> None:
                 entry,
                 signs.encode(fact.sign),
             )
-            for entry, source, facts in readings
-            for fact in facts
-            if isinstance(fact, SessionFact) and fact.sign
+            for entry, source, fact in learnt
+            if fact.sign
         ],
     )
 

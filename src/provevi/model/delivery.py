@@ -11,6 +11,10 @@ from provevi.model.facts import Field
 from provevi.model.views import Activity, Session
 
 
+def text_digest(text: str) -> bytes:
+    return sha256(text.encode()).digest()[:8]
+
+
 class Measure(NamedTuple):
     """What can be said of a text without reading it again."""
 
@@ -19,7 +23,7 @@ class Measure(NamedTuple):
 
     @classmethod
     def of(cls, text: str) -> "Measure":
-        return cls(len(text), sha256(text.encode()).digest()[:8])
+        return cls(len(text), text_digest(text))
 
 
 class SpanId(NamedTuple):

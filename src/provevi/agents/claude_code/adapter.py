@@ -113,14 +113,14 @@ class ClaudeCode(Adapter):
         return stream.READERS.get(format, UnknownFormat)
 
     def edits(self, tool: str, arguments: object) -> list[Action]:
-        from provevi.agents.claude_code import edits
+        from provevi.agents.claude_code.edits import TOOLS
 
-        return list(edits.TOOLS[tool](arguments)) if tool in edits.TOOLS else []
+        return list(TOOLS[tool](arguments)) if tool in TOOLS else []
 
     def ruling(self, said: Sequence[tuple[Route, Fact]]) -> Ruling:
-        from provevi.agents.claude_code import rulings
+        from provevi.agents.claude_code.rulings import of
 
-        return rulings.of(said)
+        return of(said)
 
     def request(self, trail: Trail) -> Request | None:
         from provevi.agents.claude_code.request import requests

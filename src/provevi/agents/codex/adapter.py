@@ -124,14 +124,14 @@ class Codex(Adapter):
         return stream.READERS.get(format, UnknownFormat)
 
     def edits(self, tool: str, arguments: object) -> list[Action]:
-        from provevi.agents.codex import edits
+        from provevi.agents.codex.edits import TOOLS
 
-        return list(edits.TOOLS[tool](arguments)) if tool in edits.TOOLS else []
+        return list(TOOLS[tool](arguments)) if tool in TOOLS else []
 
     def ruling(self, said: Sequence[tuple[Route, Fact]]) -> Ruling:
-        from provevi.agents.codex import rulings
+        from provevi.agents.codex.rulings import of
 
-        return rulings.of(said)
+        return of(said)
 
     def request(self, trail: Trail) -> Request | None:
         from provevi.agents.codex.request import requests

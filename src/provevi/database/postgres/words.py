@@ -1,6 +1,7 @@
 """The word index on PostgreSQL. Its parser isn't used, and none of its limits is reached."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from hashlib import blake2b
 
 from provevi.database import latest_words
@@ -30,11 +31,12 @@ class Gin:
     def create(self) -> None:
         self._db.define(_TABLES + latest_words.TABLE)
 
-    def add(self, texts: Iterable[tuple[int, str]]) -> None:
-        latest_words.keep(self._db, texts := list(texts), words_in)
+    @contextmanager
+    def adding(self, first: int, texts: Sequence[str]) -> Iterator[None]:
+        latest_words.keep(self._db, first, texts, words_in)
         rows: list[tuple[int, str]] = []
         short, long = set[str](), dict[str, str]()
-        for number, text in texts:
+        for number, text in enumerate(texts, first):
             found = set(words_in(with_tags(text)))
             longer = {word for word in found if len(word) > LONGEST}
             short |= (found := found - longer)
@@ -52,6 +54,7 @@ class Gin:
         self._db.executemany(
             "INSERT INTO vocabulary VALUES (?, ?) ON CONFLICT DO NOTHING", long.items()
         )
+        yield
 
     def proposals(self, wanted: Wanted) -> tuple[str, dict[str, Value]]:
         values: dict[str, Value] = {}
