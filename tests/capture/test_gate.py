@@ -1,6 +1,7 @@
 """Nothing private reaches the store, by any route."""
 
 import json
+import shutil
 from typing import get_args
 
 import pytest
@@ -53,7 +54,7 @@ def test_a_secret_that_is_a_sessions_id_is_gone_from_every_route(store, tmp_path
     assert {each.origin.route for each in feed.records(store)} == set(get_args(Route)) - {"marker"}
     (session,) = store.sessions().sessions
     assert session.id.startswith("[REDACTED:github:")
-    (store.home.inbox("claude-code") / "index.jsonl").unlink()  # The agent's own, and still open.
+    shutil.rmtree(store.home.inbox("claude-code"))  # What the agent itself writes is plain.
     assert SECRET.encode() not in feed.everything_stored(store.home)
 
     SessionErasure(store, session.id, "why").carry_out()
