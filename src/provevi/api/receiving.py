@@ -19,7 +19,6 @@ from provevi.errors import WrongCall
 __all__ = ["SMALL_BYTES", "Signal", "Unsupported", "failure", "is_large", "receive", "success"]
 
 PATIENCE_MS = 200
-ERASURE_SECONDS = 2  # One holds the lock only for a moment.
 
 
 def receive(
@@ -29,7 +28,7 @@ def receive(
     if signal not in get_args(Signal):
         raise WrongCall(f"The signal is one of {', '.join(get_args(Signal))}, not {signal!r}.")
     request = codec.decode(signal, body, content_type, content_encoding)
-    with intake.admitting(store.home, ERASURE_SECONDS, shared=True):
+    with intake.passing(store.home):
         if delivery := splitting.admit(Gate(store.home), signal, request):
             intake.deliver(store.ledger, delivery, PATIENCE_MS)
 
@@ -45,6 +44,7 @@ def receive_hook(
         raise WrongCall("The payload is empty.")
     named, size = registry.find(agent).id, len(data)
     firing = hooks.Firing(os.urandom(16), clock.now_ms(), None, size, size, named, "", data)
-    if delivery := hooks.admit(Gate(store.home), firing._replace(event=event))[0]:
-        intake.deliver(store.ledger, delivery, PATIENCE_MS)
+    with intake.passing(store.home):
+        if delivery := hooks.admit(Gate(store.home), firing._replace(event=event))[0]:
+            intake.deliver(store.ledger, delivery, PATIENCE_MS)
     return delivery is not None

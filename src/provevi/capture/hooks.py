@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from provevi import losses
 from provevi.agents.adapter import HookContext
 from provevi.agents.registry import ADAPTERS
-from provevi.capture import attribution, daemon, hosts, spool
+from provevi.capture import attribution, daemon, hosts, intake, spool
 from provevi.capture.gate import Gate, cause_of
 from provevi.capture.run import notes
 from provevi.capture.spool import Delivery
@@ -183,7 +183,10 @@ def _spool(home: Home, firing: Firing, named: bool) -> bytes:
         losses.note(home.path, "the store was deleted, and was started anew")
     if not firing.payload.strip():
         return b"the hook was given nothing"
-    if not (delivery := admit(Gate(home), firing)[0]):
+    home.create()
+    with intake.passing(home):
+        if delivery := admit(Gate(home), firing)[0]:
+            spool.put(home, delivery)
+    if not delivery:
         return b"the session has been in an excluded folder or off the record, so start a new one"
-    spool.put(home, delivery)
     return b"it is too large to be recorded in full" if firing.is_cut else ON_DISK

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -19,6 +19,7 @@ from provevi.model.records import Origin, Record
 
 BATCH_BYTES = 8 * MIB
 SPOOLING_SECONDS = 10  # How long a reader waits for hooks that are still on their slow path.
+ERASURE_SECONDS = 2  # One holds the lock only for a moment.
 PLACE_SECONDS = 60  # How long a body waits for word of where its session works.
 
 Taken = tuple[list[Delivery], list[Path]]  # Deliveries, and the files to delete once they are in.
@@ -54,6 +55,11 @@ def admitting(home: Home, seconds: float, *, shared: bool = False) -> Iterator[N
         if turn is None:
             raise database.Busy("Telemetry is still being stored. Try again.")
         yield
+
+
+def passing(home: Home) -> AbstractContextManager[None]:
+    """`admitting`, for a route: any number of them hold it at once."""
+    return admitting(home, ERASURE_SECONDS, shared=True)
 
 
 def drain_spool(ledger: Ledger) -> None:

@@ -145,9 +145,10 @@ class StreamRecorder:
                 self._join_files(gate, FILES_SECONDS if last else 0)
         ledger = self._open_ledger()
         for source, waiting in list(self._waiting.items()):
-            allowed = self._allows(gate, source[0], [line for line, _ in waiting])
-            if allowed:
-                self._deliver(gate, ledger, source, waiting)
+            with intake.passing(self._home):
+                gate = self._open_gate()
+                if allowed := self._allows(gate, source[0], [line for line, _ in waiting]):
+                    self._deliver(gate, ledger, source, waiting)
             # Until a thread is named, an app-server's messages belong nowhere.
             if allowed is not None or all(line.placeless for line, _ in waiting):
                 self._waiting_bytes -= sum(line.size for line, _ in self._waiting.pop(source))

@@ -80,11 +80,12 @@ class HookServer:
         try:
             if hooks.keep_out(self._home, firing):
                 return LEFT_OUT, ()
-            gate = self._gate = self._gate.current() if self._gate else Gate(self._home)
-            delivery, context = hooks.admit(gate, firing)
-            if delivery:
-                with self._turn:
-                    intake.deliver(self._ledger, delivery, patience_ms=0)
+            with intake.passing(self._home):
+                gate = self._gate = self._gate.current() if self._gate else Gate(self._home)
+                delivery, context = hooks.admit(gate, firing)
+                if delivery:
+                    with self._turn:
+                        intake.deliver(self._ledger, delivery, patience_ms=0)
         except Exception:
             log.exception("Can't record a hook")
             return FAILED, ()

@@ -1,0 +1,68 @@
+"""An erasure waits for whatever has passed the earlier rules, on each route."""
+
+import json
+import os
+import socket
+
+import pytest
+
+from provevi import locks
+from provevi.agents import registry
+from provevi.api import receiving
+from provevi.api.store import Store
+from provevi.capture import hooks, intake, spool
+from provevi.capture.gate import Gate
+from provevi.capture.streams import StreamRecorder
+from provevi.home import Home
+from provevi.recorder.hook_server import HookServer
+from tests import feed
+from tests.transcripts import hook, otlp_logs
+
+PAYLOAD = hook("Notification", message="Zanzibar")
+SIZE = len(PAYLOAD)
+FIRING = hooks.Firing(os.urandom(16), feed.now_ms(), None, SIZE, SIZE, "claude-code", "", PAYLOAD)
+
+
+def through_the_recorder(store):
+    with socket.socket(socket.AF_UNIX) as listener:
+        HookServer(store.home, listener, print)._record(FIRING)
+
+
+def through_the_spool(store):
+    hooks._spool(store.home, FIRING, named=True)
+
+
+def over_http(store):
+    receiving.receive_hook(store, "claude-code", PAYLOAD, "")
+
+
+def as_telemetry(store):
+    feed.otlp(store, otlp_logs({"event.name": "user_prompt"}))
+
+
+def in_a_stream(store):
+    splitter = registry.find("claude-code").splitter()
+    stream = StreamRecorder(store.home, "claude-code", splitter, 0, None, print)
+    stream.take(json.dumps({"type": "result", "session_id": "s1"}).encode(), None, feed.now_ms())
+    stream.finish(feed.now_ms())
+
+
+@pytest.mark.parametrize(
+    "send", [through_the_recorder, through_the_spool, over_http, as_telemetry, in_a_stream]
+)
+def test_no_erasure_begins_between_the_rules_and_the_disk(tmp_path, monkeypatch, send):
+    def watch(owner, name):
+        def watched(*arguments, **options):
+            with locks.holding(store.home.lock("admitting"), 0) as turn:
+                could_begin.append(turn is not None)
+            return real(*arguments, **options)
+
+        real = getattr(owner, name)
+        monkeypatch.setattr(owner, name, watched)
+
+    could_begin = []
+    for step in ((Gate, "clean"), (intake, "deliver"), (spool, "put")):
+        watch(*step)
+    with Store(Home(tmp_path)) as store:
+        send(store)
+    assert len(could_begin) >= 2 and not any(could_begin)
