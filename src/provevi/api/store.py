@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Concatenate, ParamSpec, Self, TypeVar, get_arg
 
 from provevi import config, database
 from provevi.capture import intake
+from provevi.database import sqlite
 from provevi.errors import ProveviError, WrongCall
 from provevi.home import Home
 from provevi.index import locality, selection
@@ -51,8 +52,8 @@ def query(method: Callable[Concatenate["Store", P], T]) -> Callable[Concatenate[
 
         try:
             return attempt()
-        except database.DAMAGE:
-            store.index.clear()
+        except database.DatabaseError as error:
+            store.mend_index(error)
             return attempt()
 
     return run
@@ -96,6 +97,22 @@ class Store:
         if self._reports:
             locality.rely_on(index.db, self._reports)
         return index
+
+    def mend_index(self, error: Exception) -> None:
+        """Have a damaged index made again. Raise an error that tells of anything else."""
+        if isinstance(error, database.DAMAGE):
+            self.index.clear()
+        elif sqlite.has_lost_its_log(error):  # It can't even be emptied.
+            self.home.index.unlink(missing_ok=True)
+            self.follow_index()
+        else:
+            raise error
+
+    def follow_index(self) -> None:
+        """For a store that stays open: let go of an index that has been deleted or replaced."""
+        if "index" in vars(self) and self.index.db.is_deleted():
+            self.index.close()
+            del self.index
 
     def release_memory(self) -> None:
         """For a store that stays open among many."""

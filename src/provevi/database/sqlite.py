@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import apsw
 
+from provevi import locks
 from provevi.database.interface import (
     PATIENCE_MS,
     Busy,
@@ -194,6 +195,10 @@ def open_part(home: Home, part: Part) -> Sqlite:
     path = home.ledger if part == "ledger" else home.index
     if is_read_only(path) and part == "index":
         return scratch()
+    if part == "index" and _has_lost_its_pages(path):
+        with locks.holding(home.lock("index"), PATIENCE_MS / 1000):
+            if _has_lost_its_pages(path):  # Or another process has just made a new one.
+                _discard(path)
     db = _connect_to_copy(path) if is_read_only(path) else connect(path)
     try:
         if not is_read_only(path):
@@ -205,6 +210,24 @@ def open_part(home: Home, part: Part) -> Sqlite:
         db.reset()
     db._path, db._file = path, path.stat()
     return db
+
+
+def _has_lost_its_pages(path: Path) -> bool:
+    """It was deleted or emptied while it was open, so its side files speak of another."""
+    try:
+        return Path(f"{path}-shm").exists() and not path.stat().st_size
+    except FileNotFoundError:
+        return True
+
+
+def has_lost_its_log(error: Exception) -> bool:
+    return getattr(error, "extendedresult", None) == apsw.SQLITE_IOERR_SHORT_READ
+
+
+def _discard(path: Path) -> None:
+    """Those who have it open keep files with no name, and so are in no one's way."""
+    for ending in ("", "-wal", "-shm"):
+        Path(f"{path}{ending}").unlink(missing_ok=True)
 
 
 def scratch() -> Sqlite:

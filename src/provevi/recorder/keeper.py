@@ -148,6 +148,7 @@ class Keeper:
     def _index_some(self) -> bool:
         if self._importing or self.follower.is_importing():
             return True  # An import indexes all that it finds.
+        self._store.follow_index()
         index = self._store.index
         self._indexing.pause = WATCHED_INDEX_SECONDS if self.bell.has_listeners() else INDEX_SECONDS
         try:
@@ -165,8 +166,8 @@ class Keeper:
             log.warning("Stopping, as provevi has been upgraded. The next hook starts the new one")
             self._stop.set()
             return False
-        except database.DAMAGE:
-            index.clear()
+        except database.DatabaseError as error:
+            self._store.mend_index(error)
             return True
         return elsewhere or not index.is_level()
 
