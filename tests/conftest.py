@@ -67,6 +67,19 @@ def store(home):
         yield opened
 
 
+@pytest.fixture
+def later(monkeypatch):
+    """Move the clock on by some seconds."""
+    real, ahead = time.time_ns, [0]
+    monkeypatch.setattr(time, "time_ns", lambda: real() + ahead[0])
+    monkeypatch.setattr(time, "time", lambda: time.time_ns() / 1e9)
+
+    def move(seconds):
+        ahead[0] += int(seconds * 1e9)
+
+    return move
+
+
 class Cli:
     """The installed command, in a process of its own."""
 

@@ -16,19 +16,6 @@ def sink():
         yield found
 
 
-@pytest.fixture
-def later(monkeypatch):
-    """Move the clock on by some seconds."""
-    real, ahead = time.time_ns, [0]
-    monkeypatch.setattr(time, "time_ns", lambda: real() + ahead[0])
-    monkeypatch.setattr(time, "time", lambda: time.time_ns() / 1e9)
-
-    def move(seconds):
-        ahead[0] += int(seconds * 1e9)
-
-    return move
-
-
 def genai_span(name, service="app", **attributes):
     """A request from another program. Underscores in pairs stand for dots."""
 

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 from provevi import database, locks
 from provevi.api import exporting
 from provevi.api.store import Store
+from provevi.clock import is_ahead, now_ms
 from provevi.export import logs, spans
 from provevi.export.attributes import Style
 from provevi.export.client import NotSent
@@ -25,6 +26,7 @@ POLL_MS = 1000  # Nothing is recorded when an agent is killed, so its process is
 SLICE_SECONDS = 0.5  # After this long on a backlog, what is new gets its turn.
 FAULT_MS = 60_000  # The pause before another try at a session that provevi has failed on.
 HALF_READ_MS = 6 * 3_600_000  # An import that was cut off may never be taken up again.
+PRESENT_MS = 2 * settling.ABANDONED_MS  # Longer than anything waits to settle.
 AT_ONCE = 0  # As the time to look again: there is more to do.
 
 
@@ -64,6 +66,7 @@ class Carrier:
         )
         self._prices, self._since_ms = store.prices(), 0
         self._waits: dict[int, _Wait] = {}
+        self._looked_ms = 0
         self._gathered_runs: set[int] = set()
         self._imports: _Imports | None = None
 
@@ -84,7 +87,9 @@ class Carrier:
         self._note_changes()
         self._since_ms = self.journal.state().since_ms
         waits, self._waits, self._gathered_runs = self._waits, {}, set()
-        self._imports = None
+        if is_ahead(self._looked_ms):
+            waits.clear()  # They would last for as long as the clock was set back.
+        self._imports, self._looked_ms = None, now_ms()
         slice_end = time.monotonic() + SLICE_SECONDS
         pending = [each for each in self.journal.pending() if only is None or each.session in only]
         pending.sort(key=lambda each: self.outbox.suspected.get(each.session, 0))
@@ -102,9 +107,8 @@ class Carrier:
                 self._waits[each.session] = wait
         self.outbox.flush()
         self.journal.note_level()
-        now_ms = time.time_ns() // 1_000_000
         times = (
-            min(w.until_ms, now_ms + POLL_MS) if w.is_live else w.until_ms
+            min(w.until_ms, now_ms() + POLL_MS) if w.is_live else w.until_ms
             for w in self._waits.values()
         )
         return min(times, default=None)
@@ -122,7 +126,7 @@ class Carrier:
                 f"{row.name if row else pending.session}, which is held back."
             )
             self.journal.note_fault(pending.session, self.fault)
-            return _Wait(pending.entry, time.time_ns() // 1_000_000 + FAULT_MS, False)
+            return _Wait(pending.entry, now_ms() + FAULT_MS, False)
 
     def _carry(self, pending: Pending, terms: Terms) -> _Wait | None:
         index, excerpt = self._store.index, None
@@ -135,7 +139,7 @@ class Carrier:
             if terms.has_ended:
                 clock = clock._replace(live_since_ms=None)
             elif self._is_being_imported(row, clock, terms):
-                return _Wait(pending.entry, time.time_ns() // 1_000_000 + POLL_MS, False)
+                return _Wait(pending.entry, now_ms() + POLL_MS, False)
             is_live = clock.live_since_ms is not None
             if not pending.waiting and settling.is_mid_turn(index, row, clock, pending.since_ms):
                 return _Wait(pending.entry, NEVER, is_live)
@@ -163,7 +167,7 @@ class Carrier:
                 self.journal.note_changes(changes, first, end)
 
     def _holds(self, wait: _Wait, pending: Pending) -> bool:
-        if wait.entry != pending.entry or time.time() * 1000 >= wait.until_ms:
+        if wait.entry != pending.entry or now_ms() >= wait.until_ms:
             return False
         if not wait.is_live:
             return True
@@ -173,7 +177,12 @@ class Carrier:
             return bool(row and live.live_since_ms(db, row, settling.ABANDONED_MS) is not None)
 
     def _ended_before_start(self, row: SessionRow, clock: Clock) -> bool:
-        return row.last_ms < self._since_ms and clock.live_since_ms is None
+        return self._is_history(row.last_ms) and clock.live_since_ms is None
+
+    def _is_history(self, at_ms: int) -> bool:
+        """If the clock is behind the channel's start, what has just happened still isn't."""
+        is_present = abs(now_ms() - at_ms) < PRESENT_MS
+        return at_ms < self._since_ms and not (is_present and is_ahead(self._since_ms))
 
     def _is_being_imported(self, row: SessionRow, clock: Clock, terms: Terms) -> bool:
         """A live session waits for its turns' ends anyway, and no import must hold it up."""
@@ -184,7 +193,7 @@ class Carrier:
             self._imports = _imports(store)
         if self._imports.is_under_way and clock.is_imported and terms.grace_ms:
             return True  # It may have more files to come.
-        is_recent = time.time() * 1000 < clock.recorded_ms + HALF_READ_MS
+        is_recent = now_ms() < clock.recorded_ms + HALF_READ_MS
         return is_recent and settling.has_source(store.index, row, self._imports.half_read)
 
     def _recognise_stand_ins(self, window: Window, row: SessionRow, since_ms: int) -> None:
@@ -202,7 +211,7 @@ class Carrier:
         recent = {
             node.root
             for node in window.nodes
-            if max(node.at_ms, node.ended_ms or 0) >= self._since_ms
+            if not self._is_history(max(node.at_ms, node.ended_ms or 0))
         }
         return [node for node in due if node.root in recent or node.is_run]
 

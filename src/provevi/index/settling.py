@@ -4,6 +4,7 @@ import time
 from collections.abc import Collection
 from typing import NamedTuple
 
+from provevi.clock import is_ahead
 from provevi.index import live
 from provevi.index.index import Index
 from provevi.index.nodes import Node
@@ -47,7 +48,7 @@ def clock_of(index: Index, session: SessionRow) -> Clock:
     since_ms = live.live_since_ms(index.db, session, ABANDONED_MS)
     # Where hooks fire, the first batch of telemetry and the first line may yet be to come.
     expected = ENDING_ROUTES if "hook" in routes else ENDING_ROUTES.intersection(routes)
-    return Clock(since_ms, max(routes.values(), default=0), expected)
+    return Clock(since_ms, max(map(_past, routes.values()), default=0), expected)
 
 
 def has_source(index: Index, session: SessionRow, sources: Collection[int]) -> bool:
@@ -122,12 +123,17 @@ class Settling:
         ended_ms = turn.fact.ended_ms or 0
         # What a failed turn leaves is dead. What began after it may be the next turn's.
         waits = turn.status == "ok" or turn is node or 0 < ended_ms < node.at_ms
-        return max(ended_ms, node.at_ms) + STRAGGLER_MS if waits else 0
+        return _past(max(ended_ms, node.at_ms)) + STRAGGLER_MS if waits else 0
 
     def _recorded_ms(self, entry: int) -> int:
         """Return when the grace after an entry ends."""
         header = self._ledger.header(entry)
-        return recorded_ms(header) + self._grace_ms if header else 0
+        return _past(recorded_ms(header)) + self._grace_ms if header else 0
+
+
+def _past(at_ms: int) -> int:
+    """What was recorded before the clock was set back doesn't wait for it to get there again."""
+    return 0 if is_ahead(at_ms) else at_ms
 
 
 def _enclosing(node: Node) -> Node | None:

@@ -1,22 +1,24 @@
 """Prune once a day, if the user has set a retention, and finish an erasure that was killed."""
 
 import subprocess
-import time
-from contextlib import suppress
+from datetime import UTC, datetime
 
 from provevi import config
+from provevi.api.erasing import steady_time
+from provevi.api.erasing.steady_time import SteadyTime
 from provevi.api.store import Store
 from provevi.capture import daemon
 from provevi.recorder.logs import log
 
-EVERY_SECONDS = 86_400
+DAY_MS = 86_400_000
 
 
 class Retention:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._pruning: subprocess.Popen[bytes] | None = None
-        self._last: tuple[int | None, float] = None, 0  # With which setting it ran, and when.
+        self._last: tuple[int | None, int] = None, 0  # With which setting it ran, and when.
+        self._time: SteadyTime | None = None
 
     def tend(self) -> bool:
         """Return whether to look again, though nothing is recorded meanwhile."""
@@ -31,17 +33,25 @@ class Retention:
             from provevi.api.erasing import plan
 
             plan.finish_interrupted(self._store)
-        days = None
-        with suppress(config.ConfigError):  # A broken config destroys nothing.
+        try:
             days = config.load(home.config).retention.days
-        if days and (days != self._last[0] or time.time() > self._last[1] + EVERY_SECONDS):
-            self._last = days, time.time()
+        except config.ConfigError:
+            return False  # A broken config destroys nothing.
+        if not days:
+            self._time = None
+            steady_time.forget(home)
+            return False
+        self._time = self._time or SteadyTime(home)
+        now_ms = self._time.now_ms()
+        if days != self._last[0] or abs(now_ms - self._last[1]) > DAY_MS:
+            self._last = days, now_ms
+            before = datetime.fromtimestamp(max(now_ms - days * DAY_MS, 0) / 1000, UTC).isoformat()
             why = f"the retention of {days} days"
             self._pruning = subprocess.Popen(
-                daemon.command("prune", "--older-than", f"{days}d", "--reason", why, "--yes"),
+                daemon.command("prune", "--older-than", before, "--reason", why, "--yes"),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 env=daemon.environment(home),
             )
-        return bool(days)
+        return True

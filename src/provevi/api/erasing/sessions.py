@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import msgspec
 
+from provevi import clock
 from provevi.api.erasing.plan import Plan
 from provevi.api.store import Store, query
 from provevi.capture import intake
-from provevi.index import holdings, live, remains, selection
+from provevi.index import holdings, live, remains, selection, settling
 from provevi.index.selection import SessionRow
 from provevi.index.sessions import Sessions
 from provevi.ledger import blocks, erasing
@@ -135,6 +136,7 @@ class Pruning(_SessionsPlan):
     def __init__(self, store: Store, age: str, reason: str | None = None) -> None:
         super().__init__(store, Erasure("age", reason or f"older than {age}"))
         self._before_ms = selection.moment(age, store.zone(), "older-than")
+        self._misdated = _misdated(store, self._before_ms)
         query(self._look)(store)
 
     def _look(self, store: Store) -> None:
@@ -162,12 +164,33 @@ class Pruning(_SessionsPlan):
         db = self._store.index.db
         rows = holdings.sessions_before(db, self._before_ms)
         running = {row.id for row, _ in live.live_sessions(db, rows)}
-        return [row for row in rows if row.id not in running]
+        recent = set(self._misdated.values())
+        return [
+            row
+            for row in rows
+            if row.id not in running
+            and not (recent and settling.has_source(self._store.index, row, recent))
+        ]
 
     def _old_telemetry(self) -> Iterator[int]:
         """What belongs to no session goes by when it was recorded."""
         for source in holdings.sessionless_sources(self._store.index.db):
-            yield from erasing.content_of(self._store.ledger, source, self._before_ms)
+            old = erasing.content_of(self._store.ledger, source, self._before_ms)
+            yield from (entry for entry in old if entry not in self._misdated)
+
+
+def _misdated(store: Store, before_ms: int) -> dict[int, int]:
+    """Return the entries, with their sources, that seem old though they follow one that isn't.
+
+    They were recorded while the clock was set back.
+    """
+    at = "substr(CAST(header AS BLOB), 3, 8)"
+    query = f"""
+        SELECT id, source FROM entries
+        WHERE {at} < ?1 AND id > (SELECT min(id) FROM entries WHERE {at} BETWEEN ?1 AND ?2)
+    """
+    bounds = [max(at_ms, 0).to_bytes(8) for at_ms in (before_ms, clock.now_ms())]
+    return dict(store.ledger.db.execute(query, bounds))
 
 
 def _origin(entry: Entry) -> Origin | None:

@@ -1,0 +1,57 @@
+"""The time that a retention counts from. A clock that has jumped ahead must destroy nothing.
+
+It follows the system's clock as far as the recorder has seen time pass. The rest, whether a jump or
+a machine that was off, counts once the clock has stood by it through a day of running.
+"""
+
+import time
+from contextlib import suppress
+
+import msgspec
+from msgspec import Struct
+
+from provevi import clock
+from provevi.home import Home, write_private
+
+NOTE = ".steady-time.json"
+PROOF_MS = 86_400_000
+SAVE_MS = 600_000
+
+
+class _State(Struct):
+    believed_ms: int
+    lead_ms: int = 0  # The least by which the clock has been ahead of that,
+    doubted_ms: int = 0  # in this much running time.
+
+
+class SteadyTime:
+    def __init__(self, home: Home) -> None:
+        """The first time that it meets in a store is believed."""
+        self._note, self._state = home.note(NOTE), _State(clock.now_ms())
+        with suppress(FileNotFoundError, msgspec.DecodeError):
+            self._state = msgspec.json.decode(self._note.read_bytes(), type=_State)
+        self._looked_ms, self._save_at_ms = _running_ms(), 0
+
+    def now_ms(self) -> int:
+        """Ask every minute or so."""
+        state, running_ms = self._state, _running_ms()
+        passed_ms, self._looked_ms = running_ms - self._looked_ms, running_ms
+        state.believed_ms += passed_ms
+        lead_ms = clock.now_ms() - state.believed_ms
+        state.lead_ms = min(state.lead_ms, lead_ms) if state.lead_ms else lead_ms
+        state.doubted_ms += passed_ms
+        if state.lead_ms <= clock.SLACK_MS or state.doubted_ms >= PROOF_MS:
+            state = self._state = _State(state.believed_ms + state.lead_ms)
+        if running_ms >= self._save_at_ms:
+            write_private(self._note, msgspec.json.encode(state))
+            self._save_at_ms = running_ms + SAVE_MS
+        return state.believed_ms
+
+
+def forget(home: Home) -> None:
+    with suppress(FileNotFoundError):
+        home.note(NOTE).unlink()
+
+
+def _running_ms() -> int:
+    return time.monotonic_ns() // 1_000_000
