@@ -33,11 +33,11 @@ def fire(home, payload):
     finish_hook(start_hook(hook_command(home), payload))
 
 
-def eventually(condition):
+def eventually(condition, pause=0.02):
     deadline = time.monotonic() + 60
     while not (result := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
+        time.sleep(pause)
     return result
 
 
