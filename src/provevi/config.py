@@ -11,6 +11,8 @@ import msgspec
 from msgspec import Meta, Struct
 
 from provevi.errors import ProveviError
+from provevi.limits import CONFIG_DEPTH
+from provevi.model import json_size
 
 Dollars = Annotated[float, Meta(ge=0, le=1e9)]
 Protocol = Literal["protobuf", "json"]
@@ -27,6 +29,7 @@ VARIABLES = {
 }
 _SENDING = ("export", "destinations", "recorder")
 _PRIVACY_WORDS = re.compile("privacy|exclude|pattern", re.IGNORECASE)
+_KEY_PART = r"""\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 
 
 class ConfigError(ProveviError):
@@ -278,9 +281,17 @@ def _read(path: Path) -> dict[str, Any]:
     import tomllib
 
     try:
-        return tomllib.loads(path.read_text("utf-8-sig"))
-    except (OSError, ValueError, RecursionError) as error:
+        text = path.read_text("utf-8-sig")
+        # The parser's memory grows with the square of a dotted key's length.
+        if not re.search(f"(?:{_KEY_PART}){{{CONFIG_DEPTH}}}", text):
+            values = tomllib.loads(text)
+            if not json_size.nests_over(msgspec.json.encode(values), CONFIG_DEPTH):
+                return values
+    except (OSError, ValueError) as error:
         raise ConfigError(f"{path} can't be read as UTF-8 TOML: {error}") from error
+    except RecursionError:
+        pass
+    raise ConfigError(f"{path} is nested more than {CONFIG_DEPTH} deep.")
 
 
 def _check(values: dict[str, Any], source: str) -> Config:

@@ -11,7 +11,7 @@ import psutil
 import pytest
 import zstandard
 
-from provevi import install, limits
+from provevi import config, install, limits
 from provevi.agents.registry import ADAPTERS
 from provevi.api import blame, importing, receiving
 from provevi.api.streaming import Recording
@@ -252,6 +252,13 @@ def test_settings_that_never_close(tmp_path, agent, piece):
         path.write_bytes(start + piece * 300_000)
 
     refuses_settings(Machine(tmp_path), agent, make, "not valid|too deeply nested")
+
+
+@past(limits.CONFIG_DEPTH, 1_000_000)
+def test_a_long_key_in_the_config(tmp_path, size):
+    (path := tmp_path / "config.toml").write_text(".".join("a" * size) + " = 1")
+    with pytest.raises(config.ConfigError, match="nested more than 50 deep"):
+        config.load(path)
 
 
 @past(limits.QUERY_CHARACTERS, 100 * MIB)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from provevi import limits
+from provevi import config, limits
 from provevi.agents.codex.settings import places
 from provevi.agents.registry import ADAPTERS
 from provevi.api import importing
@@ -18,6 +18,7 @@ from provevi.model import json_size
 from provevi.model.records import Origin, Record
 from tests import feed
 from tests.fuzz import records, scenes
+from tests.rollouts import Rollout
 from tests.transcripts import Transcript, hook, tool_use
 
 
@@ -77,6 +78,16 @@ def test_a_count_may_be_written_with_a_point_or_in_quotes(store, tmp_path, agent
     assert feed.totals(store) == expected and expected.tokens.total
 
 
+@pytest.mark.parametrize(("code", "status"), [("0", "ok"), (0.0, "ok"), ("2", "error")])
+def test_an_exit_code_may_be_written_with_a_point_or_in_quotes(store, tmp_path, code, status):
+    (rollout := Rollout()).begin(1)
+    rollout.completed("CommandExecution", id="exec-1", command=["true"], exit_code=code)
+    feed.files(store, tmp_path, rollout)
+
+    calls = [each for each in store.show(rollout.id).activities if each.kind == "tool_call"]
+    assert [each.status for each in calls] == [status]
+
+
 @pytest.mark.parametrize("depth", [limits.RECORD_DEPTH, limits.RECORD_DEPTH + 1, 970])
 def test_whether_a_deep_record_is_read_depends_only_on_its_depth(store, tmp_path, depth):
     (talk := Transcript().turn()).reply(tool_use("t1", command="DEEP"))
@@ -105,3 +116,22 @@ def test_a_key_whose_name_is_no_text_is_refused():
 def test_of_several_unknown_keys_the_same_one_is_always_named(tmp_path):
     (path := tmp_path / "hooks.json").write_text(json.dumps(dict.fromkeys("zyxwvutsa")))
     assert places.why_dropped(path) == "it has the unknown key a"
+
+
+@pytest.mark.parametrize("depth", [limits.CONFIG_DEPTH, limits.CONFIG_DEPTH + 1, 1500])
+@pytest.mark.parametrize(
+    "nest",
+    [
+        lambda n: "a" + ".a" * n + " = 1",
+        lambda n: "a" + ' . "a.b"' * n + " = 1",
+        lambda n: "a = " + "{a = " * n + "1" + "}" * n,
+    ],
+    ids=["dotted", "quoted", "inline"],
+)
+def test_a_deep_config_is_read_or_named(tmp_path, nest, depth):
+    (path := tmp_path / "config.toml").write_text("[export.resource]\n" + nest(depth - 3))
+    if depth > limits.CONFIG_DEPTH:
+        with pytest.raises(config.ConfigError, match=r"config\.toml is nested more than 50 deep"):
+            config.load(path)
+    else:
+        assert [*config.attributes(config.load(path).export.resource).values()] == ["1"]

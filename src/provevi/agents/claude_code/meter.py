@@ -19,7 +19,7 @@ class Spent(Part):
     cache_creation_input_tokens: Count = None
 
 
-_SPENT = msgspec.json.Decoder(dict[str, Spent] | None)
+_SPENT = msgspec.json.Decoder(dict[str, Spent] | None, strict=False)
 
 
 class Meter(Struct):

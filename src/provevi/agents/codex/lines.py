@@ -93,7 +93,7 @@ class Payload(Struct):
     output: Any = None
     status: Any = None
     success: Any = None
-    exit_code: Any = None
+    exit_code: int | None = None
     command: Any = None
     aggregated_output: Any = None
     changes: Any = None
@@ -106,7 +106,7 @@ class Payload(Struct):
     receiver_thread_ids: list[str] | None = None
     # An item that has completed.
     item: "Payload | None" = None
-    started_at_ms: Any = None
+    started_at_ms: int | None = None
 
 
 class Line(Struct):

@@ -342,13 +342,13 @@ class RolloutReader(Reader):
             key, details = keys.response(payload.compaction_response_id), known(purpose="compact")
             yield Fact("model_call", key, self._session, details=details, supporting=True)
 
-    def _tool_end(self, item: Payload, call_id: str, started_ms: object) -> Facts:
+    def _tool_end(self, item: Payload, call_id: str, started_ms: int | None) -> Facts:
         call, *subagents = tools.completed(item, call_id, self._session)
         call.ended_ms = self.at
         if not call.supporting:
             # Only its position ties an inner call to its cell.
             call.parent, call.started_ms = self.cell or SOME_CALL, self.at
-            if isinstance(started_ms, int) and self.at and 0 < started_ms < self.at:
+            if started_ms and self.at and 0 < started_ms < self.at:
                 call.started_ms = started_ms
         elif call.status and call.status != "ok":
             self.outcomes[call.key] = call.status

@@ -117,7 +117,7 @@ def completed(item: Payload, call_id: str, session: str) -> Iterator[Fact]:
     else:
         call = Fact("tool_call", common.tool_key(call_id), session, supporting=True)
     call.status = status_of(item)
-    if call.status == "error" and type(item.exit_code) is int and item.exit_code > 0:
+    if call.status == "error" and (item.exit_code or 0) > 0:
         call.add(exit_code=item.exit_code)
     yield call
     started = [item.new_thread_id, item.agent_thread_id if item.kind == "started" else None]
