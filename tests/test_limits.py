@@ -16,8 +16,7 @@ ROWS = [
 
 def value(name):
     holder, _, last = (name if "." in name else f"limits.{name}").rpartition(".")
-    found = pkgutil.resolve_name(f"provevi.{holder}")
-    return getattr(found() if isinstance(found, type) else found, last)
+    return getattr(pkgutil.resolve_name(f"provevi.{holder}"), last)
 
 
 def test_each_figure_is_that_of_its_constant():

@@ -10,10 +10,14 @@ FREE_BYTES = 64 * MIB  # Beyond this, a compressed file may unpack to at most
 EXPANSION = 1000  # so many times its packed size.
 
 SETTINGS_BYTES = 4 * MIB
+CONFIG_DEPTH = 50
 QUERY_CHARACTERS = 1000
 BLAMED_BYTES = 16 * MIB
 BACKUP_LIST_BYTES = 32 * MIB  # About 400,000 files.
 BACKUP_DEPTH = 8
+ERASED_SECRETS = 200
+ERASURE_REASON_CHARACTERS = 2000
+ACCEPT_CHARACTERS = 1000
 
 OTLP_BYTES = 64 * MIB
 OTLP_VALUES = 2_000_000  # An attribute is four to six. A collector's batch is 8,192 spans.
@@ -42,10 +46,30 @@ BUNDLE_BODY_BYTES = 2 * RECORD_BYTES
 BATCH_BYTES = RECORD_BYTES + 16 * MIB  # The largest record has to fit.
 BATCH_ENTRIES = 20_000
 BATCH_KIN = 1_000_000
+HEARTBEAT_BYTES = MIB
+FORM_BYTES = 64 * KIB
+
+MEMBER_REQUESTS = 100  # A second, in each lane.
+MEMBER_MEGABYTES = 10  # A second.
+BURST_SECONDS = 10
+MEMBER_OPEN_REQUESTS = 64
+MEMBER_HELD_BYTES = 160 * MIB  # The largest batch has to fit.
+MEMBER_ASSURED_BYTES = MIB
+MEMBER_MACHINES = 1000
+MEMBER_SIGN_INS = 50
+PRESENT_MACHINES = 50
+PRESENT_SESSIONS = 200
+GUESSES = 10
+GUESS_SECONDS = 6
+
+HUB_HELD_BYTES = 512 * MIB
+HUB_QUEUE_SECONDS = 8  # Less than the 10 after which an exporter gives up.
+HUB_UPLOAD_SECONDS = 20  # And a second more for each
+HUB_UPLOAD_BYTES = 16 * KIB
+HUB_STALL_SECONDS = 30  # A download holds a snapshot, which an erasure can't clear.
 
 ANSWER_BYTES = 64 * KIB
 HUB_ANSWER_BYTES = 256 * MIB
-ACCEPT_CHARACTERS = 1000
 SPAN_ENTRIES = 1000  # Backends limit the size of a span.
 
 CODE_CHARACTERS = 8000

@@ -128,8 +128,8 @@ def test_a_rate_holds_up_only_that_members_ingest(hub, rates):
 
 
 def test_room_is_given_back_after_each_request(team, monkeypatch):
-    monkeypatch.setattr(limiting, "MEMBER_HELD_BYTES", 100)
-    monkeypatch.setattr(limiting, "OPEN_REQUESTS", 1)
+    monkeypatch.setattr(limits, "MEMBER_HELD_BYTES", 100)
+    monkeypatch.setattr(limits, "MEMBER_OPEN_REQUESTS", 1)
     bodies = [{"a": "x" * 60}, {"a": "x" * 200}, [], {"a": "x" * 60}]
 
     assert [team.send("dev1", "/v1/logs", each).status_code for each in bodies] == [
@@ -141,16 +141,16 @@ def test_room_is_given_back_after_each_request(team, monkeypatch):
 
 
 def test_a_members_streams_are_bounded_and_hold_up_none_of_their_pages(team, monkeypatch):
-    monkeypatch.setattr(limiting, "OPEN_REQUESTS", limiting.AT_ONCE["pages"] + 2)
+    monkeypatch.setattr(limits, "MEMBER_OPEN_REQUESTS", limiting.AT_ONCE["pages"] + 2)
     with ExitStack() as streams:
         statuses = [
             streams.enter_context(
                 team.http.stream("GET", "/members/dev1/events", headers=team.bearer("dev1"))
             ).status_code
-            for _ in range(limiting.OPEN_REQUESTS + 1)
+            for _ in range(limits.MEMBER_OPEN_REQUESTS + 1)
         ]
 
-        assert statuses == [200] * limiting.OPEN_REQUESTS + [429]
+        assert statuses == [200] * limits.MEMBER_OPEN_REQUESTS + [429]
         assert team.get("dev2", "/members/dev2/").status_code == 200
     assert eventually(lambda: team.get("dev1", "/members/dev1/").status_code == 200)
 

@@ -8,11 +8,11 @@ from itertools import repeat
 import httpx
 import pytest
 
-from provevi import database, locks
+from provevi import database, limits, locks
 from provevi.api.backup import backup as local_backup
 from provevi.api.backup import restoring, zipping
 from provevi.errors import ProveviError
-from provevi.hub import accesses, backup, members, stores
+from provevi.hub import accesses, backup, stores
 from provevi.hub.hub import SERVING_LOCK, Hub, default_folder, folder_of
 from provevi.hub.tending import Tender
 from provevi.web.hub import rules
@@ -52,7 +52,7 @@ def test_nothing_waits_for_a_members_index_to_be_rebuilt(user, monkeypatch):
 def test_a_download_that_nobody_takes_is_cut_off(team, monkeypatch, caplog):
     team.work("dev1", "Mend the parser.")
     monkeypatch.setattr("provevi.api.documents.export", lambda *_: repeat(b"x" * 70_000, 2000))
-    monkeypatch.setattr(rules, "STALL_SECONDS", 0.05)
+    monkeypatch.setattr(rules, "HUB_STALL_SECONDS", 0.05)
 
     with team.http.stream("GET", "/members/dev1/exports/s1", headers=team.bearer("lead")) as answer:
         eventually(lambda: "without completing" in caplog.text)
@@ -135,7 +135,7 @@ def test_anothers_guesses_keep_nobody_from_signing_in(team):
 
 
 def test_a_member_has_only_so_many_cookies(team, monkeypatch):
-    monkeypatch.setattr(members, "MOST_COOKIES", 2)
+    monkeypatch.setattr(limits, "MEMBER_SIGN_INS", 2)
 
     browsers = [team.cookie(name) for name in ("dev2", "dev1", "dev1", "dev1")]
 

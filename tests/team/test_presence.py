@@ -4,8 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from provevi import clock
-from provevi.hub import presence
+from provevi import clock, limits
 from tests.team.rig import answer, beat, give, lately
 from tests.transcripts import otlp_logs, tool_use
 
@@ -92,7 +91,7 @@ def test_old_history_that_arrives_now_is_nobodys_work(team):
 
 
 def test_a_flood_of_heartbeats_takes_bounded_room(team, wait, monkeypatch):
-    monkeypatch.setattr(presence, "MOST_MACHINES", 3)
+    monkeypatch.setattr(limits, "PRESENT_MACHINES", 3)
     many = {f"s{number}": "idle" for number in range(1000)} | {"x" * 9000: "working"}
     for number in range(6):
         wait(0.01)
@@ -100,7 +99,7 @@ def test_a_flood_of_heartbeats_takes_bounded_room(team, wait, monkeypatch):
 
     sessions = standing(team)["sessions"]
     assert [each["id"] for each in sessions[:3]] == ["last3", "last4", "last5"]
-    assert len(sessions) == presence.MOST_SESSIONS + 2
+    assert len(sessions) == limits.PRESENT_SESSIONS + 2
     for machine in ("m" * 9000, "two\nlines"):
         refused = team.send("dev1", "/sync/presence", {"machine": machine, "sessions": []})
         assert refused.status_code == 400

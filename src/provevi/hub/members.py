@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any, get_args
 
-from provevi import clock
+from provevi import clock, limits
 from provevi.database import Connection
 from provevi.errors import NotFound, WrongCall
 from provevi.hub import accesses
@@ -17,7 +17,6 @@ from provevi.model.hub import OPERATOR, Credential, Issued, Member, Permission
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@-]{0,63}")
 FIRST_ADMIN = "hub-admin"
 COOKIE_SECONDS = 7 * 86_400
-MOST_COOKIES = 50  # Of one member. The oldest gives way.
 PREFIXES: dict[Credential, str] = {"token": "pvm_", "otlp": "pvo_", "cookie": "pvc_"}
 
 _COLUMNS = "id, name, permissions, added_ms, revoked_ms"
@@ -99,7 +98,8 @@ class Members:
                 return None
             now_ms = clock.now_ms()
             db.execute(
-                _END_OLD_COOKIES, {"now": now_ms, "member": found[0].id, "kept": MOST_COOKIES - 1}
+                _END_OLD_COOKIES,
+                {"now": now_ms, "member": found[0].id, "kept": limits.MEMBER_SIGN_INS - 1},
             )
             return _issue(db, found[0], "cookie", now_ms + COOKIE_SECONDS * 1000)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
-from provevi import clock
+from provevi import clock, limits
 from provevi.errors import WrongCall
 from provevi.index import live
 from provevi.model.hub import Member
@@ -19,8 +19,6 @@ if TYPE_CHECKING:
     from provevi.hub.hub import Hub
 
 UNHEARD_MS = live.UNHEARD_MS
-MOST_MACHINES = 50  # Of one member, at one time. Those that were heard last are kept.
-MOST_SESSIONS = 200  # Of one machine. The blocked and the working are kept first.
 NAME_CHARACTERS = 300
 URGENCY: dict[State, int] = {"blocked": 0, "working": 1, "idle": 2}
 
@@ -52,13 +50,13 @@ def beat(hub: "Hub", member: Member, heartbeat: Heartbeat) -> None:
     if len(machine) > NAME_CHARACTERS or not machine.isprintable():
         raise WrongCall(f"A machine's name is one line of at most {NAME_CHARACTERS} characters.")
     named = [each for each in heartbeat.sessions if len(each.id + each.agent) <= NAME_CHARACTERS]
-    named = sorted(named, key=lambda each: URGENCY[each.state])[:MOST_SESSIONS]
+    named = sorted(named, key=lambda each: URGENCY[each.state])[: limits.PRESENT_SESSIONS]
     with hub.registry.writing() as db:
         values: dict[str, int | str] = {
             **_now(),
             "member": member.id,
             "machine": machine,
-            "most": MOST_MACHINES - 1,
+            "most": limits.PRESENT_MACHINES - 1,
         }
         db.execute(f"DELETE FROM heartbeats WHERE member = :member AND NOT ({_FRESH})", values)
         own = "FROM heartbeats WHERE member = :member AND machine = :machine"

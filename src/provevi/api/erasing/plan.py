@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from provevi import locks
+from provevi import limits, locks
 from provevi.api import importing, membership
 from provevi.api.store import Store
 from provevi.capture import intake
@@ -18,16 +18,14 @@ from provevi.ledger import checkpoints
 from provevi.model.erasure import AffectedSession, Erasure, ErasureReport
 from provevi.model.records import Origin
 
-REASON_CHARACTERS = 2000
 OTHER_ERASURE_SECONDS = 600
 
 
 class Plan:
     def __init__(self, store: Store, why: Erasure) -> None:
-        if not (0 < len(why.reason.strip()) <= REASON_CHARACTERS and why.reason.isprintable()):
-            raise WrongCall(
-                f"Give a --reason: one line of at most {REASON_CHARACTERS:,} characters."
-            )
+        most = limits.ERASURE_REASON_CHARACTERS
+        if not (0 < len(why.reason.strip()) <= most and why.reason.isprintable()):
+            raise WrongCall(f"Give a --reason: one line of at most {most:,} characters.")
         checkpoints.check_signing_key(store.ledger)
         self.report = ErasureReport()
         self._store, self._why = store, why

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from provevi import limits
 from provevi.agents import registry
 from provevi.agents.counting import counted
 from provevi.api.erasing import recovery
@@ -27,8 +28,6 @@ from provevi.privacy.erased import SHORTEST_BYTES, ErasedSecrets
 from provevi.privacy.matching import any_placeholder
 from provevi.privacy.redactor import Redactor
 
-MOST_LINES = 200
-
 
 def in_file(store: Store, path: Path, reason: str) -> "SecretErasure":
     """Each line is a secret, so a key of many lines is found however it was numbered or wrapped."""
@@ -39,9 +38,9 @@ def in_file(store: Store, path: Path, reason: str) -> "SecretErasure":
         cause = error.strerror if isinstance(error, OSError) else "it isn't UTF-8 text"
         raise WrongCall(f"{path} can't be read: {cause}.") from None
     secrets = {line: at for at, line in enumerate(lines, 1) if len(line) >= SHORTEST_BYTES}
-    if not 0 < len(secrets) <= MOST_LINES or any(b"\0" in line for line in lines):
+    if not 0 < len(secrets) <= limits.ERASED_SECRETS or any(b"\0" in line for line in lines):
         raise WrongCall(
-            f"{path} must be UTF-8 text with 1 to {MOST_LINES} lines of at least "
+            f"{path} must be UTF-8 text with 1 to {limits.ERASED_SECRETS} lines of at least "
             f"{SHORTEST_BYTES} characters: a secret on each."
         )
     plan = SecretErasure(store, reason, secrets)

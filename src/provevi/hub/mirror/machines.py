@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-from provevi import clock
+from provevi import clock, limits
 from provevi.errors import WrongCall
 from provevi.hub.mirror import flagging
 from provevi.hub.mirror.flagging import Divergence
@@ -22,8 +22,6 @@ from provevi.model.sync import (
     MirroredLog,
     Opening,
 )
-
-MOST_MACHINES = 1000
 
 _WITH_ITS_KEY = """
     SELECT id, public_key, name, turn, contact_ms, cosigned FROM machines
@@ -144,8 +142,8 @@ def _open(ledger: Ledger, known: int, opening: Opening, key: Verifier) -> Mirror
     """A store that the hub knows starts again only if it can't continue what the hub holds."""
     if known != ledger.db.execute("SELECT count(*) FROM machines").get:
         raise Conflict(OUT_OF_STEP)
-    if known >= MOST_MACHINES:
-        raise WrongCall(f"A member may have at most {MOST_MACHINES:,} machines.")
+    if known >= limits.MEMBER_MACHINES:
+        raise WrongCall(f"A member may have at most {limits.MEMBER_MACHINES:,} machines.")
     if not (opening.reason or "").isprintable():
         raise WrongCall("The reason must be one line of text.")
     try:

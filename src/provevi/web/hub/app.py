@@ -14,6 +14,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from provevi import limits
 from provevi.hub.crew import Crew
 from provevi.hub.hub import Hub
 from provevi.hub.team import memory, warming
@@ -37,7 +38,6 @@ from provevi.web.hub.bells import Bells
 from provevi.web.hub.limiting import Limits, Rates
 from provevi.web.hub.rules import Rule, Ruled, RuledRoute
 
-QUEUE_SECONDS = 8  # Less than the 10 after which an exporter gives up.
 JOB_SECONDS = 3600
 CLUSTER_PAGES = 8  # At once. Each holds two connections, and must find a third free.
 
@@ -47,7 +47,7 @@ def create_app(
 ) -> Starlette:
     """With no `workers`, all runs in this process."""
     address, bells = (address or Address()).checked(), Bells(memory.of(hub).note_erasure)
-    crew = Crew(hub, workers, bells.ring, QUEUE_SECONDS, JOB_SECONDS)
+    crew = Crew(hub, workers, bells.ring, limits.HUB_QUEUE_SECONDS, JOB_SECONDS)
     chores = Crew(hub, min(workers, 1), bells.ring)  # For what can take minutes.
     shared = {"hub": hub, "address": address, "bells": bells, "crew": crew, "chores": chores}
     shared["limits"] = Limits(rates or Rates())

@@ -16,7 +16,6 @@ from provevi.model.sync import BATCH_BYTES
 from provevi.web.hub import limiting, rules
 from provevi.web.hub.rules import RuledRoute
 
-HEARTBEAT_BYTES = limits.MIB
 CHORE_SECONDS = 8
 
 
@@ -45,7 +44,7 @@ async def _once_final(
 
 
 async def heartbeat(request: Request) -> Response:
-    told = await limiting.json_body(request, Heartbeat, HEARTBEAT_BYTES)
+    told = await limiting.json_body(request, Heartbeat, limits.HEARTBEAT_BYTES)
     async with request.state.limits.turn(request.state.caller, rules.PRESENCE.lane):
         await asyncio.to_thread(presence.beat, request.state.hub, request.state.caller, told)
     request.state.bells.ring_team()

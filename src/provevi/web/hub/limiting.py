@@ -13,29 +13,21 @@ import msgspec
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 
+from provevi import limits
 from provevi.errors import TooLarge, WrongCall
-from provevi.limits import MIB
 from provevi.model.hub import Member
 
 T = TypeVar("T")
 
-FORM_BYTES = 64 * 1024
-BURST_SECONDS = 10
 MOST_KEYS = 10_000
-OPEN_REQUESTS = 64  # Of one member in one lane, streams included.
 AT_ONCE = {"pages": 6}
-MEMBER_HELD_BYTES = 160 * MIB  # Of bodies in memory. The largest batch has to fit.
-HELD_BYTES = 512 * MIB
-SMALL_BYTES = MIB  # A member who holds no more gets in even when the hub is full.
-UPLOAD_SECONDS = 20  # And a second more for each
-UPLOAD_BYTES = 16 * 1024
 
 
 class Rates(NamedTuple):
     """For each member and second."""
 
-    requests: float = 100
-    megabytes: float = 10
+    requests: float = limits.MEMBER_REQUESTS
+    megabytes: float = limits.MEMBER_MEGABYTES
 
 
 class Allowance:
@@ -69,9 +61,9 @@ class Limits:
 
     def __init__(self, rates: Rates) -> None:
         per_second = rates.megabytes * 1e6
-        self.guesses = Allowance(1 / 6, 10)
-        self._requests = Allowance(rates.requests, max(1, rates.requests * BURST_SECONDS))
-        self._bytes = Allowance(per_second, per_second * BURST_SECONDS)
+        self.guesses = Allowance(1 / limits.GUESS_SECONDS, limits.GUESSES)
+        self._requests = Allowance(rates.requests, max(1, rates.requests * limits.BURST_SECONDS))
+        self._bytes = Allowance(per_second, per_second * limits.BURST_SECONDS)
         self._open, self._held = Counter[tuple[int, str]](), Counter[int]()
         self._turns: dict[tuple[int, str], asyncio.Semaphore] = {}
 
@@ -79,7 +71,7 @@ class Limits:
     def request(self, member: Member, lane: str) -> Iterator[None]:
         """Each lane has its own allowance, so that busy agents don't shut a member out of pages."""
         self._requests.check(key := (member.id, lane), "This member sends too often. Slow down")
-        if self._open[key] >= OPEN_REQUESTS:
+        if self._open[key] >= limits.MEMBER_OPEN_REQUESTS:
             raise HTTPException(429, "This member has too many requests open", _SOON)
         self._requests.spend(key)
         self._open[key] += 1
@@ -109,9 +101,9 @@ class Limits:
             self._held[key] -= body.tell()
 
     def _check_room(self, key: int, size: int) -> None:
-        if (own := self._held[key] + size) > MEMBER_HELD_BYTES:
+        if (own := self._held[key] + size) > limits.MEMBER_HELD_BYTES:
             raise HTTPException(429, "This member has too much data waiting", _SOON)
-        if own > SMALL_BYTES and self._held.total() + size > HELD_BYTES:
+        if own > limits.MEMBER_ASSURED_BYTES and self._held.total() + size > limits.HUB_HELD_BYTES:
             raise HTTPException(503, "The hub is busy. Try again")
 
 
@@ -119,8 +111,9 @@ async def chunks(request: Request, most_bytes: int) -> AsyncIterator[bytes]:
     _check_size(int(request.headers.get("content-length", 0)), most_bytes)
     stream, size, began = request.stream(), 0, asyncio.get_running_loop().time()
     while True:
+        due = began + limits.HUB_UPLOAD_SECONDS + size / limits.HUB_UPLOAD_BYTES
         try:
-            async with asyncio.timeout_at(began + UPLOAD_SECONDS + size / UPLOAD_BYTES):
+            async with asyncio.timeout_at(due):
                 chunk = await anext(stream, None)
         except (TimeoutError, ClientDisconnect):
             closing = {"Connection": "close"}
@@ -131,11 +124,11 @@ async def chunks(request: Request, most_bytes: int) -> AsyncIterator[bytes]:
         yield chunk
 
 
-async def small_body(request: Request, most_bytes: int = FORM_BYTES) -> bytes:
+async def small_body(request: Request, most_bytes: int = limits.FORM_BYTES) -> bytes:
     return b"".join([chunk async for chunk in chunks(request, most_bytes)])
 
 
-async def json_body(request: Request, kind: type[T], most_bytes: int = FORM_BYTES) -> T:
+async def json_body(request: Request, kind: type[T], most_bytes: int = limits.FORM_BYTES) -> T:
     try:
         return msgspec.json.decode(await small_body(request, most_bytes) or b"{}", type=kind)
     except (msgspec.DecodeError, ValueError, RecursionError) as error:

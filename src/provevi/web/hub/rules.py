@@ -18,13 +18,13 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from provevi.hub.hub import Hub
+from provevi.limits import HUB_STALL_SECONDS
 from provevi.model.hub import Credential, Member, Permission
 from provevi.web import refusals
 from provevi.web.hub import guard
 from provevi.web.hub.asking import ask
 
 RECHECK_SECONDS = 0.5
-STALL_SECONDS = 30  # A download holds a snapshot, which an erasure can't clear.
 PAGES = "pages"
 NOT_A_READER = "That takes the permission `activity.read`"
 
@@ -158,7 +158,7 @@ class Ruled:
                 watcher = watcher or asyncio.create_task(watch())
                 if not await guard.stands(request):
                     await asyncio.Event().wait()  # For the watcher.
-            due = math.inf if is_events else time.monotonic() + STALL_SECONDS
+            due = math.inf if is_events else time.monotonic() + HUB_STALL_SECONDS
             await send(message)
             due = math.inf
 
