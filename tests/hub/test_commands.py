@@ -113,4 +113,6 @@ def test_settings_may_come_from_a_pipe_and_wrong_ones_change_nothing(cli):
     assert cli.json("hub", "config", "/dev/stdin", stdin=rules.encode())["config"] == rules
     refused = cli("hub", "config", "/dev/stdin", stdin=b"[privacy", status=1)
     assert "/dev/stdin can't be read" in refused.stderr
+    refused = cli("hub", "config", "/dev/stdin", stdin=b"[retention]\ndays = 3", status=2)
+    assert "`retention.days` in /dev/stdin would have no effect" in refused.stderr
     assert cli.json("hub", "config")["config"] == rules

@@ -40,10 +40,21 @@ class _Stored(_Text):
         self.name, self.write = note.name, note.write
 
 
-def checked(file: Path) -> bytes:
+def _checked(file: Path) -> bytes:
     """Return the settings in it. It is read only once, as a pipe is empty the second time."""
     text = _content(file)
     _load(file, text)
+    return text
+
+
+def chosen(file: Path) -> bytes:
+    """Return the settings that an admin gives, unless they would rely on one that does nothing."""
+    text = _content(file)
+    if unused := _unused(_load(file, text)):
+        raise WrongCall(
+            f"`{unused[0]}` in {file} would have no effect on a hub. Take it out: a member's "
+            "machine chooses what it shares and sends, and `provevi hub retention` prunes."
+        )
     return text
 
 
@@ -55,7 +66,7 @@ class Settings:
         if not home.is_local:
             if not (note := cast(Note, home.note(self._file.name))).exists():
                 # A new hub starts with the file of whoever makes it.
-                note.write(checked(self._file), replace=False)
+                note.write(_checked(self._file), replace=False)
             home.config = cast(Path, _Stored(note))
 
     def text(self) -> bytes:
@@ -94,14 +105,7 @@ class Settings:
 
     def warnings(self) -> list[str]:
         """For a hub that starts to serve."""
-        found = self.current()[0]
-        of_recorders = {
-            "privacy.exclude": found.privacy.exclude,
-            "retention.days": found.retention.days,
-            "destinations": found.destinations,
-            "anchors": found.anchors,
-        }
-        unused = [name for name, value in of_recorders.items() if value]
+        unused = _unused(self.current()[0])
         said = [f"`{name}` in {self.home.config} has no effect on a hub." for name in unused]
         return said if self.home.is_local else said + self._note_versions()
 
@@ -117,6 +121,16 @@ class Settings:
             f"This replica has {own}, and the one that started before it had {last}. "
             "Until all have the same, their redaction and their prices may differ."
         ]
+
+
+def _unused(found: config.Config) -> list[str]:
+    of_recorders = {
+        "privacy.exclude": found.privacy.exclude,
+        "retention.days": found.retention.days,
+        "destinations": found.destinations,
+        "anchors": found.anchors,
+    }
+    return [name for name, value in of_recorders.items() if value]
 
 
 def _load(file: Path, text: bytes) -> config.Config:

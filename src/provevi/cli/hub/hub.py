@@ -88,7 +88,7 @@ def configure(file: Path | None, as_json: bool) -> None:
     """Show the settings that hold for everyone, or replace them with a TOML file."""
     from provevi.hub import settings
 
-    given = settings.checked(file) if file else None
+    given = settings.chosen(file) if file else None
     with members.opened(create=bool(file)) as opened:
         if given is not None:
             opened.settings.set(given)
