@@ -46,3 +46,14 @@ def test_the_readme_leads_to_every_page():
     while more := {to for page in reached for to, _ in links(page) if to in MANUAL} - reached:
         reached |= more
     assert set(MANUAL) - reached == set()
+
+
+def test_every_source_file_that_a_page_names_exists():
+    folders = (ROOT, ROOT / "src", ROOT / "src/provevi")
+    missing = [
+        f"{page.name}: {name}"
+        for page in (README, *MANUAL)
+        for name in re.findall(r"`(\w+/[\w/]+\.py)`", page.read_text())
+        if not any((folder / name).exists() for folder in folders)
+    ]
+    assert missing == []

@@ -1,4 +1,4 @@
-"""A verifier written from docs/prove/bundles.md. It shares no code with provevi."""
+"""A verifier written from docs/reference/format.md. It shares no code with provevi."""
 
 import io
 import json

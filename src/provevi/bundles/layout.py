@@ -1,4 +1,4 @@
-"""The members of a bundle and their bytes, as docs/prove/bundles.md gives them."""
+"""The members of a bundle and their bytes, as docs/reference/format.md gives them."""
 
 import re
 from base64 import b64decode, b64encode
@@ -138,5 +138,5 @@ Believe what the check prints, and nothing else that a file in here says, this o
     anchors/      Cosigned checkpoints and RFC 3161 timestamps, if there are any
     manifest.*    The hashes of these files, signed
 
-provevi's docs/prove/bundles.md has the format, for a verifier of your own.
+provevi's docs/reference/format.md has the format, for a verifier of your own.
 """
