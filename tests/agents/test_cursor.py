@@ -199,7 +199,7 @@ def test_the_hooks_answer_even_when_provevi_is_gone(home, tmp_path):
     cursor = registry.find("cursor")
     (plan,) = cursor.plans(recording.wiring(home, cursor, 1, ""), "project", tmp_path)
     for event, answer in (("beforeSubmitPrompt", {"continue": True}), ("stop", {})):
-        command = plan.hooks.handler_for(event)["command"].replace("hook_client", "gone")
+        command = plan.hooks.handler_for(event)["command"].replace("hook_launcher", "gone")
         done = subprocess.run(command, shell=True, input=b"", capture_output=True)
         assert (json.loads(done.stdout), done.stderr, done.returncode) == (answer, b"", 0)
 

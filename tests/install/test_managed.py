@@ -35,7 +35,7 @@ def test_the_files_are_public_and_hold_nothing_of_one_users(managed, image, mach
     assert {oct(path.stat().st_mode & 0o777) for path in made} == {"0o644", "0o755"}
     assert tomllib.loads((image / REQUIREMENTS).read_text()).keys() == {"hooks"}
     assert json.loads((image / DROP_IN).read_text()).keys() == {"hooks"}
-    assert "hook_client.py '' codex" in (image / REQUIREMENTS).read_text()
+    assert "hook_launcher.py '' codex" in (image / REQUIREMENTS).read_text()
     assert list(machine.user.iterdir()) == []
 
     assert not any(c["changed"] for c in json.loads(managed("setup", "--json").stdout)["changes"])

@@ -33,7 +33,7 @@ def listed(codex):
 def trust(codex):
     """How many hooks have each command and status. provevi's command is "ours"."""
     return Counter(
-        ("ours" if "hook_client" in hook["command"] else hook["command"], hook["trustStatus"])
+        ("ours" if "hook_launcher" in hook["command"] else hook["command"], hook["trustStatus"])
         for hook in listed(codex)
     )
 

@@ -36,7 +36,7 @@ def test_the_wheel_holds_the_package_and_the_launcher(sources):
 
     assert names >= wanted >= {"provevi/py.typed"}
     assert [name.partition(".data/")[2] for name in names - wanted] == [
-        "data/share/provevi/capture/hook_client.py"
+        "data/share/provevi/capture/hook_launcher.py"
     ]
 
 

@@ -13,7 +13,7 @@ from provevi.api import evidence, recording
 from provevi.api.doctor import doctor
 from provevi.api.setup import Setup
 from provevi.api.store import Store
-from provevi.capture import daemon, hook_client, spool
+from provevi.capture import daemon, hook_client, hook_launcher, spool
 from provevi.home import Home
 from tests import feed
 from tests.processes import start_hook
@@ -150,7 +150,7 @@ def test_no_variable_sends_the_entry_elsewhere(store, command, tmp_path, either_
     assert (feed.totals(store).tool_calls, list(tmp_path.iterdir())) == (1, [])
 
 
-@pytest.mark.parametrize("gone", [sys.executable, hook_client.__file__])
+@pytest.mark.parametrize("gone", [sys.executable, hook_launcher.__file__])
 def test_a_missing_program_blocks(command, gone):
     assert_refused(command.replace(gone, "/nowhere"), "/nowhere")
 
@@ -158,7 +158,7 @@ def test_a_missing_program_blocks(command, gone):
 @pytest.mark.parametrize("text", ["", "import os; os.kill(os.getpid(), 9)"])
 def test_a_client_that_is_empty_or_is_killed_blocks(command, tmp_path, text):
     (tmp_path / "client.py").write_text(text)
-    assert_refused(command.replace(hook_client.__file__, str(tmp_path / "client.py")))
+    assert_refused(command.replace(hook_launcher.__file__, str(tmp_path / "client.py")))
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
-"""What agents run for each hook: `python -I -S hook_client.py HOME AGENT [PID [RUN [--strict]]]`.
+"""An agent's hook: `python -I -S hook_launcher.py HOME AGENT [PID [RUN [--strict]]]` runs this.
 
 An empty HOME is the user's own store. RUN is the folder of the `provevi run` that added the hook.
 AGENT may end in `:EVENT`.
-It is compiled on every run and imports only C modules, so keep it small.
+It imports only C modules, since the agent waits.
 """
 
 import _socket

@@ -1,8 +1,10 @@
-"""Run the hook client. A wheel installs this as `PREFIX/share/provevi/capture/hook_client.py`.
+"""What agents run for each hook. It runs the client from bytecode, since a script has none.
 
-Agents' settings name that path, because the package's own changes with the version of Python.
+A wheel installs a copy in `PREFIX/share/provevi/capture`. Agents' settings name that one, because
+the package's own path changes with the version of Python.
 """
 
+import posix
 import sys
 
 
@@ -12,6 +14,8 @@ def client_under(prefix: str) -> str:
 
 
 if __name__ == "__main__":
-    client = client_under(__file__.rsplit("/", 4)[0])
+    client = __file__.rpartition("/")[0] + "/hook_client.py"
+    if not posix.access(client, posix.F_OK):
+        client = client_under(__file__.rsplit("/", 4)[0])
     loader = type(__loader__)("__main__", client)  # type: ignore[name-defined]
     exec(loader.get_code("__main__"), {"__name__": "__main__", "__file__": client})

@@ -9,13 +9,13 @@ from pathlib import Path
 from provevi.capture import hook_client, hook_launcher
 from provevi.home import Home, write_private
 
-CLIENT = "provevi/capture/hook_client.py"
+CLIENT = "provevi/capture/hook_launcher.py"
 LAUNCHER = Path(sys.prefix, "share", CLIENT)
 PACKAGE = Path(hook_client.__file__).parents[1]
 
 
 def has_launcher() -> bool:
-    """Whether it leads to this package. A checkout has no need of it."""
+    """Whether the one in `share` leads to this package. A checkout runs its own."""
     launched = hook_launcher.client_under(sys.prefix)
     return LAUNCHER.exists() and _is_same(launched, hook_client.__file__)
 
@@ -27,7 +27,7 @@ def python() -> str:
 
 
 def client() -> str:
-    return str(LAUNCHER) if has_launcher() else hook_client.__file__
+    return str(LAUNCHER) if has_launcher() else hook_launcher.__file__
 
 
 def spare(home: Home) -> Path:
