@@ -15,9 +15,10 @@ from provevi.api import destinations as api
 from provevi.api.destinations import Addition
 from provevi.errors import ProveviError
 from provevi.export import credentials
-from provevi.export.config_edits import edited
 from provevi.export.destinations import Options, configured, faults
 from provevi.export.endpoints import basic
+from provevi.home import Home
+from provevi.install import own_config
 from tests.sink import Reply, Sink
 from tests.transcripts import Transcript, encode
 
@@ -253,11 +254,14 @@ TABLES = st.none() | st.fixed_dictionaries(
 
 @pytest.mark.parametrize("text", LAYOUTS)
 @given(changes=st.lists(st.tuples(st.sampled_from(["old", "new", "a.b"]), TABLES), max_size=4))
-def test_any_edits_leave_the_rest_of_any_layout(text, changes):
+def test_any_edits_leave_the_rest_of_any_layout(tmp_path_factory, text, changes):
+    home = Home(tmp_path_factory.mktemp("store"))
+    home.config.write_text(text)
     wanted, is_commented = {"destinations": {}} | tomllib.loads(text), "# Mine." in text
     for name, table in changes:
         if table or name in wanted["destinations"]:
-            text = edited(text, name, table)
+            own_config.set_table(home, "destinations", name, table or {})
+            text = home.config.read_bytes().decode()
             wanted["destinations"][name] = table
             wanted["destinations"] = {k: v for k, v in wanted["destinations"].items() if v}
             assert {"destinations": {}} | tomllib.loads(text) == wanted

@@ -4,7 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, closing
+from contextlib import closing
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ from provevi.export import credentials, network, urls
 from provevi.export.credentials import Credentials
 from provevi.home import Home, write_private
 from provevi.index.selection import to_time
-from provevi.install import files
+from provevi.install import own_config
 from provevi.ledger.ledger import Ledger
 from provevi.model.anchors import Alarm, Anchors, AnchorView
 
@@ -70,7 +70,7 @@ def add(store: Store, name: str | None, table: AnchorTable, replace: bool = Fals
     if not isinstance(table, FolderAnchor):
         table, private = credentials.split_link(table, "checkpoints")
     values, private_name = msgspec.to_builtins(table), settings.private_name(name)
-    with _locked(home):
+    with own_config.locked(home):
         before = config.load_anchors(home.config).get(name)
         is_same = before == values and credentials.read(home).get(private_name, {}) == private
         if before is not None and not is_same and not replace:
@@ -79,7 +79,7 @@ def add(store: Store, name: str | None, table: AnchorTable, replace: bool = Fals
             if other.id == anchor.id and other.name != name:
                 raise WrongCall(f"That is the anchor {other.name} already.")
         with credentials.saving(home, private_name, private):
-            _write(home, name, values)
+            own_config.set_table(home, SECTION, name, values)
     store.take_in()
     _run_all(home, [anchor], PATIENCE_SECONDS, again=True)
     return survey(store, [name])
@@ -87,10 +87,10 @@ def add(store: Store, name: str | None, table: AnchorTable, replace: bool = Fals
 
 def remove(home: Home, name: str) -> None:
     """Its receipts stay, and so does any alarm."""
-    with _locked(home):
+    with own_config.locked(home):
         if name not in (tables := config.load_anchors(home.config)):
             raise _unknown(name, list(tables))
-        _write(home, name, {})
+        own_config.set_table(home, SECTION, name, {})
         credentials.forget(home, settings.private_name(name))
 
 
@@ -192,26 +192,3 @@ def _way_to(url: str) -> dict[str, Any]:
 
 def _unknown(name: str, names: list[str]) -> NotFound:
     return NotFound(f"There is no anchor {name}. There are: {', '.join(names) or 'none'}.")
-
-
-def _locked(home: Home) -> AbstractContextManager[object]:
-    home.create()
-    return files.locked(home.config)
-
-
-def _write(home: Home, name: str, values: dict[str, Any]) -> None:
-    """Set an anchor's table, or empty it. The rest of the file stays as it is written."""
-    from provevi.install.toml_document import TomlDocument
-
-    path = files.target(home.config)
-    with files.explained(path):
-        files.check_writable(path)
-        before, old = files.read(path), config.load_anchors(path).get(name)
-        document = TomlDocument(path, before or b"")
-        if old != values or not values:
-            if old is not None:
-                document.remove((SECTION, name))
-            for key, value in values.items():
-                document.add((SECTION, name, key), value)
-        if not files.swap(path, before, document.content):
-            raise files.LeftAlone(path, "another program is changing it")

@@ -1,9 +1,8 @@
 """Add, list and remove destinations. Nothing that is returned here holds a credential."""
 
-import codecs
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
@@ -21,7 +20,7 @@ from provevi.export.destinations import Destination, Signal
 from provevi.export.endpoints import HEADER_NAME, Endpoint, is_plain
 from provevi.export.presets import PRESETS, Ask
 from provevi.home import Home
-from provevi.install import files
+from provevi.install import own_config
 from provevi.model.delivery import Progress
 
 CHECK_SECONDS = 5.0
@@ -86,11 +85,11 @@ def add(
         raise WrongCall("A destination's name has letters, digits, dots, dashes and underscores.")
     new = destinations.build(home, name, backend, choice.notes)
     public, private = credentials.split(backend)
-    with _editing(home):
+    with own_config.locked(home):
         is_new = _make_way(home, new, _table(public), private, addition.replace)
         delivery.forget_removed(home)  # It may have been taken out of the file by hand.
         with credentials.saving(home, name, private):
-            _write(home, name, _table(public))
+            own_config.set_table(home, "destinations", name, _table(public))
         delivery.forget_removed(home)
     delivery.register(home, new, addition.history)
     problems = _check(new) if check else []
@@ -107,10 +106,10 @@ def add(
 def remove(home: Home, name: str) -> None:
     from provevi.api import delivery
 
-    with _editing(home):
+    with own_config.locked(home):
         if name not in (tables := config.load_sending(home.config).destinations):
             raise destinations.unknown(name, list(tables))
-        _write(home, name, None)
+        own_config.set_table(home, "destinations", name, {})
         credentials.forget(home, name)
         delivery.forget_removed(home)
 
@@ -205,28 +204,6 @@ def _make_way(
     if twin := next((each for each in others if each.id == new.id), None):
         raise destinations.twice(twin.name)
     return before is None
-
-
-@contextmanager
-def _editing(home: Home) -> Iterator[None]:
-    home.create()
-    with files.locked(home.config):
-        yield
-
-
-def _write(home: Home, name: str, table: dict[str, Any] | None) -> None:
-    from provevi.export.config_edits import edited
-
-    path = files.target(home.config)
-    with files.explained(path):
-        files.check_writable(path)
-        before = files.read(path)
-        text = edited((before or b"").decode("utf-8-sig"), name, table)
-        if text is None:
-            raise files.LeftAlone(path, f"give the destination a table, [destinations.{name}]")
-        mark = codecs.BOM_UTF8 if before and before.startswith(codecs.BOM_UTF8) else b""
-        if not files.swap(path, before, mark + text.encode()):
-            raise files.LeftAlone(path, "another program is changing it")
 
 
 def _check(destination: Destination) -> list[str]:
