@@ -3,10 +3,11 @@
 import hashlib
 import hmac
 import os
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
+from typing import BinaryIO, Protocol
 
 from provevi import losses
 from provevi.errors import ProveviError
@@ -167,22 +168,39 @@ def write_private(path: Path | Note, data: bytes, *, replace: bool = True) -> No
     if not isinstance(path, Path):
         path.write(data, replace=replace)
         return
-    draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
-    try:
-        with open(draft, "xb", opener=open_private) as file:
+    with draft_of(path) as draft, suppress(FileExistsError):
+        with created(draft) as file:
             file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
         (os.replace if replace else os.link)(draft, path)
-    except FileExistsError:
-        pass
+    sync_folder(path.parent)
+
+
+@contextmanager
+def draft_of(path: Path) -> Iterator[Path]:
+    """Yield a hidden name beside a file, and delete whatever is left under it."""
+    draft = path.with_name(f".{path.name[:50]}.{os.urandom(6).hex()}.part")
+    try:
+        yield draft
     finally:
         draft.unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
+
+
+@contextmanager
+def created(path: Path) -> Iterator[BinaryIO]:
+    """Yield a new private file. Afterwards its content is on disk."""
+    with open(path, "xb", opener=open_private) as file:
+        yield file
+        if file.tell():
+            file.flush()
+            os.fsync(file.fileno())
+
+
+def sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
     try:
-        os.fsync(folder)
+        os.fsync(descriptor)
     finally:
-        os.close(folder)
+        os.close(descriptor)
 
 
 def append_private(path: Path | Note, data: bytes) -> None:

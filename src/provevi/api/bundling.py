@@ -21,7 +21,7 @@ from provevi.bundles.replica import Replica
 from provevi.bundles.walking import Passed, Sink
 from provevi.bundles.writing import Writer
 from provevi.errors import NotFound, ProveviError, TooLarge, WrongCall
-from provevi.home import Home, open_private
+from provevi.home import Home, created, draft_of
 from provevi.index import health, selection, totals, tree
 from provevi.index.index import Index
 from provevi.index.selection import Selection, SessionRow
@@ -50,24 +50,19 @@ def save(
 ) -> BundleReport:
     """The file is private, and appears only once it has verified. It replaces one that is there."""
     check_target(store.home, path)
-    draft = path.with_name(f".provevi-{os.urandom(6).hex()}.part")
-    try:
+    with draft_of(path) as draft:
         with (
             _writer(store, session, disclosure, given) as (choice, writer),
-            open(draft, "xb", opener=open_private) as file,
+            created(draft) as file,
             closing(writer.write(file)) as steps,
         ):
             for step in steps:
                 store.progress("Bundling", *step)
-            file.flush()
-            os.fsync(file.fileno())
         store.progress("Verifying", 0, 0)
         found = verify(draft, Given(kept=given.kept))
         if not found.ok:
             raise ProveviError(f"No bundle was written, as {_fault(found)}. Run `provevi verify`.")
         draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
     if not writer.receipts:
         choice.notes.append(
             "No witness or timestamp covers it, so it proves less: `provevi doctor`."

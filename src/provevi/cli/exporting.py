@@ -1,6 +1,5 @@
 """The command that writes sessions as a document, or sends them as spans."""
 
-import os
 import sys
 from collections.abc import Iterable
 from itertools import chain
@@ -16,7 +15,7 @@ from provevi.cli.bundling import store_or_bundle
 from provevi.cli.destinations import sending
 from provevi.errors import WrongCall
 from provevi.export.choices import Options
-from provevi.home import Home, open_private
+from provevi.home import Home, created, draft_of
 from provevi.model.delivery import Delivered
 from provevi.model.views import Filters
 from provevi.model.wording import count
@@ -124,13 +123,10 @@ def _save(pieces: Iterable[bytes], file: Path, yes: bool) -> None:
 
     if bundling.check_target(Home.find(), file):
         output.insist(f"{file} exists. Overwrite it?", yes)
-    draft = file.with_name(f".provevi-{os.urandom(6).hex()}.part")
-    try:
-        with open(draft, "xb", opener=open_private) as opened:
+    with draft_of(file) as draft:
+        with created(draft) as opened:
             opened.writelines(pieces)
         draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _tell(outcome: Delivered) -> None:

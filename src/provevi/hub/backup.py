@@ -15,7 +15,7 @@ from provevi.api.backup import backup, restoring, zipping
 from provevi.api.backup.zipping import BadBackup
 from provevi.database import DatabaseError
 from provevi.errors import ProveviError, WrongCall
-from provevi.home import Home, write_private
+from provevi.home import Home, sync_folder, write_private
 from provevi.hub.hub import REGISTRY, SERVING_LOCK, Hub, folder_of
 from provevi.hub.members import Members
 from provevi.hub.registry import Registry, local
@@ -44,7 +44,7 @@ def make(hub: Hub, path: Path) -> HubBackup:
         draft, now = Path(name, "draft"), datetime.now(UTC).replace(microsecond=0)
         zipping.write(draft, _files(hub, Path(name), made), provevi.__version__, now)
         draft.replace(target)
-    backup.sync_folder(target.parent)
+    sync_folder(target.parent)
     made.bytes = target.stat().st_size
     return made
 

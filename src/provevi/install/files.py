@@ -10,7 +10,7 @@ from pathlib import Path
 
 from provevi import limits, locks
 from provevi.errors import ProveviError
-from provevi.home import open_private
+from provevi.home import created, draft_of
 
 LOCK_SECONDS = 10.0
 
@@ -132,8 +132,7 @@ def swap(path: Path, before: bytes | None, after: bytes | None, public: bool = F
 
     Agents and editors don't take the lock, hence the last look just before the rename.
     """
-    draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
-    try:
+    with draft_of(path) as draft:
         if after is not None:
             _write_like(draft, after, None if before is None else path)
             if public and before is None:
@@ -145,17 +144,13 @@ def swap(path: Path, before: bytes | None, after: bytes | None, public: bool = F
         else:
             draft.replace(path)
         return True
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _write_like(draft: Path, content: bytes, original: Path | None) -> None:
-    with open(draft, "xb", opener=open_private) as file:
+    with created(draft) as file:
         if original:
             wanted, made = original.stat(), draft.stat()
             if (wanted.st_uid, wanted.st_gid) != (made.st_uid, made.st_gid):
                 os.chown(draft, wanted.st_uid, wanted.st_gid)
             shutil.copystat(original, draft)
         file.write(content)
-        file.flush()
-        os.fsync(file.fileno())

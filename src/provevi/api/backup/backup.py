@@ -15,7 +15,7 @@ from provevi.api.backup import zipping
 from provevi.api.store import Store
 from provevi.database import PATIENCE_MS, DatabaseError
 from provevi.errors import ProveviError, WrongCall
-from provevi.home import Home
+from provevi.home import Home, sync_folder
 from provevi.ledger import checkpoints, verify
 from provevi.ledger.verdict import Verdict
 
@@ -80,14 +80,6 @@ def read_only(path: Path) -> apsw.Connection:
     db = apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READONLY)
     db.set_busy_timeout(PATIENCE_MS)
     return db
-
-
-def sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def _check_free(home: Home, path: Path, overwrite: bool) -> None:

@@ -23,7 +23,7 @@ from provevi.capture import daemon, intake
 from provevi.capture.run.folders import abandoned
 from provevi.database import DatabaseError
 from provevi.errors import ProveviError
-from provevi.home import SECRET_BYTES, Home, Note, write_private
+from provevi.home import SECRET_BYTES, Home, Note, sync_folder, write_private
 from provevi.ledger.header import EntryKind
 from provevi.limits import MIB
 from provevi.model.wording import count
@@ -102,7 +102,7 @@ class Restoration:
                 hubs.cut_back(self._copy, self.outlook.entries)
             self._copy.stopped.touch(0o600)
             for folder, _, _ in os.walk(self._copy.path):
-                backup.sync_folder(Path(folder))
+                sync_folder(Path(folder))
             for replaced in self._change_places():
                 with suppress(OSError):
                     intake.wait_for_hooks(Home(replaced))
@@ -131,7 +131,7 @@ class Restoration:
             target = aside / f"meanwhile-{len(replaced)}" if replaced else aside
             replaced.append(self._place.rename(target))
             self.outlook.aside = str(aside)
-        backup.sync_folder(self._place.parent)
+        sync_folder(self._place.parent)
         return replaced
 
     def _heirlooms(self) -> list[str]:

@@ -19,7 +19,7 @@ import msgspec
 from msgspec import Struct
 
 from provevi.errors import ProveviError
-from provevi.home import open_private
+from provevi.home import created
 from provevi.limits import BACKUP_DEPTH, BACKUP_LIST_BYTES, MIB
 
 FORMAT = 1
@@ -60,20 +60,17 @@ def belongs(name: str) -> bool:
 
 def write(path: Path, files: Iterable[tuple[str, Path]], version: str, made_at: datetime) -> int:
     """Return the number of files. One that is gone by its turn is passed over."""
-    with open(path, "xb", opener=open_private) as file:
-        with zipfile.ZipFile(file, "w") as archive:
-            for name, source in files:
-                try:
-                    descriptor = os.open(source, os.O_RDONLY)
-                except FileNotFoundError:
-                    continue
-                member = _member(name, made_at, os.fstat(descriptor).st_size)
-                with open(descriptor, "rb") as content, archive.open(member, "w") as stored:
-                    shutil.copyfileobj(content, stored, MIB)
-            manifest = Manifest(FORMAT, version, made_at, len(archive.filelist))
-            archive.writestr(_member(MANIFEST, made_at, 0), msgspec.json.encode(manifest))
-        file.flush()
-        os.fsync(file.fileno())
+    with created(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, source in files:
+            try:
+                descriptor = os.open(source, os.O_RDONLY)
+            except FileNotFoundError:
+                continue
+            member = _member(name, made_at, os.fstat(descriptor).st_size)
+            with open(descriptor, "rb") as content, archive.open(member, "w") as stored:
+                shutil.copyfileobj(content, stored, MIB)
+        manifest = Manifest(FORMAT, version, made_at, len(archive.filelist))
+        archive.writestr(_member(MANIFEST, made_at, 0), msgspec.json.encode(manifest))
     return manifest.files
 
 
@@ -106,15 +103,8 @@ class Archive:
         for name in names:
             for parent in reversed(Path(name).parents):
                 (folder / parent).mkdir(mode=0o700, exist_ok=True)
-            target = folder / name
-            with (
-                self._archive.open(name) as stored,
-                open(target, "xb", opener=open_private) as file,
-            ):
+            with self._archive.open(name) as stored, created(folder / name) as file:
                 shutil.copyfileobj(stored, file, MIB)
-                if file.tell():
-                    file.flush()
-                    os.fsync(file.fileno())
 
 
 @contextmanager
