@@ -1,13 +1,16 @@
 """Targets for evidence. What is accepted must be what was signed."""
 
 import json
+import tempfile
 from contextlib import suppress
 from itertools import count
+from pathlib import Path
 
 import msgspec
 import zstandard
 
 from provevi.api import bundling
+from provevi.api.backup import zipping
 from provevi.api.store import Store
 from provevi.errors import TooLarge, WrongCall
 from provevi.home import Home
@@ -28,7 +31,7 @@ from provevi.sync import wire
 from tests import feed
 from tests.bundles import forging
 from tests.fuzz import mutating, records
-from tests.transcripts import Transcript
+from tests.transcripts import START, Transcript
 
 SIGNER, WITNESS = Signer("log.example/a", bytes(32)), CosigningKey("witness.example", b"w" * 32)
 LEAVES = [merkle.leaf_hash(bytes([number])) for number in range(11)]
@@ -176,6 +179,32 @@ def batches(folder):
 
     seed = b"\n".join([json.dumps(msgspec.to_builtins(batch)).encode(), *(e.body for e in own)])
     return [seed, wire.encode(batch, signer)], mutate, check
+
+
+def backups(folder):
+    """A backup is refused, or what it unpacks to was in it."""
+    files = {"ledger.db": b"ledger", "keys/secret": b"secret"}
+    for number, content in enumerate(files.values()):
+        (folder / str(number)).write_bytes(content)
+    sources = [(name, folder / str(number)) for number, name in enumerate(files)]
+    zipping.write(path := folder / "backup.zip", sources, "1", START)
+
+    def check(data):
+        path.write_bytes(data)
+        with (
+            suppress(zipping.BadBackup),
+            tempfile.TemporaryDirectory(dir=folder) as target,
+            zipping.opened(path) as archive,
+        ):
+            archive.unpack(archive.names, Path(target))
+            assert all(Path(target, name).read_bytes() in data for name in archive.names)
+
+    def mutate(data, chance, shake=mutating.shake):
+        """A zip whose length has changed is refused at once."""
+        at = chance.randrange(len(data))
+        return data[:at] + shake(data[at : at + 8], chance).ljust(8)[:8] + data[at + 8 :]
+
+    return [path.read_bytes()], mutate, check
 
 
 def _root(headers):

@@ -31,41 +31,8 @@ ODD = [
     *TEXTS,
 ]
 WORDS = [
-    *(
-        "\n",
-        "\r\n",
-        "\r",
-        "\n\n",
-        "\t",
-        " ",
-        "\ufeff",
-        "\u2028",
-        "\x85",
-        "\0",
-        "\\",
-        "\\u",
-        ",",
-        ".",
-    ),
-    *(
-        "//",
-        "/*",
-        "*/",
-        "#",
-        '"',
-        "'",
-        '"""',
-        "'''",
-        "[",
-        "]",
-        "[[",
-        "]]",
-        "{",
-        "}",
-        "=",
-        "{}",
-        "[]",
-    ),
+    *"\n\r\t \ufeff\u2028\x85\0\\,.#\"'[]{}=;|<>`",
+    *("\r\n", "\n\n", "\\u", "//", "/*", "*/", '"""', "'''", "[[", "]]", "{}", "[]", "<<", "²"),
     *("nan", "inf", "true", "1e+9", "1979-05-27 07:32:00", "a." * 600, "[" * 600, "— ", "+"),
     *map(str, NUMBERS),
 ]
@@ -129,6 +96,16 @@ def document(data, chance, shake=shake, donor=b""):
         holder[key] = chance.choice(same if how < 0.75 else ODD)
     written = json.dumps(root[0])
     return re.sub(r'"\\u0000raw((?:[^"\\]|\\")*)"', _unquoted, written).encode()
+
+
+def wording(data, chance, shake=shake):
+    """Change a word in the longest text of a document."""
+    root = [_parsed(data)]
+    if not (places := [(h, k) for h, k in _places(root) if isinstance(h[k], str)]):
+        return data
+    holder, key = max(places, key=lambda place: len(place[0][place[1]]))
+    holder[key] = text(holder[key].encode(errors="replace"), chance, shake).decode(errors="replace")
+    return json.dumps(root[0]).encode()
 
 
 def _unquoted(match):

@@ -11,6 +11,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import msgspec
+import zstandard
 from google.protobuf import json_format
 from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
 from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
@@ -29,7 +30,7 @@ from provevi.index import claims
 from provevi.model.records import Record
 from provevi.model.views import to_json
 from provevi.recorder import hook_server
-from tests import feed
+from tests import codex_scene, feed
 from tests.fuzz import mutating, scenes
 from tests.transcripts import Transcript, hook
 
@@ -131,6 +132,22 @@ def question(store):
             assert len({span.span_id for span in spans}) == len(spans)
     store.sign()
     assert (found := verifying.verify(store, deep=True)).ok, found.problems
+
+
+def shards(folder):
+    """A shard of Codex's payloads, plain or packed, is recorded as far as it goes."""
+    (played := codex_scene.Scene()).main.begin().prompt().respond().cell().respond().end()
+    (bundle,) = played.bundles
+    path = bundle.write(folder) / "payloads/000001.zst"
+
+    def check(data):
+        path.write_bytes(data if data.startswith(b"\x28\xb5") else zstandard.compress(data))
+        with scratch_store(folder) as store:
+            notices = importing.import_files(store, [path]).notices
+            assert not any(SWALLOWED.search(each.what) for each in notices), notices
+            assert verifying.verify(store).ok
+
+    return [b"".join(bundle.frames()), path.read_bytes()], mutating.binary, check
 
 
 def hook_messages(folder):

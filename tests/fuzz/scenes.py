@@ -10,11 +10,14 @@ from provevi.api import importing, receiving
 from provevi.api.streaming import Recording
 from provevi.errors import TooLarge, WrongCall
 from provevi.testing import Files, Hook, Stream, Telemetry
-from tests import feed
+from tests import codex_scene, feed
+from tests.agents import test_claude_code_inline as inline
+from tests.context.sender import Sender
 from tests.contract import test_antigravity_contract, test_built_in, test_gemini_cli
+from tests.fuzz import calls
 from tests.genai import program, test_spans, test_traces
 from tests.streams.test_codex import served
-from tests.transcripts import MODEL, encode, usage
+from tests.transcripts import MODEL, encode, tool_use, usage
 
 RECORDINGS = test_built_in.RECORDINGS | {
     "antigravity": test_antigravity_contract.recording,
@@ -29,7 +32,14 @@ def seeds(folder):
     ]
     scenes[0] += b"\n" + _bodies()
     served_ = [Stream(encode(served(raw=True).lines))]
-    return [*scenes, scene("codex", served_), scene("otel", telemetry())]
+    return [
+        *scenes,
+        scene("codex", served_),
+        scene("otel", telemetry()),
+        scene("claude-code", _requests(folder / "requests"), folder / "requests"),
+        scene("claude-code", _inline()),
+        scene("codex", _approvals(folder / "approvals"), folder / "approvals"),
+    ]
 
 
 def telemetry():
@@ -54,6 +64,8 @@ def scene(agent, inputs, folder=None):
         match each:
             case Files(path):
                 for file in filter(Path.is_file, [path, *sorted(path.rglob("*"))]):
+                    if file.suffix == ".zst":
+                        continue  # It has no lines, and a target of its own.
                     name, data = str(file.relative_to(folder)), file.read_bytes()
                     whole = [b" ".join(data.splitlines())]
                     found = whole if file.suffix == ".json" else data.splitlines()
@@ -91,6 +103,32 @@ def play(store, folder, data):
             recording.write(content, test_built_in.START_MS)
             recording.close()
     return warnings + [each.what for each in importing.import_files(store, [folder]).notices]
+
+
+def _requests(folder):
+    file = Sender().ask("Go.", "A reminder.")
+    file.answer("Looking.", tool_use("t1", command=calls.COMMANDS[0])).tell("t1", "done")
+    return [Files(file.answer("Done.").compact("So far.").answer("On.").write(folder))]
+
+
+def _inline():
+    (agent := inline.Agent()).prompt()
+    said = agent.answer(agent.ask(asked := inline.user("Go.")), tool_use("t1", command="ls"))
+    cut = agent.ask(asked, said, inline.user(inline.result("t1", "a b")), limit='"a ')
+    agent.answer(cut, "All done.", limit="All")
+    return map(test_built_in.telemetry, agent.batches)
+
+
+def _approvals(folder):
+    (played := codex_scene.Scene()).main.begin().prompt().fail().respond()
+    played.title("Fix it.")
+    played.main.cell(decision="denied", asked=True).respond().end()
+    return [
+        *(Files(each.write(folder)) for each in played.rollouts),
+        *(Files(each.write(folder, sharded=False)) for each in played.bundles),
+        *(Hook(json.loads(data)["hook_event_name"], data) for data, _ in played.hooks),
+        test_built_in.telemetry(codex_scene.request(*played.logs)),
+    ]
 
 
 def _bodies():
