@@ -2,20 +2,27 @@
 
 import os
 from contextlib import suppress
+from typing import NamedTuple
 
 from provevi import losses
 from provevi.errors import ProveviError
 from provevi.home import random_key
-from provevi.ledger import blocks, header, merkle
+from provevi.ledger import blocks, header, merkle, proofs
 from provevi.ledger.header import EntryKind
 from provevi.ledger.ledger import Ledger, Log
-from provevi.ledger.merkle import Tree
+from provevi.ledger.merkle import SUBTREE, Tree
 from provevi.ledger.note import Checkpoint, InvalidNote, Signer, Verifier, claimed_checkpoint
 
 
 class CannotSign(ProveviError):
     def __init__(self, reason: str, fix: str = "Run `provevi verify`") -> None:
         super().__init__(f"The log can't be signed: {reason}. {fix}.")
+
+
+class _Grown(NamedTuple):
+    note: str
+    tree: Tree
+    subtrees: dict[int, bytes]  # The roots of those that it has completed, by number.
 
 
 def start_first_log(ledger: Ledger) -> None:
@@ -57,20 +64,19 @@ def sign(ledger: Ledger) -> str:
     """Return a signed checkpoint of all that is committed. The hashing holds no lock."""
     while True:
         log = ledger.log()
-        note, tree = _grown(ledger, log, may_amend=False)
-        if note == log.checkpoint:
-            return note
+        grown = _grown(ledger, log, may_amend=False)
+        if grown.note == log.checkpoint:
+            return grown.note
         with ledger.writing():
-            if _save(ledger, log, note, tree):  # If not, another process has signed meanwhile.
-                return note
+            if _save(ledger, log, grown):  # If not, another process has signed meanwhile.
+                return grown.note
 
 
 def sign_now(ledger: Ledger, *, may_amend: bool = False) -> str:
     """Sign inside the caller's transaction, so that its entries never exist unsigned."""
     log = ledger.log()
-    note, tree = _grown(ledger, log, may_amend)
-    _save(ledger, log, note, tree)
-    return note
+    _save(ledger, log, grown := _grown(ledger, log, may_amend))
+    return grown.note
 
 
 def _start_log(ledger: Ledger) -> None:
@@ -82,7 +88,7 @@ def _start_log(ledger: Ledger) -> None:
     )
 
 
-def _grown(ledger: Ledger, log: Log, may_amend: bool) -> tuple[str, Tree]:
+def _grown(ledger: Ledger, log: Log, may_amend: bool) -> _Grown:
     """The tree grows from the last checkpoint, so an edit below that gets no fresh signature."""
     try:
         last = Verifier.from_text(log.verifier_key).open(log.checkpoint)
@@ -90,21 +96,28 @@ def _grown(ledger: Ledger, log: Log, may_amend: bool) -> tuple[str, Tree]:
         raise CannotSign(f"its last checkpoint is damaged, as {error}") from error
     tree = Tree.from_bytes(last.size, log.peaks)
     if last.size == log.size:
-        return log.checkpoint, tree
+        return _Grown(log.checkpoint, tree, {})
     if not tree.has_root(last.root):
         raise CannotSign("its tree doesn't match its last checkpoint")
+    subtrees = {}
     for encoded in ledger.headers(log, last.size, log.size):
         if header.kind(encoded) in header.AMENDMENTS and not may_amend:
             raise CannotSign("it holds an erasure that provevi didn't make")
-        tree.append(merkle.leaf_hash(encoded))
+        leaf = merkle.leaf_hash(encoded)
+        if tree.size % SUBTREE == SUBTREE - 1:
+            subtrees[tree.size // SUBTREE] = tree.subtree_with(leaf)
+        tree.append(leaf)
     if tree.size != log.size:
         raise CannotSign("entries are missing")
-    return signer(ledger, log).sign(Checkpoint(last.origin, log.size, tree.root)), tree
+    note = signer(ledger, log).sign(Checkpoint(last.origin, log.size, tree.root))
+    return _Grown(note, tree, subtrees)
 
 
-def _save(ledger: Ledger, log: Log, note: str, tree: Tree) -> bool:
+def _save(ledger: Ledger, log: Log, grown: _Grown) -> bool:
     ledger.db.execute(
         "UPDATE logs SET checkpoint = ?, peaks = ? WHERE id = ? AND checkpoint = ?",
-        (note, b"".join(tree.peaks), log.id, log.checkpoint),
+        (grown.note, b"".join(grown.tree.peaks), log.id, log.checkpoint),
     )
-    return bool(ledger.db.changes())
+    if (is_saved := bool(ledger.db.changes())) and grown.subtrees:
+        proofs.keep_subtrees(ledger, log, grown.subtrees)
+    return is_saved

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from hashlib import sha256
 
 HASH_BYTES = 32
+SUBTREE_HEIGHT = 8
+SUBTREE = 1 << SUBTREE_HEIGHT  # The root of each run of so many leaves is kept, for proofs.
 
 Root = Callable[[int, int], bytes]  # Gives the root of the leaves from one index up to another.
 
@@ -37,6 +39,10 @@ class Tree:
             carry >>= 1
         self.peaks.append(leaf)
         self.size += 1
+
+    def subtree_with(self, leaf: bytes) -> bytes:
+        """Return the root of the run of `SUBTREE` leaves that lacks only this one."""
+        return Tree(SUBTREE, [*self.peaks[-SUBTREE_HEIGHT:], leaf]).root
 
     @property
     def root(self) -> bytes:

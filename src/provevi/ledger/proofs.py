@@ -1,15 +1,14 @@
 """Prove that an entry is in a log, and that a log has only grown."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from provevi import database
 from provevi.errors import NotFound, ProveviError
 from provevi.ledger import merkle
 from provevi.ledger.ledger import Ledger, Log
+from provevi.ledger.merkle import SUBTREE
 from provevi.ledger.note import Checkpoint, Proof, claimed_checkpoint
-
-SUBTREE = 256  # The root of each run of so many leaves is kept.
 
 
 class Mismatch(ProveviError):
@@ -30,10 +29,8 @@ class Prover:
     def __init__(self, ledger: Ledger, log: Log) -> None:
         self.log, self.checkpoint = log, claimed_checkpoint(log.checkpoint)
         self._ledger = ledger
-        query = "SELECT CAST(root AS BLOB) FROM subtrees WHERE log = ? ORDER BY number"
-        self._subtrees: list[bytes] = [root for (root,) in ledger.db.execute(query, (log.id,))]
-        self._known: dict[tuple[int, int], bytes] = {}
-        self._complete_subtrees()
+        query = "SELECT number, CAST(root AS BLOB) FROM subtrees WHERE log = ?"
+        self._start_from(dict(ledger.db.execute(query, (log.id,))))
 
     def inclusion(self, seq: int) -> Proof:
         index, (_, size, root) = seq - self.log.first_entry, self.checkpoint
@@ -65,8 +62,7 @@ class Prover:
     ) -> list[bytes]:
         if holds(proof := make()):
             return proof
-        self._subtrees, self._known = [], {}  # It may be only the cache that is wrong.
-        self._complete_subtrees()
+        self._start_from({})  # It may be only the cache that is wrong.
         if holds(proof := make()):
             return proof
         raise Mismatch(fault)
@@ -82,11 +78,17 @@ class Prover:
     def _root_of_leaves(self, start: int, stop: int) -> bytes:
         return merkle.root_of(map(merkle.leaf_hash, self._ledger.headers(self.log, start, stop)))
 
-    def _complete_subtrees(self) -> None:
-        numbers = range(len(self._subtrees), self.checkpoint.size // SUBTREE)
-        self._subtrees += [self._root_of_leaves(n * SUBTREE, (n + 1) * SUBTREE) for n in numbers]
-        db = self._ledger.db
-        if numbers and not db.in_transaction:
+    def _start_from(self, kept: dict[int, bytes]) -> None:
+        numbers = range(self.checkpoint.size // SUBTREE)
+        lacking = (number for number in numbers if number not in kept)
+        new = {n: self._root_of_leaves(n * SUBTREE, (n + 1) * SUBTREE) for n in lacking}
+        self._subtrees = list(map((kept | new).__getitem__, numbers))
+        self._known: dict[tuple[int, int], bytes] = {}
+        if new and not self._ledger.db.in_transaction:
             with suppress(database.Busy, database.DatabaseError), self._ledger.writing(100):
-                rows = ((self.log.id, number, self._subtrees[number]) for number in numbers)
-                db.executemany(database.upsert("subtrees", ["log", "number"], ["root"]), rows)
+                keep_subtrees(self._ledger, self.log, new)
+
+
+def keep_subtrees(ledger: Ledger, log: Log, roots: Mapping[int, bytes]) -> None:
+    rows = [(log.id, number, root) for number, root in roots.items()]
+    ledger.db.executemany(database.upsert("subtrees", ["log", "number"], ["root"]), rows)
