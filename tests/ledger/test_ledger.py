@@ -10,7 +10,7 @@ from provevi.api.store import Store
 from provevi.errors import ProveviError
 from provevi.home import Home
 from provevi.hub.mirror import mirror
-from provevi.ledger import blocks, checkpoints, merkle, packing, proofs
+from provevi.ledger import blocks, bodies, checkpoints, helpers, merkle, packing, proofs
 from provevi.ledger.header import Header
 from provevi.ledger.ledger import Ledger
 from provevi.ledger.note import Verifier, claimed_checkpoint
@@ -49,6 +49,22 @@ def test_an_edited_body_is_named(ledger, seq):
     forged = blocks.pack([(salt, b"forged")]).data
     ledger.db.execute("UPDATE blocks SET data = ? WHERE id = ?", (forged, seq + 1))
     assert named(ledger) == {seq}
+
+
+@pytest.mark.parametrize("helper", ["works", "dies", "can't start"])
+def test_a_helper_changes_no_verdict(ledger, monkeypatch, helper):
+    if not ledger.home.is_local:
+        pytest.skip("only a local store has helpers")
+    monkeypatch.setattr(bodies, "SHARED_FROM", 1)
+    monkeypatch.setattr(helpers, "spare_cores", lambda home: 1)
+    if helper != "works":
+        monkeypatch.setattr("sys.executable", "false" if helper == "dies" else "/nowhere")
+    read, slots = [], ledger.slots
+    monkeypatch.setattr(ledger, "slots", lambda block: read.append(block) or slots(block))
+    assert verify(ledger).ok
+    assert len(read) == (1 if helper == "works" else 8)
+    ledger.db.execute("UPDATE entries SET size = 1 WHERE id IN (0, 1)")  # Either side of the split.
+    assert named(ledger) == {0, 1}
 
 
 @pytest.mark.parametrize("seq", [0, 3, 7])
@@ -210,6 +226,11 @@ def test_proofs_over_cached_subtrees_hold_even_if_the_cache_is_spoiled(ledger):
         append(ledger, *[b"x"] * size)
         notes.append(claimed_checkpoint(checkpoints.sign(ledger)))
     leaves = [merkle.leaf_hash(entry.header) for entry in ledger.entries_from(0)]
+    kept = [root for (root,) in ledger.db.execute("SELECT root FROM subtrees ORDER BY number")]
+    assert kept == [merkle.root_of(leaves[at : at + 256]) for at in range(0, 1280, 256)]
+    ledger.db.execute("DELETE FROM subtrees WHERE number = 1")
+    unchecked = proofs.Prover(ledger, ledger.log()).consistency_from(notes[3].size)
+    assert merkle.check_consistency(notes[3].size, 1280, unchecked, notes[3].root, notes[-1].root)
     for _ in range(2):
         prover = proofs.Prover(ledger, ledger.log())
         for seq in (0, 255, 256, 1279, *rng.sample(range(1280), 10)):

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from itertools import islice
 from typing import NamedTuple
 
 from provevi.ledger.note import Checkpoint, InvalidNote, Verifier, claimed_checkpoint
@@ -39,6 +40,12 @@ class Verdict:
     def altered(self, what: str, seq: int | None = None) -> None:
         if len(self.problems) < MOST_PROBLEMS:
             self.problems.append(Problem(seq, what))
+
+    def altered_before(self, place: int, faults: Iterable[tuple[str, int]]) -> None:
+        """File these ahead of the problems from `place` on, as if they had been found first."""
+        found = (Problem(seq, what) for what, seq in islice(faults, MOST_PROBLEMS))
+        self.problems[place:place] = found
+        del self.problems[MOST_PROBLEMS:]
 
     def cannot_check(self, what: str, seq: int | None = None) -> None:
         if len(self.unchecked) < MOST_PROBLEMS:

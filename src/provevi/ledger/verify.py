@@ -1,13 +1,11 @@
 """Check every header, link, body and signature of a ledger."""
 
 from collections.abc import Sequence
-from itertools import groupby, islice
-from operator import itemgetter
+from itertools import islice
 
 from provevi.database import DatabaseError, reading
 from provevi.database.sqlite import UNAVAILABLE
-from provevi.ledger import header
-from provevi.ledger.blocks import DamagedBlock
+from provevi.ledger import bodies, header
 from provevi.ledger.chains import Chains
 from provevi.ledger.header import EntryKind, Header
 from provevi.ledger.ledger import Ledger, Log, MissingLog
@@ -21,13 +19,18 @@ FAULTS = (DatabaseError, UnicodeDecodeError)
 
 
 def verify(ledger: Ledger, verdict: Verdict, attestations: Sequence[Attestation] = ()) -> None:
+    is_committed = not ledger.db.in_transaction  # So another process sees the same.
     try:
         with reading(ledger.db):
             verdict.entries = ledger.db.execute("SELECT count(*) FROM entries").get
             if not _check_types(ledger, verdict):
                 return
-            _check_bodies(ledger, verdict)
-            _Logs(ledger, verdict).check(attestations)
+            with bodies.shared(ledger, verdict.entries if is_committed else 0) as (own, rest):
+                for fault in own:
+                    verdict.altered(*fault)
+                place = len(verdict.problems)
+                _Logs(ledger, verdict).check(attestations)
+                verdict.altered_before(place, rest)
     except MissingLog:
         verdict.altered("the log's key and checkpoint are missing")
     except FAULTS as error:
@@ -48,27 +51,6 @@ def _check_types(ledger: Ledger, verdict: Verdict) -> bool:
     for seq in found:
         verdict.altered("its header is damaged", seq)
     return not found
-
-
-def _check_bodies(ledger: Ledger, verdict: Verdict) -> None:
-    rows = ledger.db.stream(
-        "SELECT block, id, slot, header, size FROM entries "
-        "WHERE erased_by IS NULL OR block IS NOT NULL ORDER BY block NULLS FIRST, id"
-    )
-    for block, entries in groupby(rows, itemgetter(0)):
-        try:
-            slots = dict(enumerate(ledger.slots(block)))
-        except DamagedBlock as error:
-            for row in entries:
-                verdict.altered(str(error), row[1])
-            continue
-        for _, seq, slot, encoded, size in entries:
-            if slot not in slots:
-                verdict.altered("its body is missing", seq)
-            elif header.commit(*slots[slot]) != encoded[header.COMMITMENT]:
-                verdict.altered("its body doesn't match its header", seq)
-            elif len(slots[slot][1]) != size:
-                verdict.altered("its body is filed with the wrong size", seq)
 
 
 class _Logs:
