@@ -9,14 +9,17 @@ import pytest
 from provevi import locks
 from provevi.agents import registry
 from provevi.api import receiving
+from provevi.api.erasing.secret import SecretErasure
+from provevi.api.erasing.sessions import Pruning, SessionErasure
 from provevi.api.store import Store
-from provevi.capture import hooks, intake, spool
+from provevi.capture import hooks, intake, markers, spool
 from provevi.capture.gate import Gate
 from provevi.capture.streams import StreamRecorder
 from provevi.home import Home
+from provevi.model.signs import Lost
 from provevi.recorder.hook_server import HookServer
 from tests import feed
-from tests.transcripts import hook, otlp_logs
+from tests.transcripts import Transcript, hook, otlp_logs
 
 PAYLOAD = hook("Notification", message="Zanzibar")
 SIZE = len(PAYLOAD)
@@ -47,8 +50,13 @@ def in_a_stream(store):
     stream.finish(feed.now_ms())
 
 
+def as_a_marker(store):
+    markers.put(store.ledger, Lost(0, "Zanzibar"))
+
+
 @pytest.mark.parametrize(
-    "send", [through_the_recorder, through_the_spool, over_http, as_telemetry, in_a_stream]
+    "send",
+    [through_the_recorder, through_the_spool, over_http, as_telemetry, in_a_stream, as_a_marker],
 )
 def test_no_erasure_begins_between_the_rules_and_the_disk(tmp_path, monkeypatch, send):
     def watch(owner, name):
@@ -66,3 +74,24 @@ def test_no_erasure_begins_between_the_rules_and_the_disk(tmp_path, monkeypatch,
     with Store(Home(tmp_path)) as store:
         send(store)
     assert len(could_begin) >= 2 and not any(could_begin)
+
+
+@pytest.mark.parametrize(
+    "plan",
+    [
+        lambda store: SecretErasure(store, "why", {b"Zanzibar-Zanzibar": 0}),
+        lambda store: SessionErasure(store, "s1", "why"),
+        lambda store: Pruning(store, "1d"),
+    ],
+)
+def test_what_a_killed_writer_left_in_the_spool_goes_too(tmp_path, plan):
+    with Store(Home(tmp_path / "store")) as store:
+        feed.files(store, tmp_path, Transcript().turn())
+        for session, message in (("s1", "Zanzibar-Zanzibar"), ("s11", "Timbuktu")):
+            payload = hook("Notification", session, message=message)
+            firing = FIRING._replace(payload=payload, at_ms=len(session))
+            spool.put(store.home, hooks.admit(Gate(store.home), firing)[0])
+        for path in spool.waiting(store.home):
+            path.rename(path.with_name(f".{path.name}.draft"))
+        plan(store).carry_out()
+        assert b"Zanzibar" not in (left := feed.every_byte(store)) and b"Timbuktu" in left

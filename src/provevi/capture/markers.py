@@ -30,9 +30,10 @@ def put(
     origin.marker = type(sign).__name__.lower()
     name = ledger.home.digest("marker", once) if once else os.urandom(16)
     record = Record(origin, signs.encode(sign))
-    if not isinstance(sign, _ONLY_FIGURES):
-        Gate(ledger.home).clean(record)
-    intake.deliver(ledger, Delivery(name, [record]), PATIENCE_MS)
+    with intake.passing(ledger.home):
+        if not isinstance(sign, _ONLY_FIGURES):
+            Gate(ledger.home).clean(record)
+        intake.deliver(ledger, Delivery(name, [record]), PATIENCE_MS)
 
 
 def write(

@@ -2,6 +2,8 @@
 
 import os
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -38,6 +40,14 @@ def waiting(home: Home) -> list[Path]:
         return [home.spool / name for name in sorted(os.listdir(home.spool)) if name[0] != "."]
     except (FileNotFoundError, NotADirectoryError):
         return []
+
+
+def discard_leftovers(home: Home, is_doomed: Callable[[bytes], object]) -> None:
+    """For an erasure: files that are damaged or half written never reach the ledger."""
+    for path in home.spool.glob(".*"):
+        with suppress(FileNotFoundError, IsADirectoryError):
+            if is_doomed(path.read_bytes()):
+                path.unlink()
 
 
 def load(data: bytes) -> Delivery:

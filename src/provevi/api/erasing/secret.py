@@ -4,7 +4,6 @@ import hmac
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -15,6 +14,7 @@ from provevi.agents.counting import counted
 from provevi.api.erasing import recovery
 from provevi.api.erasing.plan import Plan
 from provevi.api.store import Store, query
+from provevi.capture import spool
 from provevi.errors import NotFound, ProveviError, WrongCall
 from provevi.index import holdings
 from provevi.ledger import blocks, erasing, header
@@ -171,10 +171,7 @@ class SecretErasure(Plan):
                 self._replace(source, why)
         with erasing.amending(ledger):
             self.report.erased += erasing.erase(ledger, self._reasons, why)
-        for path in self._store.home.spool.glob(".*"):  # Those that are damaged or half written.
-            with suppress(OSError):
-                if self._erased.find(path.read_bytes()):
-                    path.unlink()
+        spool.discard_leftovers(self._store.home, self._erased.find)
 
     def _replace(self, source: int, why: bytes) -> None:
         """The new bodies are sealed first, as the source can't be read while it is changed."""

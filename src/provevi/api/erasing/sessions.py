@@ -11,7 +11,7 @@ import msgspec
 from provevi import clock
 from provevi.api.erasing.plan import Plan
 from provevi.api.store import Store, query
-from provevi.capture import intake
+from provevi.capture import intake, spool
 from provevi.index import holdings, live, remains, selection, settling
 from provevi.index.selection import SessionRow
 from provevi.index.sessions import Sessions
@@ -63,10 +63,15 @@ class _SessionsPlan(Plan):
                     doomed = self._doomed(row)
                     if is_pruning and max(doomed.entries, default=0) >= known:
                         continue
+                    self._discard_leftovers(doomed)
                     bookmarks = list(self._bookmarks(doomed)) if is_pruning else []
                     self.report.erased += erasing.erase(ledger, doomed.entries, why)
                     for key, record in (*bookmarks, *remains_of(self._store, row, aliases)):
                         ledger.append(key, blocks.seal([record.to_body()]), kind=EntryKind.MARKER)
+
+    def _discard_leftovers(self, doomed: _Doomed) -> None:
+        names = [msgspec.msgpack.encode(name) for name in doomed.names]
+        spool.discard_leftovers(self._store.home, lambda data: any(n in data for n in names))
 
     def _bookmarks(self, doomed: _Doomed) -> Iterator[tuple[bytes, Record]]:
         """The agent may yet resume the session, and add to its files."""

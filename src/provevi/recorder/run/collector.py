@@ -101,10 +101,14 @@ class Collector:
 
     def _mark(self, sessions: Sequence[Session]) -> None:
         """Say in each session that it is part of the run, and how far that has got."""
-        if not self._record or not sessions:
-            return
+        if self._record and sessions:
+            with intake.passing(self._home):
+                records = self._markers(msgspec.structs.replace(self._record), sessions)
+                intake.deliver(self._store.ledger, Delivery(os.urandom(16), records), 10_000)
+            intake.drain_spool(self._store.ledger)
+
+    def _markers(self, record: RunRecord, sessions: Sequence[Session]) -> list[Record]:
         gate, records = Gate(self._home), []
-        record = msgspec.structs.replace(self._record)
         if gate.places.may_refuse:  # The arguments may hold a prompt for a refused session.
             record.command = os.path.basename(shlex.split(record.command)[0])
         command = gate.clean_name(record.command)  # Whole, since half a secret matches no pattern.
@@ -115,8 +119,7 @@ class Collector:
                 origin = Origin(agent, "hook", RUN, session or "", session, received_ms=at_ms)
                 origin.marker, origin.run = RUN, self._home.run
                 records.append(gate.clean(Record(origin, msgspec.json.encode(record))))
-        intake.deliver(self._store.ledger, Delivery(os.urandom(16), records), 10_000)
-        intake.drain_spool(self._store.ledger)
+        return records
 
     def _serve_http(self, listener: socket.socket, token: str) -> None:
         select.select([listener], [], [], HTTP_AFTER_SECONDS)
