@@ -55,8 +55,8 @@ def output_text(value: object) -> tuple[tuple[Field, str], ...]:
 
 def hook_head(decoder: msgspec.json.Decoder[T], payload: bytes) -> T:
     """Read the fields that place a hook. They come first, so a payload that was cut has them."""
-    with suppress(Unreadable):
-        return parse(decoder, payload)
+    with suppress(Unreadable):  # Only the top level is used, and the agent is waiting.
+        return parse(decoder, payload, any_depth=True)
     member = rb'"(?:session_id|cwd|transcript_path)"\s*:\s*"(?:[^"\\]|\\.)*+"'
     with suppress(Unreadable):
         return parse(decoder, b"{%b}" % b",".join(re.findall(member, payload[:16384])[::-1]))

@@ -85,12 +85,14 @@ _LONE_HALF = f"(?i){_HIGH}(?!{_LOW})|(?<!{_HIGH}){_LOW}"
 _HIDDEN = "\ud800"  # No decoded text has it. Behind it, an escaped backslash starts no escape.
 
 
-def parse(decoder: msgspec.json.Decoder[T], data: bytes | msgspec.Raw) -> T:
+def parse(
+    decoder: msgspec.json.Decoder[T], data: bytes | msgspec.Raw, any_depth: bool = False
+) -> T:
     """Decode JSON as agents write it: a byte-order mark or half a character is no obstacle."""
     if not isinstance(data, msgspec.Raw):  # That is a part of what has been measured.
         if json_size.holds_over(data, limits.RECORD_VALUES):
             raise Unreadable(f"it holds over {limits.RECORD_VALUES:,} JSON values")
-        if json_size.nests_over(data, limits.RECORD_DEPTH):
+        if not any_depth and json_size.nests_over(data, limits.RECORD_DEPTH):
             raise Unreadable(f"it is nested more than {limits.RECORD_DEPTH} deep")
     try:
         return decoder.decode(data)
