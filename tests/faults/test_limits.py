@@ -2,22 +2,24 @@
 
 import gzip
 import os
-import resource
-import signal
+import struct
 import time
 
 import msgspec
-import psutil
 import pytest
 import zstandard
 
 from provevi import config, install, limits
 from provevi.agents.registry import ADAPTERS
+from provevi.anchors import folder
 from provevi.api import blame, importing, receiving
+from provevi.api.backup import zipping
+from provevi.api.erasing import secret
 from provevi.api.streaming import Recording
 from provevi.api.verifying import verifying
 from provevi.capture import hook_client
 from provevi.capture.otlp.codec import JSON, PROTOBUF
+from provevi.documents import highlighting, prose
 from provevi.errors import ProveviError, TooLarge, WrongCall
 from provevi.install.files import LeftAlone
 from provevi.ledger.note import InvalidNote
@@ -27,46 +29,20 @@ from tests import feed
 from tests.bundles import conftest as bundles
 from tests.bundles import forging, test_hostile
 from tests.capture.test_otlp_codec import field
+from tests.faults import caps
+from tests.faults.caps import FAR_BYTES, past, write
 from tests.fuzz.evidence import CHECKPOINT, SIGNER
+from tests.genai import program
 from tests.install.machine import Machine
 from tests.transcripts import Transcript, encode, hook, tool_use
 
 pytestmark = pytest.mark.faults
 
-MEMORY_BYTES, CPU_SECONDS = 1536 * MIB, 60
-FAR_BYTES = 2048 * MIB
-
-sent, path = bundles.sent, bundles.path
+capped, sent, path = caps.capped, bundles.sent, bundles.path
 test_a_zip_bomb = test_hostile.test_a_zip_bomb
 test_a_zstd_bomb = test_hostile.test_a_zstd_bomb
 test_a_huge_window = test_hostile.test_a_huge_window
 test_huge_counts_in_a_bundle = test_hostile.test_huge_counts
-
-
-@pytest.fixture(autouse=True)
-def capped():
-    before = resource.getrlimit(resource.RLIMIT_AS)
-    most = psutil.Process().memory_info().vms + MEMORY_BYTES
-    resource.setrlimit(resource.RLIMIT_AS, (most, before[1]))
-    signal.signal(signal.SIGPROF, lambda *_: pytest.fail("It took too long."))
-    signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
-    yield
-    signal.setitimer(signal.ITIMER_PROF, 0)
-    resource.setrlimit(resource.RLIMIT_AS, before)
-
-
-def past(limit, far):
-    return pytest.mark.parametrize("size", [limit + 1, far], ids=["just", "far"])
-
-
-def write(path, start, size, end=b""):
-    """`start` is filled up to `size` with a hole, which takes no room."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(start)
-    os.truncate(path, size)
-    with path.open("ab") as file:
-        file.write(end)
-    return path
 
 
 def two_turns():
@@ -223,6 +199,18 @@ def test_an_otlp_request(store, name, is_far):
     assert feed.records(store) == []
 
 
+@past(limits.ATTRIBUTE_VALUES, 20_000_000)
+def test_an_attribute_of_many_values(store, size):
+    said = {"gen_ai.input.messages": "[" + "{}," * (size // 2) + '"heron"]'}
+    program.send(store, program.chat(attributes=said))
+    assert feed.totals(store).model_calls == 1
+
+
+def test_a_trace_of_many_spans(store):
+    program.send(store, *(program.chat() for _ in range(limits.TRACE_SPANS + 1)))
+    assert feed.totals(store).model_calls == limits.TRACE_SPANS + 1
+
+
 def refuses_settings(machine, agent, make, said):
     plans = ADAPTERS[agent].plans(machine.wiring, "user", machine.project)
     for plan in plans:
@@ -271,6 +259,49 @@ def test_a_query(store, size):
 def test_a_blamed_file(store, tmp_path, size):
     with pytest.raises(TooLarge, match="16 MiB"):
         blame.blame(store, write(tmp_path / "large.py", b"a = 1\n", size), 1)
+
+
+@past(limits.ERASED_SECRETS, 1_000_000)
+def test_many_secrets(store, tmp_path, size):
+    (path := tmp_path / "secrets").write_text("".join(f"secret-{n}\n" for n in range(size)))
+    with pytest.raises(WrongCall, match="1 to 200 lines"):
+        secret.in_file(store, path, "They leaked")
+
+
+@past(limits.BACKUP_LIST_BYTES, FAR_BYTES)
+def test_the_list_of_a_backup(tmp_path, size):
+    end = struct.pack("<4s4xHHII2x", b"PK\5\6", 1, 1, size, 0)
+    path = write(tmp_path / "backup.zip", b"", size, end)
+    with pytest.raises(zipping.BadBackup, match="too many files"), zipping.opened(path):
+        pass
+
+
+@past(limits.NOTE_FILE_BYTES, FAR_BYTES)
+def test_a_file_in_an_anchors_folder(tmp_path, size):
+    note = SIGNER.sign(CHECKPOINT).encode()
+    write(tmp_path / "anchor/large", note.ljust(limits.NOTE_FILE_BYTES + 1), size)
+    write(tmp_path / "anchor/right", note.ljust(limits.NOTE_FILE_BYTES), limits.NOTE_FILE_BYTES)
+    assert len([*folder.read(tmp_path / "anchor", SIGNER.verifier, "kept")]) == 1
+
+
+@pytest.mark.parametrize("times", [1, 100], ids=["just", "far"])
+@pytest.mark.parametrize(
+    ("piece", "limit"),
+    [("*", limits.PROSE_CHARACTERS), ("[", limits.PROSE_BRACKETS), ("|", limits.PROSE_CELLS)],
+)
+def test_a_reply(piece, limit, times):
+    assert not prose.render(piece * limit).startswith('<p class="plain">')
+    assert prose.render(text := piece * (limit * times + 1)) == f'<p class="plain">{text}</p>'
+
+
+@past(limits.CODE_LINE_CHARACTERS, 10 * MIB)
+def test_a_line_of_code(size):
+    assert highlighting.block(line := "# " + "a" * (size - 2), "python") == line
+
+
+@past(limits.CODE_CHARACTERS, 10 * MIB)
+def test_much_code(size):
+    assert highlighting.block("# a\n" * (size // 4) + "# last", "python").endswith("# last")
 
 
 @past(limits.NOTE_SIGNATURES, 1_000_000)
