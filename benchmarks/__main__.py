@@ -3,22 +3,22 @@
 import argparse
 import compileall
 import datetime
+import itertools
 import json
 import os
 import platform
+import random
 import re
 import shutil
-import statistics
-import subprocess
 import sys
-import tempfile
+import time
+from contextlib import closing
 from pathlib import Path
 
 import provevi
-from benchmarks import peers, report
-from benchmarks.history import HISTORIES
+from benchmarks import peers, plan, report, stage, targets
 from benchmarks.hub_engines import ENGINES
-from benchmarks.parts import PARTS
+from benchmarks.parts import PARTS, USUAL
 from benchmarks.subjects import SUBJECTS
 from tests.live import sandbox
 
@@ -26,23 +26,29 @@ from tests.live import sandbox
 def parse_options():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
-    add("--parts", nargs="+", choices=PARTS, default=list(PARTS))
-    add("--subjects", nargs="+", choices=SUBJECTS, default=list(SUBJECTS))
-    add("--mb", type=float, default=300, help="the size of each history (%(default)s)")
+    add("--parts", nargs="+", choices=[*PARTS, "all"], default=USUAL, help=f"({' '.join(USUAL)})")
+    add("--subjects", nargs="+", choices=SUBJECTS, help="(all, but no slow one on a large history)")
+    add("--mb", nargs="+", type=float, default=[30, 300, 3000], help="(%(default)s)")
+    add("--seed", type=int, default=random.randrange(10**9), help="(a new one)")
     add("--rollout-mb", type=float, default=1000, help="the big rollout's size (%(default)s)")
-    add("--seed", type=int, default=1)
     add("--tool-calls", type=int, default=200, help="how many to fire hooks for (%(default)s)")
     add("--spans", type=int, default=10_000, help="how many to send to a receiver (%(default)s)")
-    add("--idle-seconds", type=float, default=40)
+    add("--idle-seconds", type=float, default=40, help="(%(default)s)")
     add("--engine", choices=ENGINES, default="sqlite", help="the hub's (%(default)s)")
     add("--members", type=int, help="each has ten busy agents (100, or 50 on postgres)")
     add("--prefill", type=int, default=50_000, help="the hub's earlier entries (%(default)s)")
     add("--hub-seconds", type=float, default=20, help="how long its load lasts (%(default)s)")
     add("--json", type=Path, default=sandbox.CACHE / "benchmark.json", help="(%(default)s)")
+    add("--prepare", action="store_true", help="only install the peers and write the histories")
+    add("--report", action="store_true", help="only print the tables of the saved JSON")
     options = parser.parse_args()
-    for name, value in vars(options).items():
-        if name != "seed" and isinstance(value, int | float) and value < 1:
+    for name, value in (vars(options) | {"mb": min(options.mb)}).items():
+        if name != "seed" and type(value) in (int, float) and value < 1:
             parser.error(f"--{name.replace('_', '-')} must be at least 1")
+    if options.report and not options.json.is_file():
+        parser.error(f"no run is saved in {options.json}")
+    options.mb = sorted(set(options.mb))
+    options.parts = list(PARTS) if "all" in options.parts else options.parts
     return options
 
 
@@ -57,72 +63,67 @@ def describe_machine():
     }
 
 
-def prepare(name, run, scratch):
-    """Generate a history when a part first needs it. Return the truth about it."""
-    if name and name not in run["truths"]:
-        mb = run["rollout_mb" if name == "rollout" else "mb"]
-        print(f"Generating {mb:,.0f} MB of history: {name}", file=sys.stderr)
-        run["truths"][name] = HISTORIES[name](scratch / name, int(mb * 1e6), run["seed"])
-    return run["truths"].get(name)
+def install(steps):
+    """Return each package's version."""
+    packages = sorted({SUBJECTS[name].package for step in steps for name in step.runs} - {None})
+    if peers.NPM.keys() & packages and not shutil.which("npm"):
+        sys.exit(f"Install npm, or leave out {', '.join(peers.NPM)} with --subjects.")
+    for package in packages:
+        peers.install(package)
+    compileall.compile_dir(Path(provevi.__file__).parent, quiet=1)  # As pip did for the peers.
+    return {"provevi": provevi.__version__} | {name: peers.VERSIONS[name] for name in packages}
 
 
-def measure_once(job, scratch):
-    print(f"{job['part']}: {job['subject']}", file=sys.stderr)
-    with tempfile.TemporaryDirectory(dir=scratch) as home:
-        if name := PARTS[job["part"]].history:
-            shutil.copytree(scratch / name, home, dirs_exist_ok=True)
-        os.sync()  # Keep the copy's write-back out of the subject's time.
-        command = [sys.executable, "-m", "benchmarks.parts"]
-        done = sandbox.run(home, command, input=json.dumps(job), stdout=subprocess.PIPE, text=True)
-    return {"failed": True} if done.returncode else json.loads(done.stdout)
+def history_for(step, options):
+    """Return its folder and the truth about it, if the part has one."""
+    if name := PARTS[step.part].history:
+        mb = options.rollout_mb if name == "rollout" else step.mb
+        return stage.generate(name, mb, options.seed)
+    return None, None
 
 
-def measure(job, subjects, scratch):
-    """Subjects take turns, so that a slow minute doesn't fall on one alone."""
-    rounds = [
-        {name: measure_once(job | {"subject": name}, scratch) for name in subjects}
-        for _ in range(PARTS[job["part"]].runs)
-    ]
-    return {name: medians([each[name] for each in rounds]) for name in subjects}
-
-
-def medians(runs):
-    if failed := [run for run in runs if "failed" in run]:
-        return failed[0]
-    return {name: statistics.median_low(run[name] for run in runs) for name in runs[0]}
+def measure(steps, options, run):
+    """Add each step's results to the run, and save it."""
+    began, main_mb = time.monotonic(), plan.main_size(options.mb)
+    for mb, steps_of_size in itertools.groupby(steps, lambda step: step.mb):
+        with closing(stage.Stage()) as homes:
+            for step in steps_of_size:
+                folder, truth = history_for(step, options)
+                job = run["options"] | {"mb": mb, "part": step.part, "truth": truth}
+                job["repeats"] = 1 if mb >= plan.LARGE_MB else 5
+                job["idle_seconds"] /= 1 if mb == main_mb else 4
+                results = homes.measure(job, folder, step.runs)
+                run["results"].setdefault(f"{mb:g}", {})[step.part] = results
+                if truth:
+                    run["truths"][folder.name] = truth
+                run["minutes"] = (time.monotonic() - began) / 60
+                (draft := options.json.with_suffix(".tmp")).write_text(json.dumps(run, indent=1))
+                draft.replace(options.json)
 
 
 def main():
     options = parse_options()
-    plan = {
-        part: [name for name in options.subjects if PARTS[part].suits(SUBJECTS[name])]
-        for part in options.parts
-    }
-    packages = sorted({SUBJECTS[name].package for part in plan for name in plan[part]} - {None})
-    if peers.NPM.keys() & packages and not shutil.which("npm"):
-        sys.exit(f"Install npm, or leave out {', '.join(peers.NPM)} with --subjects.")
-    run = {name: value for name, value in vars(options).items() if name != "json"}
-    run |= {"machine": describe_machine(), "truths": {}}
-    run["versions"] = {"provevi": provevi.__version__} | {p: peers.VERSIONS[p] for p in packages}
-    for package in packages:
-        peers.install(package)
-    compileall.compile_dir(Path(provevi.__file__).parent, quiet=1)  # As pip did for the peers.
-
-    # Not in the system's temporary folder, which may be memory, where a sync costs nothing.
-    sandbox.CACHE.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="benchmark-", dir=sandbox.CACHE) as name:
-        scratch, results = Path(name), {}
-        for part, subjects in plan.items():
-            truth = prepare(PARTS[part].history, run, scratch)
-            results[part] = measure(run | {"part": part, "truth": truth}, subjects, scratch)
-
-    run |= {"results": results, "targets": [*report.targets(results)]}
-    run["checks"] = report.checks(results)
-    options.json.write_text(json.dumps(run, indent=1) + "\n")
+    if options.report:
+        run = json.loads(options.json.read_text())
+    else:
+        if not (steps := plan.steps(options.mb, options.parts, options.subjects)):
+            return "None of these subjects does any of these parts."
+        print(f"To repeat this run, add: --seed {options.seed}", file=sys.stderr)
+        run = {"machine": describe_machine(), "versions": install(steps), "steps": len(steps)}
+        run |= {"options": vars(options) | {"json": None}, "truths": {}, "results": {}}
+        run["main"] = f"{plan.main_size(options.mb):g}"
+        stage.histories(options.seed).mkdir(parents=True, exist_ok=True)
+        for step in steps:
+            history_for(step, options)
+        if options.prepare:
+            return print(f"Ready. Run it again without --prepare, and with --seed {options.seed}")
+        try:
+            measure(steps, options, run)
+        except KeyboardInterrupt:
+            return f"Stopped. --report prints what is saved in {options.json}."
+        shutil.rmtree(stage.histories(options.seed))
     print(report.markdown(run))
-    failed = [f"{p} of {name}" for p in plan for name in plan[p] if "failed" in results[p][name]]
-    failed += [label for label, met in run["checks"].items() if not met]
-    return f"Failed: {'; '.join(failed)}" if failed else 0
+    return f"Failed: {'; '.join(failed)}" if (failed := targets.failures(run["results"])) else 0
 
 
 if __name__ == "__main__":

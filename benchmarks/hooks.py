@@ -24,7 +24,7 @@ class Agent:
         self._subject, self._text = subject, Text(random.Random(seed))
         self._session, self._fired = self._text.uuid(), []
         self._waits = {"pre": [], "post": []}
-        (HOME / ".claude").mkdir()
+        (HOME / ".claude").mkdir(exist_ok=True)
         shell(subject.register.format(agent=self.id))
         (file,) = filter(Path.exists, HOOK_FILES)
         self._command = json.loads(file.read_text())["hooks"]["PostToolUse"][0]["hooks"][0][
@@ -63,7 +63,7 @@ class Agent:
         self._fired.append(f"firing-{len(self._fired)}")
         payload = {
             "session_id": self._session,
-            "transcript_path": str(HOME / "session.jsonl"),
+            "transcript_path": str(HOME / self.file.format(self._session)),
             "cwd": str(HOME),
             "hook_event_name": event,
             "mark": self._fired[-1],
@@ -73,6 +73,7 @@ class Agent:
 
 class ClaudeCode(Agent):
     id, turn_field, tool_prefix = "claude-code", "prompt_id", "toolu_01"
+    file = ".claude/projects/-home-sandbox/{}.jsonl"
 
     def _call_model(self, turn):
         """No hook fires for it."""
@@ -83,6 +84,7 @@ class ClaudeCode(Agent):
 
 class Codex(Agent):
     id, turn_field, tool_prefix = "codex", "turn_id", "exec-"
+    file = ".codex/sessions/2026/06/01/rollout-2026-06-01T08-00-00-{}.jsonl"
 
     def _call_model(self, turn):
         request = turn | {"kind": "sampling", "request_id": self._text.uuid(), "attempt_number": 1}

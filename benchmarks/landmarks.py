@@ -13,16 +13,20 @@ from tests.live.sandbox import HOME, PROJECT
 
 CALLS = 150
 SECRETS = 20
-HUGE_SHARE = 0.11  # 33 MB beside a history of 300.
+HUGE_MB, HUGE_SHARE = 33, 0.11  # Beside a small history, it is smaller.
+MADE = HOME / "landmarks.json"
 FILE = PROJECT / "stats.py"
 
 
 class Landmarks:
-    """It imports them with the history. `long` has 150 calls, and `huge` is one large file."""
+    """It adds them to the store, once. `long` has 150 calls, and `huge` is one large file."""
 
     def __init__(self, job):
-        history = History(HOME, f"landmarks {job.seed}")
-        self.long, self.huge = _long(history), _huge(history, job.mb * 1e6 * HUGE_SHARE)
+        if not MADE.exists():
+            history = History(HOME, f"landmarks {job.seed}")
+            size = 1e6 * min(HUGE_MB, job.mb * HUGE_SHARE)
+            MADE.write_text(json.dumps([_long(history), _huge(history, size)]))
+        self.long, self.huge = json.loads(MADE.read_text())
         self.huge_mb = self.file(self.huge).stat().st_size / 1e6
         shell("provevi import")
         shown = json.loads(shell(f"provevi show {self.long} --json"))["activities"]

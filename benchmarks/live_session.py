@@ -13,6 +13,7 @@ from benchmarks.conversation import CHARS_PER_TOKEN, COMPACT_AT_TOKENS
 from benchmarks.meters import cpu_seconds, shell
 from benchmarks.report import row
 from benchmarks.subjects import provevi_totals
+from benchmarks.targets import NOISE
 from benchmarks.text import Text
 from benchmarks.working import AGENT, Working
 from provevi.api.store import Store
@@ -27,7 +28,6 @@ SHORT_OUTPUT_CHARS = 200  # With these, its bodies come to 15 MB, as a real sess
 LONG_CALLS = 5000
 CALL_SECONDS = 0.3  # Slow enough for each call to be recorded and indexed alone.
 MOST_WAITING_FILES = 200
-NOISE = 1.1
 
 
 class Agent:
@@ -106,10 +106,10 @@ def measure_bodies(subject, job):
     rows = [
         row("As written (MB)", agent.bytes / 1e6),
         row("In the ledger and the index (KB)", stored / 1e3),
-        row("Times smaller", agent.bytes / stored, at_least=100),
     ]
     head = f"The request bodies of {SHORT_CALLS} calls"
-    return {"head": head, "rows": rows, "all_recorded": kept == SHORT_CALLS}
+    verdicts = {"times_smaller": agent.bytes / stored, "all_recorded": kept == SHORT_CALLS}
+    return {"head": head, "rows": rows, **verdicts}
 
 
 def _at_rest():
@@ -128,12 +128,11 @@ def measure_long(subject, job):
     rows = [
         row("CPU for each MB captured, early / late (ms)", early[0], late[0]),
         row("… for each call (ms)", early[1], late[1]),
-        row("A late byte's cost ÷ an early one's", late[0] / early[0], under=NOISE),
     ]
     head = f"A live session of {calls:,} calls and {agent.bytes / 1e6:,.0f} MB"
     counted = provevi_totals(json.loads(shell(subject.usage)))
     exact = counted["model_calls"] == counted["tool_calls"] == calls
-    return {"head": head, "rows": rows, "exact": exact}
+    return {"head": head, "rows": rows, "late_to_early": late[0] / early[0], "exact": exact}
 
 
 def _cost_of_a_context(agent):

@@ -1,5 +1,6 @@
 """Instruments for use in the sandbox, where every other process is the subject's."""
 
+import ctypes
 import math
 import os
 import subprocess
@@ -38,12 +39,20 @@ def cpu_seconds():
     """A process that has ended counts with the one that reaped it."""
     total = 0
     for process in psutil.process_iter():
-        with suppress(psutil.NoSuchProcess):
+        with suppress(psutil.NoSuchProcess, OSError):
             times = process.cpu_times()
             total += times.children_user + times.children_system
             if process.pid != os.getpid():
-                total += times.user + times.system
+                total += time.clock_gettime(_cpu_clock(process.pid))
     return total
+
+
+def _cpu_clock(pid):
+    """psutil's times come in steps of 10 ms, which is all that an idle server takes."""
+    clock = ctypes.c_int()
+    if error := ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
+        raise OSError(error, os.strerror(error))
+    return clock.value
 
 
 def resident_mb():

@@ -53,8 +53,12 @@ def measure(subject, job):
     names = {"LONG": marks.long, "HUGE": marks.huge, "CALL": marks.call}
     names["RARE"] = job.truth["planted"][-1]["word"]
     time.sleep(REST_SECONDS)
-    rows = [*_served(origin, token, names), *_in_chromium(origin, token, marks)]
-    return {"head": f"In ms. `HUGE` has {marks.huge_mb:.0f} MB", "rows": rows}
+    served = dict(_served(origin, token, names))
+    rows = [row(f"`{path}`, first / later", *ms, under=SERVED_MS) for path, ms in served.items()]
+    rows += _in_chromium(origin, token, marks)
+    later_ms = {path: later for path, (_, later) in served.items()}
+    head = f"In ms. `HUGE` has {marks.huge_mb:.0f} MB"
+    return {"head": head, "rows": rows, "later_ms": later_ms}
 
 
 def _served(origin, token, names):
@@ -69,8 +73,7 @@ def _served(origin, token, names):
             path = shown
             for name, value in names.items():
                 path = path.replace(name, value)
-            first, later = timed(get, path), median_ms(RUNS, get, path)
-            yield row(f"`{shown}`, first / later", first, later, under=SERVED_MS)
+            yield shown, (timed(get, path), median_ms(RUNS, get, path))
 
 
 def _in_chromium(origin, token, marks):

@@ -10,6 +10,7 @@ from functools import partial
 from types import SimpleNamespace
 
 from benchmarks import hooks, hub, live_session, pages, questions, receiving, sending, server, store
+from benchmarks.meters import shell
 from benchmarks.subjects import ENVIRONMENT, SUBJECTS
 from tests.live import sandbox
 
@@ -20,6 +21,8 @@ class Part:
     suits: Callable  # Whether a subject does this job.
     history: str | None = "mixed"
     runs: int = 1
+    on_full_store: bool = False  # It goes on in the home folder that `import` has left.
+    at_every_size: bool = False
 
 
 def is_ours(subject):
@@ -34,31 +37,43 @@ def has_hook(subject):
     return subject.register
 
 
+def imports(subject):
+    return subject.first_import
+
+
+def has_commands(subject):
+    return subject.refresh or subject.usage
+
+
 def imports_codex(subject):
     return subject.first_import and subject.reads_codex
 
 
+SHARING = {"on_full_store": True, "at_every_size": True}
+
+# In this order, so that the totals are checked before a part adds to the store.
 PARTS = {
-    "hooks": Part(partial(hooks.measure, hooks.ClaudeCode), has_hook, history=None),
+    "import": Part(store.measure_import, imports, runs=3, at_every_size=True),
+    "commands": Part(store.measure_commands, has_commands, **SHARING),
+    "server": Part(server.measure, lambda subject: subject.server, **SHARING),
+    "hooks": Part(partial(hooks.measure, hooks.ClaudeCode), has_hook, **SHARING),
+    "questions": Part(questions.measure, is_ours, on_full_store=True),
+    "pages": Part(pages.measure, is_ours, **SHARING),
     "codex-hooks": Part(partial(hooks.measure, hooks.Codex), has_hook, history=None),
     "busy-hooks": Part(hooks.measure_during_import, has_hook),
     "backlog-hooks": Part(sending.measure_hooks_during_backlog, has_hook),
     "outage-hooks": Part(sending.measure_hooks_during_hang, has_hook),
-    "import": Part(store.measure_import, lambda subject: subject.first_import, runs=3),
     "codex-import": Part(store.measure_import, imports_codex, history="codex", runs=3),
     "big-rollout": Part(store.measure_import, is_ours, history="rollout"),
-    "commands": Part(store.measure_commands, lambda subject: subject.refresh or subject.usage),
-    "server": Part(server.measure, lambda subject: subject.server),
     "bodies": Part(live_session.measure_bodies, is_ours, history=None),
     "long-session": Part(live_session.measure_long, is_ours, history=None),
     "receive": Part(receiving.measure, takes_spans, history=None, runs=3),
     "backfill": Part(sending.measure_backfill, is_ours, runs=3),
     "events": Part(store.measure_event_log, lambda subject: subject.event_log, None, runs=5),
     "secrets": Part(store.measure_secret_scan, is_ours),
-    "questions": Part(questions.measure, is_ours),
-    "pages": Part(pages.measure, is_ours),
     "hub": Part(hub.measure, is_ours, history=None),
 }
+USUAL = ["import", "commands", "server", "hooks", "pages", "busy-hooks", "bodies", "long-session"]
 
 if __name__ == "__main__":
     if not sandbox.is_inside():
@@ -69,4 +84,7 @@ if __name__ == "__main__":
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         os.environ.update(ENVIRONMENT, HTTPS_PROXY="http://{}:{}".format(*deaf.getsockname()))
-        json.dump(PARTS[job.part].measure(SUBJECTS[job.subject], job), sys.stdout)
+        part, subject = PARTS[job.part], SUBJECTS[job.subject]
+        json.dump(part.measure(subject, job), sys.stdout)
+        if part.on_full_store:
+            shell(subject.settle)

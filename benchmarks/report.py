@@ -1,8 +1,9 @@
-"""Results as Markdown: a table of figures, then the targets and the checks."""
+"""Results as Markdown: the figures at each size, then the targets and the checks."""
 
-import operator
+from benchmarks import targets
+from benchmarks.subjects import SUBJECTS
+from benchmarks.targets import OURS, RATES, figure
 
-OURS = "provevi"
 VERDICT = ("Measured", "Target", "Met")
 
 # Each row is a label, a part, and one figure or several.
@@ -51,61 +52,6 @@ ROWS = [
     ("Secret scan, built in / with an own pattern (MB/s)", "secrets", "built_in", "own_pattern"),
 ]
 
-RATES = {"spans_per_s", "omit_rate", "redact_rate"}  # Of these, more is better.
-
-_HTTP_SEARCH = "server", "http_common_ms"
-
-# With a peer, the limit is for the peer's figure divided by provevi's. Without, for provevi's.
-# A peer comes with the name of its figure, if that is another.
-TARGETS = [
-    ("`PreToolUse` p50, times faster than agent-pd", "hooks", "pre_p50_ms", "agent-pd", 5),
-    ("… p99", "hooks", "pre_p99_ms", "agent-pd", 2),
-    ("… p99 during an import", "busy-hooks", "pre_p99_ms", "agent-pd", 2),
-    ("100 KB `PostToolUse` p50, times faster", "hooks", "post_p50_ms", "agent-pd", 5),
-    ("… p99", "hooks", "post_p99_ms", "agent-pd", 2),
-    ("… p99 during an import", "busy-hooks", "post_p99_ms", "agent-pd", 2),
-    ("Codex: `PreToolUse` p50, times faster", "codex-hooks", "pre_p50_ms", "agent-pd", 5),
-    ("Import, times faster than agentsview", "import", "wall_s", "agentsview", 2),
-    ("Codex: import, times faster", "codex-import", "wall_s", "agentsview", 2),
-    ("Store, times smaller than keeping all", "import", "store_mb", "agentsview-keep-all", 2),
-    ("Codex: store, times smaller", "codex-import", "store_mb", "agentsview-keep-all", 2),
-    ("Import, peak memory (MB)", "import", "peak_mb", None, 500),
-    ("Import of one big rollout, peak memory (MB)", "big-rollout", "peak_mb", None, 500),
-    ("Import with nothing new, times faster", "commands", "nothing_new_ms", "agentsview", 1),
-    ("Usage report, times faster", "commands", "usage_ms", "agentsview", 2),
-    ("Search command, rare word, times faster", "server", "command_rare_ms", "agentsview", 1.5),
-    ("… common word", "server", "command_common_ms", "agentsview", 1.5),
-    ("HTTP search, times faster than claude-code-log", *_HTTP_SEARCH, "claude-code-log", 1),
-    ("… than agentsview's scan", *_HTTP_SEARCH, "agentsview scan_common_ms", 5),
-    ("Appended line to search hit, times faster", "server", "live_ms", "agentsview", 5),
-    ("Idle recorder, times less memory", "server", "idle_mb", "agentsview", 2),
-    ("Idle recorder, CPU (%)", "server", "idle_cpu_percent", None, 0.1),
-    ("Receiving spans, times faster than Phoenix", "receive", "wall_s", "phoenix", 20),
-    ("Verifying events, times faster than aileron", "events", "verify_us", "aileron", 3),
-    ("Appending events, times as fast as witness-log", "events", "append_us", "witness-log", 1),
-    ("Backfill (spans a second)", "backfill", "omit_rate", None, 10_000),
-]
-
-# Unlike a target, a check doesn't depend on the machine, and fails the run.
-CHECKS = [
-    ("Every hook is in the ledger, once", "hooks", "all_recorded", True),
-    ("Every Codex hook is in the ledger, once", "codex-hooks", "all_recorded", True),
-    ("Every hook during an import is in the ledger, once", "busy-hooks", "all_recorded", True),
-    ("Every hook during a backlog is in the ledger, once", "backlog-hooks", "all_recorded", True),
-    ("Every hook during a hang is in the ledger, once", "outage-hooks", "all_recorded", True),
-    ("The received spans' totals equal the sender's", "receive", "exact", True),
-    ("A backfill sends each span once, with the generator's totals", "backfill", "exact", True),
-    ("Totals equal the generator's", "commands", "exact", True),
-    ("Totals of the Codex history equal the generator's", "codex-import", "exact", True),
-    ("Totals of the big rollout equal the generator's", "big-rollout", "exact", True),
-    ("The command finds every planted word", "server", "command_missed", []),
-    ("The API finds every planted word", "server", "http_missed", []),
-    ("Every request body is in the ledger, once", "bodies", "all_recorded", True),
-    ("The long session's calls are each counted once", "long-session", "exact", True),
-    ("Each question gets its right answer", "questions", "wrong", []),
-    ("The hub's totals equal the members'", "hub", "exact", True),
-]
-
 
 def row(label, *values, under=None, at_least=None):
     """A part that only provevi runs may return a table of its own, as `head` and `rows`."""
@@ -117,52 +63,33 @@ def row(label, *values, under=None, at_least=None):
     return {"name": label, "values": list(map(float, values)), "target": target, "met": met}
 
 
-def figure(results, part, subject, name):
-    return results.get(part, {}).get(subject, {}).get(name)
-
-
-def targets(results):
-    for label, part, name, peer, limit in TARGETS:
-        value = figure(results, part, OURS, name)
-        sign, holds = ("≥", operator.ge) if peer or name in RATES else ("<", operator.lt)
-        if peer:
-            peer, _, their_name = peer.partition(" ")
-            theirs = figure(results, part, peer, their_name or name)
-            value = theirs / value if value and theirs else None
-        if value is not None:
-            met = holds(value, limit)
-            yield {"name": label, "value": value, "target": f"{sign} {limit:,}", "met": met}
-
-
-def checks(results):
-    return {
-        label: value == expected
-        for label, part, name, expected in CHECKS
-        if (value := figure(results, part, OURS, name)) is not None
-    }
-
-
 def markdown(run):
-    results = run["results"]
-    subjects = [name for name in run["subjects"] if any(name in part for part in results.values())]
-    figures = [_row(results, subjects, *row) for row in ROWS]
-    verdicts = [
-        [t["name"], _show(t["value"]), t["target"], _show(t["met"])] for t in run["targets"]
-    ]
-    verdicts += [[label, "", "", _show(met)] for label, met in run["checks"].items()]
-    tables = [
-        (["", *subjects, "Best peer ÷ provevi"], [r for r in figures if any(r[1:])]),
-        *(_own_table(part[OURS]) for part in results.values() if "rows" in part.get(OURS, ())),
-        (["", *VERDICT], verdicts),
-    ]
+    sizes, main = run["results"], run["main"]
+    tables = [table for mb in sorted(sizes, key=float) for table in _figures(mb, sizes[mb])]
+    tables.append(([f"At {_size(main)}", OURS, "Peer", *VERDICT], [*targets.verdicts(sizes[main])]))
+    if (largest := max(sizes, key=float)) != main:
+        head = ["Scaling", _size(main), _size(largest), "Times", *VERDICT[1:]]
+        times = float(largest) / float(main)
+        tables.append((head, [*targets.scaling(sizes[main], sizes[largest], times)]))
+    tables.append((["Check", "Met"], targets.checks(sizes).items()))
     return "\n\n".join([_conditions(run), *(_table(head, rows) for head, rows in tables if rows)])
 
 
-def _own_table(found):
-    return [found["head"], *VERDICT], [
-        [each["name"], " / ".join(map(_show, each["values"])), each["target"], _show(each["met"])]
-        for each in found["rows"]
-    ]
+def _size(mb):
+    return f"{float(mb):,g} MB"
+
+
+def _figures(mb, results):
+    subjects = [name for name in SUBJECTS if any(name in part for part in results.values())]
+    rows = [_row(results, subjects, *row) for row in ROWS]
+    yield [_size(mb), *subjects, "Best peer ÷ provevi"], [row for row in rows if any(row[1:])]
+    for name, part in results.items():
+        if "rows" in (found := part.get(OURS, {})):
+            yield [f"`{name}`. {found['head']}", *VERDICT], [*map(_own_row, found["rows"])]
+
+
+def _own_row(found):
+    return found["name"], " / ".join(map(_show, found["values"])), found["target"], found["met"]
 
 
 def _row(results, subjects, label, part, *names):
@@ -179,18 +106,21 @@ def _row(results, subjects, label, part, *names):
 
 
 def _conditions(run):
-    parts = [
-        "{date}; {cores} cores of {processor}; Python {python}; load {load:.1f} before the run.",
-        "Seed {seed}.",
-    ]
+    machine = (
+        "{date}; {cores} cores of {processor}; Python {python}; load {load:.1f} before the run."
+    )
+    lines = [machine.format(**run["machine"])]
+    lines.append(f"Seed {run['options']['seed']}. The measuring took {run['minutes']:.0f} minutes.")
+    if (done := sum(map(len, run["results"].values()))) < run["steps"]:
+        lines.append(f"**Unfinished: {done} of {run['steps']} steps.**")
     for name, truth in run["truths"].items():
         mb, totals = sum(truth["bytes"].values()) / 1e6, truth["totals"]
-        parts.append(
+        lines.append(
             f"History `{name}`: {mb:,.0f} MB; files {truth['files']:,}; "
             f"sessions {totals['sessions']:,}; model calls {totals['model_calls']:,}."
         )
     versions = ", ".join(f"{name} {version}" for name, version in run["versions"].items())
-    return "\n".join([*parts, f"{versions}."]).format(**run, **run["machine"])
+    return "\n".join([*lines, f"{versions}."])
 
 
 def _show(value):
@@ -202,4 +132,5 @@ def _show(value):
 
 
 def _table(head, rows):
-    return "\n".join(f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *rows])
+    lines = [head, ["---"] * len(head), *rows]
+    return "\n".join(f"| {' | '.join(map(_show, line))} |" for line in lines)

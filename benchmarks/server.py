@@ -12,11 +12,11 @@ from tests.live.sandbox import HOME, wait_for
 
 COMMON_WORD = "return"
 START_SECONDS = 3600  # One peer builds its search index first.
+SETTLING_SECONDS, RESTING_PERCENT = 30, 10
 DEBOUNCE_SECONDS = 6  # Longer than any subject holds back a second change to a file.
 
 
 def measure(subject, job):
-    shell(subject.first_import)
     quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
     server = subprocess.Popen(f"exec {subject.server}", shell=True, **quiet)  # Ends with us.
     wait_for(partial(_answers, server, subject.ready_url), "the server", START_SECONDS)
@@ -24,7 +24,7 @@ def measure(subject, job):
     searches = {way: partial(_search, line, token) for way, line in subject.searches.items()}
     results = _rest(job.idle_seconds)
     for way, search in searches.items():
-        found = _search_history(search, job.truth["planted"])
+        found = _search_history(search, job.truth["planted"], job.repeats)
         results |= {f"{way}_{name}": value for name, value in found.items()}
     if subject.follows:
         results["live_ms"] = _follow(searches["http"])
@@ -50,13 +50,19 @@ def _search(template, token, word):
 
 
 def _rest(seconds):
-    time.sleep(seconds / 4)  # Let the work of starting finish.
+    for _ in range(SETTLING_SECONDS // 2):  # Let the work of starting finish.
+        if _cpu_percent(2) < RESTING_PERCENT:
+            break
+    return {"idle_cpu_percent": _cpu_percent(seconds), "idle_mb": resident_mb()}
+
+
+def _cpu_percent(seconds):
     before = cpu_seconds()
     time.sleep(seconds)
-    return {"idle_cpu_percent": 100 * (cpu_seconds() - before) / seconds, "idle_mb": resident_mb()}
+    return 100 * (cpu_seconds() - before) / seconds
 
 
-def _search_history(search, planted):
+def _search_history(search, planted, repeats):
     def is_found(plant):
         answer = search(plant["word"])
         return any(owner in answer for owner in plant["owners"])
@@ -65,7 +71,7 @@ def _search_history(search, planted):
     return {
         "missed": missed,
         "found": f"{len(planted) - len(missed)} of {len(planted)}",
-        "rare_ms": percentile([timed(search, plant["word"]) for plant in planted * 5], 50),
+        "rare_ms": percentile([timed(search, plant["word"]) for plant in planted * repeats], 50),
         "common_ms": median_ms(9, search, COMMON_WORD),
     }
 

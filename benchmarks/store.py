@@ -32,7 +32,6 @@ def _errors(subject, job):
 def measure_commands(subject, job):
     results = {}
     if subject.first_import:
-        shell(subject.first_import)
         results["nothing_new_ms"] = median_ms(RUNS, shell, subject.refresh)
     if subject.usage:
         results["errors"] = _errors(subject, job)

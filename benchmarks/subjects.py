@@ -21,6 +21,7 @@ ENVIRONMENT = {
 @dataclass(frozen=True, kw_only=True)
 class Subject:
     package: str | None = None
+    is_slow: bool = False  # At importing, so it does that once, and not on a large history.
     register: str = ""  # Puts its hook in the settings of {agent}, or else of Claude Code.
     hook_log: str = ""  # Prints what it recorded of {session}.
     first_import: str = ""
@@ -31,6 +32,7 @@ class Subject:
     verify: str = ""
     server: str = ""
     ready_url: str = ""
+    settle: str = ""  # Leaves the store with no work in hand, for the next part.
     status: str = ""  # Prints JSON with the server's `token`.
     searches: dict[str, str] = field(default_factory=dict)  # URLs or commands, with {word}.
     event_log: str = ""  # The Python that can import its tamper-evident log.
@@ -79,6 +81,7 @@ def agentsview(before_sync="", verify=""):
     flags = " ".join(f"--include-{kind.replace('_', '-')}" for kind in kinds)
     return Subject(
         package="agentsview",
+        is_slow=bool(before_sync),
         first_import=f"{before_sync}{OFFLINE} sync",
         refresh=f"{OFFLINE} sync",
         usage=f"{OFFLINE} usage daily --all --offline --json",
@@ -107,6 +110,7 @@ SUBJECTS = {
         server=f"provevi serve --port {PORT}",
         ready_url=f"{SERVER}/healthz",
         status="provevi status --json",
+        settle="provevi stop && provevi import",
         searches={
             "command": "provevi search {word} --limit 20 --json",
             "http": f"{SERVER}/api/search?q={{word}}&limit=20",
@@ -124,6 +128,7 @@ SUBJECTS = {
     ),
     "claude-code-log": Subject(
         package="claude-code-log",
+        is_slow=True,
         first_import=CLAUDE_CODE_LOG,
         reads_codex=False,
         refresh=CLAUDE_CODE_LOG,
