@@ -46,7 +46,7 @@ def test_a_forged_activity_is_named_by_its_entry(store):
     activity, saved = db.execute(query).get
     found = claims.decode(saved)
     found[0].fact.status = "denied"
-    db.execute("UPDATE activities SET claims = ? WHERE id = ?", (claims.encode(found), activity))
+    db.execute("UPDATE activities SET claims = ? WHERE id = ?", (claims.to_saved(found), activity))
     assert [problem.seq for problem in deep(store).problems] == found[0].entries[:1]
 
 

@@ -10,6 +10,7 @@ from hashlib import blake2b
 import msgspec
 from msgspec import Struct
 
+from provevi.index import squeezing
 from provevi.model.facts import SOME_CALL, UNCLAIMED, Fact, Field, Usage
 from provevi.model.records import Route
 
@@ -41,7 +42,15 @@ class Claim(Struct, array_like=True, gc=False):
 
 
 encode = msgspec.msgpack.Encoder().encode
-decode = msgspec.msgpack.Decoder(list[Claim]).decode
+from_plain = msgspec.msgpack.Decoder(list[Claim]).decode
+
+
+def to_saved(claims: list[Claim]) -> bytes:
+    return squeezing.squeeze(encode(claims))
+
+
+def decode(saved: bytes) -> list[Claim]:
+    return from_plain(squeezing.restore(saved))
 
 
 def identify(agent: str, key: str) -> int:

@@ -13,7 +13,7 @@ import msgspec
 
 from provevi import database
 from provevi.database import Connection
-from provevi.index import claims
+from provevi.index import claims, squeezing
 from provevi.index.index import Advanced, Index
 from provevi.model.evidence import Problem
 from provevi.model.wording import count
@@ -22,8 +22,8 @@ MOST_ROWS = 20  # That are named, of one table.
 
 Row = tuple[Any, ...]
 
-# Their bytes hold sets, whose order differs from one process to the next.
-_UNORDERED = {"sessions": "state", "sources": "reader"}
+# The order of a set differs from one process to the next, and compression between zstd's versions.
+_VARYING = {"sessions": "state", "sources": "reader", "activities": "claims"}
 _ENTRY_COLUMNS = ("entry", "last_entry")
 
 
@@ -71,16 +71,23 @@ def _table_differences(
 def _entry(row: dict[str, Any]) -> int | None:
     """Return an entry that a row speaks of."""
     with suppress(LookupError, TypeError, msgspec.DecodeError):
-        return claims.decode(row["claims"])[0].entries[0]
+        return claims.from_plain(row["claims"])[0].entries[0]
     return next((row[name] for name in _ENTRY_COLUMNS if type(row.get(name)) is int), None)
 
 
 def _rows(db: Connection, table: str, columns: list[str]) -> Iterator[Row]:
     rows = db.stream(f'SELECT * FROM "{table}"')
-    if table not in _UNORDERED:
+    if table not in _VARYING:
         return iter(rows)
-    at = columns.index(_UNORDERED[table])
-    return ((*row[:at], _in_any_order(row[at]), *row[at + 1 :]) for row in rows)
+    at = columns.index(_VARYING[table])
+    settled = _restored if table == "activities" else _in_any_order
+    return ((*row[:at], settled(row[at]), *row[at + 1 :]) for row in rows)
+
+
+def _restored(saved: bytes) -> object:
+    with suppress(TypeError, msgspec.DecodeError):
+        return squeezing.restore(saved)
+    return [saved]  # Like no restored bytes.
 
 
 def _in_any_order(saved: bytes | None) -> object:

@@ -255,7 +255,7 @@ class Merge:
         if kind and at_ms <= self._changed.get(session, at_ms):
             self._changed[session] = at_ms
         head = (activity, session, at_ms, kind, shared, unfinished)
-        return (*head, *tally, *_outcome(fact, found), claims.encode(found))
+        return (*head, *tally, *_outcome(fact, found), claims.to_saved(found))
 
     def _roll_up(self) -> None:
         slots = sorted(self._stale)

@@ -1,0 +1,50 @@
+"""Compress an activity's claims, which are half of the index, at a microsecond or two each."""
+
+import threading
+
+import msgspec
+import zstandard
+
+# A row is too short to repeat much of itself, so it refers to this. Any change is a new `VERSION`.
+_NO_MORE = (False, (), (), (), None, False, None)
+_COMMON = (
+    ("rate_limit_primary_percent", "rate_limit_secondary_percent", "permission_mode"),
+    ("subagent", "agent:", "prompt:", "turn", "prompt", "end_turn", "apply_patch", "exec_command"),
+    ("claude-haiku-", "claude-opus-", "claude-sonnet-", "answer", "thinking"),
+    (("codex", "file"), ("model_call", "pending:"), "response:resp_", "tool:exec-", "tool:call_"),
+    {"stop_reason": "tool_call", "response_id": "resp_"},
+    (False, (), (), ("encrypted_reasoning",), None, False, None),
+    ({"call_id": "call_", "approval_policy": "on-request"}, *_NO_MORE),
+    (("claude-code", "file"), ("tool_call", "tool:toolu_"), "message:msg_", "ok", "turn:"),
+    ({"response_id": "msg_", "request_id": "req_", "stop_reason": "tool_use"}, *_NO_MORE),
+    ((0, "input"), (0, "output")),
+)
+_FORMAT = zstandard.FORMAT_ZSTD1_MAGICLESS
+
+
+class _Codecs(threading.local):
+    def __init__(self) -> None:
+        common = zstandard.ZstdCompressionDict(
+            msgspec.msgpack.encode(_COMMON), zstandard.DICT_TYPE_RAWCONTENT
+        )
+        # A level below zero only looks for repeats. Coding the rest takes three times as long.
+        parameters = zstandard.ZstdCompressionParameters.from_level(
+            -1, source_size=500, min_match=4, format=_FORMAT
+        )
+        common.precompute_compress(compression_params=parameters)
+        self.compressor = zstandard.ZstdCompressor(dict_data=common, compression_params=parameters)
+        self.decompressor = zstandard.ZstdDecompressor(common, format=_FORMAT)
+
+
+_codecs = _Codecs()
+
+
+def squeeze(plain: bytes) -> bytes:
+    return _codecs.compressor.compress(plain)
+
+
+def restore(saved: bytes) -> bytes:
+    try:
+        return _codecs.decompressor.decompress(saved)
+    except (zstandard.ZstdError, MemoryError) as error:
+        raise msgspec.DecodeError(f"the claims are damaged ({error})") from error
