@@ -9,9 +9,11 @@ Tool = Callable[[object], Iterator[Action]]
 
 
 def member(arguments: object, *names: str) -> object:
-    if not isinstance(arguments, dict):
-        return None
-    return next((arguments[name] for name in names if arguments.get(name) is not None), None)
+    if isinstance(arguments, dict):
+        for name in names:
+            if (value := arguments.get(name)) is not None:
+                return value
+    return None
 
 
 def text(arguments: object, *names: str) -> str | None:

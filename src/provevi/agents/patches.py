@@ -36,17 +36,18 @@ def unified(diff: str, folder: str = "") -> Iterator[Edit]:
 def hunks(path: str, lines: Sequence[str], moved_to: str | None = None) -> Iterator[Edit]:
     """Yield an edit for each hunk, or an empty one for a file that only moves."""
     sides: list[tuple[list[str], list[str]]] = [([], [])]
-    last = max((at for at, line in enumerate(lines) if line[:1] in ("+", "-", " ")), default=-1)
+    last = next((at for at in reversed(range(len(lines))) if lines[at][:1] in ("+", "-", " ")), -1)
     for line in lines[: last + 1]:
-        if line.startswith("@@"):
-            sides.append(([], []))
-        if line[:1] in ("-", " ", ""):
+        mark = line[:1]
+        if mark in "- ":  # An empty line is on both sides.
             sides[-1][0].append(line[1:])
-        if line[:1] in ("+", " ", ""):
+        if mark in "+ ":
             sides[-1][1].append(line[1:])
+        elif line[:2] == "@@":
+            sides.append(([], []))
     for old, new in [(old, new) for old, new in sides if old != new] or [([], [])]:
         yield Edit(path, _text(old), _text(new), moved_to)
 
 
 def _text(lines: list[str]) -> str:
-    return "".join(f"{line}\n" for line in lines)
+    return "\n".join([*lines, ""])

@@ -76,9 +76,10 @@ def _lift_documents(command: str, documents: dict[str, str]) -> str:
 
 
 def _unquoted(word: str) -> str:
-    def meant(found: re.Match[str]) -> str:
-        if found[1]:
-            return unescaped(found[1])
-        return found[2] or found[4] or re.sub(r'\\(["$`\\])', r"\1", found[3] or "")
+    return re.sub(_QUOTED, _inside, word) if "'" in word or '"' in word or "\\" in word else word
 
-    return re.sub(_QUOTED, meant, word) if "'" in word or '"' in word or "\\" in word else word
+
+def _inside(quoted: re.Match[str]) -> str:
+    if quoted[1]:
+        return unescaped(quoted[1])
+    return quoted[2] or quoted[4] or re.sub(r'\\(["$`\\])', r"\1", quoted[3] or "")

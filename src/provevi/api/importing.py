@@ -99,12 +99,15 @@ def _indexer(store: Store) -> Iterator[None]:
     """Have a second process index entries while this one records them."""
     import subprocess
 
+    from provevi.database.sqlite_bulk import checkpointing_aside
+
     index = store.index
     command = [sys.executable, "-P", "-m", __name__, str(store.home.path)]
     # If it fails, this process does its work afterwards, and meets the same error.
     child = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL)
     try:
-        yield
+        with checkpointing_aside(store.ledger.db, store.home, "ledger"):
+            yield
         goal = store.ledger.end()
         while child.poll() is None and index.watermark < goal:
             store.progress("Indexing", index.watermark, goal)
@@ -116,8 +119,10 @@ def _indexer(store: Store) -> Iterator[None]:
 
 
 def _index_until_stdin_closes(home: Home) -> None:
+    from provevi.database.sqlite_bulk import checkpointing_aside
+
     gc.set_threshold(50_000)  # A batch makes many objects and few cycles.
-    with Store(home) as store:
+    with Store(home) as store, checkpointing_aside(store.index.db, home, "index"):
         while not select.select([sys.stdin], [], [], 0)[0]:
             if not store.index.is_level():
                 with suppress(database.Busy):

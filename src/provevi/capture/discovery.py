@@ -35,11 +35,17 @@ def walk(folder: str, unreadable: list[OSError]) -> Iterator[str]:
 
 def recognise(path: str, file: BinaryIO) -> tuple[Adapter, SessionFile] | None:
     likely = [agent for agent in ADAPTERS.values() if agent.may_own(path)]
+    if len(likely) > 1:  # To find that a file isn't its own, an agent reads many lines.
+        likely.sort(key=lambda agent: not _is_in_history(path, agent))
     for agent in likely or ADAPTERS.values():
         file.seek(0)
         if found := agent.identify(Path(text_of(path)), lines_of(file)):
             return agent, found
     return None
+
+
+def _is_in_history(path: str, agent: Adapter) -> bool:
+    return any(path.startswith(f"{folder}/") for folder in agent.history_folders())
 
 
 def lines_of(file: BinaryIO) -> Iterator[bytes]:

@@ -101,7 +101,8 @@ class FilePass:
             )
             bodies = [self._gate.clean(record).to_body() for record in records]
             new = sum(len(record.data) + 1 for record in records)
-            sealed, repetitive = blocks.seal(bodies), self._kind.route == "body"
+            # Indexing takes longer than this, and needs the other core.
+            sealed, repetitive = blocks.seal(bodies, one_core=True), self._kind.route == "body"
             yield Step(key, self.cursor, prints, sealed, EntryKind.RECORD, size, new, repetitive)
         # A file without the source's newest line is a copy that may yet catch up.
         level_at = None if newest in self._known else count

@@ -55,10 +55,10 @@ class Sealed(NamedTuple):
     sizes: list[int]
 
 
-def seal(bodies: Sequence[bytes]) -> list[Sealed]:
+def seal(bodies: Sequence[bytes], *, one_core: bool = False) -> list[Sealed]:
     """Salt, hash and compress bodies. This is the costly half of appending, and needs no lock."""
     groups = [_salted(group) for group in fill(bodies, len, PLAIN_BYTES)]
-    packed = _compressors().map(pack, groups) if len(groups) > 1 else map(pack, groups)
+    packed = map(pack, groups) if one_core or len(groups) < 2 else _compressors().map(pack, groups)
     commitments = [[commit(*slot) for slot in slots] for slots in groups]
     sizes = ([len(body) for _, body in slots] for slots in groups)
     return list(map(Sealed, packed, commitments, sizes))
@@ -104,7 +104,10 @@ def fill(items: Iterable[T], size: Callable[[T], int], target: int) -> Iterator[
 
 
 def pack(slots: Iterable[Slot], *, repetitive: bool = False) -> Block:
-    plain = b"".join(part for salt, body in slots for part in (_PREFIX.pack(salt, len(body)), body))
+    parts: list[bytes | memoryview] = []
+    for salt, body in slots:
+        parts += _PREFIX.pack(salt, len(body)), body
+    plain = b"".join(parts)
     if repetitive:
         parameters = zstandard.ZstdCompressionParameters.from_level(
             3, source_size=len(plain), window_log=WINDOW_LOG, enable_ldm=True

@@ -10,7 +10,8 @@ import re2
 Span = tuple[int, int]
 Regex = Any  # google-re2 has no types.
 
-_SET_BYTES = 64 << 20  # A ceiling for RE2's states. If they don't fit, it keeps rebuilding them.
+# RE2 makes a state for each new turn that a text takes, and starts over when they fill this.
+_SET_BYTES = 24 << 20
 
 PLACEHOLDER = re.compile(rb"\[REDACTED:[a-z-]+:[0-9a-f]{12}\]")
 
