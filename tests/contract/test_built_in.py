@@ -1,10 +1,13 @@
 """Every built-in adapter keeps the contract."""
 
 import json
+from inspect import signature
 from pathlib import Path
+from types import FunctionType
 
 import pytest
 
+from provevi.agents.adapter import Adapter, Reader
 from provevi.agents.registry import ADAPTERS
 from provevi.testing import Files, Hook, Stream, Telemetry, check
 from tests import codex_scene
@@ -95,3 +98,17 @@ def test_a_built_in_adapter_keeps_the_contract(agent, tmp_path):
 def test_each_other_adapter_has_a_test_beside_this_one(agent):
     tests = (path.read_text() for path in Path(__file__).parent.glob("test_*.py"))
     assert any(f'check(ADAPTERS["{agent}"]' in text for text in tests)
+
+
+@pytest.mark.parametrize("adapter", ADAPTERS.values(), ids=ADAPTERS)
+def test_each_part_that_loads_late_has_the_type_of_what_it_stands_for(adapter):
+    assert all(issubclass(adapter.reader(format), Reader) for format in adapter.readers)
+    for name, method in vars(Adapter).items():
+        if isinstance(method, FunctionType) and not name.startswith("_"):
+            part, wanted = getattr(adapter, name), signature(method.__get__(adapter), eval_str=True)
+            found = signature(part, eval_str=True)
+            assert found.parameters == wanted.parameters, name
+            if isinstance(part, type):
+                assert set(part.__mro__) & set(wanted.return_annotation.__args__), name
+            else:
+                assert found.return_annotation == wanted.return_annotation, name

@@ -41,7 +41,7 @@ class Machine:
         self.wiring = replace(self.wiring, **changes)
 
     def plan(self, scope: Scope = "user", **options: Any) -> Plan:
-        return settings.plan(self.wiring, scope, self.project, **options)
+        return settings.plans(self.wiring, scope, self.project, **options)[0]
 
     def setup(self, scope: Scope = "user", **options: Any) -> install.Change:
         proposal = install.prepare_setup(self.home, [self.plan(scope, **options)])

@@ -112,7 +112,7 @@ def firings(machine):
 def test_a_claude_code_users_hook_gives_way_while_there_is_a_managed_one(machine, firings):
     machine.setup()
     own = machine.read()["hooks"]["Stop"][0]["hooks"][0]["command"]
-    plans = [settings.plan(machine.wiring, "managed", Path("/"))]
+    plans = settings.plans(machine.wiring, "managed", Path("/"))
     machine.write({"allowManagedHooksOnly": True}, machine.managed / "managed-settings.json")
     assert (firings(own), len(settings.obstacles(machine.project))) == (1, 1)
 

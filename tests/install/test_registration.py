@@ -191,7 +191,7 @@ def test_a_huge_file_is_left_alone(machine: Machine) -> None:
     machine.write(b"")
     os.truncate(machine.file, limits.SETTINGS_BYTES + 1)
 
-    with pytest.raises(ProveviError, match="larger than 16 MiB"):
+    with pytest.raises(ProveviError, match="larger than 4 MiB"):
         machine.setup()
 
 

@@ -1,7 +1,7 @@
 """The adapter. Readers and settings load on first use, since every command loads this."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
@@ -10,14 +10,12 @@ from typing import Any
 import msgspec
 
 from provevi.agents import common
-from provevi.agents.adapter import Adapter, HookContext, Reader, SessionFile, UnknownFormat
+from provevi.agents.adapter import HookContext, SessionFile
 from provevi.agents.antigravity import gaps, keys
+from provevi.agents.built_in import BuiltIn, lazy
 from provevi.errors import Unreadable
-from provevi.model.approvals import Ruling
-from provevi.model.edits import Action
-from provevi.model.facts import Fact
-from provevi.model.plans import Plan, Scope, Wiring, table
-from provevi.model.records import Route, parse
+from provevi.model.plans import table
+from provevi.model.records import parse
 
 FULL, SHORT = "transcript_full.jsonl", "transcript.jsonl"
 LOGS = (".system_generated", "logs")
@@ -36,12 +34,11 @@ _HOOK_HEAD = msgspec.json.Decoder(HookHead)
 _CONVERSATION = re.compile(rb'"conversationId"\s*:\s*"([\w-]+)"')
 
 
-class Antigravity(Adapter):
+class Antigravity(BuiltIn):
     id = keys.AGENT
     title = "Antigravity"
     version = 4
     provider = "gcp.gen_ai"
-    variables = ()
     reports = gaps.REPORTS
     promises = gaps.PROMISES
     gaps = gaps.GAPS
@@ -51,26 +48,15 @@ class Antigravity(Adapter):
         "published, June to November 2026. Nothing from the app or the IDE."
     )
     redeliverable_hooks = ("PreInvocation", "PostInvocation", "PostToolUse")
+    readers = {
+        "transcript": "transcript:TranscriptReader",
+        "short-transcript": "transcript:ShortReader",
+        "hook": "hooks:HookReader",
+    }
 
-    def reader(self, format: str) -> type[Reader]:
-        from provevi.agents.antigravity import hooks, transcript
-
-        readers: dict[str, type[Reader]] = {
-            "transcript": transcript.TranscriptReader,
-            "short-transcript": transcript.ShortReader,
-            "hook": hooks.HookReader,
-        }
-        return readers.get(format, UnknownFormat)
-
-    def edits(self, tool: str, arguments: object) -> list[Action]:
-        from provevi.agents.antigravity import edits
-
-        return list(edits.TOOLS[tool](arguments)) if tool in edits.TOOLS else []
-
-    def ruling(self, said: Sequence[tuple[Route, Fact]]) -> Ruling:
-        from provevi.agents.antigravity import rulings
-
-        return rulings.of(said)
+    ruling = lazy("rulings:of")
+    is_present = lazy("settings:is_present")
+    plans = lazy("settings:plans")
 
     def history_folders(self) -> list[Path]:
         from provevi.agents.antigravity import settings
@@ -143,23 +129,6 @@ class Antigravity(Adapter):
         from provevi.agents.antigravity import hooks, settings
 
         return "" if hooks.may_ask_permission(payload, event) else settings.ANSWER
-
-    def plans(
-        self,
-        wiring: Wiring,
-        scope: Scope,
-        project: Path,
-        events: Sequence[str] = (),
-        keep_days: int | None = None,
-    ) -> list[Plan]:
-        from provevi.agents.antigravity import settings
-
-        return settings.plans(wiring, scope, project, events)
-
-    def is_present(self) -> bool:
-        from provevi.agents.antigravity import settings
-
-        return settings.is_present()
 
 
 def _begins_with(path: Path, lines: list[bytes]) -> bool:

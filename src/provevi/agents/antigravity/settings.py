@@ -26,7 +26,13 @@ def is_present() -> bool:
     return any(map(os.path.isdir, data_folders())) or any(programs)
 
 
-def plans(wiring: Wiring, scope: Scope, project: Path, events: Sequence[str] = ()) -> list[Plan]:
+def plans(
+    wiring: Wiring,
+    scope: Scope,
+    project: Path,
+    events: Sequence[str] = (),
+    keep_days: int | None = None,
+) -> list[Plan]:
     chosen = planning.choose_events("Antigravity", events, EVENTS) or EVENTS
     if scope == "managed":
         return []

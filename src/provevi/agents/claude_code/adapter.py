@@ -1,6 +1,6 @@
 """The adapter. Readers and settings load on first use, since every command loads this."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -8,16 +8,10 @@ from typing import Any
 import msgspec
 
 from provevi.agents import common
-from provevi.agents.adapter import Adapter, HookContext, Parcel, Reader, Unhasher, UnknownFormat
+from provevi.agents.adapter import HookContext
+from provevi.agents.built_in import BuiltIn, lazy
 from provevi.agents.claude_code import files, gaps, keys
-from provevi.agents.requests import Purpose, Request, Trail
-from provevi.agents.streams import Splitter
-from provevi.model.approvals import Ruling
-from provevi.model.edits import Action
-from provevi.model.facts import Fact
-from provevi.model.launches import Launch, Run
-from provevi.model.plans import Obstacle, Plan, Scope, Wiring
-from provevi.model.records import Route
+from provevi.agents.requests import Purpose
 
 
 class HookHead(msgspec.Struct):
@@ -43,7 +37,7 @@ _URLS = {
 _HOOK_HEAD = msgspec.json.Decoder(HookHead)
 
 
-class ClaudeCode(Adapter):
+class ClaudeCode(BuiltIn):
     id = keys.AGENT
     title = "Claude Code"
     version = 9
@@ -81,51 +75,27 @@ class ClaudeCode(Adapter):
     )
     cumulative_usage = ("stream",)
     redeliverable_hooks = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
+    readers = {
+        "transcript": "transcript.reader:TranscriptReader",
+        "subagent": "files:SubagentReader",
+        "tool-output": "files:ToolOutputReader",
+        "hook": "hooks:HookReader",
+        "otlp": "telemetry:TelemetryReader",
+        "body": "bodies:BodyReader",
+        "inline": "inline.reader:InlineReader",
+        "stream": "stream.reader:StreamReader",
+    }
 
-    def reader(self, format: str) -> type[Reader]:
-        match format:
-            case "transcript":
-                from provevi.agents.claude_code.transcript.reader import TranscriptReader
-
-                return TranscriptReader
-            case "subagent":
-                return files.SubagentReader
-            case "tool-output":
-                return files.ToolOutputReader
-            case "hook":
-                from provevi.agents.claude_code.hooks import HookReader
-
-                return HookReader
-            case "otlp":
-                from provevi.agents.claude_code.telemetry import TelemetryReader
-
-                return TelemetryReader
-            case "body":
-                from provevi.agents.claude_code.bodies import BodyReader
-
-                return BodyReader
-            case "inline":
-                from provevi.agents.claude_code.inline.reader import InlineReader
-
-                return InlineReader
-        from provevi.agents.claude_code.stream import stream
-
-        return stream.READERS.get(format, UnknownFormat)
-
-    def edits(self, tool: str, arguments: object) -> list[Action]:
-        from provevi.agents.claude_code.edits import TOOLS
-
-        return list(TOOLS[tool](arguments)) if tool in TOOLS else []
-
-    def ruling(self, said: Sequence[tuple[Route, Fact]]) -> Ruling:
-        from provevi.agents.claude_code.rulings import of
-
-        return of(said)
-
-    def request(self, trail: Trail) -> Request | None:
-        from provevi.agents.claude_code.request import requests
-
-        return requests.of(trail)
+    ruling = lazy("rulings:of")
+    is_present = lazy("settings:is_present")
+    plans = lazy("settings:plans")
+    obstacles = lazy("settings:obstacles")
+    launch = lazy("launch:prepare")
+    request = lazy("request.requests:of")
+    splitter = lazy("stream.stream:StreamSplitter")
+    unhasher = lazy("hashes:TranscriptUnhasher")
+    inline_body = lazy("inline.log_events:to_keep")
+    unpack_inbox = lazy("bodies:unpack")
 
     def history_folders(self) -> list[Path]:
         from provevi.agents.claude_code import settings
@@ -135,11 +105,6 @@ class ClaudeCode(Adapter):
     may_own = staticmethod(files.may_own)
     identify = staticmethod(files.identify)
     working_folders = staticmethod(common.working_folders)
-
-    def unhasher(self, disguise: Callable[[bytes], bytes]) -> Unhasher:
-        from provevi.agents.claude_code import hashes
-
-        return hashes.TranscriptUnhasher(disguise)
 
     def claims_hook(self, payload: bytes) -> bool:
         return common.hook_head(_HOOK_HEAD, payload).names_own_file
@@ -174,45 +139,3 @@ class ClaudeCode(Adapter):
     def telemetry_session(self, attributes: Mapping[str, Any]) -> str | None:
         session = attributes.get("session.id")
         return session if isinstance(session, str) else None
-
-    def inline_body(self, event: dict[str, Any]) -> dict[str, Any] | None:
-        from provevi.agents.claude_code.inline import log_events
-
-        return log_events.to_keep(event)
-
-    def unpack_inbox(self, inbox: Path) -> Iterator[Parcel]:
-        from provevi.agents.claude_code import bodies
-
-        return bodies.unpack(inbox)
-
-    def plans(
-        self,
-        wiring: Wiring,
-        scope: Scope,
-        project: Path,
-        events: Sequence[str] = (),
-        keep_days: int | None = None,
-    ) -> list[Plan]:
-        from provevi.agents.claude_code import settings
-
-        return [settings.plan(wiring, scope, project, events, keep_days)]
-
-    def is_present(self) -> bool:
-        from provevi.agents.claude_code import settings
-
-        return settings.is_present()
-
-    def obstacles(self, project: Path) -> list[Obstacle]:
-        from provevi.agents.claude_code import settings
-
-        return settings.obstacles(project)
-
-    def launch(self, run: Run) -> Launch:
-        from provevi.agents.claude_code import launch
-
-        return launch.prepare(run)
-
-    def splitter(self) -> Splitter:
-        from provevi.agents.claude_code.stream import stream
-
-        return stream.splitter()

@@ -38,7 +38,7 @@ def prepare(run: Run) -> Launch:
 
 
 def _plugin(run: Run) -> dict[Path, bytes]:
-    hooks = settings.plan(run.wiring, "user", Path()).hooks
+    hooks = settings.plans(run.wiring, "user", Path())[0].hooks
     events = hooks.events if run.recorded else ("SessionStart", "UserPromptSubmit")
     handlers = dict.fromkeys(events, hooks.handler) | planning.strict_handlers(run.wiring, None)
     contents = {

@@ -87,13 +87,13 @@ def settings_file(scope: Scope, project: Path) -> Path:
     return project.absolute() / ".claude/settings.local.json"
 
 
-def plan(
+def plans(
     wiring: Wiring,
     scope: Scope,
     project: Path,
     events: Sequence[str] = (),
     keep_days: int | None = None,
-) -> Plan:
+) -> list[Plan]:
     if keep_days is not None and keep_days < 1:
         raise WrongCall(f"History is kept for 1 day or more, not {keep_days}.")
     chosen, event_notes = _choose_events(events)
@@ -116,7 +116,7 @@ def plan(
 
     handler = {"type": "command", "command": wiring.hook_command, "timeout": HOOK_TIMEOUT_SECONDS}
     giving_way = handler | {"command": planning.giving_way(wiring, wider)}
-    return Plan(
+    plan = Plan(
         agent="claude-code",
         scope=scope,
         path=path,
@@ -133,6 +133,7 @@ def plan(
         secrets=(wiring.otlp_token,),
         folders=(path.parent, path.parent.parent) if scope == "managed" else (),
     )
+    return [plan]
 
 
 def obstacles(project: Path) -> list[Obstacle]:

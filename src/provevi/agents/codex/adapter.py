@@ -11,18 +11,13 @@ from urllib.parse import unquote
 import msgspec
 
 from provevi.agents import common
-from provevi.agents.adapter import Adapter, HookContext, Reader, SessionFile, UnknownFormat
+from provevi.agents.adapter import HookContext, SessionFile
+from provevi.agents.built_in import BuiltIn, lazy
 from provevi.agents.codex import gaps, keys
 from provevi.agents.codex.bundle import files
-from provevi.agents.requests import Purpose, Request, Trail
-from provevi.agents.streams import Splitter
+from provevi.agents.requests import Purpose
 from provevi.errors import Unreadable
-from provevi.model.approvals import Ruling
-from provevi.model.edits import Action
-from provevi.model.facts import Fact
-from provevi.model.launches import Launch, Run
-from provevi.model.plans import Obstacle, Plan, Scope, Wiring, table
-from provevi.model.records import Route
+from provevi.model.plans import table
 
 LINES_TO_TRY = 200
 ENVELOPES = ("session_meta", "turn_context", "response_item", "event_msg", "token_usage_record")
@@ -46,7 +41,7 @@ class HookHead(msgspec.Struct):
 _HOOK_HEAD = msgspec.json.Decoder(HookHead)
 
 
-class Codex(Adapter):
+class Codex(BuiltIn):
     id = keys.AGENT
     title = "Codex"
     version = 9
@@ -95,48 +90,24 @@ class Codex(Adapter):
             return set()
         return set(islice(filter(common.UUID.fullmatch, words[words.index("fork") :]), 1))
 
-    def reader(self, format: str) -> type[Reader]:
-        match format:
-            case "rollout":
-                from provevi.agents.codex.rollout import RolloutReader
+    readers = {
+        "rollout": "rollout:RolloutReader",
+        "hook": "hooks:HookReader",
+        "otlp": "telemetry:TelemetryReader",
+        "bundle-manifest": "bundle.files:ManifestReader",
+        "bundle-events": "bundle.events:EventReader",
+        "bundle-payloads": "bundle.payloads:PayloadReader",
+        "exec": "stream.exec:ExecReader",
+        "app-server": "stream.server:ServerReader",
+    }
 
-                return RolloutReader
-            case "hook":
-                from provevi.agents.codex.hooks import HookReader
-
-                return HookReader
-            case "otlp":
-                from provevi.agents.codex.telemetry import TelemetryReader
-
-                return TelemetryReader
-            case "bundle-manifest":
-                return files.ManifestReader
-            case "bundle-events":
-                from provevi.agents.codex.bundle.events import EventReader
-
-                return EventReader
-            case "bundle-payloads":
-                from provevi.agents.codex.bundle.payloads import PayloadReader
-
-                return PayloadReader
-        from provevi.agents.codex.stream import stream
-
-        return stream.READERS.get(format, UnknownFormat)
-
-    def edits(self, tool: str, arguments: object) -> list[Action]:
-        from provevi.agents.codex.edits import TOOLS
-
-        return list(TOOLS[tool](arguments)) if tool in TOOLS else []
-
-    def ruling(self, said: Sequence[tuple[Route, Fact]]) -> Ruling:
-        from provevi.agents.codex.rulings import of
-
-        return of(said)
-
-    def request(self, trail: Trail) -> Request | None:
-        from provevi.agents.codex.request import requests
-
-        return requests.of(trail)
+    ruling = lazy("rulings:of")
+    is_present = lazy("settings.settings:is_present")
+    plans = lazy("settings.settings:plans")
+    obstacles = lazy("settings.settings:obstacles")
+    launch = lazy("launch:prepare")
+    request = lazy("request.requests:of")
+    splitter = lazy("stream.stream:StreamSplitter")
 
     def history_folders(self) -> list[Path]:
         from provevi.agents.codex.settings import settings
@@ -206,35 +177,3 @@ class Codex(Adapter):
         return next((thread for thread in named if thread and isinstance(thread, str)), None)
 
     inbox_folders = staticmethod(files.folders)
-
-    def plans(
-        self,
-        wiring: Wiring,
-        scope: Scope,
-        project: Path,
-        events: Sequence[str] = (),
-        keep_days: int | None = None,
-    ) -> list[Plan]:
-        from provevi.agents.codex.settings import settings
-
-        return settings.plans(wiring, scope, project, events, keep_days)
-
-    def is_present(self) -> bool:
-        from provevi.agents.codex.settings import settings
-
-        return settings.is_present()
-
-    def obstacles(self, project: Path) -> list[Obstacle]:
-        from provevi.agents.codex.settings import settings
-
-        return settings.obstacles(project)
-
-    def launch(self, run: Run) -> Launch:
-        from provevi.agents.codex import launch
-
-        return launch.prepare(run)
-
-    def splitter(self) -> Splitter:
-        from provevi.agents.codex.stream import stream
-
-        return stream.splitter()

@@ -2,23 +2,20 @@
 
 import glob
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from provevi.agents import common
-from provevi.agents.adapter import Adapter, HookContext, Reader, SessionFile, UnknownFormat
+from provevi.agents.adapter import HookContext, SessionFile
+from provevi.agents.built_in import BuiltIn, lazy
 from provevi.agents.cursor import gaps, keys
 from provevi.errors import Unreadable
-from provevi.model.approvals import Ruling
-from provevi.model.edits import Action
-from provevi.model.facts import Fact
-from provevi.model.plans import Plan, Scope, Wiring, table
-from provevi.model.records import Route, parse
+from provevi.model.plans import table
+from provevi.model.records import parse
 
 TRANSCRIPTS = "agent-transcripts"
 FOLDER_ARGUMENTS = ("cwd", "working_directory")  # Where a command runs.
@@ -51,12 +48,11 @@ _HOOK_EVENT = msgspec.json.Decoder(HookEvent)
 _OPENING = re.compile(rb'(?:\xef\xbb\xbf)?\{"conversation_id": ?"([\w-]+)", ?"generation_id"')
 
 
-class Cursor(Adapter):
+class Cursor(BuiltIn):
     id = keys.AGENT
     title = "Cursor"
     version = 2
     provider = "cursor"
-    variables = ()
     identity_fields = ("user_email",)
     reports = gaps.REPORTS
     promises = gaps.PROMISES
@@ -67,31 +63,15 @@ class Cursor(Adapter):
         "transcript; Cursor itself was not run"
     )
     permission_hooks_of = {"claude-code": "PreToolUse"}
+    readers = {
+        "hook": "hooks:HookReader",
+        "transcript": "transcript:TranscriptReader",
+    }
 
-    @cached_property
-    def redeliverable_hooks(self) -> tuple[str, ...]:  # type: ignore[override]
-        from provevi.agents.cursor import settings
-
-        return settings.EVENTS
-
-    def reader(self, format: str) -> type[Reader]:
-        from provevi.agents.cursor import hooks, transcript
-
-        readers: dict[str, type[Reader]] = {
-            "hook": hooks.HookReader,
-            "transcript": transcript.TranscriptReader,
-        }
-        return readers.get(format, UnknownFormat)
-
-    def edits(self, tool: str, arguments: object) -> list[Action]:
-        from provevi.agents.cursor import edits
-
-        return list(edits.TOOLS[tool](arguments)) if tool in edits.TOOLS else []
-
-    def ruling(self, said: Sequence[tuple[Route, Fact]]) -> Ruling:
-        from provevi.agents.cursor import rulings
-
-        return rulings.of(said)
+    redeliverable_hooks = lazy("settings:EVENTS")
+    ruling = lazy("rulings:of")
+    is_present = lazy("settings:is_present")
+    plans = lazy("settings:plans")
 
     def history_folders(self) -> list[Path]:
         from provevi.agents.cursor import settings
@@ -118,11 +98,6 @@ class Cursor(Adapter):
         """Only hooks say where a conversation works."""
         return set()
 
-    def is_present(self) -> bool:
-        from provevi.agents.cursor import settings
-
-        return settings.is_present()
-
     def claims_hook(self, payload: bytes) -> bool:
         return _head(payload) is not None
 
@@ -148,18 +123,6 @@ class Cursor(Adapter):
         with suppress(Unreadable):
             event = parse(_HOOK_EVENT, payload).hook_event_name or event
         return settings.answer(event)
-
-    def plans(
-        self,
-        wiring: Wiring,
-        scope: Scope,
-        project: Path,
-        events: Sequence[str] = (),
-        keep_days: int | None = None,
-    ) -> list[Plan]:
-        from provevi.agents.cursor import settings
-
-        return [settings.plan(wiring, scope, project, events)]
 
 
 def _repeats(head: HookHead) -> int:

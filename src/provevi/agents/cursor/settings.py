@@ -59,7 +59,13 @@ def hooks_file(scope: Scope, project: Path) -> Path:
     return (config_folder() if scope == "user" else project.absolute() / ".cursor") / "hooks.json"
 
 
-def plan(wiring: Wiring, scope: Scope, project: Path, events: Sequence[str] = ()) -> Plan:
+def plans(
+    wiring: Wiring,
+    scope: Scope,
+    project: Path,
+    events: Sequence[str] = (),
+    keep_days: int | None = None,
+) -> list[Plan]:
     """No registration gives way to another, since a payload that comes twice is recorded once."""
     path = hooks_file(scope, project)
     handlers = {
@@ -77,7 +83,7 @@ def plan(wiring: Wiring, scope: Scope, project: Path, events: Sequence[str] = ()
         group=None,
         mark=wiring.hook_mark,
     )
-    return Plan(
+    plan = Plan(
         agent=keys.AGENT,
         scope=scope,
         path=path,
@@ -85,6 +91,7 @@ def plan(wiring: Wiring, scope: Scope, project: Path, events: Sequence[str] = ()
         review=lambda seen: _version(seen, hooks, scope),
         folders=(path.parent,) if scope == "managed" else (),
     )
+    return [plan]
 
 
 def _version(seen: Seen, hooks: Hooks, scope: Scope) -> Review:

@@ -1,23 +1,18 @@
 """The adapter. Readers load on first use, since a hook's slow path needs none of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from provevi.agents import common
-from provevi.agents.adapter import Adapter, HookContext, Reader, UnknownFormat
+from provevi.agents.adapter import HookContext
+from provevi.agents.built_in import BuiltIn, lazy
 from provevi.agents.gemini_cli import files, keys
 from provevi.agents.promises import Promises
-from provevi.agents.requests import Purpose, Request, Trail
-from provevi.agents.streams import Splitter
-from provevi.model.approvals import Ruling
-from provevi.model.edits import Action
-from provevi.model.facts import Fact, Gap
-from provevi.model.launches import Launch, Run
-from provevi.model.plans import Obstacle, Plan, Scope, Wiring
-from provevi.model.records import Route
+from provevi.agents.requests import Purpose
+from provevi.model.facts import Gap
 
 
 class HookHead(msgspec.Struct):
@@ -34,7 +29,7 @@ _REQUEST = Gap("request_body", "the request as it was sent", "model_call")
 _APPROVER = Gap("approver", "who allowed a tool call", "tool_call")
 
 
-class GeminiCli(Adapter):
+class GeminiCli(BuiltIn):
     id = keys.AGENT
     title = "Gemini CLI"
     version = 3
@@ -81,33 +76,21 @@ class GeminiCli(Adapter):
     tested_against = "0.72.0, run with a mock model; session files from October 2025 on"
     cumulative_usage = ("stream",)
     redeliverable_hooks = ("SessionStart", "SessionEnd", "Notification", *_OWN_EVENTS)
+    readers = {
+        files.LINES: "chat:ChatReader",
+        files.DOCUMENT: "chat:DocumentReader",
+        "hook": "hooks:HookReader",
+        "otlp": "telemetry:TelemetryReader",
+        "stream-json": "stream:StreamReader",
+    }
 
-    def reader(self, format: str) -> type[Reader]:
-        from provevi.agents.gemini_cli import chat, hooks, stream, telemetry
-
-        readers: dict[str, type[Reader]] = {
-            files.LINES: chat.ChatReader,
-            files.DOCUMENT: chat.DocumentReader,
-            "hook": hooks.HookReader,
-            "otlp": telemetry.TelemetryReader,
-            stream.FORMAT: stream.StreamReader,
-        }
-        return readers.get(format, UnknownFormat)
-
-    def edits(self, tool: str, arguments: object) -> list[Action]:
-        from provevi.agents.gemini_cli import edits
-
-        return list(edits.TOOLS[tool](arguments)) if tool in edits.TOOLS else []
-
-    def ruling(self, said: Sequence[tuple[Route, Fact]]) -> Ruling:
-        from provevi.agents.gemini_cli import rulings
-
-        return rulings.of(said)
-
-    def request(self, trail: Trail) -> Request | None:
-        from provevi.agents.gemini_cli import requests
-
-        return requests.of(trail)
+    ruling = lazy("rulings:of")
+    is_present = lazy("settings:is_present")
+    plans = lazy("settings:plans")
+    obstacles = lazy("settings:obstacles")
+    launch = lazy("launch:prepare")
+    request = lazy("requests:of")
+    splitter = lazy("stream:StreamSplitter")
 
     def history_folders(self) -> list[Path]:
         return [files.config_folder() / "tmp"]
@@ -135,35 +118,3 @@ class GeminiCli(Adapter):
     def telemetry_session(self, attributes: Mapping[str, Any]) -> str | None:
         session = attributes.get("session.id") or attributes.get("gen_ai.conversation.id")
         return session if isinstance(session, str) else None
-
-    def is_present(self) -> bool:
-        from provevi.agents.gemini_cli import settings
-
-        return settings.is_present()
-
-    def plans(
-        self,
-        wiring: Wiring,
-        scope: Scope,
-        project: Path,
-        events: Sequence[str] = (),
-        keep_days: int | None = None,
-    ) -> list[Plan]:
-        from provevi.agents.gemini_cli import settings
-
-        return [settings.plan(wiring, scope, project, events, keep_days)]
-
-    def obstacles(self, project: Path) -> list[Obstacle]:
-        from provevi.agents.gemini_cli import settings
-
-        return settings.obstacles(project)
-
-    def launch(self, run: Run) -> Launch:
-        from provevi.agents.gemini_cli import launch
-
-        return launch.prepare(run)
-
-    def splitter(self) -> Splitter:
-        from provevi.agents.gemini_cli import stream
-
-        return stream.StreamSplitter()

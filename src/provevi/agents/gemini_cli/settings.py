@@ -81,9 +81,13 @@ def layers(project: Path) -> dict[Path, Settings | None]:
     return {path: commented_json.load(path) for path in (Path(defaults), *own, system)}
 
 
-def plan(
-    wiring: Wiring, scope: Scope, project: Path, events: Sequence[str], keep_days: int | None
-) -> Plan:
+def plans(
+    wiring: Wiring,
+    scope: Scope,
+    project: Path,
+    events: Sequence[str] = (),
+    keep_days: int | None = None,
+) -> list[Plan]:
     if keep_days is not None and keep_days < 1:
         raise WrongCall(f"History is kept for 1 day or more, not {keep_days}.")
     path = settings_file(scope, project)
@@ -102,7 +106,7 @@ def plan(
     if strict := next(iter(planning.strict_handlers(wiring, scope).values()), None):
         guarding = handler | {"command": strict["command"], "timeout": strict["timeout"] * 1000}
         variants = dict.fromkeys(GUARDED_EVENTS, guarding)
-    return Plan(
+    plan = Plan(
         agent=keys.AGENT,
         scope=scope,
         path=path,
@@ -119,6 +123,7 @@ def plan(
         secrets=(wiring.otlp_token,),
         folders=(path.parent,) if scope == "managed" else (),
     )
+    return [plan]
 
 
 def obstacles(project: Path) -> list[Obstacle]:

@@ -1,7 +1,6 @@
 """The adapter for programs that have none of their own. Each is the agent `otel:SERVICE`."""
 
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import Mapping
 
 from provevi.agents.adapter import Adapter, Reader
 from provevi.agents.requests import Request, Trail
@@ -16,8 +15,6 @@ class GenAi(Adapter):
     id = "otel"
     title = "Any program that sends GenAI spans"
     version = 2
-    provider = "unknown"
-    variables = ()
     reports: Mapping[Route, str] = {"otlp": "what its spans hold"}
     gaps: Mapping[Route, tuple[Gap, ...]] = {"otlp": ()}
 
@@ -30,18 +27,3 @@ class GenAi(Adapter):
         from provevi.agents.genai import requests
 
         return requests.of(trail)
-
-    def history_folders(self) -> list[Path]:
-        return []
-
-    def may_own(self, path: str) -> bool:
-        return False
-
-    def identify(self, path: Path, lines: Iterator[bytes]) -> None:
-        return None
-
-    def working_folders(self, lines: bytes) -> set[str]:
-        return set()
-
-    def is_present(self) -> bool:
-        return False

@@ -9,15 +9,11 @@ import msgspec
 from msgspec import Raw, Struct
 
 from provevi.agents import common, streams
-from provevi.agents.adapter import Reader
 from provevi.agents.claude_code import settings
 from provevi.agents.claude_code.stream import sdk
-from provevi.agents.claude_code.stream.reader import StreamReader
 from provevi.agents.streams import Deltas, Line, Splitter, text_or_none
 from provevi.errors import Unreadable
 from provevi.model.records import parse
-
-READERS: dict[str, type[Reader]] = {"stream": StreamReader}
 
 # What a program puts into the messages that it sends, before it knows the session.
 NO_SESSION = ("", "default")
@@ -105,7 +101,3 @@ class StreamSplitter(Splitter):
         elif kind in ("message_start", "message_stop"):
             yield from self._deltas.close(line.session, thread)
         yield line
-
-
-def splitter() -> Splitter:
-    return StreamSplitter()

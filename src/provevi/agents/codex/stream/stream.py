@@ -10,19 +10,15 @@ from msgspec import Struct
 
 from provevi import limits
 from provevi.agents import streams
-from provevi.agents.adapter import Reader
 from provevi.agents.codex import lines
 from provevi.agents.codex.lines import member
 from provevi.agents.codex.settings import settings
-from provevi.agents.codex.stream.exec import ExecReader
-from provevi.agents.codex.stream.server import ServerReader
 from provevi.agents.codex.threads import Thread
 from provevi.agents.streams import Deltas, Line, Splitter, text_or_none
 from provevi.errors import Unreadable
 from provevi.model.records import parse
 
 EXEC, SERVER = "exec", "app-server"
-READERS: dict[str, type[Reader]] = {EXEC: ExecReader, SERVER: ServerReader}
 
 MOST_REMEMBERED = 1000
 LIFETIMES = ("turn", "command", "realtime")
@@ -190,7 +186,3 @@ def _session_of(rollout: Path) -> str | None:
     with suppress(OSError, Unreadable), open(rollout, "rb") as file:
         return Thread.from_meta(lines.decode(file.readline(limits.RECORD_BYTES))[1], "").session
     return None
-
-
-def splitter() -> Splitter:
-    return StreamSplitter()
