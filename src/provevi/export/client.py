@@ -62,17 +62,23 @@ class Client:
         seconds = self.endpoint.timeout_seconds
         if timeout_seconds is not None:
             seconds = min(seconds, max(timeout_seconds, 0.001))
-        try:
-            line = self._line = self._line or self._open()
-            answer = line.exchange(self._request(body), seconds)
-        except (httpx.TransportError, httpx.InvalidURL, OSError, UnicodeError, WrongCall) as error:
-            self.close()
-            raise Unavailable(self._explain(error, seconds)) from None  # It may hold a credential.
+        answer = self._exchange(body, MEDIA_TYPES[self.endpoint.protocol], seconds)
         return judge(answer, self.endpoint, self._secrets())
 
     def check(self, timeout_seconds: float | None = None) -> None:
         """Send a request that holds nothing."""
         self.post(b"{}" if self.endpoint.protocol == "json" else b"", timeout_seconds)
+
+    def _exchange(
+        self, body: bytes | None, media_type: str, seconds: float, url: str | None = None
+    ) -> Answer:
+        """Post the body, or get the address if there is none. Raises `Unavailable`."""
+        try:
+            line = self._line = self._line or self._open()
+            return line.exchange(self._request(body, media_type, url), seconds)
+        except (httpx.TransportError, httpx.InvalidURL, OSError, UnicodeError, WrongCall) as error:
+            self.close()
+            raise Unavailable(self._explain(error, seconds)) from None  # It may hold a credential.
 
     def _open(self) -> "_Line":
         endpoint = self.endpoint
@@ -98,18 +104,19 @@ class Client:
         # Unlike httpx's client, its transport follows no redirect, keeps no cookie and logs no URL.
         return _Line(httpx.HTTPTransport(verify=tls, proxy=proxy), self.most_answer_bytes)
 
-    def _request(self, body: bytes) -> httpx.Request:
+    def _request(self, body: bytes | None, media_type: str, url: str | None) -> httpx.Request:
         endpoint = self.endpoint
         headers = {"user-agent": f"provevi/{provevi.__version__}"}
         if pair := login(endpoint.url):
             headers["authorization"] = basic(*pair)
         headers |= {name.lower(): value for name, value in endpoint.headers.items()}
-        headers |= {"content-type": MEDIA_TYPES[endpoint.protocol], "accept-encoding": "identity"}
-        if endpoint.gzip:
+        headers |= {"content-type": media_type, "accept-encoding": "identity"}
+        if endpoint.gzip and body is not None:
             headers["content-encoding"] = "gzip"
             body = gzip.compress(body, GZIP_LEVEL, mtime=0)
         encoded = [(name.encode(), value.encode()) for name, value in headers.items()]
-        return httpx.Request("POST", endpoint.url, headers=encoded, content=body)
+        method = "GET" if body is None else "POST"
+        return httpx.Request(method, url or endpoint.url, headers=encoded, content=body)
 
     def _secrets(self) -> list[str]:
         return self.endpoint.secrets() + list(filter(None, user_secrets(self._proxy or "")))

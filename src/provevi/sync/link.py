@@ -4,7 +4,6 @@ import re
 from contextlib import suppress
 from typing import TypeVar
 
-import httpx
 import msgspec
 
 from provevi.api.membership import Membership
@@ -82,18 +81,7 @@ class Link(Client):
     def _ask(
         self, path: str, body: bytes = b"", media: str = "application/json", seconds: int = SECONDS
     ) -> Answer:
-        try:
-            request = self._request(body)
-            request.method, request.url = (
-                "POST" if body else "GET",
-                httpx.URL(f"{self._url}/sync/{path}"),
-            )
-            request.headers["content-type"] = media
-            self._line = self._line or self._open()
-            answer = self._line.exchange(request, seconds)
-        except (httpx.TransportError, httpx.InvalidURL, OSError, UnicodeError, WrongCall) as error:
-            self.close()
-            raise Unavailable(self._explain(error, seconds)) from None
+        answer = self._exchange(body or None, media, seconds, f"{self._url}/sync/{path}")
         if not 200 <= answer.status < 300:
             raise self._refusal(answer)
         return answer
