@@ -47,7 +47,7 @@ CREATE TABLE IF NOT EXISTS handled (
     channel  INTEGER,
     activity INTEGER,
     ids      BLOB NOT NULL,                 -- Of its trace and its span.
-    aside    INTEGER NOT NULL,              -- The backend won't take it.
+    aside    INTEGER,                       -- The backend won't take it. NULL until it answers.
     PRIMARY KEY (channel, activity)
 ) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS set_aside ON handled (channel) WHERE aside;
@@ -192,13 +192,20 @@ class Journal:
         """Return the ids that they have had on either signal, and those done with on this one."""
         rows: list[Any] = self._db.execute(
             f"""
-            SELECT activity, ids, channel = ? AND (? OR NOT aside) FROM handled
+            SELECT activity, ids, channel = ? AND aside IS NOT NULL AND (? OR NOT aside)
+            FROM handled
             WHERE channel IN (SELECT id FROM channels WHERE destination = ?) AND activity {AMONG}
             """,
             (self._id, aside, self._destination, *among(activities)),
         ).fetchall()
         ids = {row[0]: SpanId(row[1][:16], row[1][16:]) for row in rows}
         return ids, {row[0] for row in rows if row[2]}
+
+    def note_offered(self, items: Iterable[tuple[int, SpanId]]) -> None:
+        """Before a request: its repeat needs the same ids, and a later record may change them."""
+        if rows := [(self._id, activity, ids.trace + ids.span) for activity, ids in items]:
+            with database.writing(self._db):
+                self._db.executemany("INSERT OR IGNORE INTO handled VALUES (?, ?, ?, NULL)", rows)
 
     def note_sent(
         self, items: Iterable[tuple[int, SpanId]], records: int, dropped: int, why: str

@@ -69,6 +69,7 @@ class Outbox:
         items, finished = self._items, self._finished
         self._items, self._finished, self._bytes, self._through = [], [], 0, set()
         try:
+            self._journal.note_offered(item[:2] for item in items)
             self._send(items)
         except Unavailable:
             if self._faults >= SUSPECT_AFTER:
