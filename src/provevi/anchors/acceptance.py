@@ -1,7 +1,6 @@
 """Go on after a rollback: leave the log that disagrees, and say so in the ledger."""
 
 from collections.abc import Collection
-from contextlib import suppress
 from hashlib import sha256
 
 import msgspec
@@ -12,7 +11,7 @@ from provevi.ledger import blocks, checkpoints, header
 from provevi.ledger.ledger import Entry, Ledger
 from provevi.model import signs
 from provevi.model.anchors import Alarm
-from provevi.model.records import Origin, Record
+from provevi.model.records import Origin, Record, origin_in
 from provevi.model.wording import mark_invisible
 
 ACCEPTED = "accepted"
@@ -48,7 +47,7 @@ def all_in(ledger: Ledger) -> dict[str, int]:
     """Return each acceptance's entry, by its origin. Only its body names a log that is gone."""
     query = "SELECT id FROM entries WHERE source IN (SELECT id FROM sources WHERE length = 1)"
     lone = ledger.entries_at(entry for (entry,) in ledger.db.execute(query))
-    origins = [*(log.origin for log in ledger.logs()), *filter(None, map(_origin_in, lone))]
+    origins = [*(log.origin for log in ledger.logs()), *filter(None, map(_log_in, lone))]
     return {each: entry for each in origins if (entry := accepted_in(ledger, each)) is not None}
 
 
@@ -59,11 +58,9 @@ def remark(origin: str, entry: int) -> str:
     )
 
 
-def _origin_in(entry: Entry) -> str | None:
-    with suppress(ValueError, RecursionError):
-        about = Record.from_body(entry.body or b"").origin
-        return about.source if about.marker == ACCEPTED else None
-    return None
+def _log_in(entry: Entry) -> str | None:
+    about = origin_in(entry.body)
+    return about.source if about and about.marker == ACCEPTED else None
 
 
 def source_of(origin: str) -> bytes:

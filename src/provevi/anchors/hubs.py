@@ -2,12 +2,12 @@
 
 from contextlib import suppress
 
-import msgspec
 from msgspec import Struct
 
+from provevi import saved
 from provevi.anchors.trust import NOT_GIVEN, Trust
 from provevi.errors import ProveviError
-from provevi.home import Home, write_private
+from provevi.home import Home
 from provevi.ledger.note import Cosigner, InvalidNote
 from provevi.ledger.verdict import Attestation, Verdict
 from provevi.model.sync import Choice
@@ -31,12 +31,7 @@ class Standing(Struct, omit_defaults=True):
 
 def read(home: Home) -> dict[str, Standing]:
     """By address."""
-    try:
-        return msgspec.json.decode(home.hubs.read_bytes(), type=dict[str, Standing])
-    except FileNotFoundError:
-        return {}
-    except (OSError, ValueError):
-        raise ProveviError(f"{home.hubs} is damaged. Delete it, and run `provevi sync`.") from None
+    return saved.load(home.hubs, dict[str, Standing], "Delete it, and run `provevi sync`.") or {}
 
 
 def standing(home: Home, url: str) -> Standing:
@@ -46,7 +41,7 @@ def standing(home: Home, url: str) -> Standing:
 def keep(home: Home, url: str, found: Standing) -> None:
     """The caller holds the lock for syncing."""
     if (known := read(home)).get(url) != found:
-        write_private(home.hubs, msgspec.json.encode(known | {url: found}))
+        saved.keep(home.hubs, known | {url: found})
 
 
 def cut_back(home: Home, end: int) -> None:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import msgspec
 
-from provevi.home import Home, write_private
+from provevi import saved
+from provevi.home import Home
 from provevi.model.evidence import AnchorKind
 
 HOUR_MS = 3_600_000
@@ -24,10 +25,9 @@ def kept(home: Home, damaged: Callable[[Path], None] = lambda path: None) -> lis
     found = []
     for path in sorted(_folder(home).glob("[0-9]*.json")):
         try:
-            found.append(msgspec.json.decode(path.read_bytes(), type=Receipt))
-        except FileNotFoundError:
-            continue  # It has just been thinned out.
-        except (OSError, ValueError, RecursionError):
+            if receipt := saved.load(path, Receipt):  # Or it has just been thinned out.
+                found.append(receipt)
+        except saved.Damaged:
             damaged(path)
     return found
 
@@ -38,7 +38,7 @@ def keep(home: Home, receipt: Receipt, anchor: str, now_ms: int) -> None:
     series = sha256(f"{anchor}\n{origin}".encode()).hexdigest()[:16]
     folder = _folder(home)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    write_private(folder / f"{now_ms:013}-{series}.json", msgspec.json.encode(receipt))
+    saved.keep(folder / f"{now_ms:013}-{series}.json", receipt)
     periods = set()
     # The last of a period covers all its entries. The first of all dates the history before it.
     for path in sorted(folder.glob(f"{'[0-9]' * 13}-{series}.json"))[:0:-1]:

@@ -1,16 +1,15 @@
 """What each anchor has been sent, and the alarms that stand. This loads no cryptography."""
 
 import os
-from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import TypeVar
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from provevi.home import Home, write_private
+from provevi import saved
+from provevi.home import Home
 from provevi.ledger.ledger import Ledger, Log
 from provevi.model.anchors import Alarm, Sighting
 
@@ -42,7 +41,7 @@ class Progress(Struct):
 
 
 def progress(home: Home, anchor: str) -> Progress:
-    return _read(home.anchors / "progress" / f"{anchor}.json", Progress) or Progress()
+    return saved.recall(home.anchors / "progress" / f"{anchor}.json", Progress) or Progress()
 
 
 def all_progress(home: Home) -> list[Progress]:
@@ -64,7 +63,7 @@ def alarm_folder(home: Home) -> Path:
 
 
 def raise_alarm(home: Home, alarm: Alarm) -> None:
-    if _read(path := _alarm_path(home, alarm.sighting), Alarm) != alarm:
+    if saved.recall(path := _alarm_path(home, alarm.sighting), Alarm) != alarm:
         _write(path, alarm)
 
 
@@ -88,16 +87,13 @@ def _alarm_path(home: Home, sighting: Sighting) -> Path:
     return alarm_folder(home) / f"{name}.json"
 
 
-def _read(path: Path, kind: type[T]) -> T | None:
-    with suppress(OSError, ValueError, RecursionError):  # The anchor still has what it said.
-        return msgspec.json.decode(path.read_bytes(), type=kind)
-    return None
-
-
 def _read_all(folder: Path, kind: type[T]) -> list[T]:
-    return [found for path in sorted(folder.glob("[!.]*.json")) if (found := _read(path, kind))]
+    """A damaged file is passed over, as the anchor still has what it said."""
+    return [
+        found for path in sorted(folder.glob("[!.]*.json")) if (found := saved.recall(path, kind))
+    ]
 
 
 def _write(path: Path, value: Struct) -> None:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    write_private(path, msgspec.json.encode(value))
+    saved.keep(path, value)

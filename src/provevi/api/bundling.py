@@ -207,8 +207,7 @@ def _writer(
 
 @query
 def _choose(store: Store, session: str, disclosure: Disclosure) -> Choice:
-    (row,) = store.select(Filters(session=session)).sessions.values()
-    return choosing.choose(store.index, row, disclosure)
+    return choosing.choose(store.index, store.row(session), disclosure)
 
 
 def _kept_elsewhere(store: Store, given: Given) -> Iterator[str]:

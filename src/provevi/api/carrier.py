@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple, Self
 
 from provevi import database, locks
-from provevi.api import exporting
+from provevi.api import document_veils
 from provevi.api.store import Store
 from provevi.clock import is_ahead, now_ms
 from provevi.export import logs, spans
@@ -60,7 +60,7 @@ class Carrier:
         self.fault: str | None = None  # The last of provevi's own, with one session.
         self.outbox = Outbox(destination.endpoints[signal], signal, journal)
         self._store, self._signal = store, signal
-        veil = exporting.veil(store.home, destination.content, destination.most_text_bytes)
+        veil = document_veils.veil(store.home, destination.content, destination.most_text_bytes)
         self._style = Style(
             veil, destination.resource, destination.old_cache_name_only, destination.openinference
         )

@@ -9,7 +9,6 @@ from hashlib import sha256
 from typing import get_args
 
 from provevi import clock, locks
-from provevi.api import exporting
 from provevi.api.carrier import Carrier, Terms
 from provevi.api.store import Store
 from provevi.capture import daemon
@@ -75,7 +74,7 @@ def send_history(
 ) -> Delivered:
     """Send each matching session whole. A configured destination gets only what it lacks."""
     gc.set_threshold(50_000)  # At the usual pace, collecting takes a quarter of the time.
-    rows, outcome = exporting.matching(store, filters), Delivered(destination=destination.name)
+    rows, outcome = store.matching(filters), Delivered(destination=destination.name)
     for signal in destination.endpoints:
         journal = open_journal(store, destination, signal)
         with (

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Literal, get_args
 from provevi.agents import registry
 from provevi.api.store import EVERYTHING, Store, query
 from provevi.errors import NotFound, WrongCall
-from provevi.index import totals
 from provevi.index import transcript as transcripts
 from provevi.index.selection import SessionRow
 from provevi.model.transcripts import Excerpt, Transcript
@@ -45,14 +44,14 @@ def export(
         from provevi.documents.html_file import write
     else:
         raise WrongCall(f"The format must be one of {', '.join(FORMATS)}.")
-    veil, rows = veiling(store.home, content), _matching(store, filters)
+    veil, rows = veiling(store.home, content), store.matching(filters)
     return (piece.encode() for piece in write(veil(_load(store, row)) for row in rows))
 
 
 @query
 def transcript(store: Store, session: str, excerpt: Excerpt | None = None) -> Transcript:
     """`session` is an id, a unique prefix of one, or "last"."""
-    found = transcripts.load(store.index, row := _row(store, session), store.prices(), excerpt)
+    found = transcripts.load(store.index, row := store.row(session), store.prices(), excerpt)
     found.resume_command = _resume_command(row)
     return found
 
@@ -60,7 +59,7 @@ def transcript(store: Store, session: str, excerpt: Excerpt | None = None) -> Tr
 @query
 def opening(store: Store, session: str, at: str = "") -> Transcript:
     """Return enough for a first screen, which shows the activity `at` if that is given."""
-    row, wanted = _row(store, session), _activity_id(at) if at else None
+    row, wanted = store.row(session), _activity_id(at) if at else None
     found = transcripts.opening(store.index, row, store.prices(), wanted)
     found.resume_command = _resume_command(row)
     return found
@@ -69,7 +68,7 @@ def opening(store: Store, session: str, at: str = "") -> Transcript:
 @query
 def activity(store: Store, session: str, activity: str) -> tuple[str, Activity]:
     """Return the session's agent and one activity with its texts, without loading the rest."""
-    row = _row(store, session)
+    row = store.row(session)
     if found := transcripts.one(store.index, row, store.prices(), _activity_id(activity)):
         return row.agent, found
     raise NotFound(_NO_ACTIVITY)
@@ -84,22 +83,12 @@ def text(store: Store, session: str, of: str, field: str) -> str:
 
 @query
 def session_id(store: Store, session: str) -> str:
-    return _row(store, session).name
-
-
-@query
-def _matching(store: Store, filters: Filters) -> list[SessionRow]:
-    return totals.matching(store.index.db, store.select(filters))[::-1]
+    return store.row(session).name
 
 
 def _load(store: Store, row: SessionRow) -> Transcript:
     with store.index.snapshot():
         return transcripts.load(store.index, row, store.prices())
-
-
-def _row(store: Store, session: str) -> SessionRow:
-    (row,) = store.select(Filters(session=session)).sessions.values()
-    return row
 
 
 def _activity_id(shown: str) -> int:

@@ -3,16 +3,14 @@
 from collections.abc import Iterator, Mapping
 
 from provevi.api.document_veils import veil
-from provevi.api.store import EVERYTHING, Store, query
+from provevi.api.store import EVERYTHING, Store
 from provevi.export import spans, wire
 from provevi.export.attributes import Style
-from provevi.export.content import ContentMode
-from provevi.index import live, totals
+from provevi.export.content import ContentMode as ContentMode
+from provevi.index import live
 from provevi.index.excerpts import Window, without_seen_runs
 from provevi.index.selection import SessionRow
 from provevi.model.views import Filters
-
-__all__ = ["ContentMode", "trace_request", "veil"]
 
 
 def trace_request(
@@ -23,13 +21,7 @@ def trace_request(
 ) -> Iterator[bytes]:
     """Return the pieces of one OTLP/JSON request, with each matching session whole."""
     style = Style(veil(store.home, content), dict(resource))
-    return wire.to_json("spans", _groups(store, matching(store, filters), style))
-
-
-@query
-def matching(store: Store, filters: Filters) -> list[SessionRow]:
-    """Oldest first."""
-    return totals.matching(store.index.db, store.select(filters))[::-1]
+    return wire.to_json("spans", _groups(store, store.matching(filters), style))
 
 
 def _groups(store: Store, rows: list[SessionRow], style: Style) -> Iterator[wire.Group]:

@@ -8,7 +8,7 @@ from provevi.api.store import Store, query
 from provevi.index import following, live, selection
 from provevi.index.following import Tail
 from provevi.index.selection import SessionRow
-from provevi.model.views import Activity, Filters
+from provevi.model.views import Activity
 
 PAUSE_SECONDS = 0.2
 GRACE_SECONDS = 1.0  # An agent writes its last lines after the hook that tells of its end.
@@ -42,7 +42,7 @@ def _follow(store: Store, row: SessionRow, files: SessionFiles) -> Iterator[Acti
 
 @query
 def _find(store: Store, session: str) -> tuple[SessionRow, set[str]]:
-    (row,) = store.select(Filters(session=session)).sessions.values()
+    row = store.row(session)
     return row, following.recorded_files(store.index, row)
 
 

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import msgspec
 from msgspec import Struct
 
+from provevi import saved
 from provevi.anchors import hubs
 from provevi.api.store import Store
 from provevi.errors import ProveviError
@@ -30,14 +31,7 @@ class Membership(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 def load(home: Home) -> Membership | None:
-    try:
-        return msgspec.json.decode(home.membership.read_bytes(), type=Membership)
-    except FileNotFoundError:
-        return None
-    except (OSError, ValueError):
-        raise ProveviError(
-            f"{home.membership} is damaged, so nothing is sent. Run `provevi join` again."
-        ) from None
+    return saved.load(home.membership, Membership, "Nothing is sent. Run `provevi join` again.")
 
 
 def save(home: Home, membership: Membership) -> None:

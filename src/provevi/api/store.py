@@ -161,10 +161,16 @@ class Store:
         return totals.list_sessions(self.index.db, self.select(filters), self.prices(), limit)
 
     @query
+    def matching(self, filters: Filters) -> list[SessionRow]:
+        """Oldest first."""
+        from provevi.index import totals
+
+        return totals.matching(self.index.db, self.select(filters))[::-1]
+
+    @query
     def show(self, session: str, *, content: "Content" = False) -> SessionTree:
         """`session` is an id, a unique prefix of one, or "last"."""
-        (row,) = self.select(Filters(session=session)).sessions.values()
-        return self._tree(row, self.prices(), content)
+        return self._tree(self.row(session), self.prices(), content)
 
     @query
     def usage(
@@ -210,6 +216,10 @@ class Store:
 
     def select(self, filters: Filters, *, erased_too: bool = False) -> Selection:
         return selection.select(self.index.db, filters, self.zone(), erased_too)
+
+    def row(self, session: str, *, erased_too: bool = False) -> SessionRow:
+        (row,) = self.select(Filters(session=session), erased_too=erased_too).sessions.values()
+        return row
 
     def zone(self) -> tzinfo | None:
         return config.load(self.home.config).usage.zone()

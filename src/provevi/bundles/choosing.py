@@ -17,7 +17,7 @@ from provevi.ledger.header import EntryKind, kind
 from provevi.ledger.ledger import Entry
 from provevi.model.bundles import Disclosure
 from provevi.model.erasure import Erasure
-from provevi.model.records import Record
+from provevi.model.records import origin_in
 from provevi.model.wording import count
 
 ECHOES_NAMED = 20
@@ -124,7 +124,8 @@ class _Chooser:
     def _foreign(self, share: Share, own: set[int], theirs: set[int]) -> Iterator[int]:
         """What can't be told to be this session's is taken to be another's."""
         for entry in self._ledger.entries_of([share.source]):
-            is_own = entry.id in own or _session_of(entry) in share.own
+            origin = origin_in(entry.body)
+            is_own = entry.id in own or (origin and origin.session in share.own)
             if entry.body is not None and (entry.id in theirs or not is_own):
                 yield entry.id
 
@@ -180,12 +181,6 @@ class _Chooser:
             f"SELECT claims FROM activities WHERE {condition}", values
         ):
             yield {entry for claim in claims.decode(saved) for entry in claim.entries}
-
-
-def _session_of(entry: Entry) -> str | None:
-    with suppress(msgspec.DecodeError):
-        return Record.from_body(entry.body or b"").origin.session
-    return None
 
 
 def _ended_another(erasure: Entry) -> bool:

@@ -191,7 +191,7 @@ def _survey(bundle: Archive) -> Iterator[tuple[int, bytes]]:
     for line in _lines(bundle):
         if isinstance(line, Subtree):
             continue
-        chains.add(line.header[10 : 10 + header.SOURCE_BYTES])
+        chains.add(header.source(line.header))
         if len(chains) > BUNDLE_CHAINS:
             raise Malformed(f"has more than {BUNDLE_CHAINS:,} chains")
         if line.size > BUNDLE_BODY_BYTES:

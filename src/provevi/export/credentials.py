@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from provevi import saved
 from provevi.config import Backend, ConfigError, Link, RemoteAnchor
 from provevi.export import urls
 from provevi.export.endpoints import is_plain
@@ -37,14 +38,8 @@ def path(home: Home) -> Path:
 
 
 def read(home: Home) -> dict[str, Credentials]:
-    try:
-        return msgspec.json.decode(path(home).read_bytes(), type=dict[str, Credentials])
-    except FileNotFoundError:
-        return {}
-    except (OSError, ValueError):
-        raise ConfigError(
-            f"{path(home)} can't be read. Restore it, or delete it and give the credentials again."
-        ) from None
+    fix = "Restore it, or delete it and give the credentials again."
+    return saved.load(path(home), dict[str, Credentials], fix) or {}
 
 
 def write(home: Home, kept: dict[str, Credentials]) -> None:
@@ -67,7 +62,7 @@ def saving(home: Home, name: str, private: Credentials) -> Iterator[None]:
 
 
 def forget(home: Home, name: str) -> None:
-    with suppress(ConfigError):  # A damaged file is no reason to go on sending.
+    with suppress(saved.Damaged):  # A damaged file is no reason to go on sending.
         write(home, read(home) | {name: {}})
 
 

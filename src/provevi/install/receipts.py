@@ -6,10 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
-import msgspec
 from msgspec import Struct
 
-from provevi.home import Home, write_private
+from provevi import saved
+from provevi.home import Home
 from provevi.model.plans import Key, Scope
 
 
@@ -39,14 +39,14 @@ class Receipt(Struct, kw_only=True):
 
 def registered_files(home: Home) -> list[RegisteredFile]:
     """The files that `setup` has edited, `uninstall` hasn't restored, and that still exist."""
-    receipts = filter(None, map(_read, _folder(home).glob("*.json")))
+    receipts = filter(None, (saved.recall(path, Receipt) for path in _folder(home).glob("*.json")))
     found = [r.file for r in receipts if r.file]
     found = [file for file in found if any(map(os.path.exists, (file.path, *file.others)))]
     return sorted(found, key=lambda file: file.path)
 
 
 def load(home: Home, target: Path, owner: Path | None = None) -> Receipt | None:
-    return _read(_place(home, target, owner))
+    return saved.recall(_place(home, target, owner), Receipt)  # Removal works without one.
 
 
 def save(home: Home, target: Path, receipt: Receipt | None, owner: Path | None = None) -> None:
@@ -58,14 +58,7 @@ def save(home: Home, target: Path, receipt: Receipt | None, owner: Path | None =
         return  # So strict mode can be lifted while the store can't be written.
     home.create()
     _folder(home).mkdir(mode=0o700, exist_ok=True)
-    write_private(_place(home, target, owner), msgspec.json.encode(receipt))
-
-
-def _read(path: Path) -> Receipt | None:
-    try:
-        return msgspec.json.decode(path.read_bytes(), type=Receipt)
-    except (OSError, ValueError, msgspec.DecodeError):
-        return None  # Removal works without one.
+    saved.keep(_place(home, target, owner), receipt)
 
 
 def _folder(home: Home) -> Path:

@@ -1,6 +1,7 @@
 """Records: the bytes that an agent produced, and where they came from."""
 
 import re
+from contextlib import suppress
 from typing import Annotated, Literal, TypeVar
 
 import msgspec
@@ -75,6 +76,13 @@ class Record(Struct, gc=False):
         if json_size.holds_over(origin, limits.RECORD_VALUES):
             raise msgspec.DecodeError("its origin holds too many values")
         return cls(_decode_origin(origin), data)
+
+
+def origin_in(body: bytes | None) -> Origin | None:
+    """Return None for a body that is gone, or is no record's."""
+    with suppress(ValueError, RecursionError):
+        return Record.from_body(body or b"").origin
+    return None
 
 
 _encode = msgspec.json.Encoder().encode

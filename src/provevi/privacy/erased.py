@@ -8,14 +8,12 @@ import hashlib
 import hmac
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from typing import Self
 
-import msgspec
 from msgspec import Struct
 
-from provevi.errors import ProveviError
-from provevi.home import Home, write_private
+from provevi import saved
+from provevi.home import Home
 from provevi.privacy.escapes import layers, relocate, strings
 from provevi.privacy.matching import Finding, between_placeholders
 
@@ -42,12 +40,7 @@ class ErasedSecrets:
 
     @classmethod
     def load(cls, home: Home) -> Self:
-        with suppress(FileNotFoundError):
-            try:
-                return cls(home, msgspec.json.decode(home.erased.read_bytes(), type=list[Print]))
-            except msgspec.DecodeError as error:
-                raise ProveviError(f"{home.erased} is damaged: {error}.") from error
-        return cls(home)
+        return cls(home, saved.load(home.erased, list[Print]) or ())
 
     def add(self, secret: bytes) -> None:
         secret = secret.rstrip(b"\\")  # That might be the start of the next character's escape.
@@ -58,7 +51,7 @@ class ErasedSecrets:
     def keep(self) -> None:
         """Have the store refuse these from now on."""
         prints = dict.fromkeys([*self.load(self._home).prints, *self.prints])
-        write_private(self._home.erased, msgspec.json.encode(list(prints)))
+        saved.keep(self._home.erased, list(prints))
 
     def find(self, data: bytes) -> list[Finding]:
         escapable = [each for each in self.prints if each.escapable]

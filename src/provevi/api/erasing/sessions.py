@@ -1,7 +1,6 @@
 """Erase whole sessions, since a reader needs a file from its start. Their usage stays."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import datetime
 from itertools import islice
 from typing import NamedTuple
@@ -19,8 +18,7 @@ from provevi.ledger import blocks, erasing
 from provevi.ledger.header import EntryKind, Header
 from provevi.ledger.ledger import Entry
 from provevi.model.erasure import REMAINS, Erasure
-from provevi.model.records import Origin, Record
-from provevi.model.views import Filters
+from provevi.model.records import Origin, Record, origin_in
 from provevi.model.wording import count
 from provevi.privacy.places import Places
 
@@ -41,7 +39,7 @@ class _SessionsPlan(Plan):
         for source, own, spoken_of in (shares := holdings.shares(db, row)):
             names |= own
             if others := {name for name, is_shown in spoken_of.items() if is_shown}:
-                found = ((entry, _origin(entry)) for entry in ledger.entries_of([source]))
+                found = ((entry, origin_in(entry.body)) for entry in ledger.entries_of([source]))
                 entries += [
                     entry.replaced_by or entry.id
                     for entry, origin in found
@@ -83,7 +81,7 @@ class _SessionsPlan(Plan):
         ledger = self._store.ledger
         for source in doomed.sources:
             for entry in ledger.entries_at(erasing.content_of(ledger, source)[-1:], as_stored=True):
-                if origin := _origin(entry):
+                if origin := origin_in(entry.body):
                     yield source, entry, origin
 
 
@@ -109,9 +107,7 @@ class SessionErasure(_SessionsPlan):
         return doomed
 
     def _look(self, store: Store, session: str) -> _Doomed:
-        (row,) = store.select(
-            Filters(session=session), erased_too=session != "last"
-        ).sessions.values()
+        row = store.row(session, erased_too=session != "last")
         doomed = self._doomed(row)
         self._describe(doomed.entries, [row])
         self.report.notes += [
@@ -196,9 +192,3 @@ def _misdated(store: Store, before_ms: int) -> dict[int, int]:
     """
     bounds = [max(at_ms, 0).to_bytes(8) for at_ms in (before_ms, clock.now_ms())]
     return dict(store.ledger.db.execute(query, bounds))
-
-
-def _origin(entry: Entry) -> Origin | None:
-    with suppress(msgspec.DecodeError):
-        return Record.from_body(entry.body or b"").origin
-    return None

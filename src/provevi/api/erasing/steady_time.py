@@ -7,11 +7,10 @@ a machine that was off, counts once the clock has stood by it through a day of r
 import time
 from contextlib import suppress
 
-import msgspec
 from msgspec import Struct
 
-from provevi import clock
-from provevi.home import Home, write_private
+from provevi import clock, saved
+from provevi.home import Home
 
 NOTE = ".steady-time.json"
 PROOF_MS = 86_400_000
@@ -27,9 +26,8 @@ class _State(Struct):
 class SteadyTime:
     def __init__(self, home: Home) -> None:
         """The first time that it meets in a store is believed."""
-        self._note, self._state = home.note(NOTE), _State(clock.now_ms())
-        with suppress(FileNotFoundError, msgspec.DecodeError):
-            self._state = msgspec.json.decode(self._note.read_bytes(), type=_State)
+        self._note = home.note(NOTE)
+        self._state = saved.recall(self._note, _State) or _State(clock.now_ms())
         self._looked_ms, self._save_at_ms = _running_ms(), 0
 
     def now_ms(self) -> int:
@@ -43,7 +41,7 @@ class SteadyTime:
         if state.lead_ms <= clock.SLACK_MS or state.doubted_ms >= PROOF_MS:
             state = self._state = _State(state.believed_ms + state.lead_ms)
         if running_ms >= self._save_at_ms:
-            write_private(self._note, msgspec.json.encode(state))
+            saved.keep(self._note, state)
             self._save_at_ms = running_ms + SAVE_MS
         return state.believed_ms
 

@@ -1,14 +1,12 @@
 """Register for this user, or for one of their projects."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-import msgspec
 from msgspec.structs import replace
 
-from provevi import install
+from provevi import install, saved
 from provevi.agents.adapter import Adapter
 from provevi.api import coverage, recording, shared_hooks
 from provevi.api.setup.planning import (
@@ -26,7 +24,7 @@ from provevi.api.setup.registered import in_force
 from provevi.api.setup.strictness import never_strict, plans_in_mode, strict_agents, strict_warnings
 from provevi.capture import address, daemon, installation
 from provevi.errors import ProveviError, WrongCall
-from provevi.home import Home, write_private
+from provevi.home import Home
 from provevi.install import Proposal, service
 from provevi.model.plans import Plan, Scope
 
@@ -76,7 +74,7 @@ class Setup:
             for agent, path in self._paths.items()
         }
         if (now := {path: events for path, events in now.items() if events}) != before:
-            write_private(self._home.left_out, msgspec.json.encode(now))
+            saved.keep(self._home.left_out, now)
 
     def leave_out(self, event: str, agents: Sequence[Adapter]) -> None:
         """Register no hook for this event with these agents."""
@@ -145,6 +143,4 @@ class Setup:
 
 
 def _left_out(home: Home) -> dict[str, list[str]]:
-    with suppress(FileNotFoundError, msgspec.DecodeError):
-        return msgspec.json.decode(home.left_out.read_bytes(), type=dict[str, list[str]])
-    return {}
+    return saved.recall(home.left_out, dict[str, list[str]]) or {}

@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from provevi import locks
+from provevi import locks, saved
 from provevi.capture import daemon
 from provevi.errors import ProveviError
-from provevi.home import Home, write_private
+from provevi.home import Home
 from provevi.model.evidence import Verification
 from provevi.model.overview import Remembered
 
@@ -17,9 +17,7 @@ LONGEST_SECONDS = 3600
 
 
 def recall(home: Home) -> Remembered | None:
-    with suppress(OSError, ValueError, RecursionError, msgspec.DecodeError):
-        return msgspec.json.decode(home.verification.read_bytes(), type=Remembered)
-    return None
+    return saved.recall(home.verification, Remembered)
 
 
 def remember(home: Home, result: Verification, options: list[str]) -> None:
@@ -29,7 +27,7 @@ def remember(home: Home, result: Verification, options: list[str]) -> None:
         if earlier and earlier.result.problems and not {*earlier.options} <= {*options}:
             now.unanswered = msgspec.structs.replace(earlier, unanswered=None)
     with suppress(OSError):  # A store that can only be read is verified all the same.
-        write_private(home.verification, msgspec.json.encode(now))
+        saved.keep(home.verification, now)
 
 
 def verify_elsewhere(home: Home) -> None:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
-import msgspec
 import psutil
 
 from provevi.agents.adapter import Adapter
@@ -17,7 +16,7 @@ from provevi.index.nodes import Node
 from provevi.index.selection import FOREVER_MS, SessionRow, to_time
 from provevi.model.audit import ExpectedGap, Finding, FindingKind
 from provevi.model.facts import PROMPT, Detail, Kind
-from provevi.model.records import Origin, Record, Route
+from provevi.model.records import Origin, Route, origin_in
 from provevi.model.runs import RUN_ENDED_MS, RUN_STARTED_MS
 from provevi.model.signs import Opened, Registration, Sign, Silenced
 from provevi.model.wording import count
@@ -117,12 +116,8 @@ class Case:
         return [e for e in self._silenced if e.sign.route == route and e.sign.at_ms <= at_ms]
 
     def origin(self, entry: int) -> Origin | None:
-        for found in self.index.ledger.entries_at([entry]):
-            try:
-                return Record.from_body(found.body or b"").origin
-            except msgspec.DecodeError:
-                break
-        return None
+        found = self.index.ledger.entries_at([entry])
+        return next((origin_in(each.body) for each in found), None)
 
     def finding(
         self,
