@@ -114,9 +114,7 @@ def remove(name: str, as_json: bool) -> None:
     if as_json:
         output.print_json({"removed": name})
     else:
-        click.echo(
-            output.safe(f"Removed {name}. It keeps what it was sent, and its receipts stay.")
-        )
+        output.tell(f"Removed {name}. It keeps what it was sent, and its receipts stay.")
 
 
 @anchor.command()
@@ -153,11 +151,7 @@ def _add(table: AnchorTable, name: str | None, replace: bool, as_json: bool) -> 
 def _tell(found: Anchors, as_json: bool, is_new: bool = False) -> None:
     if as_json:
         return output.print_json(found)
-    from provevi.cli.views.screen import line, text
-
-    def fact(name: str, value: str | None, style: str = "") -> None:
-        if value:
-            line(text(f"  {name:10}", "cyan"), text(value, style))
+    from provevi.cli.views.screen import fact, line, text
 
     for number, view in enumerate(found.anchors):
         line(text("\n" * bool(number) + "Added " * is_new + view.name, "bold"))

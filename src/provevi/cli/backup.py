@@ -15,7 +15,7 @@ file = click.argument("file", type=click.Path(path_type=Path))
 
 @click.command()
 @file
-@click.option("--yes", "-y", is_flag=True, help="Overwrite FILE without asking.")
+@options.overwrite
 @options.as_json
 def backup(file: Path, yes: bool, as_json: bool) -> None:
     """Copy the store into one file, while it goes on recording."""
@@ -33,7 +33,7 @@ def backup(file: Path, yes: bool, as_json: bool) -> None:
         output.print_json(made)
         return
     entries = count(made.entries, "entry", "entries")
-    click.echo(output.safe(f"{entries}, verified, in {made.path} ({made.bytes / 1e6:,.1f} MB)."))
+    output.tell(f"{entries}, verified, in {made.path} ({made.bytes / 1e6:,.1f} MB).")
     click.echo("It holds the record and its keys, unencrypted. Keep it private.")
 
 
@@ -47,7 +47,7 @@ def restore(file: Path, dry_run: bool, yes: bool, as_json: bool) -> None:
     from provevi.api.backup.restoring import prepared
 
     def tell(line: str) -> None:
-        click.echo(output.safe(line), err=as_json)
+        output.tell(line, err=as_json)
 
     with prepared(Home.find(), file) as restoration:
         outlook = restoration.outlook
@@ -56,8 +56,7 @@ def restore(file: Path, dry_run: bool, yes: bool, as_json: bool) -> None:
         tell(f"It becomes the store in {outlook.store}.")
         if outlook.aside:
             tell(f"What is there now moves to {outlook.aside}.")
-        for warning in outlook.warnings:
-            output.say(warning, fg="yellow")
+        output.warn(*outlook.warnings)
         if not dry_run:
             output.insist("Go ahead?", yes)
             restoration.apply()

@@ -64,7 +64,7 @@ def _render(found: Blame) -> None:
     if found.more:
         notes.append("There are more. Raise --limit.")
     for note in notes:
-        click.echo(output.safe(note))
+        output.tell(note)
 
 
 def _render_match(match: Match, names_files: bool) -> None:

@@ -47,7 +47,7 @@ MOST_WITHHELD = 1_000_000
     metavar="PATH",
     help="A checkpoint that the recipient has, or a folder of them. Adds the proof for it.",
 )
-@click.option("--yes", "-y", is_flag=True, help="Overwrite FILE without asking.")
+@options.overwrite
 @options.as_json
 def bundle(
     session: str,
@@ -82,13 +82,12 @@ def bundle(
         if bundling.check_target(store.home, file):
             output.insist(f"{file} exists. Overwrite it?", yes)
         made = bundling.save(store, session, file, disclosure, given)
-    for note in made.notes:
-        output.say(note, fg="yellow")
+    output.warn(*made.notes)
     if as_json:
         return output.print_json(made)
     entries, size = count(made.entries, "entry", "entries"), f"{made.bytes / 1e6:,.2f} MB"
     states = f"{made.present:,} present, {made.withheld:,} withheld, {made.erased:,} erased"
-    click.echo(output.safe(f"{made.session}: {entries} ({states}) in {made.path} ({size})."))
+    output.tell(f"{made.session}: {entries} ({states}) in {made.path} ({size}).")
     return click.echo(f"Give the recipient this key by another route: {made.key}")
 
 
@@ -105,8 +104,7 @@ def store_or_bundle(name: str | None, key: str | None) -> Iterator["Store"]:
     from provevi.api.verifying import verifying
 
     with bundling.opened(Path(name), verifying.given(key)) as found:
-        for note in found.notes:
-            output.say(note, fg="yellow")
+        output.warn(*found.notes)
         yield found
 
 

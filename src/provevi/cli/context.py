@@ -64,4 +64,4 @@ def _as_json(request: object) -> str:
 def _print(found: Context, text: str) -> None:
     if found.lacks:
         output.say(f"This request is {found.source}. It lacks {'; '.join(found.lacks)}.", dim=True)
-    click.echo(output.safe(text))
+    output.tell(text)

@@ -108,8 +108,7 @@ def add(sending: "Options", check: bool, as_json: bool, **addition: Any) -> None
     wanted, ask = destinations.Addition(**addition), _ask if sys.stdin.isatty() else unset
     added = destinations.add(Home.find(), wanted, sending, ask, check)
     output.print_json(added) if as_json else _tell_added(added, wanted.history)
-    for warning in added.warnings:
-        output.say(warning, fg="yellow")
+    output.warn(*added.warnings)
     if added.reached is False:
         output.say("Spans wait until it takes them. To change it, add it again with --replace.")
     if not added.recorder_running:
@@ -144,7 +143,7 @@ def remove(name: str, as_json: bool) -> None:
     if as_json:
         output.print_json({"removed": name})
     else:
-        click.echo(output.safe(f"Removed {name}. The backend keeps what it was sent."))
+        output.tell(f"Removed {name}. The backend keeps what it was sent.")
 
 
 def _tell_added(added: "Added", history: bool) -> None:
@@ -160,11 +159,7 @@ def _tell_added(added: "Added", history: bool) -> None:
 
 
 def _show(view: "View", heading: str, more: dict[str, str] | None = None) -> None:
-    from provevi.cli.views.screen import line, text
-
-    def fact(name: str, value: str | None, style: str = "") -> None:
-        if value:
-            line(text(f"  {name:10}", "cyan"), text(value, style))
+    from provevi.cli.views.screen import fact, line, text
 
     line(text(heading, "bold"))
     fact("stopped", view.fault, "red")

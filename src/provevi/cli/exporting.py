@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     type=click.Path(dir_okay=False, path_type=Path),
     help="Write here, not to stdout. A name in .md, .jsonl or .html gives the format.",
 )
-@click.option("--yes", "-y", is_flag=True, help="Overwrite FILE without asking.")
+@options.overwrite
 @click.option(
     "--to", metavar="DESTINATION|URL", help="Send. By default, as OTEL_EXPORTER_OTLP_* says."
 )
@@ -88,8 +88,7 @@ def export(
             "Give --format with markdown, html, jsonl or otlp-json, "
             "or --to with a destination's name or a URL."
         )
-    for note in target.notes:
-        output.say(note, fg="yellow")
+    output.warn(*target.notes)
     with store_or_bundle(named, key) as store:
         outcome = delivery.send_history(store, target, filters, again)
     output.print_json(outcome) if as_json else _tell(outcome)
@@ -111,8 +110,7 @@ def _pieces(store: "Store", format: str, filters: Filters, chosen: Options) -> I
     from provevi.export import destinations
 
     resource = destinations.resource_for(store.home, chosen, notes := list[str]())
-    for note in notes:
-        output.say(note, fg="yellow")
+    output.warn(*notes)
     request = exporting.trace_request(store, filters, chosen.content or "omit", resource)
     return chain(request, [b"\n"])
 
@@ -130,22 +128,15 @@ def _save(pieces: Iterable[bytes], file: Path, yes: bool) -> None:
 
 
 def _tell(outcome: Delivered) -> None:
-    what = count(outcome.spans, "span") + (
-        f" and {count(outcome.logs, 'log record')}" * bool(outcome.logs)
-    )
-    click.echo(
-        output.safe(
-            f"Sent {what} of {count(outcome.sessions, 'session')} to {outcome.destination}."
-        )
-    )
+    what = count(outcome.spans, "span")
+    what += f" and {count(outcome.logs, 'log record')}" if outcome.logs else ""
+    output.tell(f"Sent {what} of {count(outcome.sessions, 'session')} to {outcome.destination}.")
     if outcome.known:
         output.say(f"It already had {count(outcome.known, 'span')}. --again sends those too.")
     if outcome.held_back:
         running = count(outcome.held_back, "session is", "sessions are")
         output.say(f"{running} still at work. A turn is sent once it has ended.")
     if outcome.set_aside:
-        output.say(
-            f"{outcome.set_aside:,} were set aside: {outcome.set_aside_because}", fg="yellow"
-        )
+        output.warn(f"{outcome.set_aside:,} were set aside: {outcome.set_aside_because}")
     if outcome.error:
         output.say(f"The rest wasn't sent. {outcome.error}", fg="red")

@@ -27,7 +27,7 @@ def import_(paths: tuple[Path, ...], as_json: bool) -> None:
     if as_json:
         output.print_json(report)
     else:
-        click.echo(output.safe(summary(report)))
+        output.tell(summary(report))
     sys.exit(1 if report.failed else 0)
 
 
@@ -67,6 +67,6 @@ def tell_notices(report: ImportReport) -> None:
     for notice in report.notices[:NOTICES_ON_SCREEN]:
         place = ":".join(str(part) for part in (notice.path, notice.line) if part)
         place = place or f"entry {notice.seq}"
-        output.say(f"{place}: {notice.what}", fg="yellow")
+        output.warn(f"{place}: {notice.what}")
     if len(report.notices) > NOTICES_ON_SCREEN:
-        output.say("There are more such notices. --json lists up to a hundred.", fg="yellow")
+        output.warn("There are more such notices. --json lists up to a hundred.")

@@ -92,7 +92,7 @@ def join(
         joining.join(store.home, joined)
         if as_json:
             return output.print_json({"hub": membership.status(store)})
-    click.echo(output.safe(f"Joined {url}. The recorder sends live, and `provevi sync` sends now."))
+    output.tell(f"Joined {url}. The recorder sends live, and `provevi sync` sends now.")
     return None
 
 
@@ -129,7 +129,7 @@ def leave(yes: bool, as_json: bool) -> None:
     url = joining.leave(home)
     if as_json:
         return output.print_json({"left": url})
-    return click.echo(output.safe(f"Left {url or 'the hub'}."))
+    return output.tell(f"Left {url or 'the hub'}.")
 
 
 def _token(before: "Membership | None") -> str:
@@ -178,9 +178,7 @@ def _describe(store: "Store", joined: "Membership", present: "Membership | None"
     output.pause_progress()
     output.say(f"{joined.url}, as {joined.member}", bold=True)
     if choice.projects == ():
-        output.say(
-            "No session is shared. Choose some with --project or --all-projects.", fg="yellow"
-        )
+        output.warn("No session is shared. Choose some with --project or --all-projects.")
     else:
         at = datetime.fromtimestamp(choice.since_ms / 1000, store.zone())
         begun = f"begun since {at:%Y-%m-%d %H:%M}" if choice.since_ms else "past and future"
@@ -190,14 +188,12 @@ def _describe(store: "Store", joined: "Membership", present: "Membership | None"
         for folder in choice.projects or ():
             output.say(f"  {folder}")
         if choice.projects is None:
-            output.say(
-                "  every project on this machine. --project FOLDER shares less.", fg="yellow"
-            )
+            output.warn("  every project on this machine. --project FOLDER shares less.")
     shared, private = reach.shared.total(), reach.private.total()
     output.say(f"Of the sessions so far, that shares {shared:,} and keeps {private:,} at home.")
     output.say(ALWAYS)
     if present and present.url != joined.url:
-        output.say(f"This leaves {present.url}, which keeps what it has.", fg="yellow")
+        output.warn(f"This leaves {present.url}, which keeps what it has.")
     elif present:
         output.say("What was sent before stays on the hub, until it is erased.")
 
@@ -205,5 +201,4 @@ def _describe(store: "Store", joined: "Membership", present: "Membership | None"
 def _tell(report: SyncReport) -> None:
     sent = f"{count(report.entries, 'header')} and {count(report.bodies, 'body', 'bodies')}"
     click.echo(f"Sent {sent}." if report.bytes else "Nothing to send.")
-    for note in report.notes:
-        output.say(note, fg="yellow")
+    output.warn(*report.notes)

@@ -33,6 +33,7 @@ key = click.option(
     "--key", metavar="KEY", help="For a bundle: the verifier key to trust, or its file."
 )
 yes = click.option("--yes", "-y", is_flag=True, help="Don't ask.")
+overwrite = click.option("--yes", "-y", is_flag=True, help="Overwrite FILE without asking.")
 
 
 def filters(command: Command) -> Command:

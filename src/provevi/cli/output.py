@@ -32,6 +32,15 @@ def print_json(answer: Struct | dict[str, object]) -> None:
     sys.stdout.buffer.flush()
 
 
+def tell(message: str, *, err: bool = False) -> None:
+    click.echo(safe(message), err=err)
+
+
+def warn(*messages: str) -> None:
+    for message in messages:
+        say(message, fg="yellow")
+
+
 def say(message: str, **style: object) -> None:
     click.secho(safe(message), err=True, **style)  # type: ignore[arg-type]
 

@@ -122,7 +122,7 @@ def describe(changes: Sequence[Change], *, diff: bool, err: bool = True) -> None
         for line in change.diff.splitlines() if diff else ():
             click.secho(output.safe(line), fg=DIFF_COLOURS.get(line[:1]), err=err)
         for note in change.notes:
-            click.echo(output.safe(f"  • {note}"), err=err)
+            output.tell(f"  • {note}", err=err)
 
 
 def _is_managed(scope: Scope | None, root: Path | None) -> bool:
@@ -140,15 +140,14 @@ def _carry_out(
     if not isinstance(plan, Removal) and plan.strict is not None:
         mode["strict"] = [agent.id for agent in plan.strict]
         click.echo(_strictness([agent.title for agent in plan.strict]), err=as_json)
-    for warning in warnings:
-        output.say(warning, fg="yellow")
+    output.warn(*warnings)
     notes: list[str] = []
     if not dry_run:
         if any(change.changed for change in plan.changes):
             output.insist("Go ahead? (--dry-run shows the diff)", yes)
         notes = plan.apply()
         for message in (*notes, done):
-            click.echo(output.safe(message), err=as_json)
+            output.tell(message, err=as_json)
     if as_json:
         notes = [*warnings, *notes]
         output.print_json({"applied": not dry_run, "changes": plan.changes, "notes": notes} | mode)

@@ -16,9 +16,7 @@ class _WithExamples(click.Command):
                 formatter.write(f"  {example}\n")
 
 
-@click.command(
-    cls=_WithExamples,
-)
+@click.command(cls=_WithExamples)
 @click.argument("agent")
 @click.option(
     "--folder",

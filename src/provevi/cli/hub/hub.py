@@ -67,14 +67,13 @@ def serve(
 
 def _announce(opened: "Hub", address: "Address", as_json: bool) -> None:
     first = opened.members.add_first_admin()
-    for warning in opened.settings.warnings():
-        output.say(warning, fg="yellow")
+    output.warn(*opened.settings.warnings())
     if as_json:
         admin = {"admin": first and first.member.name, "token": first and first.token}
         output.print_json({"url": address.url, "folder": str(opened.folder), **admin})
         return
     place = "PostgreSQL and a bucket" if opened.cluster else opened.folder
-    click.echo(output.safe(f"The hub is at {address.url}, and keeps its data in {place}."))
+    output.tell(f"The hub is at {address.url}, and keeps its data in {place}.")
     if first:
         click.echo(f"The token of its admin, {first.member.name}, is shown only now:")
         click.echo(f"  {first.token}")

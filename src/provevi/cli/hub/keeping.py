@@ -36,11 +36,11 @@ def verify(member: str | None, as_json: bool) -> None:
         click.echo(f"{sign} {name}: {count(found.entries, 'entry', 'entries')}, {found.verdict}")
         for problem in [*found.problems, *found.unchecked][:PROBLEMS_ON_SCREEN]:
             where = "" if problem.seq is None else f"entry {problem.seq}: "
-            click.echo(output.safe(f"    {where}{problem.what}"))
+            output.tell(f"    {where}{problem.what}")
         for gap in checking.gaps(found):
-            click.echo(output.safe(f"    not shown: {gap}"))
+            output.tell(f"    not shown: {gap}")
         for flag in result.flags.get(name, ()):
-            click.echo(output.safe(f"    flagged on {flag.at:%Y-%m-%d}: {flag.what}"))
+            output.tell(f"    flagged on {flag.at:%Y-%m-%d}: {flag.what}")
     sys.exit(0 if result.ok else 1)
 
 
@@ -116,7 +116,7 @@ def retention(days: str | None, yes: bool, as_json: bool) -> None:
 
 @click.command()
 @file
-@click.option("--yes", "-y", is_flag=True, help="Overwrite FILE without asking.")
+@options.overwrite
 @options.as_json
 def backup(file: Path, yes: bool, as_json: bool) -> None:
     """Copy the hub into one file, while it goes on serving."""
@@ -134,7 +134,7 @@ def backup(file: Path, yes: bool, as_json: bool) -> None:
         output.print_json(made)
         return
     held = f"{count(made.entries, 'entry', 'entries')} of {count(made.members, 'member')}"
-    click.echo(output.safe(f"{held}, verified, in {made.path} ({made.bytes / 1e6:,.1f} MB)."))
+    output.tell(f"{held}, verified, in {made.path} ({made.bytes / 1e6:,.1f} MB).")
     click.echo("It holds everyone's record and its keys, unencrypted. Keep it private.")
 
 
@@ -152,8 +152,7 @@ def restore(file: Path, dry_run: bool, yes: bool, as_json: bool) -> None:
     with prepared(default_folder(), file) as restoration:
         members, warnings = len(restoration.stores), list(restoration.warnings())
         output.say(f"The backup is intact, and has the stores of {count(members, 'member')}.")
-        for warning in warnings:
-            output.say(warning, fg="yellow")
+        output.warn(*warnings)
         if not dry_run:
             output.insist("Go ahead?", yes)
             restoration.apply()

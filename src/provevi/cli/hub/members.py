@@ -107,7 +107,7 @@ def accesses(name: str, limit: int, as_json: bool) -> None:
         return output.print_json(found)
     for each in found.accesses:
         what = f"read {each.what}" if each.act == "read" else each.what
-        click.echo(output.safe(f"{each.at.astimezone():%Y-%m-%d %H:%M}  {each.by} {what!s}"))
+        output.tell(f"{each.at.astimezone():%Y-%m-%d %H:%M}  {each.by} {what!s}")
     return None
 
 

@@ -31,6 +31,11 @@ def line(*parts: Cell) -> None:
     console().print(Text().join(map(_as_text, parts)), soft_wrap=True)
 
 
+def fact(name: str, value: str | None, style: str = "") -> None:
+    if value:
+        line(text(f"  {name:10}", "cyan"), text(value, style))
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[Cell]], stretch: int = -1) -> None:
     """A heading that starts with ">" is aligned right. Column `stretch` is cut to fit."""
     cells = [[text(name.lstrip(">"), "dim") for name in header]]
