@@ -14,8 +14,6 @@ from provevi.model.context import PartKind
 IMAGE_TOKENS = 1500  # About what providers charge for a screenshot.
 SEALED_CHARACTERS_PER_TOKEN = 5  # Of encrypted reasoning, in base 64.
 
-ANY = msgspec.json.Decoder()
-OBJECT = msgspec.json.Decoder(dict[str, Any])
 
 _TAG = re.compile(r"\s*<([a-z][\w -]{1,40})>")
 

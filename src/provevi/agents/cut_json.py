@@ -4,9 +4,8 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from provevi.agents.blocks import OBJECT
 from provevi.errors import Unreadable
-from provevi.model.records import parse
+from provevi.model.records import OBJECT, parse
 
 # A string, which may lack its end, or the punctuation around values.
 _TOKEN = re.compile(r'"(?:[^"\\\n]++|\\u[0-9a-fA-F]{4}|\\[^u\n])*+("?)|[][{},]')

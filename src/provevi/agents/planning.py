@@ -1,5 +1,6 @@
 """What adapters share when they plan a registration."""
 
+import hashlib
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,6 +22,9 @@ COMMITTED = (
 # No other event may block: a refused `Stop` has the agent go on, at a model call for each try.
 GUARDED_EVENTS = ("UserPromptSubmit", "PreToolUse")
 STRICT_TIMEOUT_SECONDS = 30
+# A header with a digest of the endpoint, and the switches that `setup` wrote. So these are told
+# from the user's without the store, and telemetry that the user points elsewhere becomes theirs.
+SIGNATURE = "x-provevi-setup"
 
 
 def choose_events(title: str, events: Sequence[str], valid: Sequence[str]) -> tuple[str, ...]:
@@ -30,6 +34,10 @@ def choose_events(title: str, events: Sequence[str], valid: Sequence[str]) -> tu
             f"Name another agent with --agent, or choose from: {', '.join(sorted(valid))}."
         )
     return tuple(dict.fromkeys(events))
+
+
+def endpoint_digest(endpoint: object) -> str:
+    return hashlib.sha256(repr(endpoint).encode()).hexdigest()[:8]
 
 
 def under(root: Path, path: Path) -> Path:

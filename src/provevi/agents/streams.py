@@ -3,15 +3,12 @@
 import re
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from provevi import limits
-from provevi.model.records import parse
-
-_OBJECT = msgspec.json.Decoder(dict[str, Any])
+from provevi.model.records import OBJECT, parse
 
 
 class Line(Struct, gc=False):
@@ -117,7 +114,7 @@ class Deltas:
 
 
 def _joined(run: _Run) -> Line:
-    holder = whole = parse(_OBJECT, run.first.data)
+    holder = whole = parse(OBJECT, run.first.data)
     for name in run.path[:-1]:
         holder = holder[name]
     if (text := run.text.decode()) != holder[run.path[-1]]:

@@ -11,6 +11,7 @@ from provevi.agents.adapter import Adapter
 from provevi.agents.registry import ADAPTERS
 from provevi.api.store import Store
 from provevi.capture import markers
+from provevi.capture.discovery import text_of
 from provevi.errors import ProveviError
 from provevi.home import Home
 from provevi.index import signs
@@ -53,7 +54,7 @@ def note_obstacles(store: Store, sessions: Iterable[SessionRow]) -> None:
         for found, changed_ms in by_project[place]:
             noted = signs.load(store.index.db, Silenced, row.id)
             if changed_ms <= row.last_ms and all(each.sign.at_ms != changed_ms for each in noted):
-                texts = map(_text, (found.path, found.problem, found.fix))
+                texts = map(text_of, (found.path, found.problem, found.fix))
                 sign = Silenced(changed_ms, found.route, *texts)
                 markers.write(store.ledger, sign, row.agent, row.name, f"{row.id} {sign}".encode())
 
@@ -87,8 +88,4 @@ def _write(ledger: Ledger, registrations: set[Registration]) -> None:
 
 
 def _real(path: Path) -> str:
-    return _text(os.path.realpath(path))
-
-
-def _text(path: str) -> str:
-    return os.fsencode(path).decode(errors="replace")
+    return text_of(os.path.realpath(path))

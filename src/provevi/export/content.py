@@ -12,7 +12,7 @@ import msgspec
 from provevi.errors import Unreadable
 from provevi.model.delivery import Measure
 from provevi.model.facts import Field
-from provevi.model.records import parse
+from provevi.model.records import ANY, parse
 
 ContentMode = Literal["omit", "mask", "redact", "raw"]
 
@@ -27,7 +27,6 @@ _TITLE = re.compile(r"[\w-]{1,40}( [\w-]{1,40}){1,3}")
 # A cloud's resource, a model that is named after its owner, a drive, a home folder, or a file.
 _PRIVATE = re.compile(r"\b(arn|ft):|:/|^(home|users)/|/.*\.[a-z]+$|\.gguf$", re.IGNORECASE)
 
-_any_json = msgspec.json.Decoder()
 _encode = msgspec.json.Encoder().encode
 
 
@@ -74,7 +73,7 @@ class Veil:
         if self.is_clear and self.fits(text):
             return self._clean(text)
         with suppress(Unreadable, RecursionError):
-            if isinstance(value := parse(_any_json, self._clean(text).encode()), dict):
+            if isinstance(value := parse(ANY, self._clean(text).encode()), dict):
                 for shares in (2, 8, 64):
                     if self.fits(shown := _encode(self._within(value, shares)).decode()):
                         return shown

@@ -10,12 +10,10 @@ from provevi.export.attributes import Attributes, finish_reason, shown_name
 from provevi.export.content import WORD, Veil
 from provevi.model.delivery import Excerpt
 from provevi.model.facts import Field
-from provevi.model.records import parse
+from provevi.model.records import ANY, parse
 from provevi.model.views import Activity
 
 Part = dict[str, object]
-
-_any_json = msgspec.json.Decoder()
 
 
 class Exchange(NamedTuple):
@@ -91,7 +89,7 @@ class Messages:
         if given := self._text(tool, "input"):
             part["arguments"] = shown = self._veil.content("input", given)
             with suppress(Unreadable, RecursionError):  # One that was masked whole stays a text.
-                part["arguments"] = parse(_any_json, shown.encode())
+                part["arguments"] = parse(ANY, shown.encode())
         return part
 
 

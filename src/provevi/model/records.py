@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -85,6 +85,7 @@ def origin_in(body: bytes | None) -> Origin | None:
     return None
 
 
+ANY, OBJECT = msgspec.json.Decoder(), msgspec.json.Decoder(dict[str, Any])  # For `parse`.
 _encode = msgspec.json.Encoder().encode
 _decode_origin = msgspec.json.Decoder(Origin).decode
 

@@ -11,7 +11,7 @@ from provevi.agents import common
 from provevi.agents.common import Position
 from provevi.errors import Unreadable
 from provevi.model.facts import Fact, Status, summarise
-from provevi.model.records import parse
+from provevi.model.records import ANY, parse
 
 # The argument that says most about a call, in order of preference.
 HEADLINES = (
@@ -25,7 +25,6 @@ _EXIT = re.compile(r"\s*(?:The c|C)ommand (?:exited with code|failed with exit c
 _DENIAL = re.compile(r"Encountered error in step[^\n]*\bdenied (?:by pre-tool hook|permission)")
 _CHILD = re.compile(rf'"conversationId":\s*"({common.UUID.pattern})"')
 _SETTING = re.compile(r"`Model Selection` from [^\n]{1,80}? to ([^\n]{1,80}?)\.(?:\s|$)")
-_ANY = msgspec.json.Decoder()
 
 
 class Call(Struct):
@@ -48,7 +47,7 @@ class Call(Struct):
         for name in self.args if isinstance(self.args, dict) else ():
             with suppress(Unreadable):
                 if text := self.argument(name):
-                    self.args[name] = parse(_ANY, text.encode())
+                    self.args[name] = parse(ANY, text.encode())
 
 
 class Step(Struct):

@@ -9,7 +9,7 @@ from msgspec import Raw, Struct
 from provevi.agents.claude_code.messages import ApiUsage, Message
 from provevi.agents.common import Time
 from provevi.errors import Unreadable
-from provevi.model.records import parse
+from provevi.model.records import OBJECT, parse
 
 NULL = Raw(b"null")
 MOST_ODD_FIELDS = 10
@@ -167,7 +167,6 @@ TYPED = msgspec.json.Decoder(Typed | None)
 ATTACHMENT = msgspec.json.Decoder(Attachment, strict=False)
 AGENT_PROGRESS = msgspec.json.Decoder(AgentProgress, strict=False)
 TOOL_RESULT = msgspec.json.Decoder(ToolResult | str | list[Raw] | bool | float | None)
-_OBJECT = msgspec.json.Decoder(dict[str, Any])
 
 
 def decode(data: bytes) -> Line:
@@ -182,7 +181,7 @@ def decode(data: bytes) -> Line:
         *path, last = (
             int(n) if n else name for name, n in re.findall(r"\.(\w+)|\[(\d+)", place[1])
         )
-        holder: Any = (whole := parse(_OBJECT, data))
+        holder: Any = (whole := parse(OBJECT, data))
         for step in path:
             holder = holder[step]
         del holder[last]

@@ -1,9 +1,6 @@
 """Read Claude Code's OTLP logs and spans. Metrics only repeat them, and are just kept."""
 
 from collections.abc import Iterator
-from typing import Any
-
-import msgspec
 
 from provevi.agents import common
 from provevi.agents.adapter import Reader
@@ -21,14 +18,12 @@ from provevi.model.facts import (
     summarise,
 )
 from provevi.model.otlp import Item
-from provevi.model.records import Record, parse
+from provevi.model.records import OBJECT, Record, parse
 
 Facts = Iterator[Fact]
 
 TOPICS: dict[Kind, Topic] = {"turn": "turns", "model_call": "model_calls"}
 WITHHELD = "<REDACTED>"  # What the agent sends for content that it was told to leave out.
-
-_REQUEST = msgspec.json.Decoder(dict[str, Any])
 
 
 class TelemetryReader(Reader):
@@ -38,7 +33,7 @@ class TelemetryReader(Reader):
         session = record.origin.session
         if not session:
             return []
-        items = list(otlp.items(parse(_REQUEST, record.data)))
+        items = list(otlp.items(parse(OBJECT, record.data)))
         facts: list[Fact | SessionFact] = [
             SessionFact(session, sign=run) for run in meter.numbers(items)
         ]
@@ -132,7 +127,7 @@ def _tool_call(name: str, item: Item, session: str, tool_use_id: str) -> Fact:
     if name in ("tool_decision", "tool.blocked_on_user"):
         decision = item.text("decision")
         if decision in ("accept", "reject"):
-            call.details = (call.details or {}) | known(
+            call.add(
                 agent_decision=decision,
                 decision_source=item.text("source"),
                 blocked_ms=item.count("duration_ms") if name != "tool_decision" else None,

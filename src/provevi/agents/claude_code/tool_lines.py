@@ -59,7 +59,7 @@ def decided(line: Line, session: str, at: int | None) -> Iterator[Fact]:
     else:
         return
     call.started_ms = at
-    call.details = (call.details or {}) | known(**{DECIDED_MS: at})
+    call.add(**{DECIDED_MS: at})
     yield call
 
 

@@ -226,7 +226,7 @@ class HookReader(Reader):
             call.usage = hook.token_usage.to_usage()
             call.aliases += (thread.spending.key(thread.id),)
         if kind.endswith("compaction"):
-            call.details = (call.details or {}) | known(purpose="compact")
+            call.add(purpose="compact")
         yield call
 
     def _tool(self, event: str, hook: Payload, thread: Thread) -> Facts:

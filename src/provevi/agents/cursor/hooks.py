@@ -18,7 +18,7 @@ from provevi.agents.common import Count
 from provevi.agents.cursor import keys, settings
 from provevi.errors import Unreadable
 from provevi.model.facts import PROMPT, Fact, SessionFact, Status, Usage, known, summarise
-from provevi.model.records import Record, parse
+from provevi.model.records import ANY, Record, parse
 
 Facts = Iterator[Fact]
 Duration = Annotated[float, msgspec.Meta(ge=0, le=10**10)] | None
@@ -70,7 +70,7 @@ class Payload(Struct):
         return Usage(uncached, read, write, self.output_tokens, summed=True)
 
 
-_PAYLOAD, _ANY = msgspec.json.Decoder(Payload), msgspec.json.Decoder()
+_PAYLOAD = msgspec.json.Decoder(Payload)
 _THOUGHT_SUFFIX = re.compile(r"-\d+-[a-z0-9]{4}\Z")
 
 
@@ -188,10 +188,10 @@ class HookReader(Reader):
         output = hook.tool_output
         if hook.tool_name == "Shell" and isinstance(output, str):
             with suppress(Unreadable):
-                output = parse(_ANY, output.encode())
+                output = parse(ANY, output.encode())
         if isinstance(output, dict) and type(code := output.get("exitCode")) is int:
             call.status = "error" if code else "ok"
-            call.details = (call.details or {}) | known(exit_code=code)
+            call.add(exit_code=code)
         call.texts += common.output_text(output)
         return call
 

@@ -14,7 +14,7 @@ from provevi.model import otlp
 from provevi.model.context import PartKind
 from provevi.model.facts import RETRIED_MS, Fact
 from provevi.model.otlp import Item
-from provevi.model.records import parse
+from provevi.model.records import ANY, OBJECT, parse
 
 SENT, ENDS = "gemini_cli.api_request", ("gemini_cli.api_response", "gemini_cli.api_error")
 SAME = ("prompt_id", "role")  # Nothing else ties an answer to its request.
@@ -36,7 +36,7 @@ def of(trail: Trail) -> Request | None:
 
 def _items(kept: Kept) -> list[Item]:
     with suppress(Unreadable):
-        return list(otlp.items(parse(blocks.OBJECT, kept.record.data)))
+        return list(otlp.items(parse(OBJECT, kept.record.data)))
     return []
 
 
@@ -105,4 +105,4 @@ def _text(text: str, kind: PartKind) -> Iterator[Block]:
 
 
 def _json(text: str) -> object:
-    return parse(blocks.ANY, text.encode())
+    return parse(ANY, text.encode())

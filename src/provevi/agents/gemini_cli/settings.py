@@ -1,6 +1,5 @@
 """What Gemini CLI's settings need for it to be recorded, and what in them prevents it."""
 
-import hashlib
 import os
 import re
 import shutil
@@ -11,6 +10,7 @@ from typing import Any
 
 from provevi.agents import planning
 from provevi.agents.gemini_cli import files, keys
+from provevi.agents.planning import SIGNATURE, endpoint_digest
 from provevi.errors import WrongCall
 from provevi.model import commented_json
 from provevi.model.plans import (
@@ -44,9 +44,6 @@ VARIABLES = (
     "GEMINI_TELEMETRY_OUTFILE",
 )
 GENERAL_ENDPOINT = "OTEL_EXPORTER_OTLP_ENDPOINT"  # It beats the settings.
-# A header with a digest of the endpoint, and the switches that `setup` wrote. So these are told
-# from the user's without the store, and telemetry that the user points elsewhere becomes theirs.
-SIGNATURE = "x-provevi-setup"
 
 RETENTION = ("general", "sessionRetention")
 DEFAULT_AGE = "30d"
@@ -153,7 +150,7 @@ def written(settings: Settings) -> list[str]:
     """The names in the telemetry table that `setup` wrote and nobody changed."""
     found = table(settings, TELEMETRY)
     signature = str(table(found, "otlpHeaders").get(SIGNATURE)).split()
-    if _digest(found.get("otlpEndpoint")) not in signature:
+    if endpoint_digest(found.get("otlpEndpoint")) not in signature:
         return []
     switches = (
         name for name in SWITCHES if name in signature and found.get(name) == SWITCHES[name]
@@ -190,7 +187,7 @@ def _telemetry(wiring: Wiring, seen: Seen, path: Path) -> Review:
     else:
         offer = {name: SWITCHES[name] for name in SWITCHES if name in ours or name not in found}
         headers = {"Authorization": f"Bearer {wiring.otlp_token}"}
-        headers[SIGNATURE] = " ".join([_digest(wiring.otlp_endpoint), *offer])
+        headers[SIGNATURE] = " ".join([endpoint_digest(wiring.otlp_endpoint), *offer])
         state = "absent"
         offer |= {"otlpEndpoint": wiring.otlp_endpoint, "otlpHeaders": headers}
     if ours:
@@ -218,7 +215,3 @@ def _retention(seen: Seen, keep_days: int | None) -> Review:
     if keep_days <= days:
         return Review(notes=(f"Gemini CLI already keeps its session files for {days:g} days.",))
     return Review(overrides={(*RETENTION, "maxAge"): f"{keep_days}d"})
-
-
-def _digest(endpoint: object) -> str:
-    return hashlib.sha256(repr(endpoint).encode()).hexdigest()[:8]

@@ -1,9 +1,6 @@
 """Read Gemini CLI's OTLP logs. Its spans and metrics only repeat them, and are just kept."""
 
 from collections.abc import Iterator
-from typing import Any
-
-import msgspec
 
 from provevi.agents import common
 from provevi.agents.adapter import Reader
@@ -11,14 +8,12 @@ from provevi.agents.gemini_cli import keys
 from provevi.model import otlp
 from provevi.model.facts import PROMPT, RETRIED_MS, Fact, SessionFact, Status, known, summarise
 from provevi.model.otlp import Item
-from provevi.model.records import Record, parse
+from provevi.model.records import OBJECT, Record, parse
 
 Facts = Iterator[Fact | SessionFact]
 
 COUNTS = ("input", "cached_content", "output", "thoughts", "tool")
 AGENT_ENDS: dict[str | None, Status] = {"GOAL": "ok", "ABORTED": "interrupted"}
-
-_REQUEST = msgspec.json.Decoder(dict[str, Any])
 
 
 class TelemetryReader(Reader):
@@ -27,7 +22,7 @@ class TelemetryReader(Reader):
     def read(self, record: Record) -> list[Fact | SessionFact]:
         if not (session := record.origin.session):
             return []
-        items = otlp.items(parse(_REQUEST, record.data))
+        items = otlp.items(parse(OBJECT, record.data))
         return [fact for item in items for fact in self._facts(item, session)]
 
     def _facts(self, item: Item, session: str) -> Facts:
@@ -54,7 +49,7 @@ class TelemetryReader(Reader):
         if not (item.text("role") or "").startswith("utility"):  # Those are in no file.
             call.key = keys.served(self.counts, call.thread or call.session, call.usage)
             # The file's start takes in the router and failed attempts.
-            call.details = (call.details or {}) | known(**{RETRIED_MS: call.started_ms})
+            call.add(**{RETRIED_MS: call.started_ms})
         return call
 
 
@@ -73,5 +68,5 @@ def _model_call(item: Item, session: str, at: int | None) -> Fact:
 def _failed(item: Item, call: Fact) -> Fact:
     call.status = "interrupted" if item.text("error.type") == "AbortError" else "error"
     error = summarise(item.text("error") or "") or None
-    call.details = (call.details or {}) | known(error=error, http_status=item.count("status_code"))
+    call.add(error=error, http_status=item.count("status_code"))
     return call

@@ -16,7 +16,7 @@ from provevi.errors import Unreadable
 from provevi.model import json_size, otlp
 from provevi.model.facts import Field, summarise
 from provevi.model.otlp import Json
-from provevi.model.records import parse
+from provevi.model.records import ANY, parse
 
 Texts = dict[Field, str]
 
@@ -30,8 +30,6 @@ _FIRST_INDEXED = [
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
 _PREAMBLE = re.compile(r"\s*<([\w-]{1,40})>.{0,2000}?</\1>(?=\s*\S)", re.DOTALL)
 _PART_FIELDS: dict[str, Field] = {"text": "answer", "reasoning": "thinking", "thinking": "thinking"}
-
-_any_json = msgspec.json.Decoder()
 
 
 class Messages:
@@ -110,7 +108,7 @@ def _opened(value: Any, starts: tuple[str, ...] = ("[", "{")) -> Any:
     if isinstance(value, str):
         if value.lstrip().startswith(starts) and _is_bounded(data := value.encode()):
             with suppress(Unreadable):
-                return parse(_any_json, data)
+                return parse(ANY, data)
     elif isinstance(value, dict) and value.keys() <= {"values"}:
         values = value.get("values", ())
         is_map = any("key" in item for item in values)

@@ -1,9 +1,8 @@
 """Read one trace of one program: its spans, and the log records that carry their ids."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import msgspec
 from msgspec import Struct, field
 
 from provevi.agents.adapter import Reader
@@ -14,14 +13,12 @@ from provevi.agents.genai.tree import FAILED, INSIDE, ROOTED, STATED, USAGE, Spa
 from provevi.model import otlp
 from provevi.model.facts import PROMPT, Fact, SessionFact, summarise
 from provevi.model.otlp import Json
-from provevi.model.records import Record, parse
+from provevi.model.records import OBJECT, Record, parse
 from provevi.model.runs import RUN
 
 Facts = list[Fact | SessionFact]
 
 REMOTE_PARENT = 0x200  # In a span's flags.
-
-_REQUEST = msgspec.json.Decoder(dict[str, Any])
 
 
 class Prompt(Struct, array_like=True, order=True):
@@ -50,7 +47,7 @@ class TraceReader(Reader, array_like=True):
     prompt: Prompt | None = None  # The first of a model call, for a turn or a title without one.
 
     def read(self, record: Record) -> Facts:
-        request = parse(_REQUEST, record.data)
+        request = parse(OBJECT, record.data)
         self.sessions.trace = record.origin.source
         self.sessions.trace_is_used |= record.origin.session == record.origin.source
         arrivals = list(_arrivals(request))

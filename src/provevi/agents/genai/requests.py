@@ -13,7 +13,7 @@ from provevi.errors import Unreadable
 from provevi.model import otlp
 from provevi.model.context import PartKind
 from provevi.model.otlp import Json
-from provevi.model.records import parse
+from provevi.model.records import OBJECT, parse
 
 PARAMETER = "gen_ai.request."
 SYSTEM, TOOLS = "gen_ai.system_instructions", "gen_ai.tool.definitions"
@@ -57,7 +57,7 @@ def of(trail: Trail) -> Request | None:
     span_id, reported = trail.fact.key.rpartition(":")[2], Reported()
     for kept in trail.records(TRACE):
         with suppress(Unreadable):
-            batch = parse(blocks.OBJECT, kept.record.data)
+            batch = parse(OBJECT, kept.record.data)
             for span in _own(batch, "traces", span_id):
                 reported.add_attributes(otlp.attributes(span))
                 for event in span.get("events", ()):

@@ -12,14 +12,13 @@ from provevi.ledger.header import recorded_ms
 from provevi.ledger.ledger import Entry
 from provevi.model import otlp
 from provevi.model.otlp import Json, Signal
-from provevi.model.records import Record, parse
+from provevi.model.records import OBJECT, Record, parse
 from provevi.model.telemetry import SpanEvent, TelemetryItem
 
 SEVERITIES = ("trace", "debug", "info", "warn", "error", "fatal")  # Each has four numbers.
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NOT_OF_THE_VALUE = ("attributes", "exemplars", "flags", "startTimeUnixNano", "timeUnixNano")
-_REQUEST = msgspec.json.Decoder(dict[str, Any])
 
 
 class Found(NamedTuple):
@@ -41,7 +40,7 @@ def unpack(entry: Entry) -> Iterator[Found]:
     """Yield nothing for a damaged entry, which `verify` names."""
     request, number = {}, 0
     with suppress(Unreadable, msgspec.DecodeError):
-        request = parse(_REQUEST, Record.from_body(entry.body or b"").data)
+        request = parse(OBJECT, Record.from_body(entry.body or b"").data)
     for signal in otlp.LEVELS:
         for resource, scope, leaves in otlp.groups(request, signal):
             service = otlp.service(otlp.attributes(resource.get("resource", {})))

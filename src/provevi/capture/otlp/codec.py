@@ -14,7 +14,7 @@ from provevi.capture.otlp import sizing
 from provevi.errors import TooLarge, Unreadable, WrongCall
 from provevi.model.otlp import METRIC_TYPES
 from provevi.model.otlp import Signal as Signal
-from provevi.model.records import parse
+from provevi.model.records import ANY, parse
 
 if TYPE_CHECKING:
     from google.protobuf.descriptor import FieldDescriptor
@@ -52,8 +52,6 @@ _SHAPES: dict[str, dict[str, Any]] = {
     "KeyValues": {"values": ["KeyValue"]},
     "Plain": {},
 }
-
-_any_json = msgspec.json.Decoder()
 
 
 class Unsupported(WrongCall):
@@ -139,7 +137,7 @@ def _from_json(signal: Signal, data: bytes) -> dict[str, Any]:
     try:
         # Mending half a character takes memory for each escape in the body.
         mend = data.count(b"\\") < limits.OTLP_VALUES
-        request = parse(_any_json, data or b"{}") if mend else _any_json.decode(data)
+        request = parse(ANY, data or b"{}") if mend else ANY.decode(data)
     except (Unreadable, ValueError, msgspec.DecodeError, RecursionError) as error:
         raise WrongCall(f"The body isn't valid JSON: {error}") from error
     if not isinstance(request, dict):

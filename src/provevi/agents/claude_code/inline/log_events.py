@@ -4,11 +4,11 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from provevi.agents import blocks, cut_json
+from provevi.agents import cut_json
 from provevi.errors import Unreadable
 from provevi.model import otlp
 from provevi.model.otlp import Item, Json
-from provevi.model.records import Record, parse
+from provevi.model.records import OBJECT, Record, parse
 
 REQUEST, RESPONSE = "api_request_body", "api_response_body"
 CUT_MARK = "\n\n[TRUNCATED"  # The agent's, which no JSON holds: its line ends would be escaped.
@@ -36,7 +36,7 @@ def to_keep(event: Json) -> Json | None:
 
 
 def events(record: Record) -> list[Item]:
-    return list(otlp.items(parse(blocks.OBJECT, record.data)))
+    return list(otlp.items(parse(OBJECT, record.data)))
 
 
 def body_of(event: Item) -> tuple[dict[str, Any], bool]:
@@ -44,7 +44,7 @@ def body_of(event: Item) -> tuple[dict[str, Any], bool]:
     text = event.text("body") or ""
     with suppress(Unreadable):
         if not _is_cut(event.attributes, text):
-            return parse(blocks.OBJECT, text.encode(errors="replace")), False
+            return parse(OBJECT, text.encode(errors="replace")), False
     with suppress(Unreadable):
         return cut_json.salvage(text.partition(CUT_MARK)[0]), True
     return {}, True

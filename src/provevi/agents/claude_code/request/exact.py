@@ -17,7 +17,7 @@ from provevi.agents.claude_code import hashes
 from provevi.agents.claude_code.request import splitting
 from provevi.agents.claude_code.request.lines import Line, decode, decoded
 from provevi.agents.requests import Kept, Request, Trail
-from provevi.model.records import parse
+from provevi.model.records import OBJECT, parse
 from provevi.model.wording import count
 
 FIRST_LINES = 2000
@@ -65,7 +65,7 @@ class Messages:
         }
         for line in lines:
             if line.type == "api-request-blob":
-                self.named[line.hash] = parse(blocks.OBJECT, line.message)
+                self.named[line.hash] = parse(OBJECT, line.message)
         self.guessed: set[str] = set()
         for line in lines:
             if line.type == "api-request" and not self.named.keys() >= set(line.tail):
@@ -153,11 +153,11 @@ def _names(sent: Line, lines: list[Line]) -> list[str] | None:
 
 def _shape(sent: Line, lines: list[Line]) -> Message | None:
     found = (line for line in lines if line.shape and line.shape_hash == sent.shape_hash)
-    return next((parse(blocks.OBJECT, line.shape) for line in found), None)
+    return next((parse(OBJECT, line.shape) for line in found), None)
 
 
 def _request(sent: Line, shape: Message | None, names: list[str], found: Messages) -> Request:
-    body = (parse(blocks.OBJECT, sent.params) if sent.params else {}) | (shape or {})
+    body = (parse(OBJECT, sent.params) if sent.params else {}) | (shape or {})
     body["messages"] = [found.named.get(name) for name in names]
     for mark in sent.cache_control:
         with suppress(LookupError, TypeError):

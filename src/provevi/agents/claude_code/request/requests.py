@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from provevi.agents import blocks
 from provevi.agents.claude_code.request import exact, inline, splitting, thread
 from provevi.agents.claude_code.request.lines import decode
 from provevi.agents.requests import Request, Trail
 from provevi.errors import Unreadable
-from provevi.model.records import parse
+from provevi.model.records import OBJECT, parse
 
 
 def of(trail: Trail) -> Request | None:
@@ -30,7 +29,7 @@ def _first(trail: Trail, *ways: Callable[[Trail], Request | None]) -> Request | 
 def _captured(trail: Trail) -> Request | None:
     for kept in trail.records("body"):
         if (kept.record.origin.name or "").endswith(".request.json"):
-            return splitting.captured(parse(blocks.OBJECT, kept.record.data))
+            return splitting.captured(parse(OBJECT, kept.record.data))
     return None
 
 

@@ -10,7 +10,7 @@ from provevi.agents.claude_code.request import splitting
 from provevi.agents.claude_code.request.lines import Line, Said, decoded
 from provevi.agents.requests import Kept, Request, Trail
 from provevi.errors import Unreadable
-from provevi.model.records import parse
+from provevi.model.records import OBJECT, parse
 
 
 def rebuild(trail: Trail, kept: Kept, answer: Line) -> Request:
@@ -92,6 +92,6 @@ def _system_prompt(chain: list[Line]) -> list[dict[str, str]]:
     for line in chain:
         if line.attachment and b'"prompt_snapshot"' in bytes(line.attachment):
             with suppress(Unreadable):
-                texts = blocks.listed(parse(blocks.OBJECT, line.attachment).get("systemPrompt"))
+                texts = blocks.listed(parse(OBJECT, line.attachment).get("systemPrompt"))
                 return [{"type": "text", "text": blocks.as_text(text)} for text in texts]
     return []

@@ -13,7 +13,7 @@ from provevi.agents.codex import keys, tools
 from provevi.agents.codex.attempts import Attempts
 from provevi.agents.codex.bundle import files
 from provevi.agents.codex.lines import member
-from provevi.model.facts import Fact, SessionFact, Status, Topic, known
+from provevi.model.facts import Fact, SessionFact, Status, Topic
 from provevi.model.records import Origin, Record, parse
 
 Facts = Iterator[Fact | SessionFact]
@@ -136,7 +136,7 @@ class EventReader(Reader):
             status: Status = "error" if what.type == "inference_failed" else "interrupted"
             attempts.fail(call, status, common.text_of(what.error))
         call.aliases += (own_key,)
-        call.details = (call.details or {}) | known(request_id=what.upstream_request_id)
+        call.add(request_id=what.upstream_request_id)
         yield from (*retried, call)
 
 

@@ -11,7 +11,7 @@ from provevi.agents.codex.bundle import events, files
 from provevi.agents.codex.request import rollout, splitting
 from provevi.agents.requests import Kept, Request, Trail
 from provevi.errors import Unreadable
-from provevi.model.records import parse
+from provevi.model.records import OBJECT, parse
 from provevi.model.wording import count
 
 PREVIOUS = "previous_response_id"
@@ -85,7 +85,7 @@ def _exchange(
         if only and kept.record.origin.name != only:
             continue
         with suppress(Unreadable):
-            match parse(blocks.OBJECT, kept.record.data):
+            match parse(OBJECT, kept.record.data):
                 case {"model": _, "input": list()} as found:
                     body = dict(found)
                 case {"output_items": list(found_items)}:

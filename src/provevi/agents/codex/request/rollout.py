@@ -13,7 +13,7 @@ from provevi.agents.codex.lines import member
 from provevi.agents.codex.request import splitting
 from provevi.agents.requests import Kept, Request, Trail
 from provevi.errors import Unreadable
-from provevi.model.records import parse
+from provevi.model.records import OBJECT, parse
 
 Item = dict[str, Any]
 
@@ -118,11 +118,11 @@ def _back_from(trail: Trail, first: Kept, end: int) -> Iterator[Kept]:
 def _changes(kept: Kept) -> Iterator[tuple[str, Item]]:
     line = parse(_LINE, data := kept.record.data)
     if not line.payload:  # The first format has bare items.
-        yield "response_item", parse(blocks.OBJECT, data)
+        yield "response_item", parse(OBJECT, data)
     elif line.type in ("response_item", "compacted"):
-        yield line.type, parse(blocks.OBJECT, line.payload)
+        yield line.type, parse(OBJECT, line.payload)
     elif line.type == "event_msg" and ROLLED_BACK in data:
-        payload = parse(blocks.OBJECT, line.payload)
+        payload = parse(OBJECT, line.payload)
         if payload.get("type") == "thread_rolled_back":
             yield "rolled_back", payload
 
@@ -141,7 +141,7 @@ def _base_file(trail: Trail, base: object, seen: set[int]) -> tuple[Kept, int] |
 def _header(kept: Kept) -> Item:
     with suppress(Unreadable):
         if (line := parse(_LINE, kept.record.data)).type == "session_meta":
-            return parse(blocks.OBJECT, line.payload)
+            return parse(OBJECT, line.payload)
     return {}
 
 

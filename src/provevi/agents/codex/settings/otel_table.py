@@ -1,20 +1,17 @@
 """Codex's `[otel]` table."""
 
-import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from provevi.agents import planning
+from provevi.agents.planning import SIGNATURE, endpoint_digest
 from provevi.model.plans import Key, Review, Seen, Settings, Telemetry, Wiring, table
 
 OTEL, EXPORTER = "otel", "exporter"
 CONTENT_SWITCHES = {"log_user_prompt": True, "log_agent_responses": True}
 SWITCHES = CONTENT_SWITCHES | {"log_sse_deltas": False}
 OTHER_EXPORTERS = ("trace_exporter", "metrics_exporter")
-# A header with a digest of the endpoint, and the switches that `setup` wrote. So these are told
-# from the user's without the store, and an exporter that the user points elsewhere becomes theirs.
-SIGNATURE = "x-provevi-setup"
 
 
 def values(wiring: Wiring) -> dict[str, Any]:
@@ -29,7 +26,7 @@ def values(wiring: Wiring) -> dict[str, Any]:
 
 def is_foreign(otel: Settings) -> bool:
     """Whether someone other than `setup` has decided where logs go, if anywhere."""
-    digest = _digest(table(otel, EXPORTER, "otlp-http").get("endpoint"))
+    digest = endpoint_digest(table(otel, EXPORTER, "otlp-http").get("endpoint"))
     return EXPORTER in otel and digest not in _signature(otel)
 
 
@@ -83,13 +80,9 @@ def _choose(
     offer = {name: value for name, value in offer.items() if name not in kept}
     logs = offer[EXPORTER]["otlp-http"]
     switches = [name for name in offer if name != EXPORTER]
-    logs["headers"][SIGNATURE] = " ".join([_digest(logs["endpoint"]), *switches])
+    logs["headers"][SIGNATURE] = " ".join([endpoint_digest(logs["endpoint"]), *switches])
     return offer, "absent", notes
 
 
 def _signature(otel: Settings) -> list[str]:
     return str(table(otel, EXPORTER, "otlp-http", "headers").get(SIGNATURE, "")).split()
-
-
-def _digest(endpoint: object) -> str:
-    return hashlib.sha256(repr(endpoint).encode()).hexdigest()[:8]

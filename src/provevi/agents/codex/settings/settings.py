@@ -10,13 +10,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from provevi.agents import planning
+from provevi.agents.codex.keys import AGENT
 from provevi.agents.codex.settings import daemon, handlers, notify, otel_table, places, trusting
 from provevi.agents.codex.settings.handlers import EVENTS
 from provevi.agents.codex.settings.places import CONFIG, HOOKS, load
 from provevi.agents.codex.settings.places import home as home
 from provevi.model.plans import Hooks, Obstacle, Plan, Review, Scope, Seen, Wiring
 
-AGENT = "codex"
 SETUP = f"provevi setup --agent {AGENT}"
 
 
