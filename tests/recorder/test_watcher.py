@@ -3,6 +3,7 @@ import errno
 import shutil
 import sys
 
+import psutil
 import pytest
 
 from provevi.recorder import watcher as watching
@@ -70,10 +71,11 @@ def test_reading_a_file_is_no_change(folder, watcher, told):
 
 
 def test_without_file_events_the_folders_are_polled(folder, watcher, told, monkeypatch):
-    def refuse():
+    def refuse(*_, **__):
         raise OSError("inotify instance limit reached")
 
-    monkeypatch.setattr(watching, "Observer", refuse)
+    folder.mkdir()
+    monkeypatch.setattr(watching.Observer, "schedule", refuse)
     monkeypatch.setattr(watching, "UNWATCHED_SECONDS", -1)
     for _ in range(3):
         watcher.look()
@@ -81,7 +83,7 @@ def test_without_file_events_the_folders_are_polled(folder, watcher, told, monke
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only inotify has a watch for each folder")
-def test_a_new_folder_past_the_limit_on_watches_starts_the_polling(
+def test_past_the_limit_on_watches_a_new_folder_is_polled_and_retries_leak_nothing(
     folder, watcher, told, monkeypatch
 ):
     def refuse(*_):
@@ -93,11 +95,16 @@ def test_a_new_folder_past_the_limit_on_watches_starts_the_polling(
         return told.count(str(folder)) > 2
 
     folder.mkdir()
-    monkeypatch.setattr(watching, "UNWATCHED_SECONDS", -1)
+    monkeypatch.setattr(watching, "RETRY_SECONDS", -1)
     watcher.look()
     monkeypatch.setattr("watchdog.observers.inotify_c.inotify_add_watch", refuse)
     (folder / "project").mkdir()
     eventually(is_polled)
+
+    descriptors = psutil.Process().num_fds()
+    for _ in range(20):
+        watcher.look()
+    assert psutil.Process().num_fds() <= descriptors
 
 
 def test_files_that_arrive_with_their_folder_are_told_of(folder, watcher, told):

@@ -83,6 +83,7 @@ def _run(home: Home, lock: int, named_port: int | None, alive_ms: int | None) ->
         stop.wait(1)
     stop.set()
     keeper.wake()
+    keeper.follower.watcher.close()
     keeper.dispatcher.close()
     anchoring.close()
     worker.join(FINISH_SECONDS)

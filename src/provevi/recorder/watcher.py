@@ -8,7 +8,6 @@ from pathlib import Path
 
 from watchdog import events
 from watchdog.observers import Observer
-from watchdog.observers.api import BaseObserver
 
 from provevi.recorder.logs import log
 
@@ -33,16 +32,19 @@ class Watcher(events.FileSystemEventHandler):
     def __init__(self, folders: Iterable[Path], changed: Callable[[Sequence[str]], None]) -> None:
         """`changed` gets files, and folders in which anything may have changed."""
         self._folders, self._changed = list(map(str, folders)), changed
-        self._observer: BaseObserver | None = None
+        # One for good: stopping a new one leaks its inotify instance, of which a user has few.
+        self._observer = Observer()
+        self._observer.start()
+        LIBRARY_LOG.addFilter(self._note_warning)
         self._inodes: list[int | None] = []
         self._trees: list[str] = []
-        self._is_stale = False
+        self._is_watching = self._is_stale = False
         self._next_poll = self._next_try = 0.0
 
     def look(self) -> None:
         """Call this every second. A watch doesn't pass to a new folder of the same name."""
         now, inodes = time.monotonic(), list(map(_inode, self._folders))
-        is_watching = self._observer is not None and self._observer.is_alive()
+        is_watching = self._is_watching and self._observer.is_alive()
         is_due = self._is_stale if is_watching else now > self._next_try
         if is_due or inodes != self._inodes:
             self._inodes, self._is_stale = inodes, False
@@ -55,9 +57,7 @@ class Watcher(events.FileSystemEventHandler):
 
     def close(self) -> None:
         LIBRARY_LOG.removeFilter(self._note_warning)
-        if self._observer:
-            self._observer.stop()
-            self._observer = None
+        self._observer.stop()
 
     def dispatch(self, event: events.FileSystemEvent) -> None:
         path = os.fsdecode(event.dest_path or event.src_path)
@@ -76,17 +76,16 @@ class Watcher(events.FileSystemEventHandler):
         return False  # Watching anew logs the cause, without the folder's name.
 
     def _watch(self) -> None:
-        self.close()
-        LIBRARY_LOG.addFilter(self._note_warning)
+        self._is_watching = False
+        self._observer.unschedule_all()
         try:
-            self._observer = observer = Observer()
-            observer.start()
             self._trees = _trees(self._folders)
             for folder in self._trees:
-                observer.schedule(self, folder, recursive=True, event_filter=CHANGES)
+                self._observer.schedule(self, folder, recursive=True, event_filter=CHANGES)
+            self._is_watching = True
         except Exception:
             log.exception("Can't watch for file events, so files are polled")
-            self.close()
+            self._observer.unschedule_all()  # Other programs need watches too.
 
 
 def _inode(folder: str) -> int | None:
