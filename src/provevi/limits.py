@@ -5,6 +5,7 @@ KIB, MIB = 1 << 10, 1 << 20
 RECORD_BYTES = 128 * MIB
 RECORD_VALUES = 5_000_000  # Parsed, each takes up to 100 bytes.
 RECORD_DEPTH = 500  # Near the recursion limit, whether a record is read would depend on the caller.
+TREE_DEPTH = 100
 STREAM_WAITING_BYTES = 32 * MIB
 FREE_BYTES = 64 * MIB  # Beyond this, a compressed file may unpack to at most
 EXPANSION = 1000  # so many times its packed size.
@@ -16,6 +17,7 @@ BLAMED_BYTES = 16 * MIB
 BACKUP_LIST_BYTES = 32 * MIB  # About 400,000 files.
 BACKUP_DEPTH = 8
 ERASED_SECRETS = 200
+SECRETS_FILE_CHARACTERS = 1_000_000
 ERASURE_REASON_CHARACTERS = 2000
 ACCEPT_CHARACTERS = 1000
 

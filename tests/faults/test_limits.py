@@ -206,9 +206,24 @@ def test_an_attribute_of_many_values(store, size):
     assert feed.totals(store).model_calls == 1
 
 
-def test_a_trace_of_many_spans(store):
-    program.send(store, *(program.chat() for _ in range(limits.TRACE_SPANS + 1)))
-    assert feed.totals(store).model_calls == limits.TRACE_SPANS + 1
+def test_a_trace_that_is_one_long_chain(store):
+    spans = [program.agent()]
+    for _ in range(limits.TRACE_SPANS // 2):
+        spans += [program.chat(spans[-1]), program.agent(spans[-1])]
+    program.send(store, *spans)
+
+    assert store.show(program.TRACE).activities[0].tokens.total == 15 * limits.TRACE_SPANS // 2
+
+
+def test_a_patch_of_a_long_name():
+    command = f"git apply <<END\n--- a\n+++ {'a' * MIB}\nEND"
+    assert ADAPTERS["claude-code"].edits("Bash", {"command": command}) == []
+
+
+def test_many_values_in_a_text_that_holds_json():
+    given = {"TargetFile": "a.py", "ReplacementChunks": "[" + "{}," * 30_000_000 + "{}]"}
+    (action,) = ADAPTERS["antigravity"].edits("multi_replace_file_content", given)
+    assert action.path == "a.py"
 
 
 def refuses_settings(machine, agent, make, said):
@@ -261,7 +276,13 @@ def test_a_blamed_file(store, tmp_path, size):
         blame.blame(store, write(tmp_path / "large.py", b"a = 1\n", size), 1)
 
 
-@past(limits.ERASED_SECRETS, 1_000_000)
+@past(limits.SECRETS_FILE_CHARACTERS, FAR_BYTES)
+def test_a_long_file_of_secrets(store, tmp_path, size):
+    with pytest.raises(WrongCall, match="over 1,000,000 characters"):
+        secret.in_file(store, write(tmp_path / "secrets", b"swordfish\n", size), "It leaked")
+
+
+@past(limits.ERASED_SECRETS, 50_000)
 def test_many_secrets(store, tmp_path, size):
     (path := tmp_path / "secrets").write_text("".join(f"secret-{n}\n" for n in range(size)))
     with pytest.raises(WrongCall, match="1 to 200 lines"):

@@ -10,14 +10,18 @@ from provevi import config, limits
 from provevi.agents.codex.settings import places
 from provevi.agents.registry import ADAPTERS
 from provevi.api import importing
+from provevi.api.erasing import secret
 from provevi.capture import intake
 from provevi.capture.hooks import Firing
 from provevi.capture.spool import Delivery
+from provevi.errors import WrongCall
 from provevi.ledger.note import InvalidNote, Verifier
 from provevi.model import json_size
+from provevi.model.edits import Edit
 from provevi.model.records import Origin, Record
 from tests import feed
 from tests.fuzz import records, scenes
+from tests.genai import program
 from tests.rollouts import Rollout
 from tests.transcripts import Transcript, hook, tool_use
 
@@ -98,6 +102,31 @@ def test_whether_a_deep_record_is_read_depends_only_on_its_depth(store, tmp_path
 
     assert said == ["it is nested more than 500 deep"] * (depth > limits.RECORD_DEPTH)
     records.question(store)
+
+
+def test_a_chain_past_the_deepest_level_keeps_its_order_and_its_total(store):
+    spans, count = [program.agent()], limits.TREE_DEPTH + 20
+    for number in range(count):
+        spans += [program.chat(spans[-1], model=f"m{number}"), program.agent(spans[-1])]
+    program.send(store, *spans)
+
+    found = store.show(program.TRACE).activities
+    depths = {None: -1} | {each.id: each.depth for each in found}
+    assert all(each.depth == depths[each.parent] + 1 for each in found)
+    assert max(depths.values()) == limits.TREE_DEPTH
+    calls = [each.name for each in found if each.kind == "model_call"]
+    assert (calls, found[0].tokens.total) == ([f"m{n}" for n in range(count)], 15 * count)
+
+
+def test_deep_json_in_one_argument_costs_no_other():
+    given = {"TargetFile": '"a.py"', "CodeContent": '"new"', "Description": "[" * 5000}
+    assert ADAPTERS["antigravity"].edits("write_to_file", given) == [Edit("a.py", None, "new")]
+
+
+def test_no_secret_at_the_end_of_a_long_file_is_passed_over(store, tmp_path):
+    (path := tmp_path / "secrets").write_text("swordfish\n" * 110_000 + "open sesame\n")
+    with pytest.raises(WrongCall, match="over 1,000,000 characters"):
+        secret.in_file(store, path, "They leaked")
 
 
 @given(st.text('\\"[]{}a', max_size=20), st.integers(1, 9))

@@ -27,7 +27,7 @@ def edits(patch: str, folder: str = "") -> Iterator[Edit]:
 
 
 def unified(diff: str, folder: str = "") -> Iterator[Edit]:
-    parts = re.split(r"(?m)^--- .+\n\+\+\+ (?:b/)?([^\t\n]+).*\n(?=@@)", diff)
+    parts = re.split(r"(?m)^--- .+\n\+\+\+ (?:b/)?([^\t\n]++).*\n(?=@@)", diff)
     for path, body in zip(parts[1::2], parts[2::2], strict=True):
         if path != "/dev/null":
             yield from hunks(paths.joined(folder, path), body.split("\n"))

@@ -10,6 +10,7 @@ from provevi.index import approvals, claims
 from provevi.index.aliases import load_aliases, resolve
 from provevi.index.claims import Claim
 from provevi.index.selection import FOREVER_MS, SessionRow
+from provevi.limits import TREE_DEPTH
 from provevi.model.facts import (
     DECIDED_MS,
     PERMISSION_REQUEST,
@@ -173,5 +174,10 @@ def _depth_first(roots: list[Node]) -> Iterator[Node]:
     while stack:
         node = stack.pop()
         node.depth = node.parent.depth + 1 if node.parent else 0
-        yield node
         stack += node.children[::-1]
+        if node.parent and node.depth == TREE_DEPTH:  # Or walks up a chain would take its square.
+            for child in node.children:
+                child.parent = node.parent
+            node.parent.children += node.children
+            node.children = []
+        yield node

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-import msgspec
-
 from provevi.agents.arguments import Tool, reads, replaces, runs, text, writes
+from provevi.agents.blocks import ANY
+from provevi.errors import Unreadable
 from provevi.model.edits import Action
+from provevi.model.records import parse
 
 _PATH = ("TargetFile",)
 _CHUNKS = "ReplacementChunks"
@@ -21,8 +22,8 @@ def _unwrapping(tool: Tool) -> Tool:
             wrapped = (text(arguments, *_PATH, "AbsolutePath", "Cwd") or "").startswith('"')
             for name, value in arguments.items():
                 if isinstance(value, str) and (wrapped or name == _CHUNKS):
-                    with suppress(msgspec.DecodeError):
-                        arguments[name] = msgspec.json.decode(value)
+                    with suppress(Unreadable):
+                        arguments[name] = parse(ANY, value.encode())
         return tool(arguments)
 
     return read

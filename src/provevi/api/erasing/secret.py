@@ -20,7 +20,6 @@ from provevi.index import holdings
 from provevi.ledger import blocks, erasing, header
 from provevi.ledger.header import EntryKind
 from provevi.ledger.ledger import PAGE_BYTES, Entry
-from provevi.limits import MIB
 from provevi.model.erasure import Erasure, Match
 from provevi.model.records import Record
 from provevi.model.wording import count
@@ -33,10 +32,13 @@ def in_file(store: Store, path: Path, reason: str) -> "SecretErasure":
     """Each line is a secret, so a key of many lines is found however it was numbered or wrapped."""
     try:
         with path.open(encoding="utf-8-sig") as file:
-            lines = [line.strip().encode() for line in file.read(MIB).split("\n")]
+            text = file.read(limits.SECRETS_FILE_CHARACTERS + 1)
     except (OSError, ValueError) as error:
         cause = error.strerror if isinstance(error, OSError) else "it isn't UTF-8 text"
         raise WrongCall(f"{path} can't be read: {cause}.") from None
+    if len(text) > limits.SECRETS_FILE_CHARACTERS:
+        raise WrongCall(f"{path} has over {limits.SECRETS_FILE_CHARACTERS:,} characters.")
+    lines = [line.strip().encode() for line in text.split("\n")]
     secrets = {line: at for at, line in enumerate(lines, 1) if len(line) >= SHORTEST_BYTES}
     if not 0 < len(secrets) <= limits.ERASED_SECRETS or any(b"\0" in line for line in lines):
         raise WrongCall(
