@@ -13,6 +13,7 @@ from typing import NamedTuple
 from zlib import crc32
 
 FOLDER = "losses"
+MOST_BYTES = 150  # Of a message, as a file's name has at most 255.
 
 
 class Loss(NamedTuple):
@@ -22,8 +23,9 @@ class Loss(NamedTuple):
 
 
 def note(store: Path, what: str) -> None:
+    told = re.sub("[/\0\n]", " ", what).encode(errors="replace")[:MOST_BYTES]
     # One note a second is enough, and keeps a lasting fault from filling the folder.
-    name = f"{_prefix(store)}{int(time.time())}000 {what.replace('/', ' ')[:150]}"
+    name = f"{_prefix(store)}{int(time.time())}000 {told.decode(errors='ignore')}"
     for folder in _folders(store):
         with suppress(OSError):
             folder.mkdir(mode=0o700, exist_ok=True)

@@ -12,7 +12,18 @@ from pathlib import Path
 from provevi.agents import planning
 from provevi.errors import WrongCall
 from provevi.model import commented_json
-from provevi.model.plans import Hooks, Key, Obstacle, Plan, Review, Scope, Seen, Telemetry, Wiring
+from provevi.model.plans import (
+    Hooks,
+    Key,
+    Obstacle,
+    Plan,
+    Review,
+    Scope,
+    Seen,
+    Telemetry,
+    Wiring,
+    table,
+)
 from provevi.model.plans import Settings as Settings
 
 # Before this version, one unknown event made the agent drop the file, permission rules included.
@@ -356,5 +367,4 @@ def load(path: Path) -> Settings | None:
 
 
 def env_of(settings: Settings) -> Settings:
-    env = settings.get("env")
-    return env if isinstance(env, Mapping) else {}
+    return table(settings, "env")
