@@ -5,10 +5,10 @@ import random
 import secrets
 import threading
 import time
-from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.live.scripted import QuietHandler, ScriptedModel
 
 TITLE = "Work on the stats module"
 BLOCK_SECONDS = 0.05  # A pause after each block lets tools start mid-response, as in real use.
@@ -54,20 +54,10 @@ def new_id(prefix):
     return f"{prefix}_01{secrets.token_hex(11)}"
 
 
-class AnthropicModel(ThreadingHTTPServer):
-    """Answers each request with the next reply scripted for the newest known prompt in it."""
-
+class AnthropicModel(ScriptedModel):
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
         self.calls = []
-        self._scripts = {}
-        self._lock = threading.Lock()
-        threading.Thread(target=self.serve_forever, daemon=True).start()
-
-    def script(self, prompt, *replies):
-        self._scripts[prompt] = deque(replies)
-        return prompt
+        super().__init__(Handler)
 
     def received(self, words):
         return any(words in json.dumps(call.request["messages"]) for call in self.calls)
@@ -107,9 +97,9 @@ class AnthropicModel(ThreadingHTTPServer):
         return say("Nothing more to do.")
 
 
-class Handler(BaseHTTPRequestHandler):
+class Handler(QuietHandler):
     def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        request = json.loads(self.body())
         if self.path.partition("?")[0] != "/v1/messages" or not request.get("stream"):
             self.send_error(404)
             return
@@ -123,9 +113,6 @@ class Handler(BaseHTTPRequestHandler):
                 self.wfile.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
                 if event["type"] == "content_block_stop":
                     time.sleep(BLOCK_SECONDS)
-
-    def log_message(self, *_):
-        pass
 
 
 def user_texts(request):

@@ -2,11 +2,9 @@
 
 import json
 import random
-import threading
-from collections import deque
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.live.openai_model import new_id
+from tests.live.scripted import QuietHandler, ScriptedModel
 
 MODEL = "mock-model"
 
@@ -16,21 +14,12 @@ def tool(name, /, **arguments):
     return {"index": 0, "id": new_id("call"), "type": "function", "function": function}
 
 
-class ChatModel(ThreadingHTTPServer):
-    """Answers each request with the next reply scripted for the newest known prompt in it."""
+class ChatModel(ScriptedModel):
+    """A reply is a text, a tool call, or an HTTP status to refuse with."""
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.requests, self._usages, self._tools = [], [], []
-        self._scripts = {}
-        self._lock = threading.Lock()
-        threading.Thread(target=self.serve_forever, daemon=True).start()
-
-    def script(self, prompt, *replies):
-        """A reply is a text, a tool call, or an HTTP status to refuse with."""
-        self._scripts[prompt] = deque(replies)
-        return prompt
+        super().__init__(Handler, "/v1")
 
     def totals(self):
         """What was served, under the names that provevi uses."""
@@ -77,25 +66,18 @@ class ChatModel(ThreadingHTTPServer):
         return "Nothing to do."
 
 
-class Handler(BaseHTTPRequestHandler):
+class Handler(QuietHandler):
     def do_POST(self):
-        body = self.rfile.read(int(self.headers["content-length"]))
+        body = self.body()
         if self.path != "/v1/chat/completions":
             self.send_error(404)
             return
         status, chunks = self.server.answer(json.loads(body))
         self.send_response(status)
-        if status != 200:
-            self.end_headers()
-            self.wfile.write(json.dumps({"error": {"message": "Scripted failure."}}).encode())
+        if not self.begin_events(status):
             return
-        self.send_header("content-type", "text/event-stream")
-        self.end_headers()
         for data in (*map(json.dumps, chunks), "[DONE]"):
             self.wfile.write(f"data: {data}\n\n".encode())
-
-    def log_message(self, *_):
-        pass
 
 
 def make_usage():

@@ -3,9 +3,8 @@
 import json
 import os
 import random
-import threading
-from collections import deque
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.live.scripted import QuietHandler, ScriptedModel
 
 ROUTE = json.dumps({"complexity_reasoning": "Routine.", "complexity_score": 20})
 SUMMARY = "<state_snapshot>The project has helpers for numbers.</state_snapshot>"
@@ -15,21 +14,13 @@ def tool(name, /, **arguments):
     return {"functionCall": {"id": os.urandom(4).hex(), "name": name, "args": arguments}}
 
 
-class GeminiModel(ThreadingHTTPServer):
-    """Answers each request with the next reply scripted for the newest known prompt in it."""
+class GeminiModel(ScriptedModel):
+    """A reply is a text, a tool call, or an HTTP status to refuse with."""
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
         self.next_context = 0  # Extra input tokens for the next scripted reply.
-        self._scripts, self._usages, self._tools = {}, [], []
-        self._lock = threading.Lock()
-        threading.Thread(target=self.serve_forever, daemon=True).start()
-
-    def script(self, prompt, *replies):
-        """A reply is a text, a tool call, or an HTTP status to refuse with."""
-        self._scripts[prompt] = deque(replies)
-        return prompt
+        self._usages, self._tools = [], []
+        super().__init__(Handler)
 
     def totals(self):
         """What was served, under the names that provevi uses."""
@@ -81,9 +72,9 @@ class GeminiModel(ThreadingHTTPServer):
         return "Nothing to do."
 
 
-class Handler(BaseHTTPRequestHandler):
+class Handler(QuietHandler):
     def do_POST(self):
-        body = self.rfile.read(int(self.headers["content-length"]))
+        body = self.body()
         if ":countTokens" in self.path:
             self.send(200, "application/json", json.dumps({"totalTokens": len(body) // 4}))
             return
@@ -102,9 +93,6 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("content-type", kind)
         self.end_headers()
         self.wfile.write("".join(pieces).encode())
-
-    def log_message(self, *_):
-        pass
 
 
 def make_usage(extra):

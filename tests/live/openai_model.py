@@ -4,10 +4,10 @@ import json
 import random
 import secrets
 import threading
-from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.live.scripted import QuietHandler, ScriptedModel
 
 TITLE = "Work on the stats module"
 TOOL_CALLS = ("function_call", "custom_tool_call")
@@ -77,20 +77,10 @@ def new_id(prefix):
     return f"{prefix}_{secrets.token_hex(12)}"
 
 
-class OpenAIModel(ThreadingHTTPServer):
-    """Answers each request with the next reply scripted for the newest known prompt in it."""
-
+class OpenAIModel(ScriptedModel):
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.calls = []  # Failed ones too.
-        self._scripts = {}
-        self._lock = threading.Lock()
-        threading.Thread(target=self.serve_forever, daemon=True).start()
-
-    def script(self, prompt, *replies):
-        self._scripts[prompt] = deque(replies)
-        return prompt
+        super().__init__(Handler, "/v1")
 
     def received(self, words):
         return any(words.encode() in call.body for call in self.calls)
@@ -146,9 +136,9 @@ class OpenAIModel(ThreadingHTTPServer):
         return say("Nothing to do.")
 
 
-class Handler(BaseHTTPRequestHandler):
+class Handler(QuietHandler):
     def do_POST(self):
-        body = self.rfile.read(int(self.headers["content-length"]))
+        body = self.body()
         if self.path != "/v1/responses":
             self.send_error(404)
             return
@@ -158,17 +148,10 @@ class Handler(BaseHTTPRequestHandler):
         with suppress(ConnectionError):  # Some tests kill the agent.
             self.send_response(status)
             self.send_header("x-request-id", new_id("req"))
-            if status != 200:
-                self.end_headers()
-                self.wfile.write(json.dumps({"error": {"message": "Scripted failure."}}).encode())
+            if not self.begin_events(status):
                 return
-            self.send_header("content-type", "text/event-stream")
-            self.end_headers()
             for event in stream_events(response):
                 self.wfile.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
-
-    def log_message(self, *_):
-        pass
 
 
 def make_usage():

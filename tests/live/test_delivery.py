@@ -32,7 +32,7 @@ def sink(provevi):
 
 
 class Refusing(anthropic_model.Handler):
-    def do_POST(self):  # noqa: N802
+    def do_POST(self):
         self.rfile.read(int(self.headers["content-length"]))
         self.send_response(400)
         self.send_header("content-type", "application/json")
