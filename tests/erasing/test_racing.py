@@ -15,6 +15,7 @@ from provevi.api.store import Store
 from provevi.capture import hooks, intake, markers, spool
 from provevi.capture.gate import Gate
 from provevi.capture.streams import StreamRecorder
+from provevi.database.sqlite import Sqlite
 from provevi.home import Home
 from provevi.model.signs import Lost
 from provevi.recorder.hook_server import HookServer
@@ -95,3 +96,17 @@ def test_what_a_killed_writer_left_in_the_spool_goes_too(tmp_path, plan):
             path.rename(path.with_name(f".{path.name}.draft"))
         plan(store).carry_out()
         assert b"Zanzibar" not in (left := feed.every_byte(store)) and b"Timbuktu" in left
+
+
+def test_an_index_that_is_made_again_meanwhile_inherits_nothing(tmp_path, monkeypatch):
+    def scrub_late(db, *tables):
+        other.refresh()
+        scrub(db, *tables)
+
+    home, scrub = Home(tmp_path / "store"), Sqlite.scrub
+    with Store(home) as store, Store(home) as other:
+        feed.files(store, tmp_path, Transcript().turn("Zanzibar"))
+        store.index.db.scrub()  # Its pages are in the file now, and not only in the log.
+        monkeypatch.setattr(Sqlite, "scrub", scrub_late)
+        SessionErasure(store, "s1", "why").carry_out()
+        assert b"zanzibar" not in feed.every_byte(store).lower()

@@ -39,7 +39,8 @@ UNAVAILABLE = (
 
 _SETTINGS: dict[Part, str] = {
     "ledger": "PRAGMA synchronous = FULL; PRAGMA checkpoint_fullfsync = ON",
-    "index": "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32000",
+    # Unless it is zeroed, a new table's first page has what the file held there before a `reset`.
+    "index": "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32000; PRAGMA secure_delete = FAST",
 }
 
 
