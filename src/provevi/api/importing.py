@@ -4,6 +4,7 @@ import gc
 import os
 import select
 import sys
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -22,6 +23,7 @@ from provevi.model.records import Route
 SECOND_CORE_BYTES = 8 * MIB  # From here on, a second process repays its start.
 THOROUGH_BYTES = 64 * MIB
 OTHER_IMPORT_SECONDS = 3600
+POLL_SECONDS = 0.015
 
 
 def import_files(store: Store, paths: Sequence[Path] = ()) -> ImportReport:
@@ -97,22 +99,19 @@ def files_lock(store: Store) -> Iterator[None]:
 @contextmanager
 def _indexer(store: Store) -> Iterator[None]:
     """Have a second process index entries while this one records them."""
-    import subprocess
-
     from provevi.database.sqlite_bulk import checkpointing_aside
+    from provevi.ledger import helpers
 
     index = store.index
-    command = [sys.executable, "-P", "-m", __name__, str(store.home.path)]
     # If it fails, this process does its work afterwards, and meets the same error.
-    child = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    child = helpers.start(__name__, store.home)
     try:
         with checkpointing_aside(store.ledger.db, store.home, "ledger"):
             yield
         goal = store.ledger.end()
-        while child.poll() is None and index.watermark < goal:
-            store.progress("Indexing", index.watermark, goal)
-            with suppress(subprocess.TimeoutExpired):
-                child.wait(0.02)
+        while child.poll() is None and (reached := index.watermark) < goal:
+            store.progress("Indexing", reached, goal)
+            time.sleep(POLL_SECONDS)
     finally:
         child.kill()
         child.communicate()
@@ -128,7 +127,7 @@ def _index_until_stdin_closes(home: Home) -> None:
                 with suppress(database.Busy):
                     store.index.step()
             else:
-                select.select([sys.stdin], [], [], 0.005)
+                select.select([sys.stdin], [], [], POLL_SECONDS)
 
 
 if __name__ == "__main__":

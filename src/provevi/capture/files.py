@@ -26,6 +26,7 @@ if TYPE_CHECKING:  # With nothing new to record, the rules for secrets aren't lo
     from provevi.capture.gate import Gate
 
 COMMIT_BYTES = 8 * MIB
+FIRST_COMMIT_BYTES = MIB  # Commits grow from this, so that indexing can start early.
 MOST_NOTICES = 100
 
 
@@ -44,6 +45,7 @@ class FileRecorder:
         self._steps: list[Step] = []
         self._sources: set[bytes] = set()
         self._step_bytes = 0
+        self._due_bytes = min(FIRST_COMMIT_BYTES, COMMIT_BYTES)
 
     def changes(self, roots: Iterable[str]) -> list[Change]:
         """Return the files that need reading, of these and of those in these folders."""
@@ -141,8 +143,9 @@ class FileRecorder:
             if step.kind == EntryKind.MARKER and step.sealed:
                 self.report.rewritten += 1
                 self.notice(path, "it has changed since it was recorded; both versions are kept")
-            if self._step_bytes >= COMMIT_BYTES:
+            if self._step_bytes >= self._due_bytes:
                 self.commit()
+                self._due_bytes = min(2 * self._due_bytes, COMMIT_BYTES)
             if self._advanced:
                 self._advanced(step.read_bytes)
         self._finish(path, file.cursor, file.size)

@@ -1,4 +1,4 @@
-"""Start other processes that read a local store, to share a long job."""
+"""Start other processes that open a local store, to share a long job."""
 
 import os
 import sys
