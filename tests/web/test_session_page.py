@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from provevi import limits
 from provevi.api import documents
 from provevi.api.erasing import secret
 from provevi.documents import labels, outline
@@ -104,9 +105,9 @@ def test_subagents_nested_beyond_reason_are_shown(owner, record, store):
     for number in range(200):
         chain.append(scenes.delegate(chain[-1], f"a{number}", f"Level {number}."))
     record(*chain)
-    deepest = max(store.show("s1").activities, key=lambda activity: activity.depth)
+    deepest = max(store.show("s1").activities[::-1], key=lambda activity: activity.depth)
 
-    assert deepest.depth > 400
+    assert deepest.depth == limits.TREE_DEPTH
     assert deepest.id in rows(Page(owner.get(f"/sessions/s1?at={deepest.id}")))
 
 
