@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from provevi.agents.arguments import Tool, reads, replaces, runs, text, writes
-from provevi.agents.blocks import ANY
 from provevi.errors import Unreadable
 from provevi.model.edits import Action
-from provevi.model.records import parse
+from provevi.model.records import ANY, parse
 
 _PATH = ("TargetFile",)
 _CHUNKS = "ReplacementChunks"
