@@ -5,10 +5,10 @@ from contextlib import suppress
 
 import msgspec
 
-from provevi.agents import blocks, guard
+from provevi.agents import guard
 from provevi.agents.registry import ADAPTERS
 from provevi.errors import Unreadable
-from provevi.model.records import parse
+from provevi.model.records import ANY, parse
 from tests.fuzz import mutating
 
 HUNK = "@@ -1,2 +1,2 @@\n kept\n-old\n+new\n"
@@ -46,8 +46,10 @@ def edits(folder):
         agent, tool, arguments = [*data.split(b"\t", 2), b"", b""][:3]
         if adapter := ADAPTERS.get(agent.decode(errors="replace")):
             with suppress(Unreadable):
-                found = adapter.edits(tool.decode(errors="replace"), parse(blocks.ANY, arguments))
+                found = adapter.edits(tool.decode(errors="replace"), parse(ANY, arguments))
                 msgspec.msgpack.encode([*map(guard._checked, found)])
+                return found
+        return None
 
     def mutate(data, chance, shake=mutating.shake):
         head, tab, arguments = data.rpartition(b"\t")

@@ -43,12 +43,15 @@ def notes(folder):
     def check(data):
         text = data.decode(errors="surrogateescape")
         with suppress(InvalidNote):
-            assert SIGNER.verifier.open(text) == CHECKPOINT and text.startswith(CHECKPOINT.text)
-        with suppress(InvalidNote):
             assert WITNESS.cosigner.cosigned_at_ms(text) in (None, 1_000_000)
+        with suppress(InvalidNote):
+            assert SIGNER.verifier.open(text) == CHECKPOINT and text.startswith(CHECKPOINT.text)
+            return True
         for kind in (Verifier, Cosigner):
             with suppress(InvalidNote):
                 assert kind.from_text(text).text == text.strip()
+                return True
+        return None
 
     seeds = NOTE, SIGNER.verifier.text, WITNESS.cosigner.text
     return [each.encode() for each in seeds], mutating.text, check
@@ -73,6 +76,7 @@ def proofs(folder):
             assert grown == (
                 0 < index <= size and hashes == merkle.prove_consistency(index, size, root)
             )
+            return included or grown
 
     ways = merkle.prove_inclusion, merkle.prove_consistency
     seeds = [Proof(at, prove(at, len(LEAVES), root), NOTE) for at in (1, 6, 10) for prove in ways]
@@ -107,6 +111,8 @@ def bundles(folder):
                 forging.unpacked(found) == bodies and found["entries.txt"] == files["entries.txt"]
             )
             assert name in (*files, "bodies") or found == files
+            return True
+        return None
 
     def mutate(data, chance, shake=mutating.shake):
         name, _, content = data.partition(b"\0")
@@ -169,15 +175,17 @@ def batches(folder):
                 mirror.take(store, body)
             except (WrongCall, TooLarge, Conflict):
                 assert (store.ledger.end(), mirror.machines(store)) == (before, [])
-                return
+                return None
             member = new_member()
             assert (found := mirror.verify(store)).ok, found.problems
             records.question(store)
+            return True
 
     def mutate(data, chance, shake=mutating.shake):
         return (mutating.lines if data.startswith(b"{") else mutating.binary)(data, chance, shake)
 
     seed = b"\n".join([json.dumps(msgspec.to_builtins(batch)).encode(), *(e.body for e in own)])
+    batch.shares = [Share([Body(each.id, each.salt, each.body) for each in own])]
     return [seed, wire.encode(batch, signer)], mutate, check
 
 
@@ -198,6 +206,7 @@ def backups(folder):
         ):
             archive.unpack(archive.names, Path(target))
             assert all(Path(target, name).read_bytes() in data for name in archive.names)
+            return True
 
     def mutate(data, chance, shake=mutating.shake):
         """A zip whose length has changed is refused at once."""

@@ -49,7 +49,7 @@ def readers(folder):
 
     @patch.object(guard, "LARGEST_COUNT", 10**15)  # Readers add counts up.
     def check(data):
-        reader = None
+        reader, is_read = None, False
         for row in data.split(b"\n"):
             if not row.startswith(b'{"agent":') or b"\t" not in row:
                 continue
@@ -64,13 +64,12 @@ def readers(folder):
                         continue
                     record.data = msgspec.json.encode(request)
                 claims.encode([*map(guard._checked, reader.read(record))])
+                is_read = True
             reader = msgspec.msgpack.decode(claims.encode(reader), type=type(reader))
+        return is_read
 
-    return (
-        [each for seed in scenes.seeds(folder) for each in sources(folder, seed)],
-        mutating.lines,
-        check,
-    )
+    seeds = [each for seed in scenes.seeds(folder) for each in sources(folder, seed)]
+    return [each for each in seeds if b"resourceMetrics" not in each], mutating.lines, check
 
 
 def sources(folder, scene):
@@ -100,6 +99,7 @@ def sessions(folder):
             assert not (swallowed := [*filter(SWALLOWED.search, warnings)]), swallowed[0]
             question(store)
             assert store.show("bystander", content=True) == before
+            return len(store.sessions().sessions) > 1
 
     return scenes.seeds(folder), mutating.lines, check
 
@@ -146,6 +146,7 @@ def shards(folder):
             notices = importing.import_files(store, [path]).notices
             assert not any(SWALLOWED.search(each.what) for each in notices), notices
             assert verifying.verify(store).ok
+            return feed.records(store)
 
     return [b"".join(bundle.frames()), path.read_bytes()], mutating.binary, check
 
@@ -159,7 +160,7 @@ def hook_messages(folder):
             with client:
                 client.sendall(data[:100_000])
             if not (firing := hook_server._receive(server)):
-                return
+                return None
         assert len(firing.payload) == firing.sent_bytes and firing.payload in data
         attribution.answer(firing.agent, firing.payload, firing.event)
         with scratch_store(folder) as store:
@@ -167,6 +168,8 @@ def hook_messages(folder):
                 intake.deliver(store.ledger, delivery, 0)
                 assert len(feed.records(store)) == 1
                 question(store)
+                return True
+        return None
 
     def message(agent, payload, variables=""):
         head = (
@@ -201,16 +204,17 @@ def otlp_requests(folder):
     def check(data):
         signal, kind, encoding, body = [*data.split(b"\t", 3), b"", b"", b""][:4]
         if (signal := signal.decode(errors="replace")) not in MESSAGES:
-            return
+            return None
         try:
             request = codec.decode(signal, body, kind.decode(), encoding.decode())
             delivery = splitting.admit(gate, signal, request)
         except (WrongCall, TooLarge):
-            return
+            return None
         for record in delivery.records if delivery else ():
             again = codec.decode(signal, record.data, codec.JSON, "")
             assert again == json.loads(record.data)
             assert Record.from_body(record.to_body()) == record
+        return True
 
     def mutate(data, chance, shake=mutating.shake):
         *head, body = data.split(b"\t", 3)

@@ -55,7 +55,7 @@ def editors(folder):
     def check(data):
         name, _, content = data.partition(b"\0")
         if name not in files:
-            return
+            return None
         for old in (machine.user, machine.home.path):
             shutil.rmtree(old, ignore_errors=True)
         plans, path = files[name]
@@ -64,6 +64,7 @@ def editors(folder):
             proposal = install.prepare_setup(machine.home, plans)
         except LeftAlone as refusal:
             assert path.name in str(refusal)
+            proposal = None
         else:
             proposal.apply()
             assert (
@@ -72,6 +73,7 @@ def editors(folder):
             assert not install.inspect(machine.home, plans).missing
             install.prepare_removal(machine.home, plans).apply()
         assert path.read_bytes() == content
+        return proposal
 
     def mutate(data, chance, shake=mutating.shake):
         name, _, content = data.partition(b"\0")
@@ -114,5 +116,6 @@ def configuration(folder):
             assert config.load_privacy(home.config) == found.privacy
             for name, table in found.anchors.items():
                 config.anchor(name, table, home.config)
+            return True
 
     return [CONFIG], mutating.text, check

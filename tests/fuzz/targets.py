@@ -1,4 +1,7 @@
-"""A target gets a scratch folder, and returns its seeds, its way to mutate, and its check."""
+"""A target gets a scratch folder, and returns its seeds, its way to mutate, and its check.
+
+A check raises at a fault. It returns something true if the input was taken, and not refused.
+"""
 
 from tests.fuzz import calls, evidence, records, settings
 

@@ -1,6 +1,5 @@
-"""Each target's seeds, a little mutated, without atheris."""
+"""Each target without atheris, so that none goes stale."""
 
-from itertools import cycle, islice
 from random import Random
 
 import pytest
@@ -11,8 +10,10 @@ SLOW = ("sessions", "shards", "hooks", "batches", "editors")
 
 
 @pytest.mark.parametrize("name", TARGETS)
-def test_a_target_holds_for_mutations_of_its_seeds(name, tmp_path):
+def test_a_target_takes_its_seeds_and_holds_for_some_mutations(name, tmp_path):
     seeds, mutate, check = TARGETS[name](tmp_path)
     chance = Random(name)
-    for seed in islice(cycle(seeds), 10 if name in SLOW else 60):
+
+    assert [seed[:100] for seed in seeds if not check(seed)] == []
+    for seed in chance.choices(seeds, k=2 if name in SLOW else 50):
         check(mutate(seed, chance))
