@@ -29,6 +29,7 @@ from provevi.home import Home
 from provevi.model.approvals import Decider, Decision
 from provevi.model.facts import Field, Kind
 from provevi.model.objectives import Result
+from provevi.model.runs import OFF_VARIABLE
 from provevi.model.search import Order, Query
 from provevi.model.views import Filters, Grouping, Split
 
@@ -206,14 +207,14 @@ class History:
     def record_hook(
         self, agent: str, payload: bytes | str | Mapping[str, Any], *, event: str = ""
     ) -> bool:
-        """Put a hook's payload on disk. Return False if it is from an excluded folder."""
-        return receiving.receive_hook(self._store, agent, payload, event)
+        """Put a hook's payload on disk. Return False if it is excluded or off the record."""
+        return receiving.receive_hook(self._store, agent, payload, event, _is_off())
 
     def record_otlp(
         self, signal: receiving.Signal, body: bytes, content_type: str = "application/x-protobuf"
     ) -> None:
         """Put an OTLP export request on disk. The other type is "application/json"."""
-        receiving.receive(self._store, signal, body, content_type, "")
+        receiving.receive(self._store, signal, body, content_type, "", _is_off())
 
     def record_stream(
         self, agent: str, chunks: Iterable[bytes], *, folder: StrPath | None = None
@@ -224,6 +225,10 @@ class History:
         """
         recording = streaming.Recording(agent, warnings.warn, _text(folder), self._store.home)
         return recording.passing(chunks)
+
+
+def _is_off() -> bool:
+    return bool(os.environ.get(OFF_VARIABLE))
 
 
 def _filters(where: Mapping[str, Any]) -> Filters:

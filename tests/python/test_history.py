@@ -134,6 +134,23 @@ def test_a_relative_folder_is_excluded_like_any_other(store, user, monkeypatch, 
     assert {each.origin.session for each in feed.records(store)} == {"open"}
 
 
+def test_off_the_record_no_route_records_and_the_sessions_stay_out(store, monkeypatch):
+    def record(history, session):
+        logs = otlp_logs({"event.name": "user_prompt"}, session=session("otlp"))
+        history.record_otlp("logs", json.dumps(logs).encode(), "application/json")
+        list(history.record_stream("claude-code", started(session("stream"))))
+        return history.record_hook("claude-code", hook("Stop", session("hook")))
+
+    with provevi.open() as history:
+        monkeypatch.setenv("PROVEVI_NO_TRACE", "1")
+        assert not record(history, str)
+        monkeypatch.delenv("PROVEVI_NO_TRACE")
+        for route in ("otlp", "stream", "hook"):
+            assert not record(history, lambda _, route=route: route)
+        assert not feed.records(store)
+        assert record(history, str.upper) and len(feed.records(store)) == 3
+
+
 def test_the_public_names_are_few_and_each_is_in_the_manual():
     assert dir(provevi) == sorted([*provevi.__all__, "__version__"])
     methods = {name: each for name, each in vars(provevi.History).items() if name[0] != "_"}

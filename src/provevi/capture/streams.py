@@ -182,7 +182,8 @@ class StreamRecorder:
     def _is_hooked(self, ledger: Ledger | None, session: str | None) -> bool:
         """Whether registered hooks have fired in this run, as they do before its first prompt."""
         if ledger and session and session not in self._hooked:
-            key = intake.source_key(self._home, Origin(self._agent, "hook", "hook", session))
+            source = self._open_gate().clean_name(session)
+            key = intake.source_key(self._home, Origin(self._agent, "hook", "hook", source))
             for entry in ledger.entries_of(filter(None, [ledger.source(key)]), last=1):
                 fired_ms = Record.from_body(entry.body).origin.received_ms if entry.body else None
                 if fired_ms and fired_ms >= self._began_ms:
