@@ -6,8 +6,9 @@ import subprocess
 
 import pytest
 
+from provevi import clock
 from provevi.agents import registry
-from provevi.api import importing, recording
+from provevi.api import importing, objectives, recording
 from provevi.api.doctor import doctor
 from provevi.api.setup import Managed, Removal, Setup
 from provevi.errors import WrongCall
@@ -69,6 +70,26 @@ def write_transcript(folder, lines=LINES, name="s1.jsonl"):
 
 def transcript(store, *where, **what):
     importing.import_files(store, [write_transcript(*where, **what)])
+
+
+@pytest.mark.parametrize(
+    ("hooks", "with_transcript"),
+    [(TURN, False), (TURN, True), ([TURN[0], payload("sessionEnd", "s1")], True)],
+)
+def test_an_objectives_turns_add_up_to_the_session(
+    store, tmp_path, monkeypatch, hooks, with_transcript
+):
+    with monkeypatch.context() as patched:
+        patched.setattr(clock, "now_ms", lambda: AT - 1)
+        objectives.open(store, "fix")
+    fire(store, hooks)
+    if with_transcript:
+        transcript(store, tmp_path)
+    (traced,), own = objectives.show(store, "fix").sessions, store.show("s1").session
+    (turn,) = traced.turns
+    for name in ("model_calls", "tool_calls", "unpriced_calls", "tokens", "cost_usd"):
+        assert getattr(turn, name) == getattr(traced.totals, name) == getattr(own, name), name
+    assert (traced.totals.prompts, own.prompts) == (1, 1)
 
 
 def test_a_turns_usage_counts_once_and_no_call_or_cost_is_made_up(store):

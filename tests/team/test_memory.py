@@ -25,9 +25,11 @@ from tests.transcripts import START, Transcript
 
 def tally(day, model, calls, output, cost, mode):
     if not model or not (calls or mode == "summed"):
-        return Tally(0, day, (1, 0, 2, 0, 0, 0), model)
+        return Tally(0, day, (1, 0, 2, 0, 0, 0, 0), model)
     used = Usage(3, output=output, fast=mode == "fast", summed=mode == "summed")
-    return Tally(0, day, (0, calls, 0, 0, 0, 1), model, used, None if used.summed else cost)
+    return Tally(
+        0, day, (0, calls, 0, 0, 0, output is None, 1), model, used, None if used.summed else cost
+    )
 
 
 tallies = st.builds(

@@ -22,11 +22,13 @@ def write(report: UsageReport) -> str:
     has_members = any(getattr(row, "member", None) for row in report.rows)
     columns = ["key", "label", *["member"] * has_members, *["model"] * is_split]
     columns += _TOOL_COLUMNS if report.by == "tool" else _MODEL_COLUMNS
+    columns += ["agent"] * (report.by == "session")
     writer = csv.DictWriter(text := io.StringIO(), columns, extrasaction="ignore")
     writer.writeheader()
     for row in report.rows:
         for part in (row.parts or ()) if is_split else (row,):
             names = {"key": row.key, "label": row.label or "", "model": part.key}
+            names["agent"] = row.agent or ""
             names["member"] = getattr(row, "member", None) or ""
             writer.writerow(_figures(part) | {name: _cell(text) for name, text in names.items()})
     for each in getattr(report, "left_out", ()):  # A hub's sums say so, if they lack a member.

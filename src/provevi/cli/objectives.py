@@ -96,6 +96,6 @@ def list_(only_open: bool, since: str | None, until: str | None, limit: int, as_
 def _outcome(found: Objective) -> str:
     totals = found.totals
     sessions = wording.count(totals.sessions, "session")
-    cost = wording.dollars(totals.cost_usd, totals.unpriced_calls)
+    cost = wording.dollars(totals.cost_usd, totals.at_least)
     took = wording.elapsed(found.took_ms)
     return f"{found.id} is closed as {found.result}: {took}, {sessions}, {cost}."

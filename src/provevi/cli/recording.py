@@ -37,7 +37,7 @@ def up(yes: bool, no_browser: bool, as_json: bool) -> None:
             {"url": now.url, "pid": now.pid, "registered": registered, "imported": report}
         )
     else:
-        cost = wording.dollars(totals.cost_usd, totals.unpriced_calls)
+        cost = wording.dollars(totals.cost_usd, totals.at_least)
         held = f"{wording.count(totals.sessions, 'session')} so far, {cost} at list prices"
         click.echo(f"\n{click.style('Recording.', fg='green', bold=True)} {held}.\n{now.url}")
     if not no_browser and sys.stdout.isatty():

@@ -49,7 +49,7 @@ def usage(
 
 
 def _judge(budget: Budget, totals: Totals) -> None:
-    spent, allowed = dollars(totals.cost_usd or 0, totals.unpriced_calls), dollars(budget.usd)
+    spent, allowed = dollars(totals.cost_usd or 0, totals.at_least), dollars(budget.usd)
     if budget.exceeded:
         output.say(f"{spent} is over the budget of {allowed}.", fg="red")
         sys.exit(1)
@@ -57,4 +57,6 @@ def _judge(budget: Budget, totals: Totals) -> None:
         output.say(f"{spent} is within the budget of {allowed}.", fg="green")
     else:
         calls = count(totals.unpriced_calls, "unpriced call")
+        if not totals.unpriced_calls:
+            calls = f"{count(totals.partial_calls, 'call')} without final token counts"
         output.say(f"{spent} is within the budget of {allowed}, but for {calls}.", fg="yellow")

@@ -118,7 +118,7 @@ def spending(activity: Activity) -> str:
     """Return the tokens and cost of a model call, or of all those in a turn or a subagent."""
     if not (tokens := activity.tokens) or not (tokens.total or activity.cost_usd is None):
         return ""
-    cost = wording.dollars(activity.cost_usd)
+    cost = wording.dollars(activity.cost_usd, activity.at_least)
     if activity.kind != "model_call":
         return f"{wording.compact(tokens.total)} tokens · {cost}"
     return (

@@ -36,8 +36,8 @@ def _header(session: Session) -> str:
         "Models": plain(", ".join(session.models)),
         "Started": labels.moment(session.started_at),
         "Work": ", ".join(labels.work(session)),
-        "Tokens": wording.compact(session.tokens.total),
-        "Cost": plain(wording.dollars(session.cost_usd, session.unpriced_calls)),
+        "Tokens": wording.tokens(session.tokens.total, session.partial_calls),
+        "Cost": plain(wording.dollars(session.cost_usd, session.at_least)),
     }
     lines = "".join(f"- **{name}:** {value}\n" for name, value in facts.items() if value)
     return f"# {plain(session.title or 'Session ' + session.id)}\n\n{lines}"

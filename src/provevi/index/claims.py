@@ -192,4 +192,6 @@ def _final_usage(usage: Usage | None, other: Usage, other_wins_ties: bool) -> Us
     lead = (other.output or 0) - (usage.output or 0)
     best, rest = (other, usage) if lead > 0 or (lead == 0 and other_wins_ties) else (usage, other)
     pairs = zip(msgspec.structs.astuple(best), msgspec.structs.astuple(rest), strict=True)
-    return Usage(*(value if value is not None else spare for value, spare in pairs))
+    final = Usage(*(value if value is not None else spare for value, spare in pairs))
+    final.provisional &= rest.provisional or rest.output != best.output
+    return final

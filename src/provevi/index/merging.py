@@ -299,16 +299,16 @@ def _tally(activity: int, agent: str, fact: Fact) -> Row:
     if kind != "model_call":
         prompt, tool = kind == "turn" and fact.name == PROMPT, kind == "tool_call"
         nested = tool and fact.parent is not None
-        counts = prompt, 0, tool and not nested, nested, kind == "subagent", 0
+        counts = prompt, 0, tool and not nested, nested, kind == "subagent", 0, 0
         return (thread, *_NO_CALL, *counts, *_NO_USAGE)
     model = fact.name or "unknown"
     if fact.status != "ok":
-        return (thread, model, 0, False, 0, 0, 0, 0, 0, 1, *_NO_USAGE)
+        return (thread, model, 0, False, 0, 0, 0, 0, 0, 0, 1, *_NO_USAGE)
     used = fact.usage or Usage()
     # Calls without usage get a band of their own, so that they can be told from free ones.
-    band = used.context_band if fact.usage else None
+    band = used.context_band if used.is_known or used.summed else None
     tokens = (used.input_uncached, used.cache_read, used.cache_write, used.output, used.reasoning)
     return (
-        *(thread, model, band, used.fast, 0, not used.summed, 0, 0, 0, 0),
+        *(thread, model, band, used.fast, 0, not used.summed, 0, 0, 0, not used.is_whole, 0),
         *(*tokens, used.cache_write_1h, used.web_searches),
     )

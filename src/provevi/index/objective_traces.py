@@ -9,7 +9,7 @@ from provevi.index import nodes, totals, tree
 from provevi.index.nodes import Node
 from provevi.index.objectives import Period
 from provevi.index.outlines import Outlines
-from provevi.index.selection import SessionRow
+from provevi.index.selection import Selection, SessionRow
 from provevi.index.totals import Tally
 from provevi.model.objectives import TracedTurn
 from provevi.model.views import Activity
@@ -27,7 +27,11 @@ class Meter:
     def tallies(self, periods: Sequence[Period]) -> Iterator[Tally]:
         for period in periods:
             chosen = self._outlines.during(period.since_ms, period.until_ms)
-            yield from totals.tallies(self._db, chosen, self._prices, "NULL")
+            whole = {row.id: row for row in chosen.sessions.values() if _holds(period, row)}
+            rest = {row.id: row for row in chosen.sessions.values() if row.id not in whole}
+            for part in (Selection(whole), chosen._replace(sessions=rest)):
+                if part.sessions:
+                    yield from totals.tallies(self._db, part, self._prices, "NULL")
 
 
 def work(
@@ -39,11 +43,14 @@ def work(
 ) -> tuple[list[TracedTurn], list[Activity]]:
     """What a fork has copied is left to the session that did it."""
 
+    is_whole = any(_holds(period, row) for period in periods)
+
     def is_inside(node: Node) -> bool:
         after = bisect_right(periods, node.at_ms, key=lambda period: period.since_ms)
-        return bool(after) and node.at_ms < periods[after - 1].until_ms
+        return is_whole or (bool(after) and node.at_ms < periods[after - 1].until_ms)
 
-    own = [node for node in nodes.load(db, row, periods[0].since_ms) if node.owner == row.name]
+    since_ms = 0 if is_whole else periods[0].since_ms
+    own = [node for node in nodes.load(db, row, since_ms) if node.owner == row.name]
     inside = [node for node in own if is_inside(node)]
     cut = {node.root.id for node in own if node.at_ms and not is_inside(node)}
     shown = list(dict.fromkeys(up for node in inside for up in _path(node)))
@@ -59,12 +66,17 @@ def work(
     return turns, views
 
 
+def _holds(period: Period, row: SessionRow) -> bool:
+    """If a period holds a whole session, it also holds what that did at an unknown time."""
+    return period.since_ms <= row.started_ms and row.last_ms < period.until_ms
+
+
 def _path(node: Node) -> list[Node]:
     return [node, *node.ancestors()][::-1]
 
 
 def _turn(turn: Activity, below: list[tuple[Node, Activity]], is_partial: bool) -> TracedTurn:
-    calls = [view for _, view in below if view.kind == "model_call" and view.status == "ok"]
+    calls = [pair for pair in below if (pair[1].kind, pair[1].status) == ("model_call", "ok")]
     return TracedTurn(
         id=turn.id,
         name=turn.name,
@@ -73,9 +85,10 @@ def _turn(turn: Activity, below: list[tuple[Node, Activity]], is_partial: bool) 
         ended_at=turn.ended_at,
         status=turn.status,
         is_partial=is_partial,
-        model_calls=len(calls),
+        model_calls=sum(not (node.fact.usage and node.fact.usage.summed) for node, _ in calls),
         tool_calls=sum(view.kind == "tool_call" and not node.fact.parent for node, view in below),
         tokens=turn.tokens,
         cost_usd=turn.cost_usd,
-        unpriced_calls=sum(view.cost_usd is None for view in calls),
+        unpriced_calls=sum(view.cost_usd is None for _, view in calls),
+        at_least=turn.at_least,
     )

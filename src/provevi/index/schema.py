@@ -1,11 +1,19 @@
 """The index's tables. Raise `VERSION` with any change to them or to merging, and it rebuilds."""
 
-VERSION = 15
+VERSION = 16
 
 SLOT_MS = 15 * 60 * 1000  # Every time zone's day starts on a slot's edge.
 
 DIMENSIONS = ("thread", "model", "band", "fast")
-COUNTS = ("prompts", "model_calls", "tool_calls", "nested_tool_calls", "subagents", "incomplete")
+COUNTS = (
+    "prompts",
+    "model_calls",
+    "tool_calls",
+    "nested_tool_calls",
+    "subagents",
+    "partial_calls",
+    "incomplete",
+)
 USAGE = (
     "input_uncached",
     "cache_read",

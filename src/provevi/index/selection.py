@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import NamedTuple
 
@@ -104,7 +104,7 @@ def _named(db: Connection, rows: list[SessionRow], name: str) -> SessionRow:
         # A session that was opened and closed again is rarely what is meant.
         worked = "SELECT 1 FROM rollups WHERE session = ? AND prompts + model_calls > 0 LIMIT 1"
         return next((row for row in recent if db.execute(worked, (row.id,)).get), recent[0])
-    found = [row for row in rows if row.name == name] or [
+    found = [row for row in rows if name in (row.name, f"{row.agent}:{row.name}")] or [
         row for row in rows if name and row.name.startswith(name)
     ]
     if not found:
@@ -113,9 +113,15 @@ def _named(db: Connection, rows: list[SessionRow], name: str) -> SessionRow:
             raise NotFound(f"The session {erased[0].name} was erased. Only its usage is left.")
         raise NotFound(f"No session starts with {name!r}. `provevi sessions` lists them.")
     if len(found) > 1:
-        names = ", ".join(row.name for row in found[:8]) + (", …" if len(found) > 8 else "")
+        names = ", ".join(map(_spelling(found), found[:8])) + (", …" if len(found) > 8 else "")
         raise WrongCall(f"{len(found)} sessions start with {name!r}: {names}")
     return found[0]
+
+
+def _spelling(rows: list[SessionRow]) -> Callable[[SessionRow], str]:
+    """Two agents may use one id."""
+    are_apart = len({row.name for row in rows}) == len(rows)
+    return lambda row: row.name if are_apart else f"{row.agent}:{row.name}"
 
 
 def _project_pattern(db: Connection, project: str) -> re.Pattern[str]:

@@ -23,6 +23,7 @@ from provevi.pricing.prices import Prices
 DAY_MS = 86_400_000
 _CHOSEN = "IN (SELECT value FROM json_each(:sessions))"
 _WHOSE, _COUNTS = attrgetter("member", "session"), attrgetter("counts")
+_PARTIAL = schema.COUNTS.index("partial_calls")
 _TOKENS = [attrgetter(name) for name in Usage.__struct_fields__[:5]]
 
 
@@ -45,6 +46,8 @@ class Sum:
             self.unpriced += calls
         else:
             self.cost = (self.cost or 0) + cost
+        if not (usage and usage.is_whole):
+            self.counts[_PARTIAL] += calls
         if usage:
             self._add_tokens(msgspec.structs.astuple(usage)[:5])
 
@@ -99,6 +102,9 @@ class Sum:
 
     def to_cost(self) -> float | None:
         return None if self.cost is None and self.unpriced else round(self.cost or 0.0, 9)
+
+    def is_at_least(self) -> bool:
+        return bool(self.unpriced or self.counts[_PARTIAL])
 
     def cache_hit_rate(self) -> float | None:
         read, whole = self.tokens[1], sum(count or 0 for count in self.tokens[:3])
@@ -161,17 +167,37 @@ def matching(db: Connection, chosen: Selection) -> list[SessionRow]:
 
 def tallies(db: Connection, chosen: Selection, prices: Prices, key: str) -> Iterator[Tally]:
     counted = len(schema.COUNTS)
-    for session, group, model, band, fast, day, *sums in _rows(db, chosen, key):
+    rows = _rows(db, chosen, key)
+    unmetered = _unmetered(db, {row[0] for row in rows} - {row[0] for row in rows if row[2]})
+    for session, group, model, band, fast, day, *sums in rows:
         counts = tuple(sums[:counted])
-        if model is None or band is None or not (counts[1] or band == SUMMED):
+        if session in unmetered and any(counts):
+            counts = (*counts[:_PARTIAL], 1, *counts[_PARTIAL + 1 :])
+            yield Tally(session, group, counts, None, Usage(summed=True))
+        elif model is None or band is None or not (counts[1] or band == SUMMED):
             yield Tally(session, group, counts, model)
         else:
             used = Usage(*sums[counted:], fast=bool(fast), summed=band == SUMMED)  # type: ignore[misc]
             yield Tally(session, group, counts, model, used, price(prices, model, used, band, day))
 
 
+def _unmetered(db: Connection, candidates: set[int]) -> set[int]:
+    """Return the sessions in which a model has worked, though nothing tells of any call.
+
+    Only a session's file can show that a prompt got no answer.
+    """
+    query = f"""
+        SELECT session FROM rollups WHERE session {AMONG} GROUP BY session
+        HAVING count(model) = 0 AND (sum(tool_calls) > 0 OR sum(prompts) > 0 AND NOT EXISTS (
+            SELECT 1 FROM session_sources AS own JOIN sources ON sources.id = own.source
+            WHERE own.session = rollups.session AND route = 'file'
+        ) AND NOT EXISTS (SELECT 1 FROM sessions WHERE id = rollups.session AND erased))
+    """
+    return {row[0] for row in db.execute(query, among(candidates))} if candidates else set()
+
+
 def price(prices: Prices, model: str, used: Usage, band: int, epoch_day: int) -> float | None:
-    if used.summed:  # A price depends on each call's model and size.
+    if used.summed or not used.is_known:  # A price depends on each call's model and size.
         return None
     day = date(1970, 1, 1) + timedelta(days=epoch_day) if epoch_day else date.today()
     return prices.cost(model, used, band, day)

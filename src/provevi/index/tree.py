@@ -11,7 +11,7 @@ from provevi.index.selection import SessionRow, to_time
 from provevi.index.totals import Sum
 from provevi.ledger import header
 from provevi.model.delivery import Measure
-from provevi.model.facts import Field
+from provevi.model.facts import PROMPT, Field
 from provevi.model.views import Activity
 from provevi.pricing.prices import Prices
 
@@ -39,6 +39,7 @@ def views(
     ordered: list[Node], session: SessionRow, prices: Prices, live_since_ms: int | None = None
 ) -> list[Activity]:
     sums: dict[int, Sum] = defaultdict(Sum)
+    metered: set[Node] = set()
     for node in ordered:
         if node.label[0] == "model_call":
             used, day = node.fact.usage, node.at_ms // totals.DAY_MS
@@ -47,6 +48,11 @@ def views(
             )
             for each in (node, *(node.ancestors() if node.status == "ok" else ())):
                 sums[each.id].add_call(used, cost)
+            metered.update(node.ancestors())
+    for node in ordered:
+        is_asked = node.label == ("turn", PROMPT) or node.label[0] == "subagent"
+        if is_asked and node not in metered and not _is_unanswered(node):
+            sums[node.id].add_call(None, None)
     return [_view(node, sums, session.name, live_since_ms) for node in ordered]
 
 
@@ -88,6 +94,12 @@ def mark_replaced(index: Index, found: list[Activity]) -> None:
         )
 
 
+def _is_unanswered(node: Node) -> bool:
+    """Only a session's file can show that."""
+    is_in_file = any(claim.route == "file" for claim in node.claims)
+    return is_in_file and all(child.label[0] == "event" for child in node.children)
+
+
 def _view(node: Node, sums: dict[int, Sum], session: str, live_since_ms: int | None) -> Activity:
     fact, status, (kind, name) = node.fact, node.status, node.label
     running = status == "unfinished" and live_since_ms is not None and node.at_ms >= live_since_ms
@@ -115,4 +127,5 @@ def _view(node: Node, sums: dict[int, Sum], session: str, live_since_ms: int | N
     )
     if kind in ("turn", "subagent") or (kind == "model_call" and fact.usage):
         view.tokens, view.cost_usd = sums[node.id].to_tokens(), sums[node.id].to_cost()
+        view.at_least = sums[node.id].is_at_least()
     return view

@@ -5,13 +5,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime, timedelta, tzinfo
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from provevi.database import AMONG, Connection, among
 from provevi.errors import WrongCall
 from provevi.index import claims
 from provevi.index.schema import SLOT_MS
-from provevi.index.selection import Selection, SessionRow
+from provevi.index.selection import Selection, SessionRow, rows_where
 from provevi.index.totals import Sum, Tally, tallies
 from provevi.model.views import Grouping, Split, ToolUse, Totals, UsageReport, UsageRow
 from provevi.pricing.prices import Prices
@@ -21,6 +22,9 @@ PERIODS: dict[str, Callable[[date], str]] = {
     "week": lambda day: (day - timedelta(days=day.weekday())).isoformat(),  # Its Monday.
     "month": lambda day: day.isoformat()[:7],
 }
+
+ERASED = "(erased)"
+_NAME_AND_AGENT = attrgetter("name", "agent")
 
 Key = tuple[str | None, Any]  # The member whose row it is, if it is only one's, and its key.
 Cell = tuple[Key, str | None]  # A row, and a model if rows are split.
@@ -46,6 +50,7 @@ def report(
     else:
         found = list(tallies(db, chosen, prices, "thread" if by == "subagent" else "NULL"))
     groups.add(chosen.sessions, found)
+    groups.label_sessions(db, chosen.sessions)
     if by == "subagent":
         groups.label(subagents(db, found))
     elif by == "tool":
@@ -73,7 +78,6 @@ class Groups:
         for cell, own in cells.items():
             (summed := Sum()).add_all(own)
             self.put(cell, own, summed)
-        self.label_sessions(sessions)
 
     def cells(
         self, sessions: Mapping[int, SessionRow], member: str | None
@@ -87,9 +91,18 @@ class Groups:
             if tally.cost is None and tally.model and tally.usage and tally.calls:
                 self._unpriced.add(tally.model + (":fast" if tally.usage.fast else ""))
 
-    def label_sessions(self, sessions: Mapping[int, SessionRow], member: str | None = None) -> None:
+    def label_sessions(
+        self, db: Connection, sessions: Mapping[int, SessionRow], member: str | None = None
+    ) -> None:
         if self._by == "session":
-            self.label({row.name: (row.title, None) for row in sessions.values()}, member)
+            titles = {row.id: ERASED for row in rows_where(db, "erased AND NOT visible")}
+            self.label(
+                {
+                    (row.name, row.agent): (titles.get(row.id, row.title), None)
+                    for row in sessions.values()
+                },
+                member,
+            )
 
     def label(
         self, labels: Mapping[Any, tuple[str | None, str | None]], member: str | None = None
@@ -132,17 +145,18 @@ class Groups:
             "model": lambda tally: (None, tally.model),
             "agent": lambda tally: (None, sessions[tally.session].agent),
             "project": lambda tally: (None, sessions[tally.session].project or "unknown"),
-            "session": lambda tally: (member, sessions[tally.session].name),
+            "session": lambda tally: (member, _NAME_AND_AGENT(sessions[tally.session])),
             "subagent": lambda tally: (member, tally.key) if tally.key else (None, "main"),
             "member": lambda tally: (member, member),
         }
         return keys.get(self._by, lambda tally: (None, None))
 
     def _row(self, key: Key, parts: dict[str | None, Sum]) -> UsageRow:
-        name = f"{key[1]:016x}" if isinstance(key[1], int) else key[1]
+        name, agent = key[1] if self._by == "session" else (key[1], None)
+        name = f"{name:016x}" if isinstance(name, int) else name
         label, session = self._labels.get(key, (None, None))
         whole = _merged(list(parts.values()))
-        row = UsageRow(key=name, label=label, session=session, **whole.fields())
+        row = UsageRow(key=name, label=label, session=session, agent=agent, **whole.fields())
         if self._split:
             found = (UsageRow(key=model, **part.fields()) for model, part in parts.items() if model)
             row.parts = sorted(found, key=_dearest_first)
@@ -205,13 +219,16 @@ def check_tool_filters(model: str | None) -> None:
 def subagents(db: Connection, found: Iterable[Tally]) -> dict[int, tuple[str | None, str]]:
     """Return the label and the session of each thread that the tallies name."""
     query = f"""
-        SELECT activities.id, name, claims FROM activities JOIN sessions ON sessions.id = session
+        SELECT activities.id, name, erased, claims
+        FROM activities JOIN sessions ON sessions.id = session
         WHERE activities.id {AMONG}
     """
     labels = {}
-    for activity, session, saved in db.execute(query, among({t.key for t in found if t.key})):
+    threads = among({tally.key for tally in found if tally.key})
+    for activity, session, erased, saved in db.execute(query, threads):
         fact = claims.derive(claims.decode(saved), session)
-        labels[activity] = ": ".join(filter(None, (fact.name, fact.summary))) or None, session
+        label = ": ".join(filter(None, (fact.name, fact.summary)))
+        labels[activity] = label or (ERASED if erased else None), session
     return labels
 
 
@@ -221,8 +238,8 @@ def in_order(rows: list[UsageRow], by: str) -> list[UsageRow]:
     return sorted(rows, key=(lambda row: row.key) if by in PERIODS else _dearest_first)
 
 
-def _dearest_first(row: UsageRow) -> tuple[float, str]:
-    return -(row.cost_usd or 0), row.key
+def _dearest_first(row: UsageRow) -> tuple[float, str, str]:
+    return -(row.cost_usd or 0), row.key, row.agent or ""
 
 
 @lru_cache(4096)

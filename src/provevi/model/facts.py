@@ -58,6 +58,15 @@ class Usage(Struct, array_like=True, gc=False):
     web_searches: int | None = None
     fast: bool = False  # Served in the provider's dearer, faster mode.
     summed: bool = False  # Of an unknown number of calls, so it is neither counted nor priced.
+    provisional: bool = False  # The output may have been counted before the response had ended.
+
+    @property
+    def is_known(self) -> bool:
+        return not (self.input_uncached is self.cache_read is self.output is None)
+
+    @property
+    def is_whole(self) -> bool:
+        return not (self.provisional or self.input_uncached is None or self.output is None)
 
     @property
     def context(self) -> int:

@@ -52,6 +52,7 @@ class TracedTurn(Struct, kw_only=True):
     tokens: Tokens | None
     cost_usd: float | None
     unpriced_calls: int
+    at_least: bool
 
 
 class TracedSession(Struct, kw_only=True):

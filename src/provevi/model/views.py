@@ -50,8 +50,14 @@ class Totals(Struct, kw_only=True):
     tokens: Tokens = field(default_factory=Tokens)
     cost_usd: float | None = 0.0  # Of the priced calls; None if there are only unpriced ones.
     unpriced_calls: int = 0
+    partial_calls: int = 0  # Some or all of their tokens weren't reported, or aren't final.
     incomplete_calls: int = 0
     cache_hit_rate: float | None = None  # The share of the input that was read from the cache.
+
+    @property
+    def at_least(self) -> bool:
+        """Whether the cost leaves something out."""
+        return bool(self.unpriced_calls or self.partial_calls)
 
 
 class Session(Totals):
@@ -80,6 +86,7 @@ class Activity(Struct, kw_only=True):
     entries: list[int]
     tokens: Tokens | None = None  # A model call's own; the sum below a turn or a subagent.
     cost_usd: float | None = None  # Likewise.
+    at_least: bool = False  # The cost leaves out what is unpriced, or wasn't reported.
     details: dict[str, Detail] = {}
     gaps: dict[str, str] = {}  # What its routes couldn't report: each gap's name, and its text.
     replaced_at: datetime | None = None  # It is read from a cleaned copy, proved only from then.
@@ -109,6 +116,7 @@ class UsageRow(Totals):
     key: str
     label: str | None = None  # A session's title, or a subagent's type and task.
     session: str | None = None  # A subagent's.
+    agent: str | None = None  # A session's, as two agents may use one id.
     tool: ToolUse | None = None  # A tool has this in place of tokens and cost.
     parts: "list[UsageRow] | None" = None  # If a split was asked for.
 
@@ -116,14 +124,14 @@ class UsageRow(Totals):
 class Budget(Struct):
     usd: float
     exceeded: bool
-    certain: bool  # False if unpriced calls might exceed it.
+    certain: bool  # False if what is unpriced or unreported might exceed it.
 
     @classmethod
     def of(cls, usd: float, totals: Totals) -> "Budget":
         if not 0 <= usd < math.inf:
             raise WrongCall(f"A budget is an amount of dollars, from 0 up. {usd} isn't one.")
         exceeded = (totals.cost_usd or 0) > usd
-        return cls(usd, exceeded, exceeded or not totals.unpriced_calls)
+        return cls(usd, exceeded, exceeded or not totals.at_least)
 
 
 class UsageReport(Struct):
@@ -133,7 +141,7 @@ class UsageReport(Struct):
     rows: list[UsageRow]
     unpriced_models: list[str]
     priced_as: dict[str, str]  # Each priced model, and the price entry that was used.
-    has_sums: bool = False  # Some usage is a sum over calls, of which the number isn't known.
+    has_sums: bool = False  # Some calls are reported only as a sum or not at all, so not counted.
     budget: Budget | None = None
 
 

@@ -33,12 +33,17 @@ def compact(number: int | None) -> str:
     return str(number)
 
 
-def dollars(cost: float | None, unpriced_calls: int = 0) -> str:
-    """A plus marks a sum that leaves out unpriced calls."""
+def tokens(number: int | None, partial_calls: int) -> str:
+    """A plus marks a sum that leaves out what wasn't reported."""
+    return compact(number) + "+" * bool(partial_calls and number is not None)
+
+
+def dollars(cost: float | None, at_least: bool = False) -> str:
+    """A plus marks a sum that leaves something out."""
     if cost is None:
         return "unpriced"
     text = "<$0.01" if 0 < cost < 0.005 else f"${cost:,.2f}"
-    return text + "+" * bool(unpriced_calls)
+    return text + "+" * at_least
 
 
 def percent(share: float | None) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from provevi.cli.views.screen import STATE_STYLES, Cell, console, line, table, text
 from provevi.model import wording
 from provevi.model.views import LiveSession, SessionList, Totals
-from provevi.model.wording import compact, count, dollars, short_id
+from provevi.model.wording import count, dollars, short_id
 
 ROOMY_COLUMNS = 96
 
@@ -26,8 +26,8 @@ def sessions(found: SessionList, live: Sequence[LiveSession], filtered: bool) ->
                 _cut(wording.project_name(session.project), 16),
                 _cut(session.title, 64) if session.title else text("(no prompt)", "dim"),
                 f"{session.model_calls:,}",
-                compact(session.tokens.total),
-                dollars(session.cost_usd, session.unpriced_calls),
+                wording.tokens(session.tokens.total, session.partial_calls),
+                dollars(session.cost_usd, session.at_least),
             ]
         )
     if console().width < ROOMY_COLUMNS:

@@ -72,20 +72,26 @@ def _rows(session: TracedSession) -> Iterator[list[Cell]]:
         if turn := turns.get(each.id):
             what = text("* " * turn.is_partial + (turn.summary or turn.name))
             tokens = compact(turn.tokens.total if turn.tokens else None)
-            figures = f"{turn.model_calls:,}", tokens, dollars(turn.cost_usd, turn.unpriced_calls)
+            figures = f"{turn.model_calls:,}", tokens, dollars(turn.cost_usd, turn.at_least)
         else:
             indent = "  " * getattr(each, "depth", 0)
             what = text(indent + each.name) + text(f"  {each.summary or ''}", "dim")
             spent = (
-                (compact(each.tokens.total), dollars(each.cost_usd)) if each.tokens else ("", "")
+                (compact(each.tokens.total), dollars(each.cost_usd, each.at_least))
+                if each.tokens
+                else ("", "")
             )
             figures = "", *spent
         yield [when, what + status, took, *figures]
 
 
 def _figures(totals: Totals) -> list[str]:
-    cost = dollars(totals.cost_usd, totals.unpriced_calls)
-    return [f"{totals.model_calls:,}", compact(totals.tokens.total), cost]
+    cost = dollars(totals.cost_usd, totals.at_least)
+    return [
+        f"{totals.model_calls:,}",
+        wording.tokens(totals.tokens.total, totals.partial_calls),
+        cost,
+    ]
 
 
 def _state(found: Objective) -> Cell:

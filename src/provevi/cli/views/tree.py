@@ -51,8 +51,14 @@ def stream(activities: Iterable[Activity]) -> None:
 def session(found: SessionTree) -> None:
     about = found.session
     heading(about, found.state)
-    cost = dollars(about.cost_usd, about.unpriced_calls)
-    line(_joined(lists.work(about), f"{compact(about.tokens.total)} tokens", cost))
+    cost = dollars(about.cost_usd, about.at_least)
+    line(
+        _joined(
+            lists.work(about),
+            f"{wording.tokens(about.tokens.total, about.partial_calls)} tokens",
+            cost,
+        )
+    )
     line()
     for activity, (branch, below) in zip(found.activities, _guides(found.activities), strict=True):
         if activity.kind == "turn" and not activity.depth and activity is not found.activities[0]:
@@ -106,7 +112,7 @@ def _row(activity: Activity, branch: str) -> Text:
         "replaced" if activity.replaced_at else None,
         "output cut" if OUTPUT_CUT in activity.gaps else None,
         f"{compact(spent)} tok" if spent else None,
-        dollars(activity.cost_usd) if spent else None,
+        dollars(activity.cost_usd, activity.at_least) if spent else None,
         wording.duration(activity.started_at, activity.ended_at),
         activity.id[:ID_DIGITS] if activity.kind == "model_call" else None,
     )

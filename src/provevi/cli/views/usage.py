@@ -1,9 +1,11 @@
 """Render a usage report."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from provevi.cli.views.lists import work
 from provevi.cli.views.screen import Cell, line, table, text
+from provevi.model import wording
 from provevi.model.views import ToolUse, Totals, UsageReport, UsageRow
 from provevi.model.wording import UNKNOWN, compact, count, dollars, elapsed, percent, short_id
 
@@ -22,8 +24,10 @@ def render(report: UsageReport) -> None:
 
 
 def _rows(report: UsageReport) -> Iterator[list[Cell]]:
+    keys = Counter(row.key for row in report.rows)
     for row in report.rows:
-        yield [f"{short_id(row.key)}  {row.label}" if row.label else row.key, *_figures(row)]
+        name = f"{short_id(row.key)}  {row.label}" if row.label else row.key
+        yield [f"{row.agent}:{name}" if row.agent and keys[row.key] > 1 else name, *_figures(row)]
         for part in row.parts or ():
             yield [text(cell, "dim") for cell in (f"  {part.key}", *_figures(part))]
     yield [text(cell, "bold") for cell in ("Total", *_figures(report.totals))]
@@ -31,9 +35,10 @@ def _rows(report: UsageReport) -> Iterator[list[Cell]]:
 
 def _figures(totals: Totals) -> list[str]:
     tokens = totals.tokens
-    classes = tokens.input_uncached, tokens.cache_read, tokens.cache_write, tokens.output
-    rate, cost = percent(totals.cache_hit_rate), dollars(totals.cost_usd, totals.unpriced_calls)
-    return [f"{totals.model_calls:,}", *map(compact, classes), rate, cost]
+    classes = tokens.input_uncached, tokens.cache_read, tokens.cache_write
+    output = wording.tokens(tokens.output, totals.partial_calls)
+    rate, cost = percent(totals.cache_hit_rate), dollars(totals.cost_usd, totals.at_least)
+    return [f"{totals.model_calls:,}", *map(compact, classes), output, rate, cost]
 
 
 def _tool(row: UsageRow, use: ToolUse) -> list[Cell]:
@@ -54,6 +59,9 @@ def _notes(report: UsageReport) -> None:
         )
         calls = count(totals.unpriced_calls, "unpriced call")
         if report.has_sums:
-            sums = "Calls that an agent reports only as a sum can't be counted or priced."
+            sums = "Calls reported only as a sum, or not at all, can't be counted or priced."
             calls, why = f"at least {calls}", f"{why} {sums}" if models else sums
         line(text(f"The cost leaves out {calls}. ", "yellow"), why)
+    if totals.partial_calls:
+        calls = count(totals.partial_calls, "call")
+        line(text(f"{calls} had no final token counts, so figures with a + may be too low.", "dim"))

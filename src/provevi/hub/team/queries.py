@@ -100,7 +100,7 @@ def usage(
             reports.check_tool_filters(chosen.model)
             tools = part.memo.sums("tool", chosen, partial(reports.tool_tallies, part.db))
             groups.add_tools(chain.from_iterable(tools.values()))
-        groups.label_sessions(chosen.sessions, part.name)
+        groups.label_sessions(part.db, chosen.sessions, part.name)
         return Share(chosen, found)
 
     shares = _each_chosen(team, team.select(filters, erased_too=True), share)

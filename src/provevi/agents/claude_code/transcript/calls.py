@@ -10,7 +10,12 @@ from provevi.agents.claude_code import keys, lines, messages, tool_lines
 from provevi.agents.claude_code.lines import Line
 from provevi.agents.claude_code.meter import Meter
 from provevi.agents.claude_code.transcript.place import Facts, Place
+from provevi.errors import UnknownRecord
 from provevi.model.facts import Fact, SessionFact, Status, known, summarise
+
+# A line may be written with the count that its response opened with, and never again. Many
+# versions give no stop reason even with the final count, so a larger one is taken to be that.
+OPENING_TOKENS = 64
 
 
 class CallReader(Place):
@@ -31,7 +36,7 @@ class CallReader(Place):
     def _assistant(self, line: Line) -> Facts:
         message = line.message
         if not message:
-            return
+            raise UnknownRecord("an assistant's line without a message")
         if message.model == "<synthetic>":
             if line.is_api_error_message:
                 text = "\n".join(block.text or "" for block in message.blocks)
@@ -48,6 +53,8 @@ class CallReader(Place):
         else:
             key = keys.request(line.request_id or self.line_id)
         calls = messages.model_calls(message, key, self.session, line.request_id)
+        if (used := calls[0].usage) and not message.stop_reason:
+            used.provisional = (used.output or 0) <= OPENING_TOKENS
         asked_ms = self.asked_ms.pop(self.thread or "", None)
         if line.request_ref:
             calls[0].aliases += (sent := f"sent:{line.request_ref}",)
