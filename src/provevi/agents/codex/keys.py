@@ -23,6 +23,11 @@ def response(response_id: str) -> str:
     return f"response:{response_id}"
 
 
+def counter(scope: str, total: tuple[int, ...], used: tuple[int, ...]) -> str:
+    """A response, by the running total after it, within a turn or a thread."""
+    return f"counter:{scope}:{total[:4]}:{used[:4]}"
+
+
 def pending(turn_id: str, after: str) -> str:
     """A model call has no id until it is answered, so it goes by the call before it."""
     return f"pending:{turn_id}:{after}"

@@ -1,5 +1,7 @@
 """Model calls. No line marks a call's start, so its items are gathered until its usage comes."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from provevi.agents import common
@@ -17,10 +19,14 @@ class Responses(Struct):
     is_open: bool = False  # Items have come since then.
     bare: str | None = None  # A call whose usage came before its items, as in some versions.
     last: str | None = None
+    # A response may have a record and a counter, in either order. The last has had only this one.
+    only: Literal["record", "empty record", "counter"] | None = None
+    counted: tuple[int, ...] = ()  # What the last counter moved by.
     spent: int | None = None  # The thread's total, as the last record had it.
 
     def start_turn(self) -> None:
         self.number, self.after, self.is_open, self.bare = 0, "", False, None
+        self.only = None
 
     def key_for_item(self, turn: str) -> str:
         self.is_open = not self.bare
@@ -51,12 +57,12 @@ class Responses(Struct):
         return max(0, ((turn or 0) if before is None else thread - before) - own)
 
     def moved_by(self, counters: Counters, inherited: bool) -> Tokens | None:
-        """Return one response's tokens from the running total of older versions, if it moved.
+        """Return one response's tokens from the running total, if it moved.
 
         The total is repeated often. It may start from the parent's, or fall back to zero.
         """
         before, total, last = self.total, counters.total_token_usage, counters.last_token_usage
-        if self.has_records or not total:
+        if not total:
             return None
         self.total = total
         restarted = total == last and total != before

@@ -44,6 +44,7 @@ TOLD: tuple[Topic, ...] = (
     "outer_calls",
 )
 BOOKKEEPING = ("state", "world_state", "inter_agent_communication_metadata")
+QUIET_ITEMS = ("message", "ghost_snapshot", "compaction", "compaction_summary")
 CONTEXT = ("<environment_context>", "<user_instructions>")
 NOT_TOOLS = ("Reasoning", "AgentMessage", "ContextCompaction", "HookPrompt", "Plan")
 
@@ -52,6 +53,7 @@ class RolloutReader(Reader):
     outlives_pruning: ClassVar[bool] = True
 
     threads: list[Thread] = []  # Its own, and then those whose history it repeats.
+    ancestor: Thread | None = None  # The one that the oldest of those names.
     author: Thread | None = None  # Of the current turn, in the versions that mark turns.
     first_ordinal: int = 0  # Below it, a subagent's file holds a copy that can be skipped.
     inherited: bool = False  # Its counters go on from another file's.
@@ -82,6 +84,8 @@ class RolloutReader(Reader):
         if not self.threads:
             self.threads = [Thread(fallback, fallback)]
         if line.ordinal is not None and line.ordinal < self.first_ordinal:
+            if payload.info:  # Its own counters go on from these.
+                self.responses.moved_by(payload.info, self.inherited)
             return []
         facts = list(self._line(line, payload))
         if self._is_copy or line.bare:  # Its time isn't the line's own.
@@ -103,14 +107,22 @@ class RolloutReader(Reader):
         """What a thread has copied, it holds in its own session. The index finds the owner."""
         return self.threads[0].session
 
+    @property
+    def _family(self) -> str:
+        """Stands in for a turn's id. A subagent may not have copied anything, but a fork has."""
+        oldest = self.threads[-1]
+        return (self.ancestor if self.ancestor and oldest.role == "main" else oldest).id
+
     def _meta(self, thread: Thread, meta: Payload) -> Facts:
         if self.threads:
             if thread.id not in (each.id for each in self.threads):
                 self.threads.append(thread)
+                self.ancestor = thread.ancestor(meta)
             if self.threads[0].role == "main" and thread.id != self.threads[0].id:
                 yield SessionFact(self.threads[0].session, copied_from=thread.id)
             return
         self.threads, self.inherited = [thread], bool(meta.history_base)
+        self.ancestor = thread.ancestor(meta)
         self.policy.open(meta)
         self.first_ordinal = meta.subagent_history_start_ordinal or 0
         cwd, branch = meta.cwd, member(meta.git, "branch")
@@ -146,8 +158,7 @@ class RolloutReader(Reader):
                 self.model, self.responses.bare = payload.model or self.model, None
                 self.policy.enter(payload)
             case "token_usage_record":
-                self.responses.has_records = True
-                yield self._response(_response_key(payload), payload.usage, payload)
+                yield self._record(payload)
                 if not self._is_copy and (tokens := self.responses.unexplained(payload)):
                     yield SessionFact(self._session, sign=Jump(self.at or 0, tokens))
             case "compacted":
@@ -224,12 +235,16 @@ class RolloutReader(Reader):
                 yield from self._prompt(text, "bare")
             elif folder := text.partition("<cwd>")[2].partition("</cwd>")[0]:
                 yield SessionFact(self._session, self.at, folder)
+        elif kind not in QUIET_ITEMS and not kind.endswith("_output"):
+            raise UnknownRecord(f"unknown type of item: {summarise(kind)}")
 
     def _start_turn(self, event: Payload) -> Facts:
         turn_id = event.turn_id or ""
         self.author = author_of(turn_id, self.threads)
+        if self.ancestor and turn_id[14:15] == "7" == self.author.id[14:15]:
+            self.author = author_of(turn_id, [self.author, self.ancestor])
         self.scope = turn_id if len(turn_id) > 20 else None  # Some versions only number them.
-        self._enter_turn(self.scope or f"{self.threads[-1].id}:{self.turns}")
+        self._enter_turn(self.scope or f"{self._family}:{self.turns}")
         self.typed_into = self.compactions = 0
         self.responses.start_turn()
         if self._thread.role == "main":
@@ -246,7 +261,7 @@ class RolloutReader(Reader):
         self.turn, self.prompt_form, self.counts = f"turn:{self.turn_id}", None, {}
 
     def _end_turn(self, status: Status, error: object = None) -> Facts:
-        if self.responses.is_open and status != "ok":
+        if self.responses.is_open:  # If the turn ended well, the call has only its usage missing.
             call = self._call(self.responses.key_for_item(self.scope or self.turn_id))
             call.status = status
             yield call
@@ -284,7 +299,7 @@ class RolloutReader(Reader):
             else:
                 # A fork and its parent go on from the same turn, so the words tell theirs apart.
                 path = crc32(f"{self.turn_id} {text}".encode())
-                self._enter_turn(f"{self.threads[-1].id}+{self.turns}.{path:x}")
+                self._enter_turn(f"{self._family}+{self.turns}.{path:x}")
                 self.responses.start_turn()
         self.prompt_form = self.prompt_form or form
         turn = Fact("turn", f"turn:{self.turn_id}", self._session, PROMPT, self.at, texts=texts)
@@ -317,19 +332,53 @@ class RolloutReader(Reader):
         call.details = known(response_id=payload.response_id, purpose=purpose)
         return call
 
+    def _record(self, payload: Payload) -> Fact:
+        responses, key, used = self.responses, _response_key(payload), payload.usage
+        used = used if used and used.to_usage().is_known else None
+        responses.has_records = True
+        is_counted = responses.only == "counter" and not responses.is_open
+        if is_counted and responses.last and (not used or used.counts == responses.counted):
+            call = self._call(key, payload.model)
+            call.aliases, call.details = (responses.last,), known(response_id=payload.response_id)
+            responses.only, responses.last, responses.after = None, key, key
+            return call
+        responses.only = "record" if used else "empty record"
+        return self._response(key, used, payload)
+
     def _counter(self, event: Payload) -> Facts:
-        if event.info and (used := self.responses.moved_by(event.info, self.inherited)):
-            scope = self.scope or self.threads[-1].id
-            totals = ",".join(map(str, (self.responses.total or used).counts[:4] + used.counts[:4]))
-            yield self._response(f"counter:{scope}:{totals}", used, event)
+        if not event.info:
+            return
+        responses, is_first = self.responses, not self.responses.total
+        more = Fact("model_call", "", self._session, supporting=True)
+        if used := responses.moved_by(event.info, self.inherited):
+            total = (responses.total or used).counts
+            # Under this name, each thread that holds a response offers it to those that copy it.
+            offered = keys.counter(self.threads[0].id, total, used.counts)
+            if responses.only in ("record", "empty record"):
+                more.usage = None if responses.only == "record" else used.to_usage()
+                more.aliases, responses.only = (offered,), None
+            elif responses.is_open or not responses.has_records:
+                scope = self._counting(goes_on=is_first and total != used.counts)
+                call = self._response(keys.counter(scope, total, used.counts), used, event)
+                call.aliases, responses.only = (*call.aliases, offered), "counter"
+                responses.counted = used.counts
+                yield call
         limits = {
             f"rate_limit_{name}_percent": value
             for name in ("primary", "secondary")
             if isinstance(value := member(event.rate_limits, name, "used_percent"), float | int)
         }
-        if limits and event.info and self.responses.last:
-            key = self.responses.last
-            yield Fact("model_call", key, self._session, details=known(**limits), supporting=True)
+        if (limits or more.aliases) and responses.last:
+            more.key, more.details = responses.last, known(**limits) or None
+            yield more
+
+    def _counting(self, goes_on: bool) -> str:
+        """Return the turn or thread within which a total is unique. A first may be the parent's."""
+        if self._is_copy:
+            return self._thread.id
+        if self.scope and not (goes_on and self.ancestor):
+            return self.scope
+        return (self.threads[1:] or [self.ancestor or self.threads[0]])[0].id
 
     def _compaction(self, payload: Payload) -> Facts:
         self.responses.bare = None
@@ -365,7 +414,7 @@ class RolloutReader(Reader):
         return self._place(event)
 
     def _numbered(self, what: str) -> str:
-        return f"{self.turn_id or self.threads[-1].id}:{common.nth(self.counts, what)}"
+        return f"{self.turn_id or self._family}:{common.nth(self.counts, what)}"
 
     def _place(self, fact: Fact) -> Fact:
         self.is_empty = False

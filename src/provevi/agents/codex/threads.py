@@ -33,6 +33,16 @@ class Thread(Struct):
     def key(self) -> str | None:
         return keys.subagent(self.id) if self.role == "subagent" else None
 
+    def ancestor(self, meta: Payload) -> "Thread | None":
+        """Return the one whose history it may repeat, for a copy that leaves out its opening."""
+        if (named := meta.forked_from_id or self.parent or meta.parent_thread_id) in (
+            None,
+            self.id,
+        ):
+            return None
+        is_main = self.role == "main" or named == self.session
+        return Thread(str(named), self.session, "main" if is_main else "subagent")
+
 
 def author_of(turn_id: str, threads: list[Thread]) -> Thread:
     """Of a thread and the ancestors whose history it repeats, return the one that ran a turn.

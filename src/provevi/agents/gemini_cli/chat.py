@@ -77,8 +77,7 @@ class ChatReader(Reader):
     def _each(self, listed: list[msgspec.Raw], read: Callable[[Message], Facts]) -> Facts:
         for raw in listed:
             try:
-                if (message := parse(_MESSAGE, raw)).id:
-                    yield from read(message)
+                yield from read(parse(_MESSAGE, raw))
             except Unreadable as error:
                 key = f"unreadable:{self.session}:{crc32(raw)}"
                 event = self._fact("event", key, "unreadable_message", self.last_ms)
@@ -95,6 +94,8 @@ class ChatReader(Reader):
 
         def read(message: Message) -> Facts:
             nonlocal before
+            if not message.id:
+                return
             if message.type == "user":
                 yield from self._preamble(message.text)
             elif _acknowledges(message) and _has_snapshot(before.text):
@@ -184,7 +185,8 @@ class ChatReader(Reader):
         at, text = common.time_ms(message.timestamp), message.text
         if message.model or message.tokens:  # Otherwise the agent made it up, or copied it.
             call = self._fact("model_call", f"message:{message.id}", message.model, at)
-            call.summary, call.supporting = summarise(text) or None, not message.tokens
+            # One with neither only holds more tool calls of the response before it.
+            call.summary, call.supporting = summarise(text) or None, not (text or message.tokens)
             call.texts = (("answer", text),) if text else ()
             if thinking := message.thinking:
                 call.texts += (("thinking", thinking),)
@@ -240,6 +242,8 @@ class DocumentReader(Reader):
     """The older format, in which each record is the whole session so far."""
 
     def read(self, record: Record) -> list[Fact | SessionFact]:
+        if b'"messages"' not in record.data:
+            raise UnknownRecord("a session's document without messages")
         return ChatReader().read(record)
 
 

@@ -31,9 +31,11 @@ def identify(path: Path, lines: Iterator[bytes]) -> SessionFile | None:
     head = b"".join((first, *islice(lines, 8 * is_spread)))[:4096]
     head, has_messages, _ = head.partition(b'"messages"')
     ids = common.ids_in(head, b"sessionId")
-    if len(ids) != 1 or b'"projectHash"' not in head:
+    # Where the agent keeps chats, the name is enough: a new format must be kept too.
+    in_place = path.parent.name == "chats" and path.name.startswith("session-")
+    if (len(ids) != 1 or b'"projectHash"' not in head) and not (in_place and first[-1:] == b"\n"):
         return None
-    session = own = ids.pop()
+    session = own = ids.pop() if len(ids) == 1 else path.stem
     chats = path.parent
     if b'"subagent"' in head and (chats.parent.name == "chats" or common.UUID.match(chats.name)):
         session, chats = chats.name, chats.parent

@@ -60,5 +60,10 @@ def usage(
     tool: int | None,
 ) -> Usage:
     """The agent's `input` includes `cached` but not `tool`, and its `output` lacks `thoughts`."""
-    uncached = max(0, (input or 0) - (cached or 0)) + (tool or 0)
-    return Usage(uncached, cached or 0, None, (output or 0) + (thoughts or 0), thoughts or 0)
+    used = Usage()
+    if input is not None:
+        used.input_uncached = max(0, input - (cached or 0)) + (tool or 0)
+        used.cache_read = cached or 0
+    if output is not None or thoughts:
+        used.output, used.reasoning = (output or 0) + (thoughts or 0), thoughts or 0
+    return used
