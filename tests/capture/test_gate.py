@@ -6,6 +6,7 @@ from typing import get_args
 
 import pytest
 
+import provevi
 from provevi import limits
 from provevi.api import importing
 from provevi.api.erasing.sessions import SessionErasure
@@ -14,6 +15,8 @@ from provevi.capture.gate import Gate
 from provevi.config import ConfigError
 from provevi.model.records import Origin, Record, Route
 from tests import feed
+from tests.gemini_chats import Chat, use
+from tests.rollouts import Rollout
 from tests.transcripts import MODEL, Transcript, encode, hook, otlp_logs, usage
 
 SECRET = "ghp_" + "k3y9" * 9
@@ -84,6 +87,22 @@ def test_an_account_is_stripped_whatever_the_order_of_members(store):
     request["resourceLogs"][0]["resource"]["attributes"].append(pair)
     feed.otlp(store, request)
     assert b"dev@example.com" not in feed.everything_stored(store.home)
+
+
+def test_redaction_changes_no_count_and_spares_ordinary_names(tmp_path):
+    names = "getDefaultRetryPolicyForUpload 123e4567-e89b-42d3-a456-426614174000 " + "9fceb02d" * 5
+    text, found = f'{names} "{SECRET}" PGPASSWORD=blue-kettle\n', []
+    Transcript().turn(text, text, text).write(files := tmp_path / "files")
+    Rollout().begin(2, text).answer(text).counter(100, 100).write(files)
+    Chat().prompt(text).reply(text, use("c1", text)).reply().write(files)
+    for redact in ("true", "false"):
+        (folder := tmp_path / redact).mkdir()
+        (folder / "config.toml").write_text(f"[privacy]\nredact = {redact}")
+        with provevi.open(folder) as history:
+            assert history.import_files(files).notices == []
+            assert all(each.title.startswith(names) for each in history.sessions().sessions)
+            found.append(history.usage("agent").rows)
+    assert found[0] == found[1] and len(found[0]) == 3
 
 
 def test_redaction_can_be_turned_off(store, tmp_path):

@@ -6,7 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, chdir
 from pathlib import Path
 
 import pytest
@@ -49,6 +49,17 @@ def stopped(store):
 def no_notes_left(home):
     yield
     doctor.dismiss_losses(home)
+
+
+def test_a_hook_that_dies_in_mid_message_harms_no_other(store, running):
+    payload = tool(1)
+    head = ["ab" * 16, feed.now_ms(), "", len(payload), len(payload), "claude-code", "", ""]
+    with chdir(store.home.path), socket.socket(socket.AF_UNIX) as dying:
+        dying.connect(store.home.socket.name)
+        dying.sendall("\0".join(map(str, head)).encode() + payload[:-20])
+    fire(store.home, tool(2))
+    assert (feed.totals(store).tool_calls, len(feed.records(store))) == (1, 1)
+    assert verifying.verify(store).ok
 
 
 def test_with_the_recorder_up_the_entry_is_in_the_ledger_when_the_hook_ends(store, running):
