@@ -5,6 +5,7 @@ import json
 import re
 import socket
 import tempfile
+import zlib
 from contextlib import contextmanager, suppress
 from itertools import groupby
 from pathlib import Path
@@ -23,7 +24,7 @@ from provevi.api.store import Store
 from provevi.api.verifying import verifying
 from provevi.capture import attribution, hooks, intake
 from provevi.capture.gate import Gate
-from provevi.capture.otlp import codec, splitting
+from provevi.capture.otlp import codec, sizing, splitting
 from provevi.errors import TooLarge, Unreadable, WrongCall
 from provevi.home import Home
 from provevi.index import claims
@@ -201,14 +202,24 @@ def otlp_requests(folder):
     (home := Home(folder / "store")).create()
     gate = Gate(home)
 
+    def decoded(*given):
+        with suppress(WrongCall, TooLarge):
+            return codec.decode(*given)
+        return None
+
     def check(data):
         signal, kind, encoding, body = [*data.split(b"\t", 3), b"", b"", b""][:4]
         if (signal := signal.decode(errors="replace")) not in MESSAGES:
             return None
+        given = signal, body, kind.decode(), encoding.decode()
+        with patch.object(sizing, "SMALL_BYTES", 0):  # As a large one, which is measured first.
+            measured = decoded(*given)
+        if measured is None:
+            assert decoded(*given) is None
+            return None
         try:
-            request = codec.decode(signal, body, kind.decode(), encoding.decode())
-            delivery = splitting.admit(gate, signal, request)
-        except (WrongCall, TooLarge):
+            delivery = splitting.admit(gate, signal, measured)
+        except TooLarge:
             return None
         for record in delivery.records if delivery else ():
             again = codec.decode(signal, record.data, codec.JSON, "")
@@ -228,4 +239,6 @@ def otlp_requests(folder):
             packed = json_format.Parse(body, MESSAGES[signal.decode()]()).SerializeToString()
             seeds.append(b"%b\tapplication/json\t\t%b" % (signal, body))
             seeds.append(b"%b\tapplication/x-protobuf\t\t%b" % (signal, packed))
-    return [*seeds, b"logs\tapplication/json\tgzip\t" + gzip.compress(b"{}")], mutate, check
+    for encoding, pack in ((b"gzip", gzip.compress), (b"deflate", zlib.compress)):
+        seeds.append(b"logs\tapplication/json\t%b\t%b" % (encoding, pack(b"{}")))
+    return seeds, mutate, check
