@@ -116,6 +116,18 @@ def test_housekeeping_prunes_signs_and_packs_past_a_broken_store(hub):
     }
 
 
+def test_a_clock_that_jumps_ahead_prunes_nothing_early(hub, later):
+    hub.members.add("dev1")
+    work(hub, "dev1", "new", at=datetime.now(UTC))
+    erasing.set_retention(hub.registry, 30, "root")
+    with closing(Crew(hub, 0, lambda *_: None)) as crew:
+        asyncio.run(Tender(hub, crew, crew).prune())
+        later(365 * 86_400)
+        work(hub, "dev1", "old", at=LONG_AGO)
+        asyncio.run(Tender(hub, crew, crew).prune())
+    assert sessions(hub, "dev1") == ["new"]
+
+
 def test_verifying_names_the_member_whose_record_was_altered_or_deleted(hub):
     for name in ("dev1", "dev2", "dev5"):
         hub.accesses(hub.members.add(name).member)

@@ -176,7 +176,7 @@ def test_of_two_replicas_one_prunes(hubs):
     erasing.set_retention(hubs[0].registry, 30, "root")
 
     def prune(hub):
-        return worker.perform(hub, (jobs.apply_retention, member, ()))
+        return worker.perform(hub, (jobs.apply_retention, member, (30, "30d")))
 
     with hubs[0].store(member) as store, locks.holding(store.home.lock("housekeeping"), 0):
         assert (prune(hubs[1]).value, sessions(hubs[1], "dev1")) == (False, ["old"])

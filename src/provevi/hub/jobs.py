@@ -140,11 +140,11 @@ def erase(
     return report
 
 
-def apply_retention(hub: Hub, member: Member, store: Store) -> bool:
+def apply_retention(hub: Hub, member: Member, store: Store, days: int, before: str) -> bool:
     """Return False if it has to be tried again."""
     with _alone(store) as is_free:
-        if is_free and (days := erasing.retention_days(hub.registry)):
-            plan = erasing.by_age(store, "the hub", f"{days}d", f"the retention of {days} days")
+        if is_free and days == erasing.retention_days(hub.registry):
+            plan = erasing.by_age(store, "the hub", before, f"the retention of {days} days")
             if plan.report.entries:
                 plan.carry_out()
         return is_free

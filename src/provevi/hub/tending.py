@@ -4,7 +4,9 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
+from datetime import datetime, timedelta
 
+from provevi.api.erasing.steady_time import Horizon
 from provevi.errors import ProveviError, Unavailable
 from provevi.hub import accesses, erasing, jobs
 from provevi.hub.crew import Crew
@@ -13,7 +15,7 @@ from provevi.model.hub import Member
 
 ACCESS_SECONDS = 2
 TIDY_SECONDS = 60
-PRUNE_SECONDS = 86_400
+PRUNE_EVERY = timedelta(days=1)
 STUCK_SECONDS = 10
 QUEUED_LOGGINGS = 3
 
@@ -25,7 +27,8 @@ class Tender:
 
     def __init__(self, hub: Hub, crew: Crew, chores: Crew) -> None:
         self._hub, self._crew, self._chores = hub, crew, chores
-        self._pruned: dict[int, tuple[int, float]] = {}  # With which retention, and when.
+        self._pruned: dict[int, tuple[int, datetime]] = {}  # The last setting and horizon.
+        self._horizon = Horizon(hub.home)
         self._refused: dict[int, float] = {}
 
     async def run(self) -> None:
@@ -65,12 +68,15 @@ class Tender:
     async def prune(self) -> None:
         for member in await self._members():
             # Anew for each member, so that an admin who takes a mistake back stops the round.
-            if not (days := await asyncio.to_thread(erasing.retention_days, self._hub.registry)):
+            days = await asyncio.to_thread(erasing.retention_days, self._hub.registry)
+            before = await asyncio.to_thread(self._horizon.at, days)
+            if not days or not before:
                 return
-            last_days, last_at = self._pruned.get(member.id, (0, 0))
-            is_due = days != last_days or time.time() > last_at + PRUNE_SECONDS
-            if is_due and await _attempt(member, self._chores.run(jobs.apply_retention, member)):
-                self._pruned[member.id] = days, time.time()
+            last_days, last_before = self._pruned.get(member.id, (0, before))
+            if days != last_days or abs(before - last_before) > PRUNE_EVERY:
+                job = self._chores.run(jobs.apply_retention, member, days, before.isoformat())
+                if await _attempt(member, job):
+                    self._pruned[member.id] = days, before
 
     async def end_stuck(self) -> None:
         if cluster := self._hub.cluster:

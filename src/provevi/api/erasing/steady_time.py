@@ -1,11 +1,12 @@
 """The time that a retention counts from. A clock that has jumped ahead must destroy nothing.
 
-It follows the system's clock as far as the recorder has seen time pass. The rest, whether a jump or
+It follows the system's clock as far as this process has seen time pass. The rest, whether a jump or
 a machine that was off, counts once the clock has stood by it through a day of running.
 """
 
 import time
 from contextlib import suppress
+from datetime import UTC, datetime
 
 from msgspec import Struct
 
@@ -13,7 +14,8 @@ from provevi import clock, saved
 from provevi.home import Home
 
 NOTE = ".steady-time.json"
-PROOF_MS = 86_400_000
+DAY_MS = 86_400_000
+PROOF_MS = DAY_MS
 SAVE_MS = 600_000
 
 
@@ -31,7 +33,6 @@ class SteadyTime:
         self._looked_ms, self._save_at_ms = _running_ms(), 0
 
     def now_ms(self) -> int:
-        """Ask every minute or so."""
         state, running_ms = self._state, _running_ms()
         passed_ms, self._looked_ms = running_ms - self._looked_ms, running_ms
         state.believed_ms += passed_ms
@@ -46,9 +47,21 @@ class SteadyTime:
         return state.believed_ms
 
 
-def forget(home: Home) -> None:
-    with suppress(FileNotFoundError):
-        home.note(NOTE).unlink()
+class Horizon:
+    """The time before which a retention destroys. Ask every minute or so, even with none set."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._time: SteadyTime | None = None
+
+    def at(self, days: int | None) -> datetime | None:
+        if not days:
+            self._time = None
+            with suppress(FileNotFoundError):
+                self._home.note(NOTE).unlink()
+            return None
+        self._time = self._time or SteadyTime(self._home)
+        return datetime.fromtimestamp(max(self._time.now_ms() - days * DAY_MS, 0) / 1000, UTC)
 
 
 def _running_ms() -> int:
