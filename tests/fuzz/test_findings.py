@@ -1,6 +1,7 @@
 """One test for each kind of fault that malformed input has shown."""
 
 import json
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -164,3 +165,25 @@ def test_a_deep_config_is_read_or_named(tmp_path, nest, depth):
             config.load(path)
     else:
         assert [*config.attributes(config.load(path).export.resource).values()] == ["1"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("agent", ADAPTERS)
+def test_a_session_file_in_wide_text_is_refused_and_not_stored(store, tmp_path, agent, encoding):
+    path = session_file(agent, tmp_path)
+    path = max(filter(Path.is_file, [path, *path.rglob("*.jsonl")]))
+    path.write_text(path.read_text(), encoding)
+
+    report = importing.import_files(store, [path])
+
+    assert (report.failed, feed.records(store)) == (1, [])
+    assert "UTF-8" in report.notices[0].what
+
+
+def test_a_tools_output_in_wide_text_is_not_stored(store, tmp_path):
+    (path := tmp_path / "s1/tool-results/out.txt").parent.mkdir(parents=True)
+    path.write_bytes(wide := "swordfish".encode("utf-16-le"))
+    importing.import_files(store, [path])
+
+    (record,) = feed.records(store)
+    assert wide not in record.data and record.origin.full_bytes == len(wide)

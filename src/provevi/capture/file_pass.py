@@ -1,5 +1,6 @@
 """Read one session file, through moves, copies and rewrites."""
 
+import errno
 import os
 from collections import Counter
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from provevi import clock
 from provevi.agents.adapter import Adapter, SessionFile
-from provevi.capture import chunks, compressed, discovery, forks
+from provevi.capture import chunks, compressed, discovery, forks, wide_text
 from provevi.capture.chunks import Chunk
 from provevi.capture.intake import source_key
 from provevi.ledger import blocks, cursors
@@ -136,6 +137,8 @@ class FilePass:
         for chunk in self._cut(self.cursor.consumed):
             if not self._allows(chunk):
                 raise Excluded
+            if not (self._kind.whole or chunk.frames) and wide_text.is_in(chunk.data):
+                raise OSError(errno.EILSEQ, wide_text.REFUSAL)
             yield chunk
 
     def _learn_parents(self, session: str) -> None:
@@ -229,4 +232,4 @@ def _is_binary(data: bytes) -> bool:
         data.decode()
     except UnicodeDecodeError:
         return b"\0" in data
-    return False
+    return wide_text.is_in(data)

@@ -1,7 +1,6 @@
 """Put the lines of one stream into the store, and the files of its sessions after them."""
 
 import os
-import re
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -10,7 +9,7 @@ from itertools import count
 from provevi import database, limits, locks, losses
 from provevi.agents.registry import ADAPTERS
 from provevi.agents.streams import Line, Splitter
-from provevi.capture import forks, intake, spool
+from provevi.capture import forks, intake, spool, wide_text
 from provevi.capture.files import FileRecorder
 from provevi.capture.gate import Gate, cause_of
 from provevi.capture.spool import Delivery
@@ -27,12 +26,10 @@ LOOK_SECONDS = 1  # How often files are asked where a session works.
 
 UNPLACED = "the stream names no folder, and some are excluded; pass --folder"
 UNTRACED = "it is a fork, and may be of a session that is kept out"
-NOT_UTF_8 = "it is UTF-16 or UTF-32, in which no secret would be found; save it as UTF-8"
 STORE_FAULTS = (OSError, ProveviError, database.DatabaseError)
 
 SAMPLE_LINES = 20
 
-_WIDE_TEXT = re.compile(rb"\0[ -~](?:\0{1,3}[ -~]){3}")
 
 Source = tuple[str | None, str]  # A session and a format.
 
@@ -70,9 +67,9 @@ class StreamRecorder:
         return bool(self._waiting)
 
     def take(self, data: bytes, full_bytes: int | None, at_ms: int) -> None:
-        if b"\0" in data and not self._is_wide and _WIDE_TEXT.search(data):
+        if not self._is_wide and wide_text.is_in(data):
             self._is_wide = True
-            self.lose(NOT_UTF_8)
+            self.lose(wide_text.REFUSAL)
         if not (self._is_wide and b"\0" in data):
             self._add(self._splitter.take(data, full_bytes), at_ms)
 
