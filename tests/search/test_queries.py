@@ -7,7 +7,7 @@ import re2
 
 from provevi.api.searching import search
 from provevi.errors import WrongCall
-from provevi.index.search import proposals, scope, sieving
+from provevi.index.search import proposals, scope
 from provevi.index.search import search as index_search
 from provevi.index.search.matching import Pattern, Terms, terms_of
 from provevi.model.search import Query
@@ -196,7 +196,8 @@ def test_scores_fall_in_either_order(store, work):
 @pytest.mark.parametrize("helpers", ["none", "working", "broken"])
 def test_a_sweep_finds_the_best_whatever_its_batches(store, tmp_path, monkeypatch, helpers):
     monkeypatch.setattr(index_search, "SWEEP_TEXTS", 10)
-    monkeypatch.setattr(sieving, "_cores", lambda: 1 if helpers == "none" else 2)
+    spare = int(helpers != "none" and store.home.is_local)
+    monkeypatch.setattr("provevi.ledger.helpers.spare_cores", lambda home: spare)
     if helpers == "broken":
         monkeypatch.setattr("sys.executable", "false")
     chance, transcript = random.Random(5), Transcript(start=START - timedelta(days=1))

@@ -88,8 +88,7 @@ def show(
         by_session[tally.session].add(tally)
         if tally.model:
             by_model[tally.model].add(tally)
-    rows = [row for row in reversed(meter.sessions.values()) if row.id in by_session]
-    rows = rows[offset:][:limit]
+    rows = meter.sessions(by_session)[::-1][offset:][:limit]
     busy = {
         row.id: now.since_ms for row, now in live.live_sessions(db, rows) if now.state != "idle"
     }

@@ -36,18 +36,19 @@ def erased(store: Store, filters: Filters = EVERYTHING) -> UsageReport:
     """Return, by session, the part of the usage whose sessions are in no list."""
     from provevi.index import usage
 
-    db, chosen = store.index.db, store.select(filters, erased_too=True)
-    for listed in selection.session_rows(db):
-        chosen.sessions.pop(listed.id, None)
-    return usage.report(db, chosen, store.prices(), "session", None)
+    db = store.index.db
+    gone = selection.rows_where(db, "erased AND NOT visible")
+    chosen = store.select(filters, erased_too=True) if gone else Selection({}, zone=store.zone())
+    rows = {row.id: row for row in gone if row.id in chosen.sessions}
+    return usage.report(db, chosen._replace(sessions=rows), store.prices(), "session", None)
 
 
 @query
 def choices(store: Store) -> Choices:
-    rows = selection.session_rows(store.index.db)
+    pairs = roster.agents_and_projects(store.index.db)
     return Choices(
-        sorted({row.agent for row in rows}),
-        sorted({row.project for row in rows if row.project}),
+        sorted({agent for agent, _ in pairs}),
+        sorted({project for _, project in pairs if project}),
         roster.models(store.index.db),
     )
 

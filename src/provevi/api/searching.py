@@ -5,6 +5,7 @@ from typing import get_args
 from provevi import limits
 from provevi.api.store import EVERYTHING, Store, query
 from provevi.errors import WrongCall
+from provevi.index import selection
 from provevi.index.search.search import find
 from provevi.model.facts import Field, Kind
 from provevi.model.search import Order, Query, SearchResult
@@ -17,7 +18,9 @@ def search(
 ) -> SearchResult:
     """Return at most `limit` hits, one for each activity, by falling score."""
     check(query, limit, is_filtered=filters != EVERYTHING)
-    return find(store.index, store.select(filters), query, limit)
+    db = store.index.db
+    chosen = selection.select_among(db, selection.Visible(db), filters, store.zone())
+    return find(store.index, chosen, query, limit)
 
 
 def check(query: Query, limit: int, *, is_filtered: bool) -> None:

@@ -16,9 +16,11 @@ from provevi.model.facts import OUTPUT_CUT
 REQUESTS_FOR_ONE, REQUESTS_FOR_ALL = 4, 12
 
 _LAST_CALL = """
-    SELECT max(at_ms) FROM activities WHERE kind = 'model_call'
-    AND (session = ?1 OR id IN (SELECT activity FROM holders WHERE session = ?1))
-    AND coalesce(thread, 0) = ?2
+    SELECT max(at_ms) FROM activities WHERE kind = 'model_call' AND coalesce(thread, 0) = ?2
+    AND id IN (
+        SELECT id FROM activities WHERE session = ?1
+        UNION ALL SELECT activity FROM holders WHERE session = ?1
+    )
 """
 
 

@@ -2,18 +2,26 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from provevi.database import Connection
+from provevi.database import AMONG, Connection, among
 from provevi.index import nodes, totals, tree
 from provevi.index.nodes import Node
 from provevi.index.objectives import Period
-from provevi.index.outlines import Outlines
-from provevi.index.selection import Selection, SessionRow
+from provevi.index.schema import SLOT_MS
+from provevi.index.selection import Selection, SessionRow, rows_where
 from provevi.index.totals import Tally
 from provevi.model.objectives import TracedTurn
 from provevi.model.views import Activity
 from provevi.pricing.prices import Prices
+
+# The first and the last slot in which each session adds to the totals.
+_SLOTS = f"""
+    SELECT id,
+        coalesce((SELECT min(slot) FROM rollups WHERE session = id), started_ms / {SLOT_MS}),
+        coalesce((SELECT max(slot) FROM rollups WHERE session = id), started_ms / {SLOT_MS})
+    FROM sessions WHERE visible OR erased
+"""
 
 
 class Meter:
@@ -21,17 +29,21 @@ class Meter:
 
     def __init__(self, db: Connection, prices: Prices) -> None:
         self._db, self._prices = db, prices
-        self._outlines = Outlines.read(db)
-        self.sessions = self._outlines.rows
+        self._slots = db.execute(_SLOTS).fetchall()
 
     def tallies(self, periods: Sequence[Period]) -> Iterator[Tally]:
         for period in periods:
-            chosen = self._outlines.during(period.since_ms, period.until_ms)
-            whole = {row.id: row for row in chosen.sessions.values() if _holds(period, row)}
-            rest = {row.id: row for row in chosen.sessions.values() if row.id not in whole}
-            for part in (Selection(whole), chosen._replace(sessions=rest)):
+            start, end = period.since_ms // SLOT_MS, period.until_ms // SLOT_MS
+            near = self.sessions(key for key, first, last in self._slots if start <= last and first <= end)
+            whole = {row.id: row for row in near if _holds(period, row)}
+            rest = {row.id: row for row in near if row.id not in whole}
+            for part in (Selection(whole), Selection(rest, None, period.since_ms, period.until_ms)):
                 if part.sessions:
                     yield from totals.tallies(self._db, part, self._prices, "NULL")
+
+    def sessions(self, ids: Iterable[int]) -> list[SessionRow]:
+        """Newest first."""
+        return rows_where(self._db, f"id {AMONG}", *among(ids))
 
 
 def work(

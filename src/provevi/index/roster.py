@@ -3,6 +3,10 @@
 from provevi.database import Connection
 
 
+def agents_and_projects(db: Connection) -> list[tuple[str, str | None]]:
+    return list(db.execute("SELECT DISTINCT agent, project FROM sessions WHERE visible"))
+
+
 def models(db: Connection) -> list[str]:
     query = "SELECT DISTINCT model FROM rollups WHERE model IS NOT NULL AND model_calls > 0"
     return sorted(model for (model,) in db.execute(query))

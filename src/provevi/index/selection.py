@@ -2,8 +2,9 @@
 
 import re
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping, ValuesView
 from datetime import UTC, date, datetime, timedelta, tzinfo
+from itertools import starmap
 from typing import NamedTuple
 
 import msgspec
@@ -32,21 +33,48 @@ class SessionRow(NamedTuple):
 
 
 class Selection(NamedTuple):
-    sessions: dict[int, SessionRow]  # Newest first.
+    sessions: Mapping[int, SessionRow]  # Newest first.
     model: str | None = None
     since_ms: int = 0
     until_ms: int = FOREVER_MS  # Not included.
     zone: tzinfo | None = None  # None is the machine's own.
 
 
+class Visible(Mapping[int, SessionRow]):
+    """All listed sessions, in no order, for a question that shows few. It reads as it is asked."""
+
+    def __init__(self, db: Connection) -> None:
+        self._db = db
+
+    def __getitem__(self, session: int) -> SessionRow:
+        if not (row := session_row(self._db, session)):
+            raise KeyError(session)
+        return row
+
+    def __iter__(self) -> Iterator[int]:
+        return (session for (session,) in self._db.execute("SELECT id FROM sessions WHERE visible"))
+
+    def __len__(self) -> int:
+        return int(self._db.execute("SELECT count(*) FROM sessions WHERE visible").get)
+
+    def values(self) -> ValuesView[SessionRow]:
+        return _by_id(session_rows(self._db)).values()
+
+
 def select(
     db: Connection, filters: Filters, zone: tzinfo | None, erased_too: bool = False
 ) -> Selection:
-    return select_among(db, _by_id(session_rows(db, erased_too)), filters, zone)
+    name = filters.session
+    if name and name != "last" and name.isprintable():
+        starting = "instr(name, ?) = 1 AND (visible OR erased AND ?)"
+        rows = rows_where(db, starting, name, erased_too)
+    else:
+        rows = session_rows(db, erased_too)
+    return select_among(db, _by_id(rows), filters, zone)
 
 
 def select_among(
-    db: Connection, rows: dict[int, SessionRow], filters: Filters, zone: tzinfo | None
+    db: Connection, rows: Mapping[int, SessionRow], filters: Filters, zone: tzinfo | None
 ) -> Selection:
     for name, text in msgspec.structs.asdict(filters).items():
         if text and text.encode(errors="ignore").decode() != text:
@@ -85,7 +113,7 @@ def session_row(db: Connection, session: int, erased_too: bool = False) -> Sessi
 def rows_where(db: Connection, condition: str, *values: int | str) -> list[SessionRow]:
     """Newest first."""
     rows = db.execute(f"{_ROWS} {condition} ORDER BY started_ms DESC, name, agent", values)
-    return [SessionRow(*row) for row in rows]
+    return list(starmap(SessionRow, rows))
 
 
 def to_time(at_ms: int | None) -> datetime | None:

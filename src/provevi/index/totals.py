@@ -1,12 +1,11 @@
 """Sum the roll-ups and price them. Every total that provevi shows comes from here."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, timedelta
-from itertools import chain, groupby
+from functools import lru_cache
+from itertools import groupby
 from operator import add, attrgetter
 from typing import Any, NamedTuple
-
-import msgspec
 
 from provevi.database import AMONG, Connection, among
 from provevi.index import schema, sessions
@@ -22,9 +21,10 @@ from provevi.pricing.prices import Prices
 
 DAY_MS = 86_400_000
 _CHOSEN = "IN (SELECT value FROM json_each(:sessions))"
+_USAGE_AT = 6 + len(schema.COUNTS)  # In a row of `_rows`.
 _WHOSE, _COUNTS = attrgetter("member", "session"), attrgetter("counts")
 _PARTIAL = schema.COUNTS.index("partial_calls")
-_TOKENS = [attrgetter(name) for name in Usage.__struct_fields__[:5]]
+_TOKENS = attrgetter(*Usage.__struct_fields__[:5])
 
 
 def _sum_of_known(counts: Sequence[int | None]) -> int | None:
@@ -49,7 +49,7 @@ class Sum:
         if not (usage and usage.is_whole):
             self.counts[_PARTIAL] += calls
         if usage:
-            self._add_tokens(msgspec.structs.astuple(usage)[:5])
+            self._add_tokens(_TOKENS(usage))
 
     def _add_tokens(self, counts: Sequence[int | None]) -> None:
         for at, count in enumerate(counts):
@@ -72,8 +72,7 @@ class Sum:
     def add_all(self, found: Sequence["Tally"]) -> None:
         """A column at a time, as a team has tens of thousands."""
         self.sessions.update(map(_WHOSE, found))
-        flat = list(chain(self.counts, *map(_COUNTS, found)))
-        self.counts = [sum(flat[at :: len(self.counts)]) for at in range(len(self.counts))]
+        self.counts = list(map(sum, zip(self.counts, *map(_COUNTS, found), strict=True)))
         used, models, cost = [], self.models, self.cost
         for _, _, counts, model, usage, price, _ in found:
             if usage and usage.summed:
@@ -91,14 +90,20 @@ class Sum:
             if usage is not None:
                 used.append(usage)
         self.cost = cost
-        self._add_tokens([_sum_of_known(list(map(column, used))) for column in _TOKENS])
+        self.tokens = list(map(_sum_of_known, zip(self.tokens, *map(_TOKENS, used), strict=True)))
 
     def to_tokens(self) -> Tokens:
         if self.cost is None and not self.unpriced:  # With no calls, the figures are known.
             return Tokens(**dict.fromkeys(Tokens.__struct_fields__, 0))
-        classes = [count for count in self.tokens[:4] if count is not None]
-        named = dict(zip(schema.USAGE, self.tokens, strict=False))
-        return Tokens(**named, total=sum(classes) if classes else None)
+        uncached, read, written, output, reasoning = self.tokens
+        return Tokens(
+            input_uncached=uncached,
+            cache_read=read,
+            cache_write=written,
+            output=output,
+            reasoning=reasoning,
+            total=_sum_of_known(self.tokens[:4]),
+        )
 
     def to_cost(self) -> float | None:
         return None if self.cost is None and self.unpriced else round(self.cost or 0.0, 9)
@@ -107,7 +112,7 @@ class Sum:
         return bool(self.unpriced or self.counts[_PARTIAL])
 
     def cache_hit_rate(self) -> float | None:
-        read, whole = self.tokens[1], sum(count or 0 for count in self.tokens[:3])
+        read, whole = self.tokens[1], sum(filter(None, self.tokens[:3]))
         return round(read / whole, 4) if whole and read is not None else None
 
     def fields(self) -> dict[str, Any]:
@@ -147,7 +152,7 @@ def list_sessions(
     return SessionList(views(db, shown, tallies(db, Selection(shown), prices, "NULL")), len(rows))
 
 
-def views(db: Connection, rows: dict[int, SessionRow], found: Iterable[Tally]) -> list[Session]:
+def views(db: Connection, rows: Mapping[int, SessionRow], found: Iterable[Tally]) -> list[Session]:
     sums = {session: Sum() for session in rows}
     for session, own in groupby(found, attrgetter("session")):
         sums[session].add_all(list(own))
@@ -165,19 +170,22 @@ def matching(db: Connection, chosen: Selection) -> list[SessionRow]:
     return [row for row in chosen.sessions.values() if row.id in active]
 
 
-def tallies(db: Connection, chosen: Selection, prices: Prices, key: str) -> Iterator[Tally]:
-    counted = len(schema.COUNTS)
+def tallies(
+    db: Connection, chosen: Selection, prices: Prices, key: str, names: Sequence[Any] = ()
+) -> Iterator[Tally]:
+    """`key` is SQL. With `names`, it gives a place among those."""
     rows = _rows(db, chosen, key)
     unmetered = _unmetered(db, {row[0] for row in rows} - {row[0] for row in rows if row[2]})
-    for session, group, model, band, fast, day, *sums in rows:
-        counts = tuple(sums[:counted])
+    for row in rows:
+        (session, group, model, band, fast, day), counts = row[:6], row[6:_USAGE_AT]
+        group = names[group] if names else group
         if session in unmetered and any(counts):
             counts = (*counts[:_PARTIAL], 1, *counts[_PARTIAL + 1 :])
             yield Tally(session, group, counts, None, Usage(summed=True))
         elif model is None or band is None or not (counts[1] or band == SUMMED):
             yield Tally(session, group, counts, model)
         else:
-            used = Usage(*sums[counted:], fast=bool(fast), summed=band == SUMMED)  # type: ignore[misc]
+            used = Usage(*row[_USAGE_AT:], bool(fast), band == SUMMED)  # type: ignore[call-arg]
             yield Tally(session, group, counts, model, used, price(prices, model, used, band, day))
 
 
@@ -199,8 +207,12 @@ def _unmetered(db: Connection, candidates: set[int]) -> set[int]:
 def price(prices: Prices, model: str, used: Usage, band: int, epoch_day: int) -> float | None:
     if used.summed or not used.is_known:  # A price depends on each call's model and size.
         return None
-    day = date(1970, 1, 1) + timedelta(days=epoch_day) if epoch_day else date.today()
-    return prices.cost(model, used, band, day)
+    return prices.cost(model, used, band, _date(epoch_day) if epoch_day else date.today())
+
+
+@lru_cache(4096)
+def _date(epoch_day: int) -> date:
+    return date(1970, 1, 1) + timedelta(days=epoch_day)
 
 
 def _rows(db: Connection, chosen: Selection, key: str) -> list[tuple[Any, ...]]:

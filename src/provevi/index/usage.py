@@ -44,17 +44,25 @@ class ToolTally(NamedTuple):
 def report(
     db: Connection, chosen: Selection, prices: Prices, by: Grouping, split: Split | None
 ) -> UsageReport:
-    groups = Groups(by, split)
     if by in PERIODS:
-        found = daily_tallies(db, chosen, prices)
-    else:
-        found = list(tallies(db, chosen, prices, "thread" if by == "subagent" else "NULL"))
+        return from_days(chosen, daily_tallies(db, chosen, prices), prices, by, split)
+    groups = Groups(by, split)
+    found = list(tallies(db, chosen, prices, "thread" if by == "subagent" else "NULL"))
     groups.add(chosen.sessions, found)
     groups.label_sessions(db, chosen.sessions)
     if by == "subagent":
         groups.label(subagents(db, found))
     elif by == "tool":
         groups.add_tools(tool_tallies(db, chosen))
+    return groups.report(list(groups.rows().values()), prices, chosen.zone)
+
+
+def from_days(
+    chosen: Selection, days: Sequence[Tally], prices: Prices, by: Grouping, split: Split | None
+) -> UsageReport:
+    """`days` are the `daily_tallies`, which do for any grouping but subagents and tools."""
+    groups = Groups(by, split)
+    groups.add(chosen.sessions, days)
     return groups.report(list(groups.rows().values()), prices, chosen.zone)
 
 
@@ -177,8 +185,7 @@ def daily_tallies(
         starts.append(slots[at])
         at = bisect_right(slots, day(slots[at]), at, key=day)
     days = [day(slot) or None for slot in starts or [0]]
-    found = tallies(db, chosen, prices, _day_number(starts, 0, len(days)))
-    return [Tally(tally[0], days[tally[1]], *tally[2:]) for tally in found]
+    return list(tallies(db, chosen, prices, _day_number(starts, 0, len(days)), days))
 
 
 def _slots(db: Connection, chosen: Selection) -> list[int]:

@@ -14,10 +14,13 @@ from provevi.web.rendering import fragment, page
 
 
 def home(request: Request) -> Response:
+    from provevi.api.reports import Reports
+
     listed = listing.listed(request)
     filters = Filters(**listed.filters)
     with opened(request) as store:
-        by_day, *reports = (store.usage(filters, by) for by in ("day", "project", "session"))
+        usage = Reports(store).usage
+        by_day, *reports = (usage(filters, by) for by in ("day", "project", "session"))
         erased = roster.erased(store, filters)
     days = charts.calendar(by_day, date.today())
     return page(

@@ -35,9 +35,11 @@ Opening = Callable[[Request], AbstractContextManager[Source]]
 
 @contextmanager
 def _store(request: Request) -> Iterator[Source]:
+    from provevi.api.reports import Reports
+
     with opened(request) as store:
         yield Source(
-            store.usage,
+            Reports(store).usage,
             store.sessions,
             partial(roster.choices, store),
             partial(roster.erased, store),

@@ -1,7 +1,5 @@
 """Other processes that share a long sweep. Each says which of some entries hold a match."""
 
-import os
-import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -12,6 +10,7 @@ import msgspec
 from provevi.home import Home
 from provevi.index import texts
 from provevi.index.search.matching import matcher_of
+from provevi.ledger import helpers
 from provevi.ledger.ledger import Ledger
 from provevi.model.search import Query
 
@@ -25,12 +24,7 @@ class Sieve:
 
     def __init__(self, home: Home, query: Query) -> None:
         self._query = query
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, str(home.path)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-        )
+        self._process = helpers.start(__name__, home)
         self._entries: list[int] = []
 
     def give(self, entries: list[int]) -> None:
@@ -59,14 +53,10 @@ def started(home: Home, query: Query) -> Iterator[list[Sieve]]:
     with ExitStack() as stack:
         sieves = []
         with suppress(OSError):
-            for _ in range(min(_cores() - 1, MOST_SIEVES) if home.is_local else 0):
+            for _ in range(min(helpers.spare_cores(home), MOST_SIEVES)):
                 sieves.append(Sieve(home, query))
                 stack.callback(sieves[-1].close)
         yield sieves
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def _serve(ledger: Ledger) -> None:
