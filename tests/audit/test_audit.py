@@ -8,9 +8,10 @@ import pytest
 
 from provevi import losses
 from provevi.api import importing
-from provevi.api.audit import audit
+from provevi.api.audit import Memory, audit
 from provevi.api.doctor import doctor
 from provevi.capture import markers
+from provevi.index.audit import records
 from provevi.model import signs
 from provevi.model.views import Filters
 from tests import feed
@@ -125,6 +126,29 @@ def test_it_names_the_one_call_that_no_hook_saw(store, user, session, registered
     (finding,) = audit(store).findings
     assert (finding.kind, finding.session, finding.project) == ("hooks_missing", "s1", "/code/app")
     assert (finding.activities, finding.entries) == ([missed.id], missed.entries)
+
+
+def test_a_memory_changes_no_audit_and_spares_the_unchanged_sessions(store, user, monkeypatch):
+    one, other = Session(store, user), Session(store, user, "s2")
+    memory, checked, check = Memory(), [], records.check_files
+    monkeypatch.setattr(
+        records, "check_files", lambda case: checked.append(case.row.name) or check(case)
+    )
+    steps = [
+        (lambda: (one.start().turn().end(), other.unhooked_turn()), {"s1", "s2"}),
+        (lambda: None, set()),
+        (lambda: one.start("resume").turn(tool_hook=False).end(), {"s1"}),
+        (lambda: set_up(store, user), {"s1", "s2"}),
+        (lambda: one.count(1000), {"s1"}),
+        (lambda: other.count(1030), {"s1", "s2"}),
+        (lambda: send(store, [0, 1, 5], at=3), {"s1"}),
+    ]
+    for change, concerned in steps:
+        change()
+        checked.clear()
+        remembered = audit(store, memory=memory)
+        assert set(checked) == concerned
+        assert remembered == audit(store)
 
 
 def test_calls_that_fire_no_hook_are_not_missed(store, user, session):

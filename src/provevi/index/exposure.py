@@ -15,10 +15,12 @@ from provevi.model.facts import OUTPUT_CUT
 # Rebuilding a request takes milliseconds, so only so many are looked into.
 REQUESTS_FOR_ONE, REQUESTS_FOR_ALL = 4, 12
 
-_LAST_CALL = """
-    SELECT max(at_ms) FROM activities WHERE kind = 'model_call' AND coalesce(thread, 0) = ?2
-    AND id IN (
-        SELECT id FROM activities WHERE session = ?1
+_CALLS = "kind = 'model_call' AND coalesce(thread, 0) = ?2"
+_LAST_CALL = f"""
+    SELECT max(at_ms) FROM activities WHERE {_CALLS} AND id IN (
+        SELECT (
+            SELECT id FROM activities WHERE session = ?1 AND {_CALLS} ORDER BY at_ms DESC LIMIT 1
+        )
         UNION ALL SELECT activity FROM holders WHERE session = ?1
     )
 """

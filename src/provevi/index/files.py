@@ -1,6 +1,7 @@
 """Which files each tool call read or changed, and which calls made a commit."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from typing import NamedTuple
 
 from provevi.database import AMONG, Connection, among
@@ -90,16 +91,18 @@ def commits(db: Connection) -> Iterator[Touch]:
 
 def changes_with(db: Connection, queries: Iterable[list[Word]], most: int) -> Iterator[Touch]:
     """Yield the latest calls that change a file or commit, and hold all words of a query."""
-    changing = {each for (each,) in db.execute("SELECT activity FROM touches WHERE changed = 1")}
-    rows = []
+    proposed = []
     for words in queries:
         proposals, values = db.words.proposals([[[word] for word in words]])
         sql = f"""
             SELECT activity FROM ({proposals}) AS found JOIN texts ON id = proposed
             ORDER BY proposed DESC LIMIT {50 * most}
         """
-        found = [each for (each,) in db.execute(sql, values) if each in changing]
-        rows += [(each, "", True) for each in found[:most]]
+        proposed.append([each for (each,) in db.execute(sql, values)])
+    sql = f"SELECT activity FROM touches WHERE changed = 1 AND activity {AMONG}"
+    changing = {each for (each,) in db.execute(sql, among(chain(*proposed)))}
+    kept = (islice(filter(changing.__contains__, found), most) for found in proposed)
+    rows = [(each, "", True) for each in chain(*kept)]
     return _placed(db, rows)
 
 

@@ -34,10 +34,13 @@ def verify(request: Request) -> Response:
 
 
 def audit(request: Request) -> Response:
-    from provevi.api.audit import audit
+    from provevi.api.audit import Memory, audit
 
     with opened(request) as store:
-        found = audit(store)
+        state, memory = request.app.state, None
+        if store.is_local:  # A hub's one app shows many stores.
+            memory = state.audits = getattr(state, "audits", None) or Memory()
+        found = audit(store, memory=memory)
     return fragment(request, "evidence_audit.html", audit=found, rows=_rows(request))
 
 

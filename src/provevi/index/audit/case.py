@@ -55,14 +55,23 @@ class Case:
     def __init__(self, index: Index, row: SessionRow, adapter: Adapter, timeline: Timeline) -> None:
         self.index, self.row, self.adapter, self.timeline = index, row, adapter, timeline
         self.state = sessions.state_of(index.db, row.id)
-        rows = index.db.execute(
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        rows = self.index.db.execute(
             "SELECT id, claims FROM activities WHERE session = ? AND kind IS NOT NULL "
             "ORDER BY at_ms, id",
-            (row.id,),
+            (self.row.id,),
         )
-        self.nodes = [Node(activity, row.name, saved) for activity, saved in rows]
-        self.routes = {c.route for node in self.nodes if not node.is_run for c in node.claims}
-        self._runs = [
+        return [Node(activity, self.row.name, saved) for activity, saved in rows]
+
+    @cached_property
+    def routes(self) -> set[Route]:
+        return {claim.route for node in self.nodes if not node.is_run for claim in node.claims}
+
+    @cached_property
+    def _runs(self) -> list[tuple[int, int]]:
+        return [
             (int(node.details[RUN_STARTED_MS]), int(node.details.get(RUN_ENDED_MS, FOREVER_MS)))
             for node in self.nodes
             if node.is_run

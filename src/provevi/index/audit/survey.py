@@ -22,7 +22,25 @@ NOT_RECORDING = "No recorder runs, so newer lines of session files may wait for 
 _EARLIEST = datetime.min.replace(tzinfo=UTC)
 
 
-def survey(index: Index, chosen: Selection, timeline: Timeline, filters: Filters) -> Audit:
+Known = dict[int, tuple[object, list[Note]]]  # A session's notes, after all that they depend on.
+
+
+class Memory:
+    """Lets a store's next audit skip the sessions that are as they were. Threads can share it."""
+
+    def __init__(self) -> None:
+        self._kept: tuple[object, Known] = None, {}
+
+    def under(self, terms: object) -> Known:
+        """`terms` is all that the checks read about no one session."""
+        if (kept := self._kept)[0] != terms:
+            kept = self._kept = terms, {}
+        return kept[1]
+
+
+def survey(
+    index: Index, chosen: Selection, timeline: Timeline, filters: Filters, memory: Memory
+) -> Audit:
     rows = [row for row in chosen.sessions.values() if _is_chosen(index, row, chosen)]
     problems = records.problems(index)
     strays = [*problems.get(0, ()), *records.losses(index)]
@@ -32,24 +50,49 @@ def survey(index: Index, chosen: Selection, timeline: Timeline, filters: Filters
         strays.append(ExpectedGap(kind="not_recording", agent=None, what=NOT_RECORDING))
     findings: list[Finding] = []
     gaps: dict[tuple[str, str | None, str], ExpectedGap] = {}
-    for note in (*strays, *_examine(index, rows, timeline, problems)):
+    for note in (*strays, *_examine(index, rows, timeline, problems, memory)):
         if isinstance(note, Finding):
             findings += [note] if _overlaps(note, chosen.since_ms, chosen.until_ms) else []
-        elif (gap := gaps.setdefault((note.kind, note.agent, note.what), note)) is not note:
+        elif gap := gaps.get(key := (note.kind, note.agent, note.what)):
             gap.sessions += note.sessions if note.sessions != gap.sessions[-1:] else []
             gap.activities += note.activities
+        else:
+            gaps[key] = replace(note, sessions=[*note.sessions])
     findings.sort(key=lambda finding: finding.started_at or _EARLIEST)
     expected = sorted(gaps.values(), key=lambda gap: (gap.agent or "", gap.kind))
     return Audit(not findings, len(rows), findings, expected)
 
 
 def _examine(
-    index: Index, rows: Iterable[SessionRow], timeline: Timeline, problems: dict[int, list[Note]]
+    index: Index,
+    rows: Iterable[SessionRow],
+    timeline: Timeline,
+    problems: dict[int, list[Note]],
+    memory: Memory,
 ) -> Iterator[Note]:
-    holes, delivered = telemetry.holes(index.db), health.last_recorded_ms(index.db)
+    db = index.db
+    holes = telemetry.holes(db)
+    hooked = {agent for agent, route in health.last_recorded_ms(db) if route == "hook"}
     own_totals: dict[int, list[signs.Found[Total]]] = defaultdict(list)
-    for found in signs.load(index.db, Total):
+    compared: dict[int, list[object]] = defaultdict(
+        list
+    )  # Each session's totals, with their likes.
+    for found in signs.load(db, Total):
         own_totals[found.sign.since_ms].append(found)
+        compared[found.session].append(own_totals[found.sign.since_ms])
+    revised = dict(db.execute("SELECT id, revised FROM sessions"))
+    version = db.execute("SELECT version FROM progress").get
+    known = memory.under((version, index.ledger.log().origin, timeline, hooked))
+
+    def check(case: Case) -> Iterator[Note]:
+        if "hook" in case.adapter.reports:
+            yield from hooks.check(case, case.row.agent in hooked)
+            yield from hooks.check_ends(case)
+        yield from telemetry.check(case, holes.get(case.row.id, []))
+        yield from totals.check(case, own_totals)
+        yield from records.check_files(case)
+        yield from records.declared_gaps(case)
+
     for row in rows:
         for note in problems.get(row.id, ()):
             if isinstance(note, Finding):
@@ -59,13 +102,16 @@ def _examine(
         if not (adapter := registry.get(row.agent)):
             continue
         case = Case(index, row, adapter, timeline)
-        if "hook" in adapter.reports:
-            yield from hooks.check(case, (row.agent, "hook") in delivered)
-            yield from hooks.check_ends(case)
-        yield from telemetry.check(case, holes.get(row.id, []))
-        yield from totals.check(case, own_totals)
-        yield from records.check_files(case)
-        yield from records.declared_gaps(case)
+        terms = (
+            revised[row.id],
+            holes.get(row.id),
+            compared.get(row.id),
+            case.is_live,
+            case.is_settled,
+        )
+        if not (kept := known.get(row.id)) or kept[0] != terms:
+            kept = known[row.id] = terms, list(check(case))
+        yield from kept[1]
 
 
 def _is_chosen(index: Index, row: SessionRow, chosen: Selection) -> bool:

@@ -22,6 +22,9 @@ class Timeline:
         self._registered = [found.sign for found in signs.load(db, Registered)]
         self._downtimes = _downtimes(db, dead_since_ms)
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Timeline) and vars(self) == vars(other)
+
     def is_known(self, at_ms: int) -> bool:
         return bool(self._registered) and self._registered[0].at_ms <= at_ms
 

@@ -21,7 +21,7 @@ def check(case: Case, others: dict[int, list[signs.Found[Total]]]) -> Iterator[N
         if note := _compare(case, found.entry, found.sign, shared):
             yield note
     calls = case.of("model_call")
-    if disputed := sum(map(_is_disputed, calls)):
+    if "otlp" in case.routes and (disputed := sum(map(_is_disputed, calls))):
         what = "Telemetry and the session file give different token counts for a call."
         yield case.gap("counts_differ", what, disputed)
     if not any(node.fact.usage for node in calls) and (replies := sum(map(_is_reply, case.nodes))):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import chain
 
 from provevi.agents import edits
 from provevi.database import AMONG, among
@@ -77,13 +78,17 @@ class Calls:
         return sorted(found, key=lambda call: call.node.order())
 
     def between(self, session: int, since_ms: int, until_ms: int) -> list[Call]:
+        query = "SELECT id FROM activities WHERE session = ? AND at_ms BETWEEN ? AND ?"
+        during = list(chain.from_iterable(self.db.execute(query, (session, since_ms, until_ms))))
+        return self.get(self._changing.intersection(during))
+
+    @cached_property
+    def _changing(self) -> set[int]:
         query = """
-            SELECT id FROM activities WHERE session = ? AND at_ms BETWEEN ? AND ?
-            AND id IN (SELECT activity FROM touches WHERE changed = 1
-                       UNION SELECT aliases.activity FROM touches
-                       JOIN aliases ON aliases.id = touches.activity WHERE changed = 1)
+            SELECT touches.activity, aliases.activity
+            FROM touches LEFT JOIN aliases ON aliases.id = touches.activity WHERE changed = 1
         """
-        return self.get(each for (each,) in self.db.execute(query, (session, since_ms, until_ms)))
+        return set(filter(None, chain.from_iterable(self.db.execute(query))))
 
     def prompt_of(self, call: Call) -> Node | None:
         """Climb out of any subagents. Work that no prompt started belongs to the one before it."""
