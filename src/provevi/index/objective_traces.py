@@ -34,7 +34,9 @@ class Meter:
     def tallies(self, periods: Sequence[Period]) -> Iterator[Tally]:
         for period in periods:
             start, end = period.since_ms // SLOT_MS, period.until_ms // SLOT_MS
-            near = self.sessions(key for key, first, last in self._slots if start <= last and first <= end)
+            near = self.sessions(
+                key for key, first, last in self._slots if start <= last and first <= end
+            )
             whole = {row.id: row for row in near if _holds(period, row)}
             rest = {row.id: row for row in near if row.id not in whole}
             for part in (Selection(whole), Selection(rest, None, period.since_ms, period.until_ms)):

@@ -66,7 +66,9 @@ def select(
 ) -> Selection:
     name = filters.session
     if name and name != "last" and name.isprintable():
-        starting = "instr(name, ?) = 1 AND (visible OR erased AND ?)"
+        starting = (
+            "(instr(name, ?1) = 1 OR agent || ':' || name = ?1) AND (visible OR erased AND ?2)"
+        )
         rows = rows_where(db, starting, name, erased_too)
     else:
         rows = session_rows(db, erased_too)
