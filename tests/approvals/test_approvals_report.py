@@ -1,5 +1,7 @@
 """The report, its filters and its command."""
 
+import random
+from collections import Counter
 from datetime import timedelta
 
 import pytest
@@ -115,3 +117,24 @@ def test_a_limit_that_cuts_nothing_changes_nothing(history):
 def test_a_tool_whose_name_is_not_text_is_refused(history):
     with pytest.raises(WrongCall, match="name of a tool"):
         approvals(history, tool="\udcff")
+
+
+def test_any_period_and_limit_give_the_calls_that_the_sessions_show(store, tmp_path):
+    chance, files = random.Random(3), [Transcript(name) for name in ("s1", "s2", "s3")]
+    for number in range(45):
+        file = chance.choice(files)
+        file.clock += timedelta(seconds=chance.randrange(600))
+        file.reply(tool_use(f"t{number}", chance.choice(["Bash", "Read"])))
+        file.result(f"t{number}", "text")
+    feed.files(store, tmp_path, *files)
+    shown = (each for file in files for each in store.show(file.session).activities)
+    calls = sorted((c.started_at, c.id, c.name) for c in shown if c.kind == "tool_call")[::-1]
+    for _ in range(20):
+        since, until = (START + timedelta(seconds=n) for n in sorted(chance.sample(range(5000), 2)))
+        period = Filters(since=since.isoformat(), until=until.isoformat())
+        inside = [call for call in calls if since <= call[0] < until]
+        found = approvals(store, period, limit=(limit := chance.randrange(8)))
+        assert [each.activity for each in found.approvals] == [c[1] for c in inside[:limit]]
+        assert found.total == len(inside)
+        by_tool = {row.key: row.tool_calls for row in store.usage(period, "tool").rows}
+        assert by_tool == Counter(call[2] for call in inside)

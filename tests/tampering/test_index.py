@@ -9,7 +9,7 @@ from tests import feed
 from tests.transcripts import Transcript
 
 TABLES = ("activities", "aliases", "changes", "holders", "rollups", "session_sources", "sessions")
-TABLES += ("sources", "telemetry", "texts")
+TABLES += ("sources", "telemetry", "texts", "tool_rollups")
 
 
 def deep(store):

@@ -4,18 +4,18 @@ The answer is kept in five columns. `basis` is a hash of its sentence: there are
 report works out the ruling of one call for each.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 import msgspec
 
 from provevi.agents import registry, rulings
-from provevi.database import AMONG, Connection, among
-from provevi.index import claims
+from provevi.database import Connection
+from provevi.database.interface import Value
+from provevi.index import claims, tool_rollups
 from provevi.index.claims import Claim
+from provevi.index.schema import SLOT_MS
 from provevi.index.selection import Selection, to_time
 from provevi.model.approvals import (
     DECIDERS,
@@ -30,11 +30,6 @@ from provevi.model.approvals import (
 from provevi.model.facts import Detail, Fact, known
 
 LONGEST_WAIT_MS = 2**40  # So that no sum overflows.
-
-_ROWS = """
-    SELECT at_ms, id, decision, decided_by, waited_ms, basis, session, tool, summary
-    FROM activities WHERE
-"""
 
 
 class Wanted(NamedTuple):
@@ -92,30 +87,32 @@ def _codes(decision: Decision, decider: Decider, basis: str) -> tuple[int, int, 
 
 
 def report(db: Connection, chosen: Selection, wanted: Wanted, limit: int | None) -> Approvals:
-    where, values = _condition(db, chosen, wanted)
-    query = f"{_ROWS} {where}"
-    if limit is None:  # One pass, and no sorting by the database, which is slower at it.
-        rows = sorted(db.execute(query, values), reverse=True)
-        groups = Counter(map(itemgetter(2, 3, 4), rows))
-    else:
-        alike = "decision, decided_by, waited_ms"
-        counting = f"SELECT {alike}, count(*) FROM activities WHERE {where} GROUP BY {alike}"
-        groups = Counter({row[:3]: row[3] for row in db.execute(counting, values)})
-        query += " ORDER BY at_ms DESC, id DESC LIMIT ?"
-        rows = list(db.execute(query, (*values, min(limit, groups.total()))))
+    (sums, values), (where, sought) = tool_rollups.of(chosen), _condition(chosen, wanted)
+    sums, values = f"{sums} WHERE {where}", values | sought
+    counting = f"""
+        SELECT decision, decided_by, sum(calls), coalesce(sum(waited_ms), 0) FROM {sums}
+        GROUP BY decision, decided_by
+    """
+    counts = [
+        ApprovalCount(DECISIONS[decision], DECIDERS[decider], *figures)
+        for decision, decider, *figures in db.execute(counting, values)
+    ]
+    counts.sort(key=lambda each: (-each.calls, each.decision, each.decided_by))
+    total = sum(each.calls for each in counts)
+    most = total if limit is None else min(limit, total)
+    # Each sum is of at least one call, so the latest calls are in the slots of as many sums.
+    latest = f"SELECT min(slot) FROM (SELECT slot FROM {sums} ORDER BY 1 DESC LIMIT :limit) AS top"
+    slot = db.execute(latest, values | {"limit": most}).get or 0
+    query = f"""
+        SELECT at_ms, id, decision, decided_by, waited_ms, basis, session, tool, summary
+        FROM activities WHERE session IN (SELECT session FROM {sums} AND slot >= :slot)
+            AND at_ms >= :floor AND at_ms < :until AND tool IS NOT NULL AND kind IS NOT NULL
+            AND {where}
+    """
+    values |= {"slot": slot, "floor": max(chosen.since_ms, slot * SLOT_MS)}
+    rows = sorted(db.execute(query, values), reverse=True)[:most] if most else []
     found = list(_approvals(db, rows, chosen))
-    counts = _counts(groups)
-    return Approvals(found, groups.total(), sum(each.waited_ms for each in counts), counts)
-
-
-def _counts(groups: Counter[tuple[Any, ...]]) -> list[ApprovalCount]:
-    counts: dict[tuple[Decision, Decider], ApprovalCount] = {}
-    for (decision, decider, waited_ms), calls in groups.items():
-        key = DECISIONS[decision], DECIDERS[decider]
-        count = counts.setdefault(key, ApprovalCount(*key, 0, 0))
-        count.calls += calls
-        count.waited_ms += calls * (waited_ms or 0)
-    return [counts[key] for key in sorted(counts, key=lambda key: (-counts[key].calls, key))]
+    return Approvals(found, total, sum(each.waited_ms for each in counts), counts)
 
 
 def _approvals(
@@ -142,22 +139,19 @@ def _approvals(
         )
 
 
-def _condition(db: Connection, chosen: Selection, wanted: Wanted) -> tuple[str, list[int | str]]:
-    # For most of the history, reading the table in order beats its index. "+ 0" asks for that.
-    sessions: int = db.execute("SELECT count(*) FROM sessions WHERE visible").get
-    column = "session" if chosen.since_ms or 2 * len(chosen.sessions) < sessions else "session + 0"
-    where = f"tool IS NOT NULL AND kind IS NOT NULL AND {column} {AMONG}"
-    where += " AND at_ms >= ? AND at_ms < ?"
-    values: list[int | str] = [*among(chosen.sessions), chosen.since_ms, chosen.until_ms]
-    decision = wanted.decision and DECISIONS.index(wanted.decision)
-    decider = wanted.decided_by and DECIDERS.index(wanted.decided_by)
-    for test, value in (
-        ("session IN (SELECT session FROM rollups WHERE model = ?)", chosen.model),
-        ("lower(tool) = lower(?)", wanted.tool),
-        ("decision = ?", decision),
-        ("decided_by = ?", decider),
-    ):
-        if value is not None:
-            where += f" AND {test}"
-            values.append(value)
-    return where, values
+def _condition(chosen: Selection, wanted: Wanted) -> tuple[str, dict[str, Value]]:
+    """It fits both the activities and their sums."""
+    values: dict[str, Value] = {
+        "model": chosen.model,
+        "tool": wanted.tool,
+        "decision": wanted.decision and DECISIONS.index(wanted.decision),
+        "decider": wanted.decided_by and DECIDERS.index(wanted.decided_by),
+    }
+    tests = {
+        "model": "session IN (SELECT session FROM rollups WHERE model = :model)",
+        "tool": "lower(tool) = lower(:tool)",
+        "decision": "decision = :decision",
+        "decider": "decided_by = :decider",
+    }
+    where = " AND ".join(test for name, test in tests.items() if values[name] is not None)
+    return where or "TRUE", values

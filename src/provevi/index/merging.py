@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import starmap
 
 from provevi.database import AMONG, Connection, among
-from provevi.index import approvals, claims, files, schema, signs, texts
+from provevi.index import approvals, claims, files, schema, signs, texts, tool_rollups
 from provevi.index.aliases import load_aliases, resolve
 from provevi.index.claims import Claim, Piece, identify
 from provevi.index.reading import Reading, Source
@@ -259,6 +259,7 @@ class Merge:
 
     def _roll_up(self) -> None:
         slots = sorted(self._stale)
+        tool_rollups.roll_up(self._db, slots)
         self._db.executemany("DELETE FROM rollups WHERE session = ? AND slot = ?", slots)
         dimensions = ", ".join(schema.DIMENSIONS)
         self._db.executemany(

@@ -1,6 +1,6 @@
 """The index's tables. Raise `VERSION` with any change to them or to merging, and it rebuilds."""
 
-VERSION = 16
+VERSION = 17
 
 SLOT_MS = 15 * 60 * 1000  # Every time zone's day starts on a slot's edge.
 
@@ -110,6 +110,22 @@ CREATE TABLE holders (
 
 CREATE TABLE rollups (session INTEGER NOT NULL, slot INTEGER NOT NULL, {_TALLY_COLUMNS});
 CREATE INDEX rollups_by_slot ON rollups (session, slot);
+CREATE TABLE tool_rollups (
+    session           INTEGER NOT NULL,
+    slot              INTEGER NOT NULL,
+    tool              TEXT NOT NULL,
+    decision          INTEGER,
+    decided_by        INTEGER,
+    calls             INTEGER NOT NULL,
+    tool_calls        INTEGER,
+    nested_tool_calls INTEGER,
+    errors            INTEGER NOT NULL,
+    denied            INTEGER NOT NULL,
+    took_ms           INTEGER,
+    output_length     INTEGER,
+    waited_ms         INTEGER
+);
+CREATE INDEX tool_rollups_by_slot ON tool_rollups (session, slot);
 
 CREATE TABLE texts (
     id       INTEGER PRIMARY KEY,  -- Its number in the word index.

@@ -10,14 +10,17 @@ from typing import NamedTuple
 import msgspec
 
 from provevi.agents import registry
-from provevi.database import Connection
+from provevi.database import Connection, among
+from provevi.database.interface import Value
 from provevi.errors import NotFound, WrongCall
 from provevi.index import locality
+from provevi.index.schema import SLOT_MS
 from provevi.model.views import Filters
 
 FOREVER_MS = 2**50
 UNITS_MS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000, "w": 604_800_000}
 
+CHOSEN = "IN (SELECT value FROM json_each(:sessions))"
 COLUMNS = "id, agent, name, project, title, started_ms, last_ms"
 _ROWS = f"SELECT {COLUMNS} FROM sessions WHERE"
 
@@ -38,6 +41,29 @@ class Selection(NamedTuple):
     since_ms: int = 0
     until_ms: int = FOREVER_MS  # Not included.
     zone: tzinfo | None = None  # None is the machine's own.
+
+    def in_slots(self) -> tuple[list[str], dict[str, Value]]:
+        """Return conditions for the period's ragged ends, and the values of those and `CHOSEN`.
+
+        Its whole slots are from `:first`, and before `:last`.
+        """
+        since_ms, until_ms = self.since_ms, self.until_ms
+        first, last = -(-since_ms // SLOT_MS), until_ms // SLOT_MS
+        head_end, tail_start = min(first * SLOT_MS, until_ms), max(first, last) * SLOT_MS
+        ends = {
+            "at_ms >= :since AND at_ms < :head_end": since_ms < head_end < FOREVER_MS,
+            "at_ms >= :tail_start AND at_ms < :until": tail_start < until_ms < FOREVER_MS,
+        }
+        # Planning an end costs more than reading it, so the empty ones are left out.
+        return [end for end, is_there in ends.items() if is_there], {
+            "sessions": among(self.sessions)[0],
+            "since": since_ms,
+            "until": until_ms,
+            "first": first,
+            "last": last,
+            "head_end": head_end,
+            "tail_start": tail_start,
+        }
 
 
 class Visible(Mapping[int, SessionRow]):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from provevi.database import AMONG, Connection, among
 from provevi.index import schema, sessions
 from provevi.index.schema import SLOT_MS
-from provevi.index.selection import FOREVER_MS, Selection, SessionRow, to_time
+from provevi.index.selection import CHOSEN, Selection, SessionRow, to_time
 from provevi.model.facts import SUMMED, Usage
 from provevi.model.views import (
     Session,
@@ -20,7 +20,6 @@ from provevi.model.views import (
 from provevi.pricing.prices import Prices
 
 DAY_MS = 86_400_000
-_CHOSEN = "IN (SELECT value FROM json_each(:sessions))"
 _USAGE_AT = 6 + len(schema.COUNTS)  # In a row of `_rows`.
 _WHOSE, _COUNTS = attrgetter("member", "session"), attrgetter("counts")
 _PARTIAL = schema.COUNTS.index("partial_calls")
@@ -218,29 +217,23 @@ def _date(epoch_day: int) -> date:
 def _rows(db: Connection, chosen: Selection, key: str) -> list[tuple[Any, ...]]:
     """Whole slots come from the roll-ups, and the period's two ragged ends from the activities."""
     zeros = ", ".join(["NULL"] * 4 + ["0"] * len(schema.COUNTS) + ["NULL"] * len(schema.USAGE))
-    first, last = -(-chosen.since_ms // SLOT_MS), chosen.until_ms // SLOT_MS
-    head = chosen.since_ms, min(first * SLOT_MS, chosen.until_ms)
-    tail = max(first, last) * SLOT_MS, chosen.until_ms
+    ends, values = chosen.in_slots()
     ragged = "".join(
         f"""
         UNION ALL SELECT session, at_ms / {SLOT_MS}, {schema.TALLY} FROM activities
-        WHERE session {_CHOSEN} AND kind IS NOT NULL AND {bounds}
+        WHERE session {CHOSEN} AND kind IS NOT NULL AND {bounds}
         """
-        for bounds, (since_ms, until_ms) in (
-            ("at_ms >= :since AND at_ms < :head_end", head),
-            ("at_ms >= :tail_start AND at_ms < :until", tail),
-        )
-        if since_ms < until_ms < FOREVER_MS  # Planning an end costs more than reading it.
+        for bounds in ends
     )
     return db.execute(
         f"""
         WITH tallies AS (
             SELECT session, slot, {schema.TALLY} FROM rollups
-            WHERE session {_CHOSEN} AND slot >= :first AND slot < :last
+            WHERE session {CHOSEN} AND slot >= :first AND slot < :last
             {ragged}
             UNION ALL  -- A copy that has added nothing is still a session.
             SELECT id, started_ms / {SLOT_MS}, {zeros} FROM sessions
-            WHERE id {_CHOSEN} AND started_ms >= :since AND started_ms < :until
+            WHERE id {CHOSEN} AND started_ms >= :since AND started_ms < :until
                 AND NOT EXISTS (SELECT 1 FROM rollups WHERE session = sessions.id)
         )
         SELECT session, {key}, model, band, fast, slot / {DAY_MS // SLOT_MS}, {schema.SUMS}
@@ -248,16 +241,7 @@ def _rows(db: Connection, chosen: Selection, key: str) -> list[tuple[Any, ...]]:
         GROUP BY 1, 2, 3, 4, 5, 6
         ORDER BY 1, 2 NULLS FIRST, 3 NULLS FIRST, 4 NULLS FIRST, 5 NULLS FIRST, 6
         """,
-        {
-            "sessions": among(chosen.sessions)[0],
-            "model": chosen.model,
-            "since": chosen.since_ms,
-            "until": chosen.until_ms,
-            "first": first,
-            "last": last,
-            "head_end": head[1],
-            "tail_start": tail[0],
-        },
+        values | {"model": chosen.model},
     ).fetchall()
 
 

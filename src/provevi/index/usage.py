@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from provevi.database import AMONG, Connection, among
 from provevi.errors import WrongCall
-from provevi.index import claims
+from provevi.index import claims, tool_rollups
 from provevi.index.schema import SLOT_MS
 from provevi.index.selection import Selection, SessionRow, rows_where
 from provevi.index.totals import Sum, Tally, tallies
@@ -206,15 +206,12 @@ def _day_number(starts: list[int], first: int, stop: int) -> str:
 
 def tool_tallies(db: Connection, chosen: Selection) -> Iterator[ToolTally]:
     check_tool_filters(chosen.model)
+    sums, values = tool_rollups.of(chosen)
     query = f"""
-        SELECT session, tool, sum(tool_calls), sum(nested_tool_calls),
-            count(*) FILTER (WHERE status = 'error'), count(*) FILTER (WHERE status = 'denied'),
+        SELECT session, tool, sum(tool_calls), sum(nested_tool_calls), sum(errors), sum(denied),
             sum(took_ms), coalesce(sum(output_length), 0)
-        FROM activities
-        WHERE session {AMONG} AND at_ms >= ? AND at_ms < ? AND kind IS NOT NULL AND tool IS NOT NULL
-        GROUP BY session, tool ORDER BY session, tool
+        FROM {sums} GROUP BY session, tool ORDER BY session, tool
     """
-    values = (*among(chosen.sessions), chosen.since_ms, chosen.until_ms)
     return map(ToolTally._make, db.execute(query, values))
 
 

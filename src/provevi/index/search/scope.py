@@ -10,7 +10,7 @@ from provevi.index import texts
 from provevi.index.aliases import load_aliases, resolve
 from provevi.index.nodes import Node
 from provevi.index.search.proposals import in_prompts
-from provevi.index.selection import Selection
+from provevi.index.selection import CHOSEN, Selection
 from provevi.model.search import Query
 
 BEST_FIRST, NEWEST_FIRST = "weight DESC, at_ms DESC", "at_ms DESC, weight DESC"
@@ -19,7 +19,6 @@ LATELY_MS = (600_000, 86_400_000)  # Before the last activity. These stretches a
 
 Values = dict[str, Value]
 
-_CHOSEN = "IN (SELECT value FROM json_each(:sessions))"
 _PROMPT = f"weight = {texts.WEIGHTS['prompt']}"  # As the index of prompts has it.
 
 
@@ -99,7 +98,7 @@ class Scope:
 
     @cached_property
     def _texts(self) -> tuple[str, Values]:
-        condition = f"session {_CHOSEN} AND (at_ms = 0 OR at_ms >= :since)"
+        condition = f"session {CHOSEN} AND (at_ms = 0 OR at_ms >= :since)"
         condition += " AND weight = :weight" if self._query.field else ""
         if not self._filter:
             return condition, self._values
@@ -132,10 +131,10 @@ class Scope:
     def _activities(self, owner: str, since_ms: int, until_ms: int) -> tuple[str, Values]:
         allowed = f"{self._allowed} AND at_ms >= :since AND at_ms < :until"
         query = f"""
-            SELECT id, session, at_ms FROM activities WHERE {owner} {_CHOSEN} AND {allowed}
+            SELECT id, session, at_ms FROM activities WHERE {owner} {CHOSEN} AND {allowed}
             UNION ALL
             SELECT id, min(holders.session), at_ms FROM holders JOIN activities ON id = activity
-            WHERE holders.session {_CHOSEN} AND activities.session NOT {_CHOSEN} AND {allowed}
+            WHERE holders.session {CHOSEN} AND activities.session NOT {CHOSEN} AND {allowed}
             GROUP BY id, at_ms
             ORDER BY 3 DESC, 1
         """
