@@ -1,3 +1,4 @@
+import re
 from datetime import date, timedelta
 
 import pytest
@@ -43,6 +44,22 @@ def test_every_link_of_the_page_works(owner, record, filters):
 
     assert any("format=csv" in address for address in addresses)
     assert {owner.get(address).status_code for address in addresses} == {200}
+
+
+@pytest.mark.parametrize("address", ["/", "/usage/session?card=1"])
+def test_a_card_has_the_dearest_sessions_and_their_share_of_all(owner, record, address):
+    sessions = [Transcript(f"s{calls}") for calls in range(1, 13)]
+    for calls, session in enumerate(sessions, 1):
+        session.prompt(f"Task {calls}.")
+        for _ in range(calls):
+            session.reply("Done.")
+    record(*sessions)
+
+    card = owner.get(address).text.partition('id="by-session"')[2].partition("</section>")[0]
+
+    assert re.findall(r">Task (\d+)\.<", card) == [str(calls) for calls in range(12, 4, -1)]
+    assert f"{wording.percent(12 / 78)} of the cost" in card
+    assert "Show all" in card
 
 
 def test_an_unpriced_call_is_never_free(owner, record):

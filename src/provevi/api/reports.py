@@ -8,21 +8,23 @@ from provevi.model.views import Filters, Grouping, Split, UsageReport
 
 
 class Reports:
-    """For one page. It sums the roll-ups once, when it is first asked."""
+    """For one page, which then sums the roll-ups only once."""
 
-    def __init__(self, store: Store) -> None:
-        self._store, self._prices = store, store.prices()
+    def __init__(self, store: Store, dearest: int | None = None) -> None:
+        """With `dearest`, a report by session or subagent may stop after so many rows."""
+        self._store, self._prices, self._dearest = store, store.prices(), dearest
         self._days: dict[Filters, tuple[Selection, list[Tally]]] = {}
 
     def usage(self, filters: Filters, by: Grouping, *, split: Split | None = None) -> UsageReport:
-        if by in ("subagent", "tool"):
-            return self._store.usage(filters, by, split=split)
-        if filters not in self._days:
-            self._days[filters] = _days(self._store, filters)
-        return usage.from_days(*self._days[filters], self._prices, by, split)
+        return query(self._usage)(self._store, filters, by, split)
 
-
-@query
-def _days(store: Store, filters: Filters) -> tuple[Selection, list[Tally]]:
-    chosen = store.select(filters, erased_too=True)
-    return chosen, usage.daily_tallies(store.index.db, chosen, store.prices())
+    def _usage(
+        self, store: Store, filters: Filters, by: Grouping, split: Split | None
+    ) -> UsageReport:
+        db, prices = store.index.db, self._prices
+        chosen, days = self._days.get(filters) or (store.select(filters, erased_too=True), None)
+        if days is None and by in usage.PERIODS:
+            days = usage.daily_tallies(db, chosen, prices)
+            self._days[filters] = chosen, days
+        dearest = self._dearest if by in ("session", "subagent") else None
+        return usage.report(db, chosen, prices, by, split, days, dearest)

@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime, timedelta, tzinfo
 from functools import lru_cache
+from heapq import nlargest
+from itertools import chain
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -29,6 +31,8 @@ _NAME_AND_AGENT = attrgetter("name", "agent")
 Key = tuple[str | None, Any]  # The member whose row it is, if it is only one's, and its key.
 Cell = tuple[Key, str | None]  # A row, and a model if rows are split.
 
+_NO_ROW: Cell = (None, None), None
+
 
 class ToolTally(NamedTuple):
     session: int
@@ -42,27 +46,28 @@ class ToolTally(NamedTuple):
 
 
 def report(
-    db: Connection, chosen: Selection, prices: Prices, by: Grouping, split: Split | None
+    db: Connection,
+    chosen: Selection,
+    prices: Prices,
+    by: Grouping,
+    split: Split | None,
+    days: list[Tally] | None = None,
+    dearest: int | None = None,
 ) -> UsageReport:
-    if by in PERIODS:
-        return from_days(chosen, daily_tallies(db, chosen, prices), prices, by, split)
+    """`days` are the `daily_tallies`, if the caller has them. For `dearest`, see `Groups.add`."""
     groups = Groups(by, split)
-    found = list(tallies(db, chosen, prices, "thread" if by == "subagent" else "NULL"))
-    groups.add(chosen.sessions, found)
+    if days is not None and by != "subagent":
+        found = days
+    elif by in PERIODS:
+        found = daily_tallies(db, chosen, prices)
+    else:
+        found = list(tallies(db, chosen, prices, "thread" if by == "subagent" else "NULL"))
+    found = groups.add(chosen.sessions, found, dearest)
     groups.label_sessions(db, chosen.sessions)
     if by == "subagent":
         groups.label(subagents(db, found))
     elif by == "tool":
         groups.add_tools(tool_tallies(db, chosen))
-    return groups.report(list(groups.rows().values()), prices, chosen.zone)
-
-
-def from_days(
-    chosen: Selection, days: Sequence[Tally], prices: Prices, by: Grouping, split: Split | None
-) -> UsageReport:
-    """`days` are the `daily_tallies`, which do for any grouping but subagents and tools."""
-    groups = Groups(by, split)
-    groups.add(chosen.sessions, days)
     return groups.report(list(groups.rows().values()), prices, chosen.zone)
 
 
@@ -78,14 +83,25 @@ class Groups:
         self._labels: dict[Key, tuple[str | None, str | None]] = {}  # A label, and a session.
         self._tools: dict[str, list[ToolTally]] = defaultdict(list)
 
-    def add(self, sessions: Mapping[int, SessionRow], found: Iterable[Tally]) -> None:
-        """A period needs `daily_tallies`, and subagents need tallies by thread."""
+    def add(
+        self, sessions: Mapping[int, SessionRow], found: Iterable[Tally], dearest: int | None = None
+    ) -> list[Tally]:
+        """A period needs `daily_tallies`, and subagents need tallies by thread.
+
+        Rows that cost less than the `dearest` so many count only in the totals. Return the others'.
+        """
         cell_of, cells = self.cells(sessions, None), defaultdict[Cell, list[Tally]](list)
         for tally in found:
             cells[cell_of(tally)].append(tally)
-        for cell, own in cells.items():
+        rest = []
+        if dearest and len(cells) > dearest:
+            costs = {cell: round(sum(t.cost or 0 for t in own), 9) for cell, own in cells.items()}
+            least = nlargest(dearest, costs.values())[-1]
+            rest = [tally for cell in costs if costs[cell] < least for tally in cells.pop(cell)]
+        for cell, own in (cells | {_NO_ROW: rest} if rest else cells).items():
             (summed := Sum()).add_all(own)
             self.put(cell, own, summed)
+        return list(chain.from_iterable(cells.values()))
 
     def cells(
         self, sessions: Mapping[int, SessionRow], member: str | None

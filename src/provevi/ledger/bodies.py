@@ -15,7 +15,7 @@ from provevi.ledger.header import COMMITMENT, commit
 from provevi.ledger.ledger import Ledger
 
 SHARED_FROM = 20_000  # With fewer entries, the check is over before a process has started.
-OWN_SHARE = 0.2  # Of the blocks. The caller has all the headers to check besides.
+OWN_SHARE = 0.15  # Of the blocks. The caller has all the headers to check besides.
 
 Fault = tuple[str, int]  # What is wrong, and with which entry.
 

@@ -11,6 +11,7 @@ from provevi.model.views import Filters
 from provevi.web import charts, listing
 from provevi.web.opening import opened
 from provevi.web.rendering import fragment, page
+from provevi.web.usage import CARD_ROWS
 
 
 def home(request: Request) -> Response:
@@ -19,7 +20,7 @@ def home(request: Request) -> Response:
     listed = listing.listed(request)
     filters = Filters(**listed.filters)
     with opened(request) as store:
-        usage = Reports(store).usage
+        usage = Reports(store, CARD_ROWS).usage
         by_day, *reports = (usage(filters, by) for by in ("day", "project", "session"))
         erased = roster.erased(store, filters)
     days = charts.calendar(by_day, date.today())

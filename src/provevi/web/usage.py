@@ -17,6 +17,7 @@ from provevi.web import charts, listing, parameters
 from provevi.web.opening import opened
 from provevi.web.rendering import fragment, page
 
+CARD_ROWS = 10  # A card shows eight, leaves out "main", and says whether there are more.
 AT_ONCE = ("model", "project", "agent")
 TABLES = (*AT_ONCE, "session", "subagent", "tool")  # The page asks for the others itself.
 
@@ -39,7 +40,7 @@ def _store(request: Request) -> Iterator[Source]:
 
     with opened(request) as store:
         yield Source(
-            Reports(store).usage,
+            Reports(store, CARD_ROWS if parameters.flag(request, "card") else None).usage,
             store.sessions,
             partial(roster.choices, store),
             partial(roster.erased, store),
