@@ -53,7 +53,7 @@ def test_a_secret_is_gone_from_every_route_file_and_answer(store, tmp_path, secr
 def test_a_secret_that_is_a_sessions_id_is_gone_from_every_route(store, tmp_path):
     by_every_route(store, tmp_path, "Hello", session=SECRET)
     line = {"type": "system", "subtype": "init", "session_id": SECRET}
-    list(Recording("claude-code", pytest.fail).passing([encode([line])]))
+    list(Recording("claude-code", pytest.fail, home=store.home).passing([encode([line])]))
     assert {each.origin.route for each in feed.records(store)} == set(get_args(Route)) - {"marker"}
     (session,) = store.sessions().sessions
     assert session.id.startswith("[REDACTED:github:")

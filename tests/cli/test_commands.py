@@ -20,7 +20,8 @@ from tests.transcripts import MODEL, Transcript, encode, hook
 
 SETTINGS = b'{\r\n\t"model": "opus"\r\n}'
 TOTALS = {"sessions", "prompts", "model_calls", "tool_calls", "nested_tool_calls", "subagents"}
-TOTALS |= {"tokens", "cost_usd", "unpriced_calls", "incomplete_calls", "cache_hit_rate"}
+TOTALS |= {"tokens", "cost_usd", "cache_hit_rate"}
+TOTALS |= {"unpriced_calls", "partial_calls", "incomplete_calls"}
 
 
 @pytest.fixture

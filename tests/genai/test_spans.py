@@ -83,7 +83,8 @@ def test_only_model_calls_have_usage(store, name, attributes, calls):
     )
 
     totals = feed.totals(store)
-    assert (totals.model_calls, totals.tokens.total) == (calls, 9 * calls)
+    is_unknown = "invoke_agent" in attributes.values()  # It has worked, but shows no call.
+    assert (totals.model_calls, totals.tokens.total) == (calls, None if is_unknown else 9 * calls)
 
 
 def test_a_call_keeps_its_details_and_is_priced(store):

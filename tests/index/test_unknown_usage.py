@@ -98,7 +98,8 @@ def test_a_stream_that_ends_before_its_total_is_marked(store):
         message = {"id": id, "model": MODEL, "content": "Hi.", "usage": usage()}
         return {"type": "assistant", "session_id": "s1", "message": message}
 
-    list(Recording("claude-code", pytest.fail).passing([encode([said("m1"), said("m2")])]))
+    recording = Recording("claude-code", pytest.fail, home=store.home)
+    list(recording.passing([encode([said("m1"), said("m2")])]))
     totals = feed.totals(store)
     assert (totals.model_calls, totals.partial_calls, totals.tokens.output) == (1, 1, None)
 
