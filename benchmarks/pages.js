@@ -5,9 +5,10 @@ const PATIENCE_MS = 20_000;
 const frame = () => new Promise(requestAnimationFrame);
 const painted = () => frame().then(() => new Promise(setTimeout));
 
+/** What is in a folded subagent has a place too, but isn't loaded until that is opened. */
 function isOnScreen(element) {
   const { top, bottom } = element.getBoundingClientRect();
-  return bottom > 0 && top < innerHeight;
+  return bottom > 0 && top < innerHeight && element.checkVisibility();
 }
 
 const anyOnScreen = (selector) => [...document.querySelectorAll(selector)].some(isOnScreen);
