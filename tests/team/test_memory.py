@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from provevi import clock
 from provevi.api import objectives
 from provevi.database import latest_words
 from provevi.hub.team import memory, queries, warming
@@ -19,6 +20,7 @@ from provevi.index.totals import Tally
 from provevi.model.facts import Usage
 from provevi.model.search import Query
 from provevi.pricing.prices import Prices
+from tests.agents import test_cursor as cursor
 from tests.team.rig import answer, give, lately
 from tests.transcripts import START, Transcript
 
@@ -109,6 +111,20 @@ def test_an_objective_that_cuts_a_session_follows_it(team, reads):
             assert found["totals"]["prompts"] == prompts
 
     assert reads == ["s1", "s1"]
+
+
+def test_an_objective_counts_undated_work_as_its_own_page_does(team, tmp_path, monkeypatch):
+    with team.hub.store(team.member("dev1")) as store:
+        with monkeypatch.context() as patched:
+            patched.setattr(clock, "now_ms", lambda: cursor.AT - 1)
+            objectives.open(store, "ship")
+        cursor.fire(store, cursor.TURN[:1])
+        cursor.transcript(store, tmp_path)
+        own = msgspec.to_builtins(objectives.show(store, "ship").totals)
+
+    (found,) = answer(team, "lead", "/api/objectives")["objectives"]
+
+    assert found["totals"] == own and own["prompts"] == 1
 
 
 def reachable(root):

@@ -37,15 +37,20 @@ class Meter:
             near = self.sessions(
                 key for key, first, last in self._slots if start <= last and first <= end
             )
-            whole = {row.id: row for row in near if _holds(period, row)}
-            rest = {row.id: row for row in near if row.id not in whole}
-            for part in (Selection(whole), Selection(rest, None, period.since_ms, period.until_ms)):
-                if part.sessions:
-                    yield from totals.tallies(self._db, part, self._prices, "NULL")
+            for chosen in selections(period, near):
+                yield from totals.tallies(self._db, chosen, self._prices, "NULL")
 
     def sessions(self, ids: Iterable[int]) -> list[SessionRow]:
         """Newest first."""
         return rows_where(self._db, f"id {AMONG}", *among(ids))
+
+
+def selections(period: Period, near: Sequence[SessionRow]) -> list[Selection]:
+    """Divide sessions into those that count whole, and those that count only within the period."""
+    whole = {row.id: row for row in near if _holds(period, row)}
+    rest = {row.id: row for row in near if row.id not in whole}
+    parts = Selection(whole), Selection(rest, None, period.since_ms, period.until_ms)
+    return [part for part in parts if part.sessions]
 
 
 def work(

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from provevi.database import Connection
 from provevi.index.schema import SLOT_MS
-from provevi.index.selection import COLUMNS, Selection, SessionRow
+from provevi.index.selection import COLUMNS, SessionRow
 
 
 class Outline(NamedTuple):
@@ -42,14 +42,10 @@ class Outlines(NamedTuple):
             visible=self.visible | {key: each.row for key, each in changed.items() if each.visible},
         )
 
-    def during(self, since_ms: int, until_ms: int) -> Selection:
+    def during(self, since_ms: int, until_ms: int) -> list[SessionRow]:
         """Return the sessions that may have done something in a period."""
-        near = {
-            session: each.row
-            for session, each in self.of.items()
-            if since_ms < each.until_ms and each.since_ms < until_ms
-        }
-        return Selection(near, None, since_ms, until_ms)
+        found = self.of.values()
+        return [each.row for each in found if since_ms < each.until_ms and each.since_ms < until_ms]
 
 
 def _revised(db: Connection, since_entry: int) -> dict[int, Outline]:

@@ -1,15 +1,16 @@
 """One member's store, in one snapshot, and what is remembered of it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, tzinfo
 from functools import cached_property, partial
 from itertools import chain
 
 from provevi.api.store import Store
 from provevi.hub.team.memory import Memory
-from provevi.index import selection, totals, usage
+from provevi.index import objective_traces, selection, totals, usage
 from provevi.index.index import Position
 from provevi.index.memo import Memo
+from provevi.index.objectives import Period
 from provevi.index.schema import SLOT_MS
 from provevi.index.selection import Selection, SessionRow
 from provevi.index.totals import Tally
@@ -63,9 +64,11 @@ class Part:
     def tallies(self, chosen: Selection) -> list[Tally]:
         return list(of_model(chain.from_iterable(self.by_day(chosen).values()), chosen.model))
 
-    def during(self, since_ms: int, until_ms: int) -> list[Tally]:
-        chosen = self.memo.outlines.during(since_ms, until_ms)
-        return self.tallies(chosen._replace(zone=self._zone))
+    def during(self, periods: Sequence[Period]) -> Iterator[Tally]:
+        for period in periods:
+            near = self.memo.outlines.during(period.since_ms, period.until_ms)
+            for chosen in objective_traces.selections(period, near):
+                yield from self.tallies(chosen._replace(zone=self._zone))
 
     def matching(self, chosen: Selection) -> list[SessionRow]:
         """As `totals.matching`."""

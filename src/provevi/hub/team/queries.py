@@ -161,8 +161,7 @@ def objectives(team: Team, *, only_open: bool = False, limit: int | None = None)
         shown[part].append(course)
 
     def summed(part: Part, course: courses.Course) -> TeamObjective:
-        tallies = (part.during(each.since_ms, each.until_ms) for each in course.periods)
-        own = own_objectives.summed(course, chain.from_iterable(tallies))
+        own = own_objectives.summed(course, part.during(course.periods))
         return TeamObjective(**asdict(own), member=part.name)
 
     answers = team.each(lambda part: [summed(part, course) for course in shown[part]])
