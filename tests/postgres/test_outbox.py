@@ -35,6 +35,13 @@ def test_every_way_of_adding_rows_keeps_and_counts_them(db, count):
     assert sorted(db.execute("SELECT * FROM things")) == sorted(rows)
 
 
+def test_questions_asked_together_get_their_own_answers_beside_a_long_list(db):
+    db.execute(ADD, ODD)
+    listed = f"SELECT n FROM things WHERE n {database.AMONG}"
+    questions = [("SELECT 7", ()), (listed, database.among(range(outbox.LONG_LIST)))]
+    assert db.together(questions) == [[(7,)], [(1,)]]
+
+
 @pytest.mark.parametrize("is_caught_inside", [False, True])
 def test_a_bad_write_fails_its_own_part_and_no_other(db, is_caught_inside):
     with database.writing(db):

@@ -88,8 +88,8 @@ class Outbox:
 
     def add(
         self, sql: str, values: Sequence[Value], counted: Counted | None, *, typed: bool = True
-    ) -> None:
-        """Unless they are `typed`, values take the types of their columns, as in COPY."""
+    ) -> int:
+        """Return its place among the results. Unless `typed`, values take their columns' types."""
         if counted and len(self._waiting) >= MOST_STATEMENTS:
             self.send()
         schema = self.link.schema
@@ -100,6 +100,7 @@ class Outbox:
         dumped = converter.dump_sequence(values, [form] * len(values))
         types = converter.types if typed else None
         self._waiting.append(_Statement(sql, dumped, types, converter.formats, counted, schema))
+        return len(self._waiting) - 1
 
     def rows(self, result: PGresult) -> list[Row]:
         if not result.ntuples:

@@ -131,9 +131,9 @@ class Session:
         if not (asked := [dialect.converted(*each) for each in questions]):
             return []
         with self._outbox() as outbox:
-            for sql, values, _ in asked:
-                outbox.add(sql, values, None)
-            return list(map(outbox.rows, outbox.send()[-len(asked) :]))
+            places = [outbox.add(sql, values, None) for sql, values, _ in asked]
+            results = outbox.send()
+            return [outbox.rows(results[place]) for place in places]
 
     def executemany(self, sql: str, rows: Iterable[Sequence[Value]], /) -> None:
         if rows := list(rows):
