@@ -1,4 +1,4 @@
-"""Housekeeping, and what is made for new members, holds up no request."""
+"""Housekeeping holds up no request."""
 
 import asyncio
 from contextlib import closing
@@ -27,14 +27,6 @@ def test_a_request_waits_for_only_a_few_of_the_accesses_that_are_due(hub, monkey
         asyncio.run(race())
 
     assert len(done) == 5 and done[-1] == "logging"
-
-
-def test_a_cluster_knows_who_has_a_store_without_making_one(hub):
-    members = [hub.members.add(name).member for name in ("dev1", "dev2")]
-    with hub.store(members[1]):
-        pass
-    for _ in range(2):
-        assert hub.with_stores(members) == (members[1:] if hub.cluster else members)
 
 
 def test_other_replicas_are_told_only_news_and_the_latest_last():
