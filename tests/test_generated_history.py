@@ -10,7 +10,8 @@ from benchmarks.subjects import provevi_totals
 def test_an_import_gives_the_generators_totals(cli, user, name):
     truth = HISTORIES[name](user, 8_000_000 if name == "mixed" else 1_000_000, seed=1)
 
-    assert cli.json("import")["unreadable"] == 0
+    imported = cli.json("import")
+    assert (imported["unreadable"], imported["unknown"]) == (0, 0)
 
     expected, counted = {**truth["totals"], **truth["tokens"]}, provevi_totals(cli.json("usage"))
     assert {name: counted[name] for name in expected} == expected

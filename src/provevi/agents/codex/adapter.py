@@ -44,7 +44,7 @@ _HOOK_HEAD = msgspec.json.Decoder(HookHead)
 class Codex(BuiltIn):
     id = keys.AGENT
     title = "Codex"
-    version = 9
+    version = 10
     provider = "openai"
     providers = {"azure": "azure.ai.openai", "amazon-bedrock": "aws.bedrock"}
     variables = ("CODEX_HOME",)

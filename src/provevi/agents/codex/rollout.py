@@ -44,7 +44,7 @@ TOLD: tuple[Topic, ...] = (
     "outer_calls",
 )
 BOOKKEEPING = ("state", "world_state", "inter_agent_communication_metadata")
-QUIET_ITEMS = ("message", "ghost_snapshot", "compaction", "compaction_summary")
+QUIET_ITEMS = ("message", "additional_tools", "ghost_snapshot", "compaction", "compaction_summary")
 CONTEXT = ("<environment_context>", "<user_instructions>")
 NOT_TOOLS = ("Reasoning", "AgentMessage", "ContextCompaction", "HookPrompt", "Plan")
 
