@@ -74,9 +74,8 @@ def _examine(
     holes = telemetry.holes(db)
     hooked = {agent for agent, route in health.last_recorded_ms(db) if route == "hook"}
     own_totals: dict[int, list[signs.Found[Total]]] = defaultdict(list)
-    compared: dict[int, list[object]] = defaultdict(
-        list
-    )  # Each session's totals, with their likes.
+    # Each session's totals, with those that count from the same time.
+    compared: dict[int, list[object]] = defaultdict(list)
     for found in signs.load(db, Total):
         own_totals[found.sign.since_ms].append(found)
         compared[found.session].append(own_totals[found.sign.since_ms])
@@ -102,13 +101,8 @@ def _examine(
         if not (adapter := registry.get(row.agent)):
             continue
         case = Case(index, row, adapter, timeline)
-        terms = (
-            revised[row.id],
-            holes.get(row.id),
-            compared.get(row.id),
-            case.is_live,
-            case.is_settled,
-        )
+        others = holes.get(row.id), compared.get(row.id)
+        terms = revised[row.id], others, case.is_live, case.is_settled
         if not (kept := known.get(row.id)) or kept[0] != terms:
             kept = known[row.id] = terms, list(check(case))
         yield from kept[1]
