@@ -58,7 +58,7 @@ def test_a_broken_config_is_named(owner, home):
 
 
 def test_an_unforeseen_error_is_logged_without_the_address(owner, monkeypatch, caplog):
-    monkeypatch.setattr(Store, "select", lambda *_: 1 / 0)
+    monkeypatch.setattr(Store, "snapshot", lambda *_: 1 / 0)
     address = "/api/search?q=private"
 
     response = owner.get(address)
