@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from provevi.errors import WrongCall
 from provevi.home import Home, random_key
 from provevi.hub import accesses, presence
 from provevi.hub.members import Members
@@ -19,6 +20,7 @@ from provevi.model.hub import Accesses, Member
 
 if TYPE_CHECKING:
     from provevi.database.postgres import Cluster
+    from provevi.database.postgres.cluster import StoredHome
 
 REGISTRY = "hub.db"
 SERVING_LOCK = "serving.lock"
@@ -95,6 +97,11 @@ class Hub:
         if not self.cluster:
             return Home(folder)
         return self.cluster.home(f"member_{member.id}", folder, beside=self._common)
+
+    def bucket_owner(self) -> "StoredHome":
+        if not self._common:
+            raise WrongCall("This hub has no bucket. Use `provevi hub backup` and `restore`.")
+        return self._common
 
     def check(self) -> None:
         """Raise unless this process is fit to serve, and like every other replica."""

@@ -2,18 +2,12 @@
 
 import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 import click
 
 from provevi.cli import options, output
 from provevi.cli.hub.members import opened
 from provevi.errors import WrongCall
-
-if TYPE_CHECKING:
-    from provevi.database.postgres.cluster import StoredHome
 
 
 @click.group()
@@ -25,7 +19,7 @@ def bucket() -> None:
 @click.argument("command", nargs=-1, required=True)
 def hold(command: tuple[str, ...]) -> None:
     """Run a backup's COMMAND, and delete no object until it ends."""
-    with _common() as home, home.keeping_objects():
+    with opened() as hub, hub.bucket_owner().keeping_objects():
         try:
             status = subprocess.call(command)
         except OSError as error:
@@ -37,16 +31,9 @@ def hold(command: tuple[str, ...]) -> None:
 @options.yes
 def claim(yes: bool) -> None:
     """Give the bucket to this database, after a restore."""
-    with _common() as home:
+    with opened() as hub:
+        owner = hub.bucket_owner()
         output.say("This database will delete each of the hub's objects that it has no row for.")
         output.insist("Does no other copy of it need this bucket?", yes, False)
-        home.claim_bucket()
+        owner.claim_bucket()
     output.say("The bucket is this database's. Run `provevi hub verify` before you serve.")
-
-
-@contextmanager
-def _common() -> Iterator["StoredHome"]:
-    with opened() as hub:
-        if not hub.cluster:
-            raise WrongCall("This hub has no bucket. Use `provevi hub backup` and `restore`.")
-        yield hub.cluster.home("common", hub.folder)
