@@ -24,7 +24,7 @@ from tests import feed
 from tests.fuzz import records, scenes
 from tests.genai import program
 from tests.rollouts import Rollout
-from tests.transcripts import Transcript, hook, tool_use
+from tests.transcripts import MODEL, Transcript, hook, tool_use
 
 
 @pytest.mark.parametrize("at_ms", [-1, 10**15, 2**63, 10**30])
@@ -81,6 +81,12 @@ def test_a_count_may_be_written_with_a_point_or_in_quotes(store, tmp_path, agent
 
     assert importing.import_files(store, [path]).notices == []
     assert feed.totals(store) == expected and expected.tokens.total
+
+
+def test_an_agents_own_total_may_be_written_in_quotes(store, tmp_path):
+    used = {MODEL: {"inputTokens": "20", "outputTokens": 10.0}}
+    (talk := Transcript().turn()).lines.append({"type": "cost-state", "modelUsage": used})
+    assert feed.files(store, tmp_path, talk).notices == []
 
 
 @pytest.mark.parametrize(("code", "status"), [("0", "ok"), (0.0, "ok"), ("2", "error")])
