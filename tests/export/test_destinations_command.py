@@ -192,7 +192,7 @@ def test_credentials_stay_with_the_address_that_they_were_given_for(home):
     assert "another address" in faults(home)["own"]
     home.config.write_text(text)
     credentials.path(home).write_text(f'{{"own": {KEY}')
-    assert "can't be read" in faults(home)["own"]
+    assert "is damaged" in faults(home)["own"]
     assert [each.name for each in configured(home)] == ["jaeger"]
     api.remove(home, "own")
     assert faults(home) == {}

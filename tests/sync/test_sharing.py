@@ -194,7 +194,7 @@ def test_under_a_broken_config_only_headers_go(store, hub, two):
 def test_a_damaged_membership_sends_nothing(store, hub, two, change):
     share(store, hub, ["/code/app"])
     store.home.membership.write_text(store.home.membership.read_text().replace(*change))
-    with pytest.raises(ProveviError, match="nothing is sent"):
+    with pytest.raises(ProveviError, match="Nothing is sent"):
         joining.sync(store)
     assert hub.ask(mirror.machines) == []
 
