@@ -5,19 +5,22 @@ import threading
 import msgspec
 import zstandard
 
+from provevi.agents.registry import ADAPTERS
+
 # A row is too short to repeat much of itself, so it refers to this. Any change is a new `VERSION`.
 _NO_MORE = (False, (), (), (), None, False, None)
 _COMMON = (
     ("rate_limit_primary_percent", "rate_limit_secondary_percent", "permission_mode"),
     ("subagent", "agent:", "prompt:", "turn", "prompt", "end_turn", "apply_patch", "exec_command"),
     ("claude-haiku-", "claude-opus-", "claude-sonnet-", "answer", "thinking"),
-    (("codex", "file"), ("model_call", "pending:"), "response:resp_", "tool:exec-", "tool:call_"),
+    (("model_call", "pending:"), "response:resp_", "tool:exec-", "tool:call_"),
     {"stop_reason": "tool_call", "response_id": "resp_"},
     (False, (), (), ("encrypted_reasoning",), None, False, None),
     ({"call_id": "call_", "approval_policy": "on-request"}, *_NO_MORE),
-    (("claude-code", "file"), ("tool_call", "tool:toolu_"), "message:msg_", "ok", "turn:"),
+    (("tool_call", "tool:toolu_"), "message:msg_", "ok", "turn:"),
     ({"response_id": "msg_", "request_id": "req_", "stop_reason": "tool_use"}, *_NO_MORE),
     ((0, "input"), (0, "output")),
+    [(agent, "file") for agent in sorted(ADAPTERS)],  # The index's version names these too.
 )
 _FORMAT = zstandard.FORMAT_ZSTD1_MAGICLESS
 
