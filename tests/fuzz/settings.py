@@ -67,9 +67,8 @@ def editors(folder):
             proposal = None
         else:
             proposal.apply()
-            assert (
-                _value(path.suffix, path.read_bytes()).keys() >= _value(path.suffix, content).keys()
-            )
+            if (before := _value_if_any(path.suffix, content)) is not None:
+                assert _value(path.suffix, path.read_bytes()).keys() >= before.keys()
             assert not install.inspect(machine.home, plans).missing
             install.prepare_removal(machine.home, plans).apply()
         assert path.read_bytes() == content
@@ -87,6 +86,13 @@ def editors(folder):
         n + b"\0" + each for n in files for each in (TOML if n.endswith(b"toml") else documents)
     ]
     return seeds, mutate, check
+
+
+def _value_if_any(suffix, content):
+    """The editor takes TOML 1.1, as Codex does, and `tomllib` doesn't."""
+    with suppress(tomllib.TOMLDecodeError):
+        return _value(suffix, content)
+    return None
 
 
 def _value(suffix, content):
