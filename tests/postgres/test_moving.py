@@ -112,7 +112,8 @@ def test_all_carries_over_and_a_machine_goes_on(old, local, cluster, bucket, tmp
 DYING = """
 import itertools, os, sys
 from provevi.database.postgres import copying
-from provevi.hub import hub, moving, moving_marks, moving_stores, opening
+from provevi.hub import hub, opening
+from provevi.hub.moving import marks, moving, stores
 
 def die_after(module, name, steps=itertools.count()):
     def run(*arguments, function=getattr(module, name)):
@@ -121,9 +122,9 @@ def die_after(module, name, steps=itertools.count()):
             os.kill(os.getpid(), 9)
     setattr(module, name, run)
 
-die_after(moving_marks, "put")
-die_after(moving_marks, "remove")
-die_after(moving_stores, "_copy_notes")
+die_after(marks, "put")
+die_after(marks, "remove")
+die_after(stores, "_copy_notes")
 die_after(copying, "replace_rows")
 with moving.prepared(hub.default_folder(), opening.cluster_from()) as plan:
     plan.apply()
