@@ -239,3 +239,15 @@ def test_config_shows_where_each_setting_came_from(cli, home, monkeypatch):
 
 def test_the_help_shows_every_command(cli):
     assert set(re.findall(r"^  ([a-z]+) ", cli("--help").stdout, re.MULTILINE)) == set(MODULES)
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (("audit", "one", "--session", "other"), "Name the session once"),
+        (("export", "one", "--session", "other", "--format", "jsonl"), "Name the session once"),
+        (("verify", __file__, "--deep"), "a bundle has none"),
+    ],
+)
+def test_an_option_that_would_be_ignored_is_refused(cli, words, cause):
+    assert cause in cli(*words, status=2).stderr

@@ -4,12 +4,10 @@ import sys
 from collections.abc import Sequence
 
 import click
-from msgspec.structs import replace
 
 from provevi.api import audit as auditing
 from provevi.cli import options, output
 from provevi.cli.views.screen import line, text
-from provevi.errors import WrongCall
 from provevi.model import wording
 from provevi.model.audit import Audit, ExpectedGap, Finding
 from provevi.model.views import Filters
@@ -27,10 +25,7 @@ def audit(name: str | None, filters: Filters, gaps: bool, as_json: bool) -> None
 
     Exits with 1 on a finding. What no route can report is an expected gap, and no finding.
     """
-    if name is not None:
-        if filters.session not in (None, name):
-            raise WrongCall("Name the session once: as SESSION, or with --session.")
-        filters = replace(filters, session=name)
+    filters = options.with_session(filters, name)
     with output.opened() as store:
         report = auditing.audit(store, filters)
     if as_json:

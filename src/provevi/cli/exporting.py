@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-import msgspec
 
 from provevi.api import documents
 from provevi.cli import options, output
@@ -64,8 +63,7 @@ def export(
 
     With no SESSION and no filter, it is all of history. SESSION may be the file of a bundle.
     """
-    if named is not None:
-        filters = msgspec.structs.replace(filters, session=named)
+    filters = options.with_session(filters, named)
     if to and (format or file):
         raise WrongCall(f"Choose {'--format' if format else '--output'} or --to.")
     if format or file:

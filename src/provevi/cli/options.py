@@ -5,7 +5,9 @@ from functools import wraps
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
+from provevi.errors import WrongCall
 from provevi.model.views import Filters
 
 Command = Callable[..., Any]
@@ -46,3 +48,12 @@ def filters(command: Command) -> Command:
     for name, (metavar, text) in reversed(FILTERS.items()):
         click.option(f"--{name}", metavar=metavar, help=text)(collect)
     return collect
+
+
+def with_session(given: Filters, name: str | None) -> Filters:
+    """For a command that also takes the session as an argument."""
+    if name is None:
+        return given
+    if given.session not in (None, name):
+        raise WrongCall("Name the session once: as SESSION, or with --session.")
+    return replace(given, session=name)

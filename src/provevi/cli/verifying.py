@@ -8,6 +8,7 @@ import click
 
 from provevi.api.verifying import verifying
 from provevi.cli import options, output
+from provevi.errors import WrongCall
 from provevi.home import Home
 from provevi.model.evidence import Problem, Verification
 from provevi.model.wording import count
@@ -47,6 +48,8 @@ def verify(bundle: Path | None, deep: bool, as_json: bool, **flags: Any) -> None
     """Check every header, body, link, signature and anchor: of the store, or of a BUNDLE."""
     given = verifying.given(**flags)
     result: Verification
+    if bundle and deep:
+        raise WrongCall("--deep checks a store's index, and a bundle has none.")
     if bundle:
         from provevi.api import bundling
 
