@@ -1,10 +1,12 @@
-"""Housekeeping holds up no request."""
+"""Housekeeping, and what is made for new members, holds up no request."""
 
 import asyncio
 from contextlib import closing
 
 from provevi.hub import accesses, jobs, tending
 from provevi.hub.crew import Crew
+from provevi.hub.team.board import board
+from provevi.hub.team.opening import opened
 from provevi.hub.telling import Teller
 
 
@@ -29,6 +31,14 @@ def test_a_request_waits_for_only_a_few_of_the_accesses_that_are_due(hub, monkey
     assert len(done) == 5 and done[-1] == "logging"
 
 
+def test_a_cluster_knows_who_has_a_store_without_making_one(hub):
+    members = [hub.members.add(name).member for name in ("dev1", "dev2")]
+    with hub.store(members[1]):
+        pass
+    for _ in range(2):
+        assert hub.with_stores(members) == (members[1:] if hub.cluster else members)
+
+
 def test_other_replicas_are_told_only_news_and_the_latest_last():
     told = []
     with closing(Teller(told.append)) as teller:
@@ -39,3 +49,11 @@ def test_other_replicas_are_told_only_news_and_the_latest_last():
 
     lines = "\n".join(told).splitlines()
     assert dict(map(str.split, lines)) == {"1": "6.0", "2": "1.0"} and lines.count("2 1.0") == 1
+
+
+def test_a_question_makes_no_store_in_a_cluster(hub):
+    members = [hub.members.add("dev1").member]
+    with opened(hub, members) as team:
+        assert [each.name for each in board(team).members] == ["dev1"]
+        assert not team.left_out
+    assert hub.with_stores(members) == ([] if hub.cluster else members)

@@ -1,7 +1,7 @@
 """A hub's folder: its registry, and one ordinary store for each member."""
 
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property, partial
 from pathlib import Path
@@ -70,6 +70,7 @@ class Hub:
         self._pool, self._waits = Pool(), waits
         self.behind = set[int]()  # The members whose index this process has found far behind.
         self._teller = Teller(cluster.notify) if cluster else None
+        self._stored = set[int]()
 
     def __enter__(self) -> Self:
         return self
@@ -91,6 +92,14 @@ class Hub:
             member.id,
             lambda: MemberStore(self.home_of(member), self.settings, reports, self._waits, ask),
         )
+
+    def with_stores(self, members: Sequence[Member]) -> list[Member]:
+        """The others have no record yet. A cluster takes too long to make theirs for a question."""
+        if not self.cluster:
+            return list(members)
+        unknown = (each.id for each in members if each.id not in self._stored)
+        self._stored.update(each for each in unknown if self.cluster.has(f"member_{each}"))
+        return [member for member in members if member.id in self._stored]
 
     def home_of(self, member: Member) -> Home:
         folder = folder_of(self.folder, member)

@@ -45,11 +45,14 @@ def board(team: Team) -> Board:
         return standing
 
     found = {part.name: standing for part, standing in team.each(stand)}
+    unread = {each.member for each in team.left_out}
     for member in team.members:
         if not (standing := found.get(member.name)):  # Presence needs no store.
             told = map(_told, reports.get(member.id, {}).values())
             standing = found[member.name] = Standing(
-                name=member.name, sessions=sorted(told, key=_order)
+                name=member.name,
+                sessions=sorted(told, key=_order),
+                today=None if member.name in unread else Totals(**Sum().fields()),
             )
         standing.is_connected, standing.is_revoked = member.id in reports, bool(member.revoked_at)
         if standing.sessions and (first := standing.sessions[0]).state != "idle":

@@ -42,9 +42,10 @@ class Team:
         self._damaged: set[Store] = set()
         self.memory = memory.of(hub)
         self._memos = self.memory.memos()
+        stored = hub.with_stores(members)
         self._snapshot = held.enter_context(hub.registry.reading())
         held.enter_context(database.reading(self._snapshot))
-        for member in members:
+        for member in stored:
             with self._containing(member):
                 self._open(member, held)
 
