@@ -218,3 +218,13 @@ def test_the_command_takes_an_argument_with_spaces_as_a_phrase(cli, store, work)
     assert "may stand apart" in cli("search", "broken parser").stdout
     assert cli.json("search", "broken", "parser")["hits"][0]["activity"] == hit["activity"]
     assert "Bash error" in cli("search", "--error").stdout
+
+
+def test_a_subagents_prompt_ranks_by_its_time(store, tmp_path):
+    main, child = Transcript(), Transcript(start=START + timedelta(hours=1), agent_id="a1")
+    for number in range(60):
+        main.prompt(f"Mend the parser {number}")
+    child.prompt("Mend the parser last")
+    feed.files(store, tmp_path, main, child)
+
+    assert snippets(store, "parser", limit=1) == ["Mend the parser last"]

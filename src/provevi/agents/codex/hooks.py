@@ -195,7 +195,7 @@ class HookReader(Reader):
         # It counts as a prompt once the turn goes on.
         fact = Fact("turn", thread.turn or self._key, self.session, "command", self.at)
         if thread.key:
-            fact = Fact("subagent", thread.key, self.session)
+            fact = Fact("subagent", thread.key, self.session, started_ms=self.at)
         elif self.opening:
             self.opening = False
             yield side_threads.invite(self.session, text, self.at or 0)

@@ -287,7 +287,9 @@ class RolloutReader(Reader):
         if thread.role == "helper":
             return
         if thread.key:
-            yield Fact("subagent", thread.key, self._session, summary=summarise(text), texts=texts)
+            fact = Fact("subagent", thread.key, self._session, started_ms=self.at, texts=texts)
+            fact.summary = summarise(text)
+            yield fact
             return
         if self.prompt_form == form or not self.turn:
             # Older versions mark no turns, and in newer ones a person can type into a turn.

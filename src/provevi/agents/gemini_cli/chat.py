@@ -171,7 +171,7 @@ class ChatReader(Reader):
         typed, self.is_open = keys.typed(text), True
         fact = Fact("turn", f"turn:{message.id}", self.session, PROMPT, at)
         if self.thread:
-            fact = Fact("subagent", self.thread, self.session)
+            fact = Fact("subagent", self.thread, self.session, started_ms=at)
         else:
             self.turn = fact.key
             if self._is_new(message):

@@ -51,11 +51,9 @@ class TurnReader(CallReader):
             fact.texts = (("output", text),)
             yield fact
         elif self.thread:
-            fact = Fact("subagent", self.thread, self.session, summary=summarise(text))
-            fact.parent, fact.texts = (
-                self.tasks.pop(crc32(text.encode()), None),
-                (("prompt", text),),
-            )
+            fact = Fact("subagent", self.thread, self.session, started_ms=self.at)
+            fact.summary, fact.texts = summarise(text), (("prompt", text),)
+            fact.parent = self.tasks.pop(crc32(text.encode()), None)
             yield fact
         elif not line.is_sidechain:
             # An editor puts blocks of its own in front of what was typed.
