@@ -70,7 +70,12 @@ def test_a_full_disk_loses_nothing_that_was_acknowledged(tmp_path, seed, rounds,
 
 
 def test_a_damaged_index_is_made_again(rig, traffic, seed, rounds, report):
-    rng, agent, outcomes = random.Random(seed), traffic.agent(), Counter()
+    def ask():
+        assert not (faults := oracle.total_faults(traffic)), faults
+        rig.run("show", agent.name)
+        rig.run("search", "garta")
+
+    rng, agent, outcomes, misled = random.Random(seed), traffic.agent(), Counter(), []
     rig.run("import", traffic.history(30).path)
     for way in damage.WAYS * rounds:
         traffic.turn(agent)
@@ -81,16 +86,20 @@ def test_a_damaged_index_is_made_again(rig, traffic, seed, rounds, report):
         traffic.turn(agent)
         rig.start_recorder()
         oracle.check_ledger(traffic)
-        assert not (faults := oracle.total_faults(traffic)), (way, is_running, faults)
-        rig.run("show", agent.name)
-        rig.run("search", "garta")
+        try:
+            ask()
+        except AssertionError as error:  # SQLite has no checksums, so noise may pass for a value.
+            misled.append((way, is_running, error))
+            assert rig.attempt("verify", "--deep").status != 0, misled
         is_whole = rig.attempt("verify", "--deep").status == 0
-        outcomes["mended unaided" if is_whole else "in pages that nothing has read"] += 1
+        outcomes["mended unaided" if is_whole else "found by verify --deep"] += 1
         if not is_whole:
             rig.run("reindex")
+            ask()
         oracle.verify(rig, "--deep")
+    assert len(misled) <= rounds, misled
     oracle.check(traffic)
-    report(dict(outcomes))
+    report(dict(outcomes) | {"misled a query": len(misled)})
 
 
 def test_a_clock_that_jumps_destroys_and_holds_up_nothing(rig, traffic, seed, rounds):

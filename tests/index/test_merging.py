@@ -111,6 +111,20 @@ def test_the_index_mends_itself(expected, store, home, fault, monkeypatch):
         assert answers(again) == expected
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        "UPDATE progress SET version = CAST(x'f7' AS TEXT)",
+        "UPDATE sessions SET name = CAST(x'f7' AS TEXT)",
+        "UPDATE sessions SET state = x'c1'",
+        "UPDATE activities SET claims = x'ffff'",
+    ],
+)
+def test_the_index_mends_nonsense_in_a_well_formed_page(expected, store, change):
+    store.index.db.execute(change)
+    assert answers(store) == expected
+
+
 def test_an_open_store_gives_way_to_another_version(expected, store):
     store.index.db.define("UPDATE progress SET version = 'other'; DELETE FROM rollups")
     with pytest.raises(ProveviError, match="Another version"):

@@ -52,7 +52,7 @@ def query(method: Callable[Concatenate["Store", P], T]) -> Callable[Concatenate[
 
         try:
             return attempt()
-        except database.DatabaseError as error:
+        except (database.DatabaseError, *database.DAMAGE) as error:
             store.mend_index(error)
             return attempt()
 
@@ -101,6 +101,8 @@ class Store:
     def mend_index(self, error: Exception) -> None:
         """Have a damaged index made again. Raise an error that tells of anything else."""
         if isinstance(error, database.DAMAGE):
+            for each in filter(None, (error, error.__cause__)):
+                each.__traceback__ = None  # Its frames may hold a query open.
             self.index.clear()
         elif sqlite.has_lost_its_log(error):  # It can't even be emptied.
             self.home.index.unlink(missing_ok=True)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import apsw
+import msgspec
 
 from provevi import locks
 from provevi.database.interface import (
@@ -26,7 +27,8 @@ from provevi.home import Home, open_private
 
 DatabaseError = apsw.Error
 OtherTables = apsw.SQLError
-DAMAGE = (apsw.CorruptError, apsw.NotADBError)
+# A page may be well-formed, and hold a text or a saved value that isn't.
+DAMAGE = (apsw.CorruptError, apsw.NotADBError, UnicodeDecodeError, msgspec.DecodeError)
 # These say nothing about the bytes on disk.
 UNAVAILABLE = (
     apsw.BusyError,

@@ -166,7 +166,7 @@ class Keeper:
             log.warning("Stopping, as provevi has been upgraded. The next hook starts the new one")
             self._stop.set()
             return False
-        except database.DatabaseError as error:
+        except (database.DatabaseError, *database.DAMAGE) as error:
             self._store.mend_index(error)
             return True
         return elsewhere or not index.is_level()

@@ -131,7 +131,7 @@ def search(team: Team, query: Query, filters: Filters = EVERYTHING, limit: int =
 
     try:
         return among(list(chosen))
-    except database.DatabaseError:  # Find out whose store it was.
+    except (database.DatabaseError, *database.DAMAGE):  # Find out whose store it was.
         return among(
             [part for part, _ in _each_chosen(team, chosen, lambda part, _: among([part]))]
         )
