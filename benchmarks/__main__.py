@@ -37,7 +37,7 @@ def parse_options():
     add("--engine", choices=ENGINES, default="sqlite", help="the hub's (%(default)s)")
     add("--members", type=int, help="each has ten busy agents (100, or 50 on postgres)")
     add("--prefill", type=int, default=50_000, help="the hub's earlier entries (%(default)s)")
-    add("--hub-seconds", type=float, default=20, help="how long its load lasts (%(default)s)")
+    add("--hub-seconds", type=float, default=60, help="how long its load lasts (%(default)s)")
     add("--json", type=Path, default=sandbox.CACHE / "benchmark.json", help="(%(default)s)")
     add("--prepare", action="store_true", help="only install the peers and write the histories")
     add("--report", action="store_true", help="only print the tables of the saved JSON")

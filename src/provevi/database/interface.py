@@ -1,11 +1,13 @@
 """What an engine gives to a store."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 from provevi.errors import ProveviError, Unavailable
 from provevi.home import Home
+
+T = TypeVar("T")
 
 PATIENCE_MS = 60_000
 
@@ -59,8 +61,11 @@ class Words(Protocol):
     def adding(self, first: int, texts: Sequence[str]) -> AbstractContextManager[None]:
         """Add texts, numbered from `first`. Meanwhile the caller leaves the connection alone."""
 
-    def proposals(self, wanted: Wanted) -> tuple[str, dict[str, Value]]:
-        """Return a query for the texts' numbers, as the column `proposed`, and its values."""
+    def proposals(self, wanted: Wanted, among: str = "") -> tuple[str, dict[str, Value]]:
+        """Return a query for the texts' numbers, as the column `proposed`, and its values.
+
+        `among` is a query for a few numbers, to which they are limited.
+        """
 
     def around(self, parts: Sequence[str]) -> Iterator[str]:
         """Yield each known word that holds one of these. Every word holds ""."""
@@ -128,6 +133,12 @@ class Connection(Protocol):
 
     def together(self, questions: Iterable[Question]) -> list[list[Row]]:
         """Return the rows of each, for the cost of one round trip."""
+
+    def side_by_side(self, calls: Sequence[Callable[[], T]]) -> list[T]:
+        """Return the result of each. In this snapshot, their questions share round trips.
+
+        A call only reads, holds no lock over a question, and may be cut off and made again.
+        """
 
     def executemany(self, sql: str, rows: Iterable[Sequence[Value]], /) -> object: ...
 

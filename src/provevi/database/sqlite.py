@@ -1,11 +1,11 @@
 """The engine of a local store."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import apsw
 import msgspec
@@ -24,6 +24,8 @@ from provevi.database.interface import (
 )
 from provevi.errors import ProveviError
 from provevi.home import Home, open_private
+
+T = TypeVar("T")
 
 DatabaseError = apsw.Error
 OtherTables = apsw.SQLError
@@ -120,6 +122,9 @@ class Sqlite(apsw.Connection):
 
     def together(self, questions: Iterable[Question]) -> list[list[Row]]:
         return [self.execute(sql, values).fetchall() for sql, values in questions]
+
+    def side_by_side(self, calls: Sequence[Callable[[], T]]) -> list[T]:
+        return [call() for call in calls]
 
     def stream(self, sql: str, values: Values = (), /) -> Iterator[Any]:
         return self.execute(sql, values)

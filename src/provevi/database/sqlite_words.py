@@ -84,9 +84,10 @@ class Fts5:
         if texts:
             self._db.execute(_INSERT, (first, apsw.carray(texts)))  # type: ignore[arg-type]
 
-    def proposals(self, wanted: Wanted) -> tuple[str, dict[str, Value]]:
+    def proposals(self, wanted: Wanted, among: str = "") -> tuple[str, dict[str, Value]]:
         match = " OR ".join(f"({' AND '.join(map(_either, branch))})" for branch in wanted)
-        return "SELECT rowid AS proposed FROM words(:match)", {"match": match}
+        few = among and f"WHERE rowid + 0 IN ({among})"  # Or it would match anew for each.
+        return f"SELECT rowid AS proposed FROM words(:match) {few}", {"match": match}
 
     def around(self, parts: Sequence[str]) -> Iterator[str]:
         holds_any = " OR ".join(["instr(term, ?)"] * len(parts))

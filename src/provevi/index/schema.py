@@ -1,6 +1,6 @@
 """The index's tables. Raise `VERSION` with any change to them or to merging, and it rebuilds."""
 
-VERSION = 19
+VERSION = 20
 
 SLOT_MS = 15 * 60 * 1000  # Every time zone's day starts on a slot's edge.
 

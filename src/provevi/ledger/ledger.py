@@ -200,7 +200,8 @@ class Ledger:
         return self.entries_at((row[0] for row in rows), as_stored=as_stored)
 
     def entries_at(self, ids: Iterable[int], *, as_stored: bool = False) -> Iterator[Entry]:
-        return reading.entries(self.db, f"e.id {AMONG}", among(ids), as_stored)
+        are_few = len(ids := list(ids)) <= FEW_ROWS
+        return reading.entries(self.db, f"e.id {AMONG}", among(ids), as_stored, are_few)
 
     def slots(self, block: int | None) -> list[Slot]:
         return reading.slots(self.db, block, self.db.execute(reading.BLOCK, (block,)).fetchall())

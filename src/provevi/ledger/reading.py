@@ -45,11 +45,15 @@ class Entry(NamedTuple):
 
 
 def entries(
-    db: Connection, condition: str, values: Sequence[int | str], as_stored: bool
+    db: Connection,
+    condition: str,
+    values: Sequence[int | str],
+    as_stored: bool,
+    are_few: bool = False,
 ) -> Iterator[Entry]:
     query = f"{_AS_STORED if as_stored else _AS_READ} WHERE {condition} ORDER BY e.id"
     with db.steady() as view:  # Or the packer could take a block away.
-        for page in _pages(view.stream(query, values)):
+        for page in _pages((view.execute if are_few else view.stream)(query, values)):
             yield from _with_bodies(view, page, as_stored)
 
 

@@ -3,7 +3,7 @@
 import select
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
@@ -11,13 +11,15 @@ import psycopg
 from psycopg import errors
 from psycopg.abc import PQGen
 
-from provevi.database.interface import OtherTables
+from provevi.database.interface import OtherTables, Row, Value
 from provevi.database.postgres.dialect import SHARED
 from provevi.database.postgres.lineage import Lineage
 from provevi.database.postgres.outbox import Outbox
 from provevi.errors import Unavailable
 
 T = TypeVar("T")
+
+Asked = tuple[str, Sequence[Value]]  # A question in PostgreSQL's own form.
 
 SILENCE_SECONDS = 3  # After so long without an answer, a new connection shows if anyone is there.
 
@@ -45,6 +47,16 @@ class Link(psycopg.Connection[Any]):
         if self.schema != schema:
             self.outbox.control(f'SET search_path = "{schema}", {SHARED}, pg_catalog')
             self.schema = schema
+
+    def answers(self, asked: Iterable[tuple[str, Iterable[Asked]]]) -> list[list[list[Row]]]:
+        """Return the rows for each question about each schema, from one exchange."""
+        with self.turn, explained:
+            places = []
+            for schema, questions in asked:
+                self.enter(schema)
+                places.append([self.outbox.add(sql, values, None) for sql, values in questions])
+            results = self.outbox.send()
+            return [[self.outbox.rows(results[place]) for place in own] for own in places]
 
     def forget_schema(self) -> None:
         """A rollback undoes a change of schema too."""

@@ -1,22 +1,24 @@
 """Statements, transactions and locks in one schema, on connections borrowed for just so long."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from copy import copy
 from functools import lru_cache
 from itertools import chain, count, islice
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from psycopg import errors
 from psycopg.pq import TransactionStatus
 
 from provevi.database.interface import Question, Row, Value, Values
-from provevi.database.postgres import dialect, locking
+from provevi.database.postgres import dialect, gathering, locking
 from provevi.database.postgres.lineage import Lineage
-from provevi.database.postgres.link import Link, explained
+from provevi.database.postgres.link import Asked, Link, explained
 from provevi.database.postgres.outbox import Counted, Outbox
 from provevi.database.postgres.pool import Pool
 from provevi.errors import Unavailable
+
+T = TypeVar("T")
 
 FETCH_ROWS = 2000
 FEW_ROWS = 16  # So many are added one by one. COPY takes two round trips of its own.
@@ -113,27 +115,31 @@ class Session:
 
     @contextmanager
     def steady(self) -> Iterator[Self]:
-        with nullcontext(self) if self._link else self.twin() as db:
+        with nullcontext(self) if self._link or gathering.current(None) else self.twin() as db:
             yield db
 
     def execute(self, sql: str, values: Values = (), /) -> Fetched:
         """In a transaction, a write that returns nothing may only fail at a later call."""
         sql, values, is_write = dialect.converted(sql, values)
-        counted = self._counter() if is_write else None
+        if not is_write:
+            return Fetched(self._ask([(sql, values)])[0])
         with self._linked() as link, link.turn, explained:
             link.enter(self.name)
-            link.outbox.add(sql, values, counted)
-            if is_write and self._link and "RETURNING" not in sql:
+            link.outbox.add(sql, values, self._counter())
+            if self._link and "RETURNING" not in sql:
                 return Fetched([])
             return Fetched(link.outbox.rows(link.outbox.send()[-1]))
 
     def together(self, questions: Iterable[Question]) -> list[list[Row]]:
-        if not (asked := [dialect.converted(*each) for each in questions]):
-            return []
-        with self._outbox() as outbox:
-            places = [outbox.add(sql, values, None) for sql, values, _ in asked]
-            results = outbox.send()
-            return [outbox.rows(results[place]) for place in places]
+        asked = [dialect.converted(*each)[:2] for each in questions]
+        return self._ask(asked) if asked else []
+
+    def side_by_side(self, calls: Sequence[Callable[[], T]]) -> list[T]:
+        """After any fault they run again, one by one, so that it comes to the call that made it."""
+        if self._link and len(calls) > 1 and not gathering.current(self._link):
+            with suppress(Exception, gathering.NeedsSavepoint), self._savepoint():
+                return gathering.run(self._link, calls)
+        return [call() for call in calls]
 
     def executemany(self, sql: str, rows: Iterable[Sequence[Value]], /) -> None:
         if rows := list(rows):
@@ -183,6 +189,12 @@ class Session:
     def total_changes(self) -> int:
         self._settle()
         return self._total_changes
+
+    def _ask(self, questions: Sequence[Asked]) -> list[list[Row]]:
+        if task := gathering.current(self._link):
+            return task.ask(self.name, questions)
+        with self._linked() as link:
+            return link.answers([(self.name, questions)])[0]
 
     def _counter(self) -> Counted:
         """Return what counts the rows of the call that is now the last."""
@@ -240,6 +252,12 @@ class Session:
     @contextmanager
     def _savepoint(self) -> Iterator[None]:
         """A write fails inside the part that made it."""
+        if gathering.current(self._link):
+            try:
+                yield
+            except Exception as error:
+                raise gathering.NeedsSavepoint from error
+            return
         self._settle()
         with self._outbox() as outbox:
             outbox.control(f"SAVEPOINT {(name := f'part_{next(_names)}')}")

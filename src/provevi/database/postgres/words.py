@@ -16,9 +16,10 @@ ROW_LEXEMES = 2000  # So a row stays below the 1 MB of a `tsvector`, and a text 
 _TABLES = """
 CREATE TABLE words (number INTEGER NOT NULL, lexemes tsvector NOT NULL);
 CREATE INDEX words_by_lexeme ON words USING gin (lexemes) WITH (gin_pending_list_limit = 1024);
+CREATE INDEX words_by_number ON words (number);
 CREATE TABLE vocabulary (lexeme TEXT PRIMARY KEY, long_word TEXT);
 """
-_HOLDING = "SELECT DISTINCT number AS proposed FROM words WHERE lexemes @@"
+_HOLDING = "SELECT DISTINCT number AS proposed FROM words WHERE"
 _WORD = "coalesce(long_word, lexeme)"
 
 
@@ -56,12 +57,13 @@ class Gin:
         )
         yield
 
-    def proposals(self, wanted: Wanted) -> tuple[str, dict[str, Value]]:
+    def proposals(self, wanted: Wanted, among: str = "") -> tuple[str, dict[str, Value]]:
         values: dict[str, Value] = {}
+        few = among and f"number = ANY(ARRAY({among})) AND"
 
         def holding(clause: Clause) -> str:
             values[name := f"words{len(values)}"] = " | ".join(self._terms(clause))
-            return f"{_HOLDING} :{name}::tsquery"
+            return f"{_HOLDING} {few} lexemes @@ :{name}::tsquery"
 
         return " UNION ".join(" INTERSECT ".join(map(holding, each)) for each in wanted), values
 

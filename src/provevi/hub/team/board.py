@@ -24,7 +24,7 @@ def board(team: Team) -> Board:
     now, reports = datetime.now(team.zone), presence.reports(team.hub)
     today, whole = Filters(since=now.date().isoformat(), until=now.date().isoformat()), Sum()
 
-    def stand(part: Part) -> Standing:
+    def stand(part: Part) -> tuple[Standing, Sum]:
         chosen, spent = part.select(today, erased_too=True), Sum()
         spent.add_all(part.tallies(chosen))
         visible = part.memo.outlines.visible.values()
@@ -40,11 +40,13 @@ def board(team: Team) -> Board:
             today=Totals(**spent.fields()),
             flags=flags(part.store),
         )
+        return standing, spent
+
+    found = {}
+    for part, (stood, spent) in team.each(stand):
+        found[part.name] = stood
         spent.sessions = {(part.name, session) for _, session in spent.sessions}
         whole.merge(spent)
-        return standing
-
-    found = {part.name: standing for part, standing in team.each(stand)}
     unread = {each.member for each in team.left_out}
     for member in team.members:
         if not (standing := found.get(member.name)):  # Presence needs no store.

@@ -3,7 +3,8 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from typing import TypeVar
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
@@ -30,6 +31,13 @@ MOST_CANDIDATES = 8
 log = logging.getLogger("provevi.hub")
 
 
+class _Lent(NamedTuple):
+    member: Member
+    store: MemberStore
+    own: ExitStack  # Gives the store back.
+    view: ExitStack  # Ends its snapshot.
+
+
 class Team:
     def __init__(self, hub: Hub, members: Sequence[Member], held: ExitStack) -> None:
         self.hub, self.members = hub, members
@@ -45,23 +53,33 @@ class Team:
         stored = hub.with_stores(members)
         self._snapshot = held.enter_context(hub.registry.reading())
         held.enter_context(database.reading(self._snapshot))
+        lent: list[_Lent] = []
         for member in stored:
             with self._containing(member):
-                self._open(member, held)
+                lent.append(self._lend(member, held))
+        positions = self._snapshot.side_by_side([partial(_position, each.store) for each in lent])
+        for each, position in zip(lent, positions, strict=True):
+            with self._containing(each.member), each.own:
+                self._open(each, position)
+                held.push(each.own.pop_all())
 
     @property
     def left_out(self) -> list[LeftOut]:
         return [LeftOut(*each) for each in sorted(self._left_out.items())]
 
     def each(self, ask: Callable[[Part], T]) -> list[tuple[Part, T]]:
-        """A member whose store fails is left out from then on."""
-        answers = []
-        for part in self.parts:
+        """A member whose store fails is left out from then on. See `side_by_side` for `ask`."""
+
+        def attempt(part: Part) -> tuple[Part, T] | None:
             with self._containing(part.member, part.store):
-                answers.append((part, ask(part)))
+                answer = ask(part)
                 part.store.release_memory()  # Or each would keep all that it has read.
+                return part, answer
+            return None
+
+        answers = self._snapshot.side_by_side([partial(attempt, part) for part in self.parts])
         self.parts = [part for part in self.parts if part.name not in self._left_out]
-        return answers
+        return list(filter(None, answers))
 
     def select(self, filters: Filters, *, erased_too: bool = False) -> dict[Part, Selection]:
         """Every member gets the same period, though a duration counts back from now."""
@@ -108,24 +126,23 @@ class Team:
             raise NotFound(f"No session that you may read starts with {name!r}.{unasked}")
         return found[0]
 
-    def _open(self, member: Member, held: ExitStack) -> None:
+    def _lend(self, member: Member, held: ExitStack) -> _Lent:
         with ExitStack() as own:
             store = own.enter_context(self.hub.store(member))
             own.callback(self._mend, store)
-            position = self._view_if_fresh(store, own) or self._catch_up(member, store, own)
-            earlier = self._memos.get(member.id)
-            part = Part(member, store, position, self.prices, self.zone, self.memory, earlier)
-            self.parts.append(part)
-            held.push(own.pop_all())
-
-    def _view_if_fresh(self, store: MemberStore, held: ExitStack) -> Position | None:
-        with ExitStack() as view:
+            view = own.enter_context(ExitStack())
             view.enter_context(store.index.db.sharing(self._snapshot))
             view.enter_context(database.reading(store.index.db))
-            if (position := store.index.position()) and store.is_fresh(position):
-                held.push(view.pop_all())
-                return position
-        return None
+            return _Lent(member, store, held.enter_context(own.pop_all()), view)
+
+    def _open(self, lent: _Lent, position: Position | None) -> None:
+        member, store, own, view = lent
+        if not (position and store.is_fresh(position)):
+            view.close()
+            position = self._catch_up(member, store, own)
+        earlier = self._memos.get(member.id)
+        part = Part(member, store, position, self.prices, self.zone, self.memory, earlier)
+        self.parts.append(part)
 
     def _catch_up(self, member: Member, store: MemberStore, held: ExitStack) -> Position:
         if (backlog := store.backlog()) > self._allowance:
@@ -157,6 +174,12 @@ class Team:
             self._left_out[member.name] = UNREADABLE
             if store and isinstance(error, DAMAGE):
                 self._damaged.add(store)
+
+
+def _position(store: MemberStore) -> Position | None:
+    with suppress(Exception):  # It comes again in catching up, and is contained there.
+        return store.index.position()
+    return None
 
 
 @contextmanager

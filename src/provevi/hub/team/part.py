@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, tzinfo
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain
 
 from provevi.api.store import Store
@@ -35,10 +35,16 @@ class Part:
         self.member, self.name, self.store, self.db = member, member.name, store, store.index.db
         self._position, self._prices, self._zone = position, prices, zone
         self._memory, self._earlier = memory, earlier
+        self._memo: Memo | None = None
         self._last: tuple[Selection, dict[int, list[Tally]]] | None = None
 
-    @cached_property
+    @property
     def memo(self) -> Memo:
+        """Before Python 3.12, a `cached_property` would make all requests wait for one."""
+        self._memo = self._memo or self._remember()
+        return self._memo
+
+    def _remember(self) -> Memo:
         # What has no date has today's price.
         terms, earlier = (self._prices, self._zone, date.today()), self._earlier
         if earlier and earlier.holds_for(self._position, terms):

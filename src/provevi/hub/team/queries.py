@@ -88,22 +88,22 @@ def usage(
     split: Split | None = None,
     budget_usd: float | None = None,
 ) -> TeamUsage:
-    groups = reports.Groups(by, split)
+    groups, tools = reports.Groups(by, split), dict[Part, list[reports.ToolTally]]()
 
     def share(part: Part, chosen: Selection) -> Share:
-        """All is read before any is added, so a store that fails adds nothing."""
         found = part.by_thread(chosen) if by == "subagent" else part.by_day(chosen)
         if by == "subagent":
             threads = of_model(chain.from_iterable(found.values()), chosen.model)
             groups.label(reports.subagents(part.db, threads), part.name)
         elif by == "tool":
             reports.check_tool_filters(chosen.model)
-            tools = part.memo.sums("tool", chosen, partial(reports.tool_tallies, part.db))
-            groups.add_tools(chain.from_iterable(tools.values()))
+            used = part.memo.sums("tool", chosen, partial(reports.tool_tallies, part.db))
+            tools[part] = list(chain.from_iterable(used.values()))
         groups.label_sessions(part.db, chosen.sessions, part.name)
         return Share(chosen, found)
 
     shares = _each_chosen(team, team.select(filters, erased_too=True), share)
+    groups.add_tools(tally for part, _ in shares for tally in tools.get(part, ()))
     places = {member.name: place for place, member in enumerate(team.members)}
     question = by, split, filters, *places
     # Members who look at their own would push out the sums that are dear to make.

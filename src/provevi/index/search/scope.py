@@ -65,19 +65,19 @@ class Scope:
     def prompts(self, match: Wanted, limit: int, after_ms: int | None) -> Iterator[Candidate]:
         """Return the best `candidates` that are prompts, and later than a time."""
         condition, values = self._texts
-        condition += f" AND {_PROMPT}"
+        condition, later = f"{condition} AND {_PROMPT}", ""
         if after_ms is not None:  # So the rows of the earlier ones aren't read.
             later = f"SELECT id FROM texts WHERE {_PROMPT} AND at_ms > :after"
-            condition += f" AND {'proposed + 0' if match else 'id'} IN ({later})"
+            condition += "" if match else " AND at_ms > :after"
         match, values = in_prompts(match), values | {"after": after_ms}
-        return self._candidates(match, BEST_FIRST, limit, condition, values)
+        return self._candidates(match, BEST_FIRST, limit, condition, values, later)
 
     def _candidates(
-        self, match: Wanted, order: str, limit: int, condition: str, values: Values
+        self, match: Wanted, order: str, limit: int, condition: str, values: Values, among: str = ""
     ) -> Iterator[Candidate]:
         tables = "texts"
         if match:
-            proposals, words = self._db.words.proposals(match)
+            proposals, words = self._db.words.proposals(match, among)
             tables, values = f"({proposals}) AS found CROSS JOIN texts", values | words
             condition = f"id = proposed AND {condition}"
         fetch = self._db.stream if limit == NO_LIMIT else self._db.execute

@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from heapq import merge, nlargest
 from itertools import chain, islice, repeat
-from operator import itemgetter
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
@@ -22,6 +21,8 @@ from provevi.index.search.vocabulary import Vocabulary
 from provevi.index.selection import Selection, SessionRow, to_time
 from provevi.model.facts import Field, summarise
 from provevi.model.search import Hit, Order, Query, SearchResult
+
+T = TypeVar("T")
 
 PHRASE_POOL = 5  # With several terms, this many times the limit are checked for them side by side.
 ROUNDS = 4  # How often to try the next best few, before all the rest are swept.
@@ -43,6 +44,7 @@ class _Shelf(NamedTuple):
     chosen: Selection
     vocabulary: Vocabulary | None
     scope: Scope
+    number: int
 
 
 def find(index: Index, chosen: Selection, query: Query, limit: int) -> SearchResult:
@@ -79,7 +81,7 @@ def _shelf(searched: Searched, query: Query, number: int) -> _Shelf:
     index, chosen, vocabulary = searched
     if chosen.model:
         chosen = chosen._replace(sessions={r.id: r for r in totals.matching(index.db, chosen)})
-    return _Shelf(index, chosen, vocabulary, Scope(index.db, chosen, query, number))
+    return _Shelf(index, chosen, vocabulary, Scope(index.db, chosen, query, number), number)
 
 
 def _forgetting(shelves: Sequence[_Shelf]) -> Iterator[_Shelf]:
@@ -90,10 +92,21 @@ def _forgetting(shelves: Sequence[_Shelf]) -> Iterator[_Shelf]:
             shelf.store.db.release_memory()
 
 
+def _of_each(shelves: Sequence[_Shelf], ask: Callable[[_Shelf], T]) -> list[T]:
+    def answer(shelf: _Shelf) -> T:
+        found = ask(shelf)
+        if len(shelves) > 1:
+            shelf.store.db.release_memory()
+        return found
+
+    calls = [partial(answer, shelf) for shelf in shelves]
+    return shelves[0].store.db.side_by_side(calls) if shelves else []
+
+
 def _by_filters(shelves: list[_Shelf]) -> Iterator[tuple[int, Hit]]:
     lists = []
-    for number, shelf in enumerate(_forgetting(shelves)):
-        rest = zip(repeat(number), shelf.scope.activities())
+    for shelf in _forgetting(shelves):
+        rest = zip(repeat(shelf.number), shelf.scope.activities())
         lists.append(chain(list(islice(rest, 1)), rest))
     for number, (activity, holder, _) in merge(*lists, key=lambda each: -each[1][2]):
         if in_scope := shelves[number].scope.node(activity, holder):
@@ -107,28 +120,33 @@ def _by_text(shelves: list[_Shelf], query: Query, limit: int) -> list[tuple[int,
     text = query.text
     if query.regex:
         best = _Best(shelves, query, limit + 1)
-        best.look(lambda shelf: _anywhere(shelf, proposals.literals(text)))
+        best.look(_anywhere(shelves, proposals.literals(text), [False] * len(shelves)))
         return best.hits()
     terms = terms_of(text)
     pool = PHRASE_POOL if len(terms) > 1 and query.order == "relevance" else 1
     best = _Best(shelves, query, limit * pool + 1)
     starts = proposals.by_starts(terms)
     tokens = [token for each in proposals.tokens_of(terms) for token in each]
-    barren = {
-        scope for index, _, words, scope in shelves if words and words.lacks_any(index.db, tokens)
-    }
-    best.look(lambda shelf: None if shelf.scope in barren else starts)
+    barren = _of_each(
+        shelves, lambda own: bool(own.vocabulary and own.vocabulary.lacks_any(own.store.db, tokens))
+    )
+    best.look(None if is_barren else starts for is_barren in barren)
     # Capitals suggest a part of a longer name, which is worth the scan of the vocabulary.
     if starts and not best.is_full() and not (best.hits() and text == text.lower()):
-        best.look(lambda shelf: _anywhere(shelf, [terms], shelf.scope in barren))
+        best.look(_anywhere(shelves, [terms], barren))
     return best.hits()
 
 
-def _anywhere(shelf: _Shelf, branches: list[list[str]], is_barren: bool = False) -> Wanted | None:
-    if shelf.scope.is_small():
-        return proposals.ALL
-    holding = shelf.vocabulary.holding if shelf.vocabulary else proposals.scan
-    return None if is_barren else proposals.anywhere(branches, partial(holding, shelf.store.db))
+def _anywhere(
+    shelves: list[_Shelf], branches: list[list[str]], barren: list[bool]
+) -> Iterator[Wanted | None]:
+    small = _of_each(shelves, lambda shelf: shelf.scope.is_small())
+    for shelf, is_small, is_barren in zip(_forgetting(shelves), small, barren, strict=True):
+        if is_small or is_barren:
+            yield proposals.ALL if is_small else None
+        else:
+            holding = shelf.vocabulary.holding if shelf.vocabulary else proposals.scan
+            yield proposals.anywhere(branches, partial(holding, shelf.store.db))
 
 
 class _Match(NamedTuple):
@@ -153,12 +171,12 @@ class _Best:
     def is_full(self) -> bool:
         return len(self._kept) >= self._wanted
 
-    def look(self, match_in: Callable[[_Shelf], Wanted | None]) -> None:
+    def look(self, matches: Iterable[Wanted | None]) -> None:
         """The best candidates usually do, but they lie all over the ledger.
 
         So the rest are read by time, which unpacks each block about once.
         """
-        most, matches = ROUNDS * self._wanted, map(match_in, _forgetting(self._shelves))
+        most = ROUNDS * self._wanted
         proposed = [
             (shelf, match)
             for shelf, match in zip(self._shelves, matches, strict=True)
@@ -179,12 +197,16 @@ class _Best:
 
         def best(ask: Callable[[Scope, int | None], Iterable[Candidate]]) -> list[Candidate]:
             """`ask` also gets the time of the candidate that one has to beat."""
-            kept: list[tuple[int, Candidate]] = []
-            for shelf in _forgetting([shelf for shelf, _ in proposed]):
-                found = ask(shelf.scope, kept[-1][1].at_ms if len(kept) == most else None)
-                kept += ((self._rank(candidate), candidate) for candidate in found)
-                kept = sorted(kept, key=itemgetter(0), reverse=True)[:most]
-            return [candidate for _, candidate in kept]
+            kept: list[Candidate] = []
+
+            def of(shelf: _Shelf) -> list[Candidate]:
+                return list(ask(shelf.scope, kept[-1].at_ms if len(kept) == most else None))
+
+            shelves, size = (shelf for shelf, _ in proposed), 1
+            while wave := list(islice(shelves, size)):  # Each raises the bar for the next.
+                found = chain(kept, *_of_each(wave, of))
+                kept, size = sorted(found, key=self._rank, reverse=True)[:most], size * 4
+            return kept
 
         # Prompts outrank all else, and there are enough for a common word, the dearest kind.
         if order == BEST_FIRST and self._query.field in (None, "prompt"):
@@ -251,16 +273,24 @@ class _Best:
             by_shelf.setdefault(candidate.shelf, {}).setdefault(candidate.entry, []).append(
                 candidate
             )
-        for shelf, by_entry in by_shelf.items():
-            for entry, written in texts.fetch(self._shelves[shelf].store.ledger, by_entry):
-                for candidate in by_entry[entry]:
-                    if candidate.number < len(written):
-                        field, text = written[candidate.number]
-                        if found := self._matcher.find(texts.plain(field, text)):
-                            yield candidate, _Match(field, found, hash(text))
+
+        def of(shelf: _Shelf) -> list[tuple[Candidate, _Match]]:
+            return list(self._matches_in(shelf, by_shelf[shelf.number]))
+
+        return chain(*_of_each([self._shelves[number] for number in by_shelf], of))
+
+    def _matches_in(
+        self, shelf: _Shelf, by_entry: dict[int, list[Candidate]]
+    ) -> Iterator[tuple[Candidate, _Match]]:
+        for entry, written in texts.fetch(shelf.store.ledger, by_entry):
+            for candidate in by_entry[entry]:
+                if candidate.number < len(written):
+                    field, text = written[candidate.number]
+                    if found := self._matcher.find(texts.plain(field, text)):
+                        yield candidate, _Match(field, found, hash(text))
 
     def _keep(self, candidate: Candidate, match: _Match) -> bool:
-        _, chosen, _, scope = self._shelves[candidate.shelf]
+        _, chosen, _, scope, _ = self._shelves[candidate.shelf]
         if not (in_scope := scope.node(candidate.activity, candidate.session)):
             return False
         (node, session), rank = in_scope, self._rank(candidate)

@@ -24,25 +24,28 @@ class Vocabulary:
         known, sought = self._words, [token.encode() for token in tokens]
         if not (absent := [token for token in sought if token not in known]):
             return False
-        if not self.catch_up(db, if_quick=True):
+        last, added = latest_words.after(db, self._last_text)
+        if added is None:
             return False
+        with self._lock:  # Not over the question, which may be asked beside other stores'.
+            self._add(last, added)
         words = self._words
         start = len(known) if words.startswith(known) else 0
         return any(words.find(token, start) < 0 for token in absent)
 
-    def catch_up(self, db: Connection, *, if_quick: bool = False) -> bool:
+    def catch_up(self, db: Connection) -> None:
         with self._lock:
             last, added = latest_words.after(db, self._last_text)
-            if added is None and if_quick:
-                return False
             if added is None:
                 self._start_anew(word.encode() for word in db.words.around([""]))
-            elif added:
-                self._words = b"".join([self._words, b"\n".join(added), b"\n"])
-                if len(self._words) > self._room:
-                    self._start_anew(set(self._words.split()))
-            self._last_text = last
-            return True
+            self._add(last, added or [])
+
+    def _add(self, last_text: int, added: list[bytes]) -> None:
+        if added and last_text > self._last_text:
+            self._words = b"".join([self._words, b"\n".join(added), b"\n"])
+            if len(self._words) > self._room:
+                self._start_anew(set(self._words.split()))
+        self._last_text = max(self._last_text, last_text)
 
     def _start_anew(self, words: Iterable[bytes]) -> None:
         self._words = b"\n".join([b"", *words, b""])
