@@ -8,10 +8,11 @@ import pytest
 
 from provevi import losses
 from provevi.api import importing
-from provevi.api.audit import Memory, audit
+from provevi.api.audit import audit
 from provevi.api.doctor import doctor
 from provevi.capture import markers
 from provevi.index.audit import records
+from provevi.index.memory.findings import Findings
 from provevi.model import signs
 from provevi.model.views import Filters
 from tests import feed
@@ -130,7 +131,7 @@ def test_it_names_the_one_call_that_no_hook_saw(store, user, session, registered
 
 def test_a_memory_changes_no_audit_and_spares_the_unchanged_sessions(store, user, monkeypatch):
     one, other = Session(store, user), Session(store, user, "s2")
-    memory, checked, check = Memory(), [], records.check_files
+    memory, checked, check = Findings(), [], records.check_files
     monkeypatch.setattr(
         records, "check_files", lambda case: checked.append(case.row.name) or check(case)
     )

@@ -18,11 +18,11 @@ from provevi.api import (
     context,
     documents,
     importing,
-    roster,
     searching,
     secrets,
 )
 from provevi.api.erasing.sessions import Pruning, SessionErasure
+from provevi.api.serving import Memory, Served
 from provevi.api.telemetry import telemetry
 from provevi.api.verifying import verifying
 from provevi.errors import ProveviError
@@ -80,7 +80,7 @@ def ask_everything(stores):
             Query("", file="app.py"),
         ):
             same(stores, searching.search, query, filters, 12)
-    same(stores, roster.choices)
+    same(stores, lambda store: Served(store, Memory()).choices())
     same(stores, kind.live_sessions)
     same(stores, importing.unread_entries)
     same(stores, audit.audit)

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from provevi import clock
 from provevi.api import objectives
 from provevi.database import latest_words
-from provevi.hub.team import memory, queries, warming
+from provevi.hub.team import queries, warming
 from provevi.hub.team.opening import opened
-from provevi.hub.team.running import Running, Share
 from provevi.index import texts, usage
+from provevi.index.memory.running import Running, Share
 from provevi.index.selection import Selection, SessionRow
 from provevi.index.totals import Tally
 from provevi.model.facts import Usage
@@ -140,7 +140,7 @@ def reachable(root):
 
 def test_an_erasure_is_forgotten_without_another_question(team):
     def remembers():
-        return any("zebrafinch" in text for text in reachable(memory.of(team.hub)))
+        return any("zebrafinch" in text for text in reachable(team.hub.memory))
 
     give(team.hub, "dev1", Transcript("s1").turn("Feed the zebrafinch."))
     for path in ("/usage", "/usage/session", "/search?q=absent"):

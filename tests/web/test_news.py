@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 import httpx
 import pytest
 
-from provevi.api import recording, roster
+from provevi.api import freshness, recording
 from provevi.api.erasing.sessions import SessionErasure
 from provevi.capture import address, daemon
 from provevi.recorder import keeper
@@ -36,27 +36,27 @@ def recording_port(home):
 
 def test_changes_name_only_the_sessions_after_the_cursor(store, record):
     record(Transcript().turn())
-    cursor = roster.changes(store, "").cursor
+    cursor = freshness.changes(store, "").cursor
     record(Transcript("s2").turn())
 
-    changes = roster.changes(store, cursor)
+    changes = freshness.changes(store, cursor)
 
-    assert changes.sessions == ["s2"] and roster.changes(store, changes.cursor).sessions == []
+    assert changes.sessions == ["s2"] and freshness.changes(store, changes.cursor).sessions == []
 
 
 @pytest.mark.parametrize("cursor", ["x", "-1.0", "99.0", "0.7", "9" * 5000 + ".0"])
 def test_after_a_strange_cursor_any_session_may_have_changed(store, record, cursor):
     record(Transcript().turn())
 
-    assert roster.changes(store, cursor).sessions is None
+    assert freshness.changes(store, cursor).sessions is None
 
 
 def test_after_an_erasure_any_session_may_have_changed(store, record):
     record(Transcript().turn())
-    cursor = roster.changes(store, "").cursor
+    cursor = freshness.changes(store, "").cursor
     SessionErasure(store, "s1", "asked for").carry_out()
 
-    assert roster.changes(store, cursor).sessions is None
+    assert freshness.changes(store, cursor).sessions is None
 
 
 def test_a_page_hears_of_a_hook_and_of_other_processes(home, recording_port, record):

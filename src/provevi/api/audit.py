@@ -6,21 +6,21 @@ from provevi.api.store import EVERYTHING, Store, query
 from provevi.capture import daemon, markers
 from provevi.index import sessions
 from provevi.index.audit import survey
-from provevi.index.audit.survey import Memory as Memory
 from provevi.index.audit.timeline import Timeline
+from provevi.index.memory.findings import Findings
 from provevi.index.selection import SessionRow
 from provevi.model.audit import Audit
 from provevi.model.views import Filters
 
 
-def audit(store: Store, filters: Filters = EVERYTHING, memory: Memory | None = None) -> Audit:
+def audit(store: Store, filters: Filters = EVERYTHING, memory: Findings | None = None) -> Audit:
     """What only the disk knows so far goes into the ledger first, so a later audit finds it too."""
     if store.is_local and not database.is_read_only(store.home.ledger):
         store.refresh()
         coverage.note_unannounced(store, setup.in_force(store.home))
         coverage.note_obstacles(store, _hooked(store, filters))
         markers.write_losses(store.ledger)
-    return _survey(store, filters, memory or Memory())
+    return _survey(store, filters, memory or Findings())
 
 
 @query
@@ -32,7 +32,7 @@ def _hooked(store: Store, filters: Filters) -> list[SessionRow]:
 
 
 @query
-def _survey(store: Store, filters: Filters, memory: Memory) -> Audit:
+def _survey(store: Store, filters: Filters, memory: Findings) -> Audit:
     down_since_ms = None if daemon.find(store.home) else daemon.last_alive_ms(store.home)
     timeline = Timeline(store.index.db, down_since_ms)
     return survey.survey(store.index, store.select(filters), timeline, filters, memory)

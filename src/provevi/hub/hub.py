@@ -16,6 +16,7 @@ from provevi.hub.registry import Registry, local
 from provevi.hub.settings import Settings
 from provevi.hub.stores import MemberStore, Pool
 from provevi.hub.telling import Teller
+from provevi.index.memory.memory import Memory
 from provevi.model.hub import Accesses, Member
 
 if TYPE_CHECKING:
@@ -71,6 +72,7 @@ class Hub:
         self.behind = set[int]()  # The members whose index this process has found far behind.
         self._teller = Teller(cluster.notify) if cluster else None
         self._stored = set[int]()
+        self.memory = Memory()
 
     def __enter__(self) -> Self:
         return self

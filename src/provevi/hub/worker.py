@@ -11,7 +11,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from provevi.api import roster
+from provevi.api import freshness
 from provevi.api.receiving import Unsupported
 from provevi.errors import NotFound, ProveviError, TooLarge, Unavailable, WrongCall
 from provevi.hub.hub import Hub
@@ -49,7 +49,7 @@ def _attempt(hub: Hub, job: Job) -> Outcome:
         with hub.store(member) as store:
             before = store.ledger.appended
             value = work(hub, member, store, *arguments)
-            cursor = roster.cursor(store, value.position if isinstance(value, Answer) else None)
+            cursor = freshness.cursor(store, value.position if isinstance(value, Answer) else None)
             entries = store.ledger.appended - before
         return Outcome(value, cursor, entries=entries)
     except ProveviError as error:

@@ -42,6 +42,8 @@ class _Outdated(Exception):
 class Index:
     """One connection, for one thread at a time. Processes that catch up together take turns."""
 
+    seen: Position  # The last one found. Within a snapshot it stays, though an erasure may come.
+
     def __init__(self, home: Home | None, ledger: Ledger) -> None:
         """With no `home` to write in, it is a scratch index, in a file that has no name."""
         self.ledger = ledger
@@ -129,7 +131,8 @@ class Index:
                 erasure, before, following, end = self.ledger.around(watermark)
                 if (version, last_header) != (_version(erasure), before):
                     raise _Outdated
-                return Position(version, int(watermark), last_header, following, erasure), end
+                self.seen = Position(version, int(watermark), last_header, following, erasure)
+                return self.seen, end
         except (*database.OTHER_TABLES, TypeError, _Outdated):
             return None, None
 

@@ -1,11 +1,11 @@
 """Sum the roll-ups and price them. Every total that provevi shows comes from here."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import date, timedelta
 from functools import lru_cache
 from itertools import groupby
-from operator import add, attrgetter
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeVar
 
 from provevi.database import AMONG, Connection, among
 from provevi.index import schema, sessions
@@ -24,9 +24,12 @@ _USAGE_AT = 6 + len(schema.COUNTS)  # In a row of `_rows`.
 _WHOSE, _COUNTS = attrgetter("member", "session"), attrgetter("counts")
 _PARTIAL = schema.COUNTS.index("partial_calls")
 _TOKENS = attrgetter(*Usage.__struct_fields__[:5])
+_FIGURES = attrgetter("sessions", "models", "counts", "tokens", "cost", "unpriced", "has_sums")
+
+N = TypeVar("N", int, float)
 
 
-def _sum_of_known(counts: Sequence[int | None]) -> int | None:
+def _sum_of_known(counts: Sequence[N | None]) -> N | None:
     return None if counts.count(None) == len(counts) else sum(filter(None, counts))
 
 
@@ -55,15 +58,21 @@ class Sum:
             if count is not None:
                 self.tokens[at] = (self.tokens[at] or 0) + count
 
-    def merge(self, other: "Sum") -> None:
-        self.sessions |= other.sessions
-        self.models |= other.models
-        self.counts = list(map(add, self.counts, other.counts))
-        self._add_tokens(other.tokens)
-        if other.cost is not None:
-            self.cost = (self.cost or 0) + other.cost
-        self.unpriced += other.unpriced
-        self.has_sums |= other.has_sums
+    @classmethod
+    def of(cls, sums: Collection["Sum"]) -> "Sum":
+        """A column at a time, as a report may have thousands."""
+        if len(sums) < 2:
+            return next(iter(sums), None) or cls()
+        sessions, models, counts, tokens, costs, unpriced, summed = zip(
+            *map(_FIGURES, sums), strict=True
+        )
+        whole = cls()
+        whole.sessions, whole.models = set().union(*sessions), set().union(*models)
+        whole.counts = list(map(sum, zip(*counts, strict=True)))
+        whole.tokens = list(map(_sum_of_known, zip(*tokens, strict=True)))
+        whole.cost, whole.unpriced = _sum_of_known(costs), sum(unpriced)
+        whole.has_sums = any(summed)
+        return whole
 
     def add(self, tally: "Tally") -> None:
         self.add_all([tally])

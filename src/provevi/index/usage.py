@@ -5,8 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime, timedelta, tzinfo
 from functools import lru_cache
-from heapq import nlargest
-from itertools import chain
+from math import inf
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -14,7 +13,7 @@ from provevi.database import AMONG, Connection, among
 from provevi.errors import WrongCall
 from provevi.index import claims, tool_rollups
 from provevi.index.schema import SLOT_MS
-from provevi.index.selection import Selection, SessionRow, rows_where
+from provevi.index.selection import Selection, SessionRow
 from provevi.index.totals import Sum, Tally, tallies
 from provevi.model.views import Grouping, Split, ToolUse, Totals, UsageReport, UsageRow
 from provevi.pricing.prices import Prices
@@ -26,12 +25,12 @@ PERIODS: dict[str, Callable[[date], str]] = {
 }
 
 ERASED = "(erased)"
+MAIN = "main"  # The key for the work of no subagent.
+ROUNDING = 1e-9  # Of a cost.
 _NAME_AND_AGENT = attrgetter("name", "agent")
 
 Key = tuple[str | None, Any]  # The member whose row it is, if it is only one's, and its key.
 Cell = tuple[Key, str | None]  # A row, and a model if rows are split.
-
-_NO_ROW: Cell = (None, None), None
 
 
 class ToolTally(NamedTuple):
@@ -46,29 +45,18 @@ class ToolTally(NamedTuple):
 
 
 def report(
-    db: Connection,
-    chosen: Selection,
-    prices: Prices,
-    by: Grouping,
-    split: Split | None,
-    days: list[Tally] | None = None,
-    dearest: int | None = None,
+    db: Connection, chosen: Selection, prices: Prices, by: Grouping, split: Split | None
 ) -> UsageReport:
-    """`days` are the `daily_tallies`, if the caller has them. For `dearest`, see `Groups.add`."""
     groups = Groups(by, split)
-    if days is not None and by != "subagent":
-        found = days
-    elif by in PERIODS:
+    if by in PERIODS:
         found = daily_tallies(db, chosen, prices)
     else:
         found = list(tallies(db, chosen, prices, "thread" if by == "subagent" else "NULL"))
-    found = groups.add(chosen.sessions, found, dearest)
-    groups.label_sessions(db, chosen.sessions)
-    if by == "subagent":
-        groups.label(subagents(db, found))
-    elif by == "tool":
+    groups.add(chosen.sessions, found)
+    if by == "tool":
         groups.add_tools(tool_tallies(db, chosen))
-    return groups.report(list(groups.rows().values()), prices, chosen.zone)
+    label(db, by, rows := list(groups.rows().values()))
+    return groups.report(rows, prices, chosen.zone)
 
 
 class Groups:
@@ -80,28 +68,16 @@ class Groups:
         self._by, self._split = by, split
         self._cells: dict[Cell, Sum] = {}
         self._unpriced: set[str] = set()
-        self._labels: dict[Key, tuple[str | None, str | None]] = {}  # A label, and a session.
         self._tools: dict[str, list[ToolTally]] = defaultdict(list)
 
-    def add(
-        self, sessions: Mapping[int, SessionRow], found: Iterable[Tally], dearest: int | None = None
-    ) -> list[Tally]:
-        """A period needs `daily_tallies`, and subagents need tallies by thread.
-
-        Rows that cost less than the `dearest` so many count only in the totals. Return the others'.
-        """
+    def add(self, sessions: Mapping[int, SessionRow], found: Iterable[Tally]) -> None:
+        """A period needs `daily_tallies`, and subagents need tallies by thread."""
         cell_of, cells = self.cells(sessions, None), defaultdict[Cell, list[Tally]](list)
         for tally in found:
             cells[cell_of(tally)].append(tally)
-        rest = []
-        if dearest and len(cells) > dearest:
-            costs = {cell: round(sum(t.cost or 0 for t in own), 9) for cell, own in cells.items()}
-            least = nlargest(dearest, costs.values())[-1]
-            rest = [tally for cell in costs if costs[cell] < least for tally in cells.pop(cell)]
-        for cell, own in (cells | {_NO_ROW: rest} if rest else cells).items():
+        for cell, own in cells.items():
             (summed := Sum()).add_all(own)
             self.put(cell, own, summed)
-        return list(chain.from_iterable(cells.values()))
 
     def cells(
         self, sessions: Mapping[int, SessionRow], member: str | None
@@ -115,39 +91,25 @@ class Groups:
             if tally.cost is None and tally.model and tally.usage and tally.calls:
                 self._unpriced.add(tally.model + (":fast" if tally.usage.fast else ""))
 
-    def label_sessions(
-        self, db: Connection, sessions: Mapping[int, SessionRow], member: str | None = None
-    ) -> None:
-        if self._by == "session":
-            titles = {row.id: ERASED for row in rows_where(db, "erased AND NOT visible")}
-            self.label(
-                {
-                    (row.name, row.agent): (titles.get(row.id, row.title), None)
-                    for row in sessions.values()
-                },
-                member,
-            )
-
-    def label(
-        self, labels: Mapping[Any, tuple[str | None, str | None]], member: str | None = None
-    ) -> None:
-        self._labels |= {(member, key): label for key, label in labels.items()}
-
     def add_tools(self, found: Iterable[ToolTally]) -> None:
         for tally in found:
             self._tools[tally.tool].append(tally)
 
-    def rows(self) -> dict[Key, UsageRow]:
+    def rows(self, dearest: int | None = None) -> dict[Key, UsageRow]:
+        """Sessions and subagents that cost less than the `dearest` so many get no row."""
         if self._by == "tool":
             return {(None, tool): _tool_row(tool, found) for tool, found in self._tools.items()}
-        cells: dict[Key, dict[str | None, Sum]] = defaultdict(dict)
+        least, cells = -inf, defaultdict[Key, dict[str | None, Sum]](dict)
+        if dearest and self._by in ("session", "subagent") and not self._split:
+            costs = sorted([found.cost or 0 for found in self._cells.values()])
+            least = min(costs[-dearest:], default=0) - ROUNDING
         for (key, model), found in self._cells.items():
-            if key[1] is not None:
+            if (found.cost or 0) >= least and key[1] is not None:
                 cells[key][model] = found
         return {key: self._row(key, parts) for key, parts in cells.items()}
 
     def report(self, rows: list[UsageRow], prices: Prices, zone: tzinfo | None) -> UsageReport:
-        whole = _merged(list(self._cells.values()))
+        whole = Sum.of(self._cells.values())
         entries = {model: prices.entry(model) for model in sorted(whole.models)}
         return UsageReport(
             self._by,  # type: ignore[arg-type]
@@ -162,7 +124,7 @@ class Groups:
     def _keys(
         self, sessions: Mapping[int, SessionRow], member: str | None
     ) -> Callable[[Tally], Key]:
-        """A subagent's key is its activity's id, and the work of no subagent is "main"."""
+        """A subagent's key is its activity's id."""
         if period := PERIODS.get(self._by):
             return lambda tally: (None, _period(tally.key, period))
         keys: dict[str, Callable[[Tally], Key]] = {
@@ -170,7 +132,7 @@ class Groups:
             "agent": lambda tally: (None, sessions[tally.session].agent),
             "project": lambda tally: (None, sessions[tally.session].project or "unknown"),
             "session": lambda tally: (member, _NAME_AND_AGENT(sessions[tally.session])),
-            "subagent": lambda tally: (member, tally.key) if tally.key else (None, "main"),
+            "subagent": lambda tally: (member, tally.key) if tally.key else (None, MAIN),
             "member": lambda tally: (member, member),
         }
         return keys.get(self._by, lambda tally: (None, None))
@@ -178,9 +140,7 @@ class Groups:
     def _row(self, key: Key, parts: dict[str | None, Sum]) -> UsageRow:
         name, agent = key[1] if self._by == "session" else (key[1], None)
         name = f"{name:016x}" if isinstance(name, int) else name
-        label, session = self._labels.get(key, (None, None))
-        whole = _merged(list(parts.values()))
-        row = UsageRow(key=name, label=label, session=session, agent=agent, **whole.fields())
+        row = UsageRow(key=name, agent=agent, **Sum.of(parts.values()).fields())
         if self._split:
             found = (UsageRow(key=model, **part.fields()) for model, part in parts.items() if model)
             row.parts = sorted(found, key=_dearest_first)
@@ -236,20 +196,24 @@ def check_tool_filters(model: str | None) -> None:
         raise WrongCall("A tool call has no model, so usage by tool can't be filtered by one.")
 
 
-def subagents(db: Connection, found: Iterable[Tally]) -> dict[int, tuple[str | None, str]]:
-    """Return the label and the session of each thread that the tallies name."""
-    query = f"""
-        SELECT activities.id, name, erased, claims
-        FROM activities JOIN sessions ON sessions.id = session
-        WHERE activities.id {AMONG}
-    """
-    labels = {}
-    threads = among({tally.key for tally in found if tally.key})
-    for activity, session, erased, saved in db.execute(query, threads):
-        fact = claims.derive(claims.decode(saved), session)
-        label = ": ".join(filter(None, (fact.name, fact.summary)))
-        labels[activity] = label or (ERASED if erased else None), session
-    return labels
+def label(db: Connection, by: str, rows: Iterable[UsageRow]) -> None:
+    """Give the rows of one store's sessions or subagents their labels."""
+    if by == "session":
+        named = {claims.identify(row.agent or "", row.key): row for row in rows}
+        query = f"SELECT id, title, erased AND NOT visible FROM sessions WHERE id {AMONG}"
+        for session, title, is_gone in db.execute(query, among(named)):
+            named[session].label = ERASED if is_gone else title
+    elif by == "subagent":
+        named = {int(row.key, 16): row for row in rows if row.key != MAIN}
+        query = f"""
+            SELECT activities.id, name, erased, claims
+            FROM activities JOIN sessions ON sessions.id = session
+            WHERE activities.id {AMONG}
+        """
+        for activity, session, erased, saved in db.execute(query, among(named)):
+            fact, row = claims.derive(claims.decode(saved), session), named[activity]
+            text = ": ".join(filter(None, (fact.name, fact.summary)))
+            row.label, row.session = text or (ERASED if erased else None), session
 
 
 def in_order(rows: list[UsageRow], by: str) -> list[UsageRow]:
@@ -265,15 +229,6 @@ def _dearest_first(row: UsageRow) -> tuple[float, str, str]:
 @lru_cache(4096)
 def _period(day: str | None, name: Callable[[date], str]) -> str:
     return name(date.fromisoformat(day)) if day else "undated"
-
-
-def _merged(sums: list[Sum]) -> Sum:
-    if len(sums) == 1:
-        return sums[0]
-    whole = Sum()
-    for each in sums:
-        whole.merge(each)
-    return whole
 
 
 def _tool_row(tool: str, found: list[ToolTally]) -> UsageRow:

@@ -19,6 +19,9 @@ class Prices:
         self._cache = cache
         self._steps: dict[tuple[str, bool], Sequence[Step]] = {}
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Prices) and (self._own, self._table) == (other._own, other._table)
+
     def entry(self, model: str) -> str | None:
         """Return the name of the entry that prices a model, or None if it is unpriced."""
         if model in self._own:

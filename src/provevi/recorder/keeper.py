@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from provevi import clock, database
-from provevi.api import roster
+from provevi.api import freshness
 from provevi.api.store import Store
 from provevi.capture import intake, markers
 from provevi.capture.run import collecting
 from provevi.home import Home
 from provevi.index import health
 from provevi.index.index import OtherVersion
+from provevi.index.memory.memory import OWN, Memory
 from provevi.ledger import packing
 from provevi.model.signs import Stopped
 from provevi.recorder.dispatch import Dispatcher
@@ -58,7 +59,7 @@ class Chore:
 class Keeper:
     def __init__(self, home: Home, stop: threading.Event) -> None:
         self._store, self._stop = Store(home), stop
-        self._woken, self.bell = threading.Event(), Bell()
+        self._woken, self.bell, self.memory = threading.Event(), Bell(), Memory()
         self._written_ns = 0
         self.follower, self.dispatcher = Follower(home, self.wake), Dispatcher(home)
         self._importing, self._indexer = False, Indexer(home)
@@ -73,6 +74,7 @@ class Keeper:
             self._files,
             Chore("empty the inbox", lambda: intake.drain_inboxes(ledger), 0.25),
             Chore("finish runs that were killed", lambda: collecting.finish_abandoned(home), 5),
+            Chore("forget what is erased", self._forget, 1),
             self._indexing,
             Chore("note what the audit needs", Lookout(self._store).look, 0.1),
             self._signing,
@@ -86,8 +88,8 @@ class Keeper:
         self._woken.set()
 
     def look_for_other_writers(self) -> None:
-        """An open page also shows what `provevi run`, `import` or `erase` records."""
-        if self.bell.has_listeners():
+        """Pages, and what they have left in memory, also follow `run`, `import` and `erase`."""
+        if self.bell.has_listeners() or self.memory.memos():
             with suppress(OSError):
                 written_ns = os.stat(f"{self._store.home.ledger}-wal").st_mtime_ns
                 if written_ns != self._written_ns:
@@ -134,6 +136,9 @@ class Keeper:
         self._importing = not self.follower.record(self.ledger)
         return self._importing
 
+    def _forget(self) -> None:
+        self.memory.note_erasure(OWN, self.ledger.last_erasure() or 0)
+
     def _index(self) -> bool:
         backlog = None
         try:
@@ -159,7 +164,7 @@ class Keeper:
             self.dispatcher.wake()
             # During a backlog, the pages' questions would index it on the hooks' interpreter.
             if self.ledger.end() - index.watermark < BURST_ENTRIES:
-                self.bell.ring(roster.cursor(self._store))
+                self.bell.ring(freshness.cursor(self._store))
         except database.Busy:
             return True
         except OtherVersion:

@@ -112,7 +112,8 @@ def _serve_http(home: Home, listener: socket.socket, keeper: Keeper) -> None:
     from provevi.recorder import http
     from provevi.web.app import create_app
 
-    http.serve(create_app(home, listener.getsockname()[1], keeper.wake, keeper.bell), listener)
+    port = listener.getsockname()[1]
+    http.serve(create_app(home, port, keeper.wake, keeper.bell, keeper.memory), listener)
 
 
 def _spawn(work: Callable[[], None]) -> threading.Thread:

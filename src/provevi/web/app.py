@@ -8,6 +8,7 @@ from starlette.middleware import Middleware
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
+from provevi.api.serving import Memory
 from provevi.home import Home
 from provevi.web import (
     assets,
@@ -30,7 +31,11 @@ from provevi.web.receiver import Receiver
 
 
 def create_app(
-    home: Home, port: int, received: Callable[[], None], bell: Bell | None = None
+    home: Home,
+    port: int,
+    received: Callable[[], None],
+    bell: Bell | None = None,
+    memory: Memory | None = None,
 ) -> Starlette:
     """`received` is called, on any thread, after each OTLP request that was stored.
 
@@ -59,6 +64,6 @@ def create_app(
         ],
         exception_handlers={HTTPException: refusals.explain},
     )
-    app.state.home, app.state.bell = home, bell or Bell()
+    app.state.home, app.state.bell, app.state.memory = home, bell or Bell(), memory or Memory()
     app.state.banner = None  # A line of text above every page.
     return app

@@ -7,7 +7,7 @@ from starlette.routing import Route
 
 from provevi.model.anchors import WAY_ON
 from provevi.web import parameters
-from provevi.web.opening import opened
+from provevi.web.opening import opened, served
 from provevi.web.rendering import fragment, page
 
 ROWS = 8
@@ -34,13 +34,8 @@ def verify(request: Request) -> Response:
 
 
 def audit(request: Request) -> Response:
-    from provevi.api.audit import Memory, audit
-
-    with opened(request) as store:
-        state, memory = request.app.state, None
-        if store.is_local:  # A hub's one app shows many stores.
-            memory = state.audits = getattr(state, "audits", None) or Memory()
-        found = audit(store, memory=memory)
+    with served(request) as source:
+        found = source.audit()
     return fragment(request, "evidence_audit.html", audit=found, rows=_rows(request))
 
 

@@ -3,11 +3,10 @@
 from msgspec import Struct, structs
 from starlette.requests import Request
 
-from provevi.api import roster
 from provevi.model.roster import Choices, Roster
 from provevi.model.views import Filters
 from provevi.web import parameters
-from provevi.web.opening import opened
+from provevi.web.opening import served
 
 PAGE_ROWS = 50
 MOST_ROWS = 2000  # In one answer.
@@ -39,8 +38,8 @@ def listed(request: Request, current: str | None = None) -> Listed:
     filters = structs.replace(parameters.filters(request), session=None)
     start = parameters.number(request, "skip", 0, least=0)
     rows = min(parameters.number(request, "rows", PAGE_ROWS), MOST_ROWS)
-    with opened(request) as store:
-        found, choices = roster.recent(store, filters, start, rows, current), roster.choices(store)
+    with served(request) as source:
+        found, choices = source.recent(filters, rows, start, current), source.choices()
     return Listed(found, start, given(filters), choices, current)
 
 

@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
-from provevi.api import roster
+from provevi.api import freshness
 from provevi.model.roster import Changes
 from provevi.web.bell import CURSOR
 from provevi.web.opening import opened
@@ -50,7 +50,7 @@ async def _stream(request: Request, changes: Changes) -> AsyncIterator[bytes]:
 
 def _changes(request: Request, cursor: str) -> Changes:
     with opened(request) as store:
-        return roster.changes(store, cursor)
+        return freshness.changes(store, cursor)
 
 
 ROUTES = [Route("/events", events)]

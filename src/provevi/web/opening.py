@@ -1,9 +1,11 @@
 """The one place where a request finds its store."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 
 from starlette.requests import Request
 
+from provevi.api.serving import Served
 from provevi.api.store import Store
 
 OPENER = "provevi.opener"  # In a request's scope on a hub: what lends the member's store.
@@ -12,6 +14,15 @@ OPENER = "provevi.opener"  # In a request's scope on a hub: what lends the membe
 def opened(request: Request) -> AbstractContextManager[Store]:
     opener = request.scope.get(OPENER)
     return opener() if opener else Store(request.app.state.home)
+
+
+@contextmanager
+def served(request: Request) -> Iterator[Served]:
+    with opened(request) as store:
+        if OPENER in request.scope:
+            yield Served(store, request.state.hub.memory, request.state.member.id)
+        else:
+            yield Served(store, request.app.state.memory)
 
 
 def has_store(request: Request) -> bool:

@@ -1,28 +1,26 @@
 """The first page, and the list of sessions."""
 
 from datetime import date
+from functools import partial
 
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from provevi.api import roster
 from provevi.model.views import Filters
 from provevi.web import charts, listing
-from provevi.web.opening import opened
+from provevi.web.opening import served
 from provevi.web.rendering import fragment, page
 from provevi.web.usage import CARD_ROWS
 
 
 def home(request: Request) -> Response:
-    from provevi.api.reports import Reports
-
     listed = listing.listed(request)
     filters = Filters(**listed.filters)
-    with opened(request) as store:
-        usage = Reports(store, CARD_ROWS).usage
+    with served(request) as source:
+        usage = partial(source.usage, dearest=CARD_ROWS)
         by_day, *reports = (usage(filters, by) for by in ("day", "project", "session"))
-        erased = roster.erased(store, filters)
+        erased = source.erased(filters)
     days = charts.calendar(by_day, date.today())
     return page(
         request,

@@ -12,7 +12,7 @@ from provevi.errors import WrongCall
 from provevi.model.approvals import Decider, Decision
 from provevi.model.views import Grouping, Split, UsageReport, to_json
 from provevi.web import parameters
-from provevi.web.opening import opened
+from provevi.web.opening import opened, served
 from provevi.web.parameters import FILTERS
 
 
@@ -48,12 +48,10 @@ def as_report(request: Request, report: UsageReport) -> Response:
 
 
 def search(request: Request) -> Response:
-    from provevi.api.searching import search
-
     parameters.allow(request, *parameters.QUERY, *FILTERS, "limit")
     query, limit = parameters.query(request), parameters.number(request, "limit", 20)
-    with opened(request) as store:
-        return as_json(search(store, query, parameters.filters(request), limit))
+    with served(request) as source:
+        return as_json(source.search(query, parameters.filters(request), limit))
 
 
 def context(request: Request) -> Response:

@@ -2,21 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from functools import partial
 from typing import Any, NamedTuple, get_args
 
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from provevi.api import roster, searching
 from provevi.errors import NotFound, TooLarge, WrongCall
 from provevi.model.facts import Kind
 from provevi.model.roster import Choices, Roster
 from provevi.model.search import Order, Query, SearchResult
 from provevi.model.views import Filters
 from provevi.web import listing, parameters
-from provevi.web.opening import opened
+from provevi.web.opening import served
 from provevi.web.rendering import fragment, page
 
 HITS = 30
@@ -37,12 +35,8 @@ Opening = Callable[[Request], AbstractContextManager[Source]]
 
 @contextmanager
 def _store(request: Request) -> Iterator[Source]:
-    with opened(request) as store:
-        yield Source(
-            partial(searching.search, store),
-            lambda filters, limit: roster.recent(store, filters, limit=limit),
-            partial(roster.choices, store),
-        )
+    with served(request) as own:
+        yield Source(own.search, own.recent, own.choices)
 
 
 def search(request: Request, source_of: Opening = _store) -> Response:

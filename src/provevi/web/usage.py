@@ -2,22 +2,21 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from functools import partial
 from typing import NamedTuple, get_args
 
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from provevi.api import roster
 from provevi.errors import NotFound
 from provevi.model.roster import Choices
-from provevi.model.views import Filters, SessionList, UsageReport
+from provevi.model.views import Filters, UsageReport
 from provevi.web import charts, listing, parameters
-from provevi.web.opening import opened
+from provevi.web.opening import served
 from provevi.web.rendering import fragment, page
 
 CARD_ROWS = 10  # A card shows eight, leaves out "main", and says whether there are more.
+TABLE_ROWS = 302  # The same, for a table of 300.
 AT_ONCE = ("model", "project", "agent")
 TABLES = (*AT_ONCE, "session", "subagent", "tool")  # The page asks for the others itself.
 
@@ -26,7 +25,7 @@ class Source(NamedTuple):
     """What these pages ask: one store, or a hub's team."""
 
     usage: Callable[..., UsageReport]
-    sessions: Callable[[Filters, int], SessionList]
+    count: Callable[[Filters], int]  # Of the sessions.
     choices: Callable[[], Choices]
     erased: Callable[[Filters], UsageReport | None] = lambda filters: None
 
@@ -36,15 +35,8 @@ Opening = Callable[[Request], AbstractContextManager[Source]]
 
 @contextmanager
 def _store(request: Request) -> Iterator[Source]:
-    from provevi.api.reports import Reports
-
-    with opened(request) as store:
-        yield Source(
-            Reports(store, CARD_ROWS if parameters.flag(request, "card") else None).usage,
-            store.sessions,
-            partial(roster.choices, store),
-            partial(roster.erased, store),
-        )
+    with served(request) as own:
+        yield Source(own.usage, own.count, own.choices, own.erased)
 
 
 def usage(
@@ -54,7 +46,7 @@ def usage(
     grain: charts.Grain | None = parameters.optional(request, "by", get_args(charts.Grain))
     measure: charts.Measure = parameters.choice(request, "show", get_args(charts.Measure), "cost")
     with source_of(request) as source:
-        choices, sessions = source.choices(), source.sessions(filters, 0).total
+        choices, sessions = source.choices(), source.count(filters)
         by_day = source.usage(filters, "day", split="model")
         reports = {by: source.usage(filters, by) for by in at_once}
         erased = source.erased(filters)
@@ -81,10 +73,12 @@ def table(
     by, filters = request.path_params["by"], parameters.filters(request)
     if by not in tables:
         raise NotFound(f"Usage has tables by {', '.join(tables)}.")
+    is_card = parameters.flag(request, "card")
     with source_of(request) as source:
-        report, erased = source.usage(filters, by), source.erased(filters)
+        report = source.usage(filters, by, dearest=CARD_ROWS if is_card else TABLE_ROWS)
+        erased = source.erased(filters)
         values = {"report": report, "erased": erased, "filters": listing.given_on(request)}
-        if parameters.flag(request, "card"):
+        if is_card:
             return fragment(request, "usage_card.html", **values)
         return page(request, "usage_table.html", choices=source.choices(), **values)
 

@@ -22,7 +22,7 @@ MOST_OBJECTIVES = 20
 
 def board(team: Team) -> Board:
     now, reports = datetime.now(team.zone), presence.reports(team.hub)
-    today, whole = Filters(since=now.date().isoformat(), until=now.date().isoformat()), Sum()
+    today = Filters(since=now.date().isoformat(), until=now.date().isoformat())
 
     def stand(part: Part) -> tuple[Standing, Sum]:
         chosen, spent = part.select(today, erased_too=True), Sum()
@@ -40,13 +40,12 @@ def board(team: Team) -> Board:
             today=Totals(**spent.fields()),
             flags=flags(part.store),
         )
+        spent.sessions = {(part.name, session) for _, session in spent.sessions}
         return standing, spent
 
-    found = {}
-    for part, (stood, spent) in team.each(stand):
-        found[part.name] = stood
-        spent.sessions = {(part.name, session) for _, session in spent.sessions}
-        whole.merge(spent)
+    answers = team.each(stand)
+    found = {part.name: stood for part, (stood, _) in answers}
+    whole = Sum.of([spent for _, (_, spent) in answers])
     unread = {each.member for each in team.left_out}
     for member in team.members:
         if not (standing := found.get(member.name)):  # Presence needs no store.

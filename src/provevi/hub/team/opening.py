@@ -14,9 +14,9 @@ from provevi.database import DAMAGE
 from provevi.errors import NotFound, TooLarge, Unavailable, WrongCall
 from provevi.hub.hub import Hub
 from provevi.hub.stores import CATCH_UP_ENTRIES, Indexing, MemberStore
-from provevi.hub.team import memory
 from provevi.hub.team.part import Part
 from provevi.index.index import Position
+from provevi.index.memory.memo import Terms
 from provevi.index.selection import Selection, SessionRow
 from provevi.model.hub import Member
 from provevi.model.team import LeftOut
@@ -48,8 +48,7 @@ class Team:
         self._selected: dict[tuple[Filters, bool], dict[Part, Selection]] = {}
         self._allowance = CATCH_UP_ENTRIES
         self._damaged: set[Store] = set()
-        self.memory = memory.of(hub)
-        self._memos = self.memory.memos()
+        self._terms, self._memos = Terms.now(self.prices, self.zone), hub.memory.memos()
         stored = hub.with_stores(members)
         self._snapshot = held.enter_context(hub.registry.reading())
         held.enter_context(database.reading(self._snapshot))
@@ -139,12 +138,11 @@ class Team:
         member, store, own, view = lent
         if not (position and store.is_fresh(position)):
             view.close()
-            position = self._catch_up(member, store, own)
+            self._catch_up(member, store, own)
         earlier = self._memos.get(member.id)
-        part = Part(member, store, position, self.prices, self.zone, self.memory, earlier)
-        self.parts.append(part)
+        self.parts.append(Part(member, store, self._terms, self.hub.memory, earlier))
 
-    def _catch_up(self, member: Member, store: MemberStore, held: ExitStack) -> Position:
+    def _catch_up(self, member: Member, store: MemberStore, held: ExitStack) -> None:
         if (backlog := store.backlog()) > self._allowance:
             self.hub.behind.add(member.id)
             raise Indexing
@@ -152,9 +150,8 @@ class Team:
         if store.index.watermark >= 0:  # A rebuild would wait for the snapshot to end.
             held.enter_context(store.index.db.sharing(self._snapshot))
         held.enter_context(store.snapshot())
-        if not (position := store.index.position()):  # An erasure has just come.
+        if not store.index.position():  # An erasure has just come.
             raise Indexing
-        return position
 
     def _mend(self, store: Store) -> None:
         if store in self._damaged:

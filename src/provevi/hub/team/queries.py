@@ -2,10 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import nullcontext
-from functools import partial
 from heapq import nsmallest
-from itertools import chain
+from itertools import groupby
+from operator import attrgetter
 from typing import Literal, TypeVar
 
 from msgspec.structs import asdict
@@ -15,10 +14,8 @@ from provevi.api import objectives as own_objectives
 from provevi.api import searching
 from provevi.api.store import EVERYTHING
 from provevi.hub.team.opening import Team
-from provevi.hub.team.part import Part, of_model
-from provevi.hub.team.running import Running, Share
+from provevi.hub.team.part import Part
 from provevi.index import objectives as courses
-from provevi.index import totals
 from provevi.index import usage as reports
 from provevi.index.search.search import Searched, find_among
 from provevi.index.selection import Selection, SessionRow
@@ -60,11 +57,7 @@ def sessions(
     shown = defaultdict[Part, dict[int, SessionRow]](dict)
     for part, row in rows:
         shown[part][row.id] = row
-    views = _each_chosen(
-        team,
-        {part: Selection(own, zone=team.zone) for part, own in shown.items()},
-        lambda part, chosen: totals.views(part.db, chosen.sessions, part.tallies(chosen)),
-    )
+    views = team.each(lambda part: part.views(shown[part]) if shown[part] else [])
     found = {
         (part, session): TeamSession(**asdict(view), member=part.name)
         for part, own in views
@@ -87,31 +80,25 @@ def usage(
     *,
     split: Split | None = None,
     budget_usd: float | None = None,
+    dearest: int | None = None,
 ) -> TeamUsage:
-    groups, tools = reports.Groups(by, split), dict[Part, list[reports.ToolTally]]()
-
-    def share(part: Part, chosen: Selection) -> Share:
-        found = part.by_thread(chosen) if by == "subagent" else part.by_day(chosen)
-        if by == "subagent":
-            threads = of_model(chain.from_iterable(found.values()), chosen.model)
-            groups.label(reports.subagents(part.db, threads), part.name)
-        elif by == "tool":
-            reports.check_tool_filters(chosen.model)
-            used = part.memo.sums("tool", chosen, partial(reports.tool_tallies, part.db))
-            tools[part] = list(chain.from_iterable(used.values()))
-        groups.label_sessions(part.db, chosen.sessions, part.name)
-        return Share(chosen, found)
-
-    shares = _each_chosen(team, team.select(filters, erased_too=True), share)
-    groups.add_tools(tally for part, _ in shares for tally in tools.get(part, ()))
+    """For `dearest`, see `Groups.rows`."""
+    groups, chosen = reports.Groups(by, split), team.select(filters, erased_too=True)
+    shares = _each_chosen(team, chosen, lambda part, own: part.share(own, by))
     places = {member.name: place for place, member in enumerate(team.members)}
-    question = by, split, filters, *places
-    # Members who look at their own would push out the sums that are dear to make.
-    with team.memory.running(question) if len(places) > 1 else nullcontext(Running()) as running:
+    question = (by, split, filters, *places) if len(places) > 1 else None
+    with team.hub.memory.running(question) as running:
         running.fill(groups, {part.name: own for part, own in shares})
-        found = sorted(groups.rows().items(), key=lambda each: places.get(each[0][0] or "", -1))
+        found = sorted(
+            groups.rows(dearest).items(), key=lambda row: places.get(row[0][0] or "", -1)
+        )
         rows = [TeamRow(**asdict(row), member=member) for (member, _), row in found]
         report = groups.report([*rows], team.prices, team.zone)
+    if by in ("session", "subagent"):
+        owned = {name: list(own) for name, own in groupby(rows, attrgetter("member"))}
+        team.each(lambda part: reports.label(part.db, by, owned.get(part.name, ())))
+        if any(part not in team.parts for part, _ in shares):  # Its figures go with it.
+            return usage(team, filters, by, split=split, budget_usd=budget_usd, dearest=dearest)
     report.budget = None if budget_usd is None else Budget.of(budget_usd, report.totals)
     return TeamUsage(**asdict(report), left_out=team.left_out)
 

@@ -12,6 +12,7 @@ from provevi.index.audit import hooks, records, telemetry, totals
 from provevi.index.audit.case import Case, Note
 from provevi.index.audit.timeline import Timeline
 from provevi.index.index import Index
+from provevi.index.memory.findings import Findings
 from provevi.index.selection import FOREVER_MS, Selection, SessionRow
 from provevi.model.audit import Audit, ExpectedGap, Finding
 from provevi.model.signs import Total
@@ -22,24 +23,8 @@ NOT_RECORDING = "No recorder runs, so newer lines of session files may wait for 
 _EARLIEST = datetime.min.replace(tzinfo=UTC)
 
 
-Known = dict[int, tuple[object, list[Note]]]  # A session's notes, after all that they depend on.
-
-
-class Memory:
-    """Lets a store's next audit skip the sessions that are as they were. Threads can share it."""
-
-    def __init__(self) -> None:
-        self._kept: tuple[object, Known] = None, {}
-
-    def under(self, terms: object) -> Known:
-        """`terms` is all that the checks read about no one session."""
-        if (kept := self._kept)[0] != terms:
-            kept = self._kept = terms, {}
-        return kept[1]
-
-
 def survey(
-    index: Index, chosen: Selection, timeline: Timeline, filters: Filters, memory: Memory
+    index: Index, chosen: Selection, timeline: Timeline, filters: Filters, memory: Findings
 ) -> Audit:
     rows = [row for row in chosen.sessions.values() if _is_chosen(index, row, chosen)]
     problems = records.problems(index)
@@ -68,7 +53,7 @@ def _examine(
     rows: Iterable[SessionRow],
     timeline: Timeline,
     problems: dict[int, list[Note]],
-    memory: Memory,
+    memory: Findings,
 ) -> Iterator[Note]:
     db = index.db
     holes = telemetry.holes(db)

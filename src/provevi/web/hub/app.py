@@ -17,7 +17,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from provevi import limits
 from provevi.hub.crew import Crew
 from provevi.hub.hub import Hub
-from provevi.hub.team import memory, warming
+from provevi.hub.team import warming
 from provevi.hub.tending import Tender
 from provevi.web import assets
 from provevi.web.guard import HEALTH
@@ -46,7 +46,7 @@ def create_app(
     hub: Hub, address: Address | None = None, workers: int = 0, rates: Rates | None = None
 ) -> Starlette:
     """With no `workers`, all runs in this process."""
-    address, bells = (address or Address()).checked(), Bells(memory.of(hub).note_erasure)
+    address, bells = (address or Address()).checked(), Bells(hub.memory.note_erasure)
     crew = Crew(hub, workers, bells.ring, limits.HUB_QUEUE_SECONDS, JOB_SECONDS)
     chores = Crew(hub, min(workers, 1), bells.ring)  # For what can take minutes.
     shared = {"hub": hub, "address": address, "bells": bells, "crew": crew, "chores": chores}

@@ -77,7 +77,7 @@ def _usage(request: Request) -> Iterator[usage.Source]:
     with opened(request, queries.USAGE) as team:
         yield usage.Source(
             partial(team_queries.usage, team),
-            partial(team_queries.sessions, team),
+            lambda filters: team_queries.sessions(team, filters, 0).total,
             partial(_choices, request, team),
         )
 

@@ -14,7 +14,7 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
 from provevi import clock
-from provevi.api import roster
+from provevi.api import freshness
 from provevi.hub import presence
 from provevi.hub.stores import Indexing
 from provevi.hub.team import timeline
@@ -66,7 +66,7 @@ class _Member:
         if (seen := (rung, presence.states(hub, member), tick)) == self._seen:
             return False, Changes(self._cursor, [])
         with hub.store(member) as store:
-            changes = roster.changes(store, self._cursor)
+            changes = freshness.changes(store, self._cursor)
             states = {(each.id, str(each.state)) for each in timeline.doings(store, hub, member)}
         turned = {name for name, _ in states ^ self._states}
         is_news = bool(turned) or self._cursor not in ("", changes.cursor)

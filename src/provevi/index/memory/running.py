@@ -3,7 +3,7 @@
 Like tallies are added up, and taken off again, as integers. What counts is still for `Sum` to say.
 """
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from operator import add, sub
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from msgspec.structs import astuple, replace
 from provevi.index.schema import USAGE
 from provevi.index.selection import Selection
 from provevi.index.totals import Sum, Tally
-from provevi.index.usage import Cell, Groups
+from provevi.index.usage import Cell, Groups, ToolTally
 from provevi.model.facts import Usage
 
 DOLLAR = 2.0**80  # In such units a cost is whole, and so leaves no trace when it is taken off.
@@ -20,10 +20,11 @@ TOKENS = 5  # The classes that a report shows.
 
 
 class Share(NamedTuple):
-    """One member's."""
+    """One store's."""
 
     chosen: Selection
     tallies: dict[int, list[Tally]]  # By session. One that has changed has another list.
+    tools: Sequence[ToolTally] = ()
 
 
 class _Heap:
@@ -76,6 +77,7 @@ class Running:
                             self._heaps[cell] = _Heap()
                         self._heaps[cell].change(member, tally, adds=adds)
                         touched.add(cell)
+            groups.add_tools(new.tools)
         self._shares = shares
         for cell in touched:
             self._heaps[cell].settle()

@@ -1,13 +1,16 @@
 """Remember what each session sums to, so that a question reads only those that have changed."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
-from typing import Any, Protocol, TypeVar
+from collections.abc import Callable, Iterable
+from datetime import date, datetime, timedelta, tzinfo
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from provevi.index.index import Index, Position
-from provevi.index.outlines import Outline, Outlines
+from provevi.index.memory.findings import Findings
+from provevi.index.memory.outlines import Outline, Outlines
 from provevi.index.search.vocabulary import Vocabulary
 from provevi.index.selection import Selection
+from provevi.pricing.prices import Prices
 
 MOST_PERIODS = 200  # For which parts of sessions are kept. A duration is a new one each time.
 
@@ -22,27 +25,38 @@ T = TypeVar("T", bound=OfSession)
 Known = dict[int, tuple[Outline, list[Any]]]  # Each holds while its session has that very outline.
 
 
+class Terms(NamedTuple):
+    """All else that sums depend on."""
+
+    prices: Prices
+    zone: tzinfo | None
+    offset: timedelta | None  # The machine's own zone changes as it travels.
+    today: date  # What has no date has today's price.
+
+    @classmethod
+    def now(cls, prices: Prices, zone: tzinfo | None) -> "Terms":
+        return cls(prices, zone, datetime.now().astimezone(zone).utcoffset(), date.today())
+
+
 class Memo:
     """It holds for one state of one index, so threads that see that state can share it."""
 
-    def __init__(
-        self, index: Index, position: Position, terms: Hashable, earlier: "Memo | None" = None
-    ) -> None:
-        """`terms` stands for all else that the sums depend on, such as the prices."""
-        self._terms, self.position = terms, position
+    def __init__(self, index: Index, terms: Terms, earlier: "Memo | None" = None) -> None:
+        self._terms, self.position = terms, index.seen
         self._whole: dict[str, Known] = {}
         self._parts: dict[tuple[str, int, int], Known] = {}
         self.vocabulary: Vocabulary = Vocabulary()
+        self.findings: Findings = Findings()
         self.outlines: Outlines
-        if earlier and earlier._leads_to(position, index):
+        if earlier and earlier._leads_to(index.seen, index):
             self.outlines = earlier.outlines.updated(index.db, earlier.position.watermark)
-            self.vocabulary = earlier.vocabulary
+            self.vocabulary, self.findings = earlier.vocabulary, earlier.findings
             if terms == earlier._terms:
                 self._whole, self._parts = earlier._whole, earlier._parts
         else:
             self.outlines = Outlines.read(index.db)
 
-    def holds_for(self, position: Position, terms: Hashable) -> bool:
+    def holds_for(self, position: Position, terms: Terms) -> bool:
         return terms == self._terms and self.position[:3] == position[:3]
 
     def sums(

@@ -3,12 +3,11 @@
 import threading
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from weakref import WeakKeyDictionary
 
-from provevi.hub.hub import Hub
-from provevi.hub.team.running import Running
-from provevi.index.memo import Memo
+from provevi.index.memory.memo import Memo
+from provevi.index.memory.running import Running
 
+OWN = 0  # In place of a member's id, outside a hub.
 MOST_REPORTS = 12
 
 
@@ -43,17 +42,16 @@ class Memory:
 
     @contextmanager
     def running(self, question: Hashable) -> Iterator[Running]:
-        """Lend the sums that the question was last answered from. After a fault they are gone."""
+        """Lend the sums that the question was last answered from. After a fault they are gone.
+
+        None is for one member's. Those would push out the team's sums, which are dear to make.
+        """
+        if question is None:
+            yield Running()
+            return
         with self._reporting:
             reports = self._reports
             yield (running := reports.pop(question, None) or Running())
             reports[question] = running
             if len(reports) > MOST_REPORTS:
                 del reports[next(iter(reports))]
-
-
-_MEMORIES = WeakKeyDictionary[Hub, Memory]()
-
-
-def of(hub: Hub) -> Memory:
-    return _MEMORIES.setdefault(hub, Memory())
