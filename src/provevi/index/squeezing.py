@@ -22,17 +22,22 @@ _COMMON = (
     ((0, "input"), (0, "output")),
     [(agent, "file") for agent in sorted(ADAPTERS)],  # The index's version names these too.
 )
+# The start of a zstd dictionary: code tables, which spare each row its own. They suit any content.
+# `compression.zstd.finalize_dict` gives them, from a sample of claims.
+_CODES = bytes.fromhex(
+    "37a430ec9df03069521070599b0330cc30c7d5c8f9e6d06d0f014a6cf1aa38aefd9fa28e9931dd99c930e63d1b"
+    "d3ff7f6f752f3d7b882c25253966aea29892588444518a7e9f3237c98a483fadaee4f94c4424599d9981791c64"
+    "07330128541c189492b20700000440421891ae95c827a5691800910100000c02028c528401061c040000008011"
+    "0000000406468a406120a143a128086a0c8201a4a1201c037564f4000000010000000400000008000000"
+)
 _FORMAT = zstandard.FORMAT_ZSTD1_MAGICLESS
 
 
 class _Codecs(threading.local):
     def __init__(self) -> None:
-        common = zstandard.ZstdCompressionDict(
-            msgspec.msgpack.encode(_COMMON), zstandard.DICT_TYPE_RAWCONTENT
-        )
-        # A level below zero only looks for repeats. Coding the rest takes three times as long.
+        common = zstandard.ZstdCompressionDict(_CODES + msgspec.msgpack.encode(_COMMON))
         parameters = zstandard.ZstdCompressionParameters.from_level(
-            -1, source_size=500, min_match=4, format=_FORMAT
+            1, source_size=500, min_match=4, format=_FORMAT, write_dict_id=False
         )
         common.precompute_compress(compression_params=parameters)
         self.compressor = zstandard.ZstdCompressor(dict_data=common, compression_params=parameters)
