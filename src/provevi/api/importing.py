@@ -16,6 +16,7 @@ from provevi.capture.files import MOST_NOTICES, FileRecorder
 from provevi.errors import ProveviError, WrongCall
 from provevi.home import Home
 from provevi.index import health
+from provevi.ledger import packing
 from provevi.limits import MIB
 from provevi.model.evidence import ImportReport, Notice
 from provevi.model.records import Route
@@ -44,7 +45,8 @@ def import_files(store: Store, paths: Sequence[Path] = ()) -> ImportReport:
         first = store.ledger.end()
         changes = recorder.changes(roots)
         goal = sum(change.unread_bytes for change in changes)
-        with _indexer(store) if goal > SECOND_CORE_BYTES and store.home.is_local else nullcontext():
+        is_large = goal > SECOND_CORE_BYTES and store.home.is_local
+        with _indexer(store) if is_large else nullcontext():
             if changes:
                 from provevi.capture.gate import Gate
 
@@ -54,6 +56,8 @@ def import_files(store: Store, paths: Sequence[Path] = ()) -> ImportReport:
                         _refuse(recorder, change.path)
             recorder.commit()
             store.sign()
+            if is_large:  # While the index catches up, and not later in an idle recorder.
+                packing.pack(store.ledger)
     report = recorder.report
     report.searched = [discovery.text_of(root) for root in roots]
     report.unreadable, report.unknown, notices = unread_entries(store, first, "file")
