@@ -7,11 +7,11 @@ from contextlib import chdir, suppress
 
 from provevi import config
 from provevi.capture import installation
+from provevi.capture.daemon import HOST as HOST
 from provevi.errors import ProveviError
 from provevi.home import Home, RunHome, write_private
 from provevi.model.plans import STRICT_FLAG, Wiring
 
-HOST = "127.0.0.1"
 PORTS = range(20_000, 32_000)  # Below the ports that systems hand out, and far from OTLP's 4318.
 
 

@@ -12,10 +12,10 @@ from msgspec import Struct
 
 import provevi
 from provevi import config, locks
-from provevi.agents.registry import ADAPTERS
 from provevi.errors import ProveviError
 from provevi.home import Home, open_private
 
+HOST = "127.0.0.1"
 START_SECONDS = 30
 STOP_SECONDS = 5
 
@@ -35,6 +35,8 @@ def command(*words: str) -> list[str]:
 
 
 def environment(home: Home) -> dict[str, str]:
+    from provevi.agents.registry import ADAPTERS
+
     names = [*VARIABLES, *(name for agent in ADAPTERS.values() for name in agent.variables)]
     kept = {name: os.environ[name] for name in names if name in os.environ}
     return kept | {"PROVEVI_HOME": str(home.path)}

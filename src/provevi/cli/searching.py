@@ -32,11 +32,15 @@ def search(
     Each word is taken literally, in any letter case, and "words in quotes" are a phrase. Put `--`
     before one that starts with a dash. With only filters, it lists what they let through.
     """
-    from provevi.api import searching
+    from provevi.api import shortcut
+    from provevi.home import Home
 
     query = Query(" ".join(words if regex else map(_quoted, words)), regex, **parts)
-    with output.opened() as store:
-        found = searching.search(store, query, filters, limit)
+    if not (found := shortcut.search(Home.find(), query, filters, limit)):
+        from provevi.api import searching
+
+        with output.opened() as store:
+            found = searching.search(store, query, filters, limit)
     if as_json:
         return output.print_json(found)
     from provevi.cli.views import hits
