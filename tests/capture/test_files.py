@@ -251,9 +251,29 @@ def test_a_file_with_a_transcripts_name_and_place_is_kept_whatever_it_holds(stor
 
 
 def test_a_named_file_that_is_no_session_file_fails_with_the_cause(load):
-    report = load(DATA.decode().encode("utf-16"))
+    report = load(b"Dear diary,\n")
     assert (report.files, report.failed) == (0, 1)
-    assert "UTF-8" in report.notices[0].what
+    assert "JSON Lines" in report.notices[0].what
+
+
+@pytest.mark.parametrize("is_named", [True, False])
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (DATA.decode().encode("utf-16"), "UTF-16"),
+        (DATA.replace(b"\n", b"\r"), "CR alone"),
+        ("\n".join(json.dumps(line, indent=2) for line in LINES).encode(), "pretty-printed"),
+        (json.dumps(LINES, indent="\t").encode(), "pretty-printed"),
+    ],
+    ids=["wide", "carriage returns", "indented lines", "an indented array"],
+)
+def test_a_file_that_an_editor_has_reshaped_fails_with_the_cause(
+    store, path, data, cause, is_named
+):
+    path.write_bytes(data)
+    report = importing.import_files(store, [path if is_named else path.parent])
+    assert (report.files, report.failed) == (0, 1)
+    assert cause in report.notices[0].what
 
 
 def test_binary_output_keeps_only_its_length_and_a_hash(store, load, tmp_path):

@@ -1,6 +1,8 @@
 """Find session files, and recognise them from their content."""
 
 import os
+import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -8,6 +10,9 @@ from typing import BinaryIO
 from provevi import limits
 from provevi.agents.adapter import Adapter, SessionFile
 from provevi.agents.registry import ADAPTERS
+from provevi.capture import wide_text
+
+SAMPLE_BYTES = 256 * 1024
 
 
 def history_folders() -> list[Path]:
@@ -41,6 +46,21 @@ def recognise(path: str, file: BinaryIO) -> tuple[Adapter, SessionFile] | None:
         file.seek(0)
         if found := agent.identify(Path(text_of(path)), lines_of(file)):
             return agent, found
+    return None
+
+
+def misshaping(path: str, file: BinaryIO) -> str | None:
+    """Tell what an editor has done to a file of JSON Lines that no agent recognises."""
+    if not path.endswith(".jsonl"):
+        return None
+    file.seek(0)
+    start = file.read(SAMPLE_BYTES).removeprefix(BOM_UTF8)
+    if wide_text.is_in(start[:200]):
+        return wide_text.REFUSAL
+    if b"}\r{" in start:
+        return "its lines end with CR alone; save it with LF or CRLF"
+    if re.match(rb'[\s[]*\{\r?\n\s+"', start):
+        return "it is pretty-printed; put each record on one line, as `jq -c` does"
     return None
 
 

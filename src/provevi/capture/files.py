@@ -90,9 +90,10 @@ class FileRecorder:
                     reading = FilePass(self._ledger, gate, change, file, *recognised)
                     self._record(change.path, reading)
                 # An archive is complete when it appears, but a file of frames grows.
-                if damage := compressed.damage(
-                    file, grows=bool(recognised and recognised[1].frames)
-                ):
+                damage = compressed.damage(file, grows=bool(recognised and recognised[1].frames))
+                if not (recognised or damage):
+                    damage = discovery.misshaping(change.path, file)
+                if damage:
                     self.fail(change.path, damage)
                 return bool(recognised or damage)
         except Excluded:
