@@ -14,15 +14,13 @@ if TYPE_CHECKING:
 
 ON_SCREEN = 12
 
-_dry_run = click.option("--dry-run", is_flag=True, help="Only show what would go.")
-
 
 @click.command()
 @click.option("--session", metavar="SESSION", help="All of this session, with its subagents.")
 @click.option("--secret", metavar="FINGERPRINT", help="This secret, everywhere.")
 @click.option("--matching-file", type=Path, metavar="FILE", help="Each line of it, everywhere.")
 @click.option("--reason", required=True, help="Why. The ledger keeps this.")
-@_dry_run
+@options.dry_run
 @options.yes
 @options.as_json
 def erase(
@@ -54,7 +52,7 @@ def erase(
 @click.command()
 @click.option("--older-than", required=True, metavar="AGE", help="Such as 180d, or a date.")
 @click.option("--reason", help="Why. The ledger keeps this.")
-@_dry_run
+@options.dry_run
 @options.yes
 @options.as_json
 def prune(older_than: str, reason: str | None, dry_run: bool, yes: bool, as_json: bool) -> None:

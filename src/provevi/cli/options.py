@@ -35,6 +35,7 @@ key = click.option(
     "--key", metavar="KEY", help="For a bundle: the verifier key to trust, or its file."
 )
 yes = click.option("--yes", "-y", is_flag=True, help="Don't ask.")
+dry_run = click.option("--dry-run", is_flag=True, help="Only show what would happen.")
 overwrite = click.option("--yes", "-y", is_flag=True, help="Overwrite FILE without asking.")
 
 

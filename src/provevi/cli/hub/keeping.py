@@ -16,7 +16,6 @@ from provevi.model.wording import count
 PROBLEMS_ON_SCREEN = 10
 
 file = click.argument("file", type=click.Path(path_type=Path))
-dry_run = click.option("--dry-run", is_flag=True, help="Only show what would happen.")
 
 
 @click.command()
@@ -49,7 +48,7 @@ def verify(member: str | None, as_json: bool) -> None:
 @click.option("--session", metavar="SESSION", help="All of this session, with its subagents.")
 @click.option("--matching-file", type=Path, metavar="FILE", help="Each line of it, everywhere.")
 @click.option("--reason", required=True, help="Why. The member's log keeps this.")
-@dry_run
+@options.dry_run
 @options.yes
 @options.as_json
 def erase(
@@ -78,7 +77,7 @@ def erase(
 @click.argument("member")
 @click.option("--older-than", required=True, metavar="AGE", help="Such as 180d, or a date.")
 @click.option("--reason", help="Why. The member's log keeps this.")
-@dry_run
+@options.dry_run
 @options.yes
 @options.as_json
 def prune(
@@ -140,7 +139,7 @@ def backup(file: Path, yes: bool, as_json: bool) -> None:
 
 @click.command()
 @file
-@dry_run
+@options.dry_run
 @options.yes
 @options.as_json
 def restore(file: Path, dry_run: bool, yes: bool, as_json: bool) -> None:

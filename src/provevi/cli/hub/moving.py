@@ -5,13 +5,12 @@ from contextlib import closing
 import click
 
 from provevi.cli import options, output
-from provevi.cli.hub.keeping import dry_run
 from provevi.errors import WrongCall
 from provevi.model.wording import count
 
 
 @click.command()
-@dry_run
+@options.dry_run
 @options.yes
 @options.as_json
 def move(dry_run: bool, yes: bool, as_json: bool) -> None:
