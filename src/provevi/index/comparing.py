@@ -31,6 +31,7 @@ def replay(index: Index, scratch: Index, advanced: Advanced) -> None:
     ends = [end for (end,) in index.db.execute("SELECT last_entry FROM batches ORDER BY 1")]
     entries = index.ledger.entries_from(0)
     with database.writing(scratch.db):
+        scratch.db.execute("UPDATE progress SET build = ?", (index.seen.build,))
         for number, batch in groupby(entries, lambda entry: bisect_left(ends, entry.id)):
             if number == len(ends):
                 break

@@ -1,5 +1,6 @@
 """Open the index, and keep it level with the ledger."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
@@ -28,7 +29,7 @@ class OtherVersion(ProveviError):
 
 
 class Position(NamedTuple):
-    version: str
+    build: int
     watermark: int
     last_header: bytes | None
     next_header: bytes | None  # Of the first entry that is not yet indexed, if there is one.
@@ -120,8 +121,8 @@ class Index:
         """Also return the ledger's end."""
         try:
             with self.db if self.db.in_transaction else nullcontext():
-                query = "SELECT version, watermark, last_header FROM progress"
-                version, watermark, last_header = self.db.execute(query).get
+                query = "SELECT version, build, watermark, last_header FROM progress"
+                version, build, watermark, last_header = self.db.execute(query).get
                 if str(version).startswith(f"{VERSION} "):
                     _BUILT.add(self.db.name)
                 elif self.db.name in _BUILT:
@@ -131,7 +132,7 @@ class Index:
                 erasure, before, following, end = self.ledger.around(watermark)
                 if (version, last_header) != (_version(erasure), before):
                     raise _Outdated
-                self.seen = Position(version, int(watermark), last_header, following, erasure)
+                self.seen = Position(build, int(watermark), last_header, following, erasure)
                 return self.seen, end
         except (*database.OTHER_TABLES, TypeError, _Outdated):
             return None, None
@@ -140,9 +141,9 @@ class Index:
         self.db.drop_tables()
         self.db.define(schema.TABLES)
         self.db.words.create()
-        version = _version(erasure := self.ledger.last_erasure())
-        self.db.execute("INSERT INTO progress VALUES (?, 0, NULL)", (version,))
-        return Position(version, 0, None, None, erasure)
+        erasure, build = self.ledger.last_erasure(), int.from_bytes(os.urandom(7))
+        self.db.execute("INSERT INTO progress VALUES (?, ?, 0, NULL)", (_version(erasure), build))
+        return Position(build, 0, None, None, erasure)
 
     def _add(self, entries: Sequence[Entry]) -> None:
         """An entry that can't be merged is singled out and reported, and costs no other."""

@@ -1,6 +1,6 @@
 """The index's tables. Raise `VERSION` with any change to them or to merging, and it rebuilds."""
 
-VERSION = 20
+VERSION = 21
 
 SLOT_MS = 15 * 60 * 1000  # Every time zone's day starts on a slot's edge.
 
@@ -33,6 +33,7 @@ _TALLY_COLUMNS = "thread INTEGER, model TEXT, band INTEGER, fast INTEGER, " + ",
 TABLES = f"""
 CREATE TABLE progress (
     version     TEXT NOT NULL,
+    build       INTEGER NOT NULL,  -- Random, so that nothing remembered outlasts a rebuild.
     watermark   INTEGER NOT NULL,  -- The first entry not yet indexed.
     last_header BLOB               -- That of the entry before it, which ties us to one ledger.
 );

@@ -65,8 +65,7 @@ def _examine(
         own_totals[found.sign.since_ms].append(found)
         compared[found.session].append(own_totals[found.sign.since_ms])
     revised = dict(db.execute("SELECT id, revised FROM sessions"))
-    version = db.execute("SELECT version FROM progress").get
-    known = memory.under((version, index.ledger.log().origin, timeline, hooked))
+    known = memory.under((index.seen.build, timeline, hooked))
 
     def check(case: Case) -> Iterator[Note]:
         if "hook" in case.adapter.reports:

@@ -94,9 +94,9 @@ class Memo:
         return found
 
     def _leads_to(self, later: Position, index: Index) -> bool:
-        version, watermark, last_header = self.position[:3]
+        build, watermark, last_header = self.position[:3]
         return (
-            version == later.version
+            build == later.build
             and watermark <= later.watermark
             and last_header == index.ledger.header(watermark - 1)
         )

@@ -29,7 +29,7 @@ class Memory:
             held = self._memos.get(member)
             if held is earlier or (held and held.position.watermark < memo.position.watermark):
                 self._memos[member] = memo
-                if held and held.position.version != memo.position.version:
+                if held and held.position.build != memo.position.build:
                     self._reports = {}
 
     def note_erasure(self, member: int, last_erasure: int) -> None:

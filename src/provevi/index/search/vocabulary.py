@@ -2,6 +2,8 @@
 
 import threading
 from collections.abc import Iterable, Iterator
+from io import BytesIO
+from itertools import chain
 
 from provevi.database import Connection, latest_words
 
@@ -48,7 +50,9 @@ class Vocabulary:
         self._last_text = max(self._last_text, last_text)
 
     def _start_anew(self, words: Iterable[bytes]) -> None:
-        self._words = b"\n".join([b"", *words, b""])
+        lines = BytesIO()  # A list of them would take six times the memory.
+        lines.writelines(b"%s\n" % word for word in chain([b""], words))
+        self._words = lines.getvalue()
         self._room = len(self._words) * 3 // 2
 
 
