@@ -262,8 +262,8 @@ def test_a_named_file_that_is_no_session_file_fails_with_the_cause(load):
     [
         (DATA.decode().encode("utf-16"), "UTF-16"),
         (DATA.replace(b"\n", b"\r"), "CR alone"),
-        ("\n".join(json.dumps(line, indent=2) for line in LINES).encode(), "pretty-printed"),
-        (json.dumps(LINES, indent="\t").encode(), "pretty-printed"),
+        ("\n".join(json.dumps(line, indent=2) for line in LINES).encode(), "`jq -c .`"),
+        (json.dumps(LINES, indent="\t").encode(), "`jq -c '.[]'`"),
     ],
     ids=["wide", "carriage returns", "indented lines", "an indented array"],
 )
@@ -272,7 +272,7 @@ def test_a_file_that_an_editor_has_reshaped_fails_with_the_cause(
 ):
     path.write_bytes(data)
     report = importing.import_files(store, [path if is_named else path.parent])
-    assert (report.files, report.failed) == (0, 1)
+    assert (report.files, report.failed) == (0, is_named)  # In a folder it may be any file.
     assert cause in report.notices[0].what
 
 

@@ -24,13 +24,14 @@ def recorded(store, tmp_path):
 
 
 @pytest.mark.usefixtures("recorded")
-def test_the_recorder_gives_the_same_hits(store):
+def test_the_recorder_gives_the_same_hits(store, monkeypatch):
+    monkeypatch.setattr(shortcut, "PATIENCE_SECONDS", 60)
     assert shortcut.search(store.home, Query("finch"), EVERYTHING, 20) is None
     recording.start(store.home)
 
     for query in (
         Query("finch"),
-        Query('"finch & the ärmel"', order="recency"),
+        Query("FINCH the", order="recency"),
         Query("inch", field="output"),
         Query(kind="tool_call", tool="bash"),
         Query(error=True),
@@ -48,7 +49,9 @@ def test_the_command_searches_itself_where_the_recorder_cant(store, cli):
         (Query("finch"), Filters(project=".")),
         (Query("finch"), Filters(since="2020-01-01")),
         (Query(file="app.py"), EVERYTHING),
-        (Query("a \udcff"), EVERYTHING),
+        (Query('"the finch"'), EVERYTHING),
+        (Query("&"), EVERYTHING),
+        (Query(tool="a \udcff"), EVERYTHING),
     ):
         assert shortcut.search(store.home, query, filters, 20) is None
     assert "needs a filter" in cli("search", status=2).stderr

@@ -6,9 +6,13 @@ from provevi.api import importing
 from provevi.api.serving import Memory, Served
 from provevi.api.store import EVERYTHING
 from provevi.index import usage
+from provevi.index.memory.memory import OWN
+from provevi.index.memory.recall import Recall
 from provevi.model.search import Query
 from provevi.model.views import Filters
+from provevi.web import queries
 from tests import feed
+from tests.team.test_memory import reachable
 from tests.transcripts import Transcript
 
 GROUPINGS = ("day", "week", "model", "project", "agent", "session", "subagent", "tool")
@@ -80,3 +84,30 @@ def test_the_dearest_rows_come_with_the_totals_of_all(store, record, served):
     report, whole = served().usage(EVERYTHING, "session", dearest=2), store.usage(by="session")
 
     assert (report.rows, report.totals) == (whole.rows[:2], whole.totals)
+
+
+@pytest.mark.parametrize("moment", ["select", "share"])
+def test_a_question_that_an_erasure_overtakes_leaves_nothing(store, record, monkeypatch, moment):
+    record(Transcript("s1").turn("Feed the zebrafinch."))
+    memory, step = Memory(), getattr(Recall, moment)
+
+    def overtaken(*given, **named):
+        memory.note_erasure(OWN, 9)
+        return step(*given, **named)
+
+    monkeypatch.setattr(Recall, moment, overtaken)
+    assert Served(store, memory).usage(EVERYTHING, "session").rows
+    assert not any("zebrafinch" in text for text in reachable(memory))
+
+
+def test_a_search_that_wont_wait_is_refused_during_a_backlog(store, record, owner, monkeypatch):
+    record(Transcript("s1").turn())
+    store.index.clear()
+    monkeypatch.setattr(queries, "BRIEF_BACKLOG", 1)
+
+    statuses = [
+        owner.get("/api/search?q=finch", headers=headers).status_code
+        for headers in ({"Prefer": "wait=0"}, {}, {"Prefer": "wait=0"})
+    ]
+
+    assert statuses == [503, 200, 200]

@@ -52,7 +52,8 @@ def import_files(store: Store, paths: Sequence[Path] = ()) -> ImportReport:
 
                 gate = Gate(store.home)
                 for change in changes:
-                    if not recorder.record(gate, change) and change.path in roots:
+                    is_named = change.path in roots
+                    if not recorder.record(gate, change, is_named=is_named) and is_named:
                         _refuse(recorder, change.path)
             recorder.commit()
             store.sign()

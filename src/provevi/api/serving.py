@@ -63,8 +63,7 @@ class Served:
         def ask(recall: Recall) -> UsageReport:
             groups, chosen = usage.Groups(by, split), recall.select(filters, erased_too=True)
             share = recall.share(chosen, by)
-            question = (by, split, filters) if self._member == OWN else None
-            with self._memory.running(question) as running:
+            with self._memory.running((by, split, filters), {self._member: recall.memo}) as running:
                 running.fill(groups, {"": share})
                 rows = list(groups.rows(dearest).values())
                 report = groups.report(rows, self._terms.prices, self._terms.zone)
@@ -94,6 +93,10 @@ class Served:
 
         searching.check(asked, limit, is_filtered=filters != EVERYTHING)
         return self._answer(ask)
+
+    def backlog(self) -> int:
+        """Return how many entries the next question would have to index first."""
+        return self._store.ledger.end() - self._store.index.watermark
 
     def audit(self) -> Audit:
         from provevi.api.audit import audit

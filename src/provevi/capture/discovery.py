@@ -59,9 +59,14 @@ def misshaping(path: str, file: BinaryIO) -> str | None:
         return wide_text.REFUSAL
     if b"}\r{" in start:
         return "its lines end with CR alone; save it with LF or CRLF"
-    if re.match(rb'[\s[]*\{\r?\n\s+"', start):
-        return "it is pretty-printed; put each record on one line, as `jq -c` does"
+    if pretty := re.match(rb'\s*(\[\s*)?\{\r?\n\s+"', start):
+        command = "jq -c '.[]'" if pretty[1] else "jq -c ."
+        return f"it is pretty-printed; put each record on one line, as `{command}` does"
     return None
+
+
+def is_in_any_history(path: str) -> bool:
+    return any(path.startswith(f"{os.path.realpath(folder)}/") for folder in history_folders())
 
 
 def _is_in_history(path: str, agent: Adapter) -> bool:

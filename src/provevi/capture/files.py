@@ -82,7 +82,7 @@ class FileRecorder:
             return Change(path, key, cursor, True, max(0, growth(found, cursor)))
         return Change(path, key, cursor, False, found.st_size)
 
-    def record(self, gate: "Gate", change: Change) -> bool:
+    def record(self, gate: "Gate", change: Change, *, is_named: bool = False) -> bool:
         """Return False if it isn't a session file. Call `commit` after the last."""
         try:
             with compressed.open_plain(change.path) as file:
@@ -91,10 +91,11 @@ class FileRecorder:
                     self._record(change.path, reading)
                 # An archive is complete when it appears, but a file of frames grows.
                 damage = compressed.damage(file, grows=bool(recognised and recognised[1].frames))
-                if not (recognised or damage):
-                    damage = discovery.misshaping(change.path, file)
                 if damage:
                     self.fail(change.path, damage)
+                elif not recognised and (damage := discovery.misshaping(change.path, file)):
+                    is_meant = is_named or discovery.is_in_any_history(change.path)
+                    (self.fail if is_meant else self.notice)(change.path, damage)
                 return bool(recognised or damage)
         except Excluded:
             self.report.excluded += 1

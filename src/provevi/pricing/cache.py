@@ -13,21 +13,21 @@ from provevi.pricing.rates import Table
 
 def load(path: Path) -> Table:
     """Return the table, building it again if the file is missing, stale or damaged."""
-    stamp = _stamp()
+    current = stamp()
     with suppress(OSError, ValueError, msgspec.DecodeError, RecursionError):
         written_stamp, _, data = path.read_bytes().partition(b"\n")
-        if written_stamp == stamp:
+        if written_stamp == current:
             return msgspec.json.decode(data, type=Table)
 
     from provevi.pricing.catalog import build
 
     table = build()
     with suppress(OSError):
-        write_private(path, stamp + b"\n" + msgspec.json.encode(table))
+        write_private(path, current + b"\n" + msgspec.json.encode(table))
     return table
 
 
-def _stamp() -> bytes:
+def stamp() -> bytes:
     """Return a line that changes with the prices, and with the code that shapes the table."""
     here = os.path.dirname(__file__)
     sources = [os.path.join(here, "rates.py"), os.path.join(here, "catalog.py")]

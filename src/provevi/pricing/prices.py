@@ -9,18 +9,18 @@ from msgspec.structs import asdict
 
 from provevi.config import Price
 from provevi.model.facts import Usage
-from provevi.pricing.cache import load
+from provevi.pricing.cache import load, stamp
 from provevi.pricing.rates import FAST, Rates, Step, Table
 
 
 class Prices:
     def __init__(self, own: Mapping[str, Price], cache: Path) -> None:
         self._own = own
-        self._cache = cache
+        self._cache, self._edition = cache, (own, stamp())
         self._steps: dict[tuple[str, bool], Sequence[Step]] = {}
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Prices) and (self._own, self._table) == (other._own, other._table)
+        return isinstance(other, Prices) and self._edition == other._edition
 
     def entry(self, model: str) -> str | None:
         """Return the name of the entry that prices a model, or None if it is unpriced."""

@@ -8,12 +8,14 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from provevi.api import usage_csv
-from provevi.errors import WrongCall
+from provevi.errors import Unavailable, WrongCall
 from provevi.model.approvals import Decider, Decision
 from provevi.model.views import Grouping, Split, UsageReport, to_json
 from provevi.web import parameters
 from provevi.web.opening import opened, served
 from provevi.web.parameters import FILTERS
+
+BRIEF_BACKLOG = 400  # So many entries are indexed in a moment.
 
 
 def sessions(request: Request) -> Response:
@@ -51,6 +53,8 @@ def search(request: Request) -> Response:
     parameters.allow(request, *parameters.QUERY, *FILTERS, "limit")
     query, limit = parameters.query(request), parameters.number(request, "limit", 20)
     with served(request) as source:
+        if request.headers.get("prefer") == "wait=0" and source.backlog() > BRIEF_BACKLOG:
+            raise Unavailable("The index is behind. Try again soon.")
         return as_json(source.search(query, parameters.filters(request), limit))
 
 

@@ -3,6 +3,7 @@
 from provevi.errors import ProveviError
 
 try:
+    import greenlet  # noqa: F401
     import obstore  # noqa: F401
     import psycopg  # noqa: F401
 except ImportError as error:

@@ -66,8 +66,11 @@ class Team:
     def left_out(self) -> list[LeftOut]:
         return [LeftOut(*each) for each in sorted(self._left_out.items())]
 
-    def each(self, ask: Callable[[Part], T]) -> list[tuple[Part, T]]:
-        """A member whose store fails is left out from then on. See `side_by_side` for `ask`."""
+    def each(self, ask: Callable[[Part], T], *, in_turn: bool = False) -> list[tuple[Part, T]]:
+        """A member whose store fails is left out from then on.
+
+        Unless they are asked `in_turn`, see `side_by_side` for what `ask` may do.
+        """
 
         def attempt(part: Part) -> tuple[Part, T] | None:
             with self._containing(part.member, part.store):
@@ -76,7 +79,8 @@ class Team:
                 return part, answer
             return None
 
-        answers = self._snapshot.side_by_side([partial(attempt, part) for part in self.parts])
+        calls = [partial(attempt, part) for part in self.parts]
+        answers = [call() for call in calls] if in_turn else self._snapshot.side_by_side(calls)
         self.parts = [part for part in self.parts if part.name not in self._left_out]
         return list(filter(None, answers))
 

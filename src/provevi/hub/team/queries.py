@@ -86,8 +86,8 @@ def usage(
     groups, chosen = reports.Groups(by, split), team.select(filters, erased_too=True)
     shares = _each_chosen(team, chosen, lambda part, own: part.share(own, by))
     places = {member.name: place for place, member in enumerate(team.members)}
-    question = (by, split, filters, *places) if len(places) > 1 else None
-    with team.hub.memory.running(question) as running:
+    memos = {part.member.id: part.memo for part, _ in shares}
+    with team.hub.memory.running((by, split, filters), memos) as running:
         running.fill(groups, {part.name: own for part, own in shares})
         found = sorted(
             groups.rows(dearest).items(), key=lambda row: places.get(row[0][0] or "", -1)
@@ -119,9 +119,8 @@ def search(team: Team, query: Query, filters: Filters = EVERYTHING, limit: int =
     try:
         return among(list(chosen))
     except (database.DatabaseError, *database.DAMAGE):  # Find out whose store it was.
-        return among(
-            [part for part, _ in _each_chosen(team, chosen, lambda part, _: among([part]))]
-        )
+        sound = team.each(lambda part: part in chosen and among([part]), in_turn=True)
+        return among([part for part, hits in sound if hits])
 
 
 def choices(team: Team, members: list[str]) -> TeamChoices:

@@ -1,8 +1,9 @@
 """What a serving process remembers between questions. All of it is checked before it is used."""
 
 import threading
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import starmap
 
 from provevi.index.memory.memo import Memo
 from provevi.index.memory.running import Running
@@ -16,6 +17,7 @@ class Memory:
 
     def __init__(self) -> None:
         self._memos: dict[int, Memo] = {}
+        self._erasures: dict[int, int] = {}
         self._reports: dict[Hashable, Running] = {}
         self._keeping, self._reporting = threading.Lock(), threading.Lock()
 
@@ -26,6 +28,8 @@ class Memory:
     def keep(self, member: int, memo: Memo, earlier: Memo | None) -> None:
         """Of two questions at once, the one that has seen more leaves its memo."""
         with self._keeping:
+            if self._is_outdated(member, memo):
+                return
             held = self._memos.get(member)
             if held is earlier or (held and held.position.watermark < memo.position.watermark):
                 self._memos[member] = memo
@@ -33,25 +37,29 @@ class Memory:
                     self._reports = {}
 
     def note_erasure(self, member: int, last_erasure: int) -> None:
-        """Forget all that is from before it. 0 is none."""
+        """Forget all that is from before it, also in questions that are under way. 0 is none."""
         with self._keeping:
-            held = self._memos.get(member)
-            if held and (held.position.last_erasure or 0) < last_erasure:
-                del self._memos[member]
-                self._reports = {}
+            if last_erasure > self._erasures.get(member, 0):
+                self._erasures[member], self._reports = last_erasure, {}
+                if (held := self._memos.get(member)) and self._is_outdated(member, held):
+                    del self._memos[member]
 
     @contextmanager
-    def running(self, question: Hashable) -> Iterator[Running]:
+    def running(self, question: Hashable, memos: Mapping[int, Memo]) -> Iterator[Running]:
         """Lend the sums that the question was last answered from. After a fault they are gone.
 
-        None is for one member's. Those would push out the team's sums, which are dear to make.
+        Those of one member of a hub aren't kept. They would push out a team's, which are dear.
         """
-        if question is None:
+        if len(memos) < 2 and OWN not in memos:
             yield Running()
             return
         with self._reporting:
-            reports = self._reports
-            yield (running := reports.pop(question, None) or Running())
-            reports[question] = running
+            reports, key = self._reports, (question, *memos)
+            yield (running := reports.pop(key, None) or Running())
+            if not any(starmap(self._is_outdated, memos.items())):
+                reports[key] = running
             if len(reports) > MOST_REPORTS:
                 del reports[next(iter(reports))]
+
+    def _is_outdated(self, member: int, memo: Memo) -> bool:
+        return (memo.position.last_erasure or 0) < self._erasures.get(member, 0)

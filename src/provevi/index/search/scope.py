@@ -1,7 +1,6 @@
 """The activities and texts that a search may find, whatever its words."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import NamedTuple
 
 from provevi.database import NO_LIMIT, Connection, among
@@ -36,6 +35,7 @@ class Candidate(NamedTuple):
 class Scope:
     def __init__(self, db: Connection, chosen: Selection, query: Query, shelf: int) -> None:
         self._db, self._chosen, self._query = db, chosen, query
+        self._found_texts: tuple[str, Values] | None = None
         self._values: Values = {
             "sessions": among(chosen.sessions)[0],
             "since": chosen.since_ms,
@@ -96,8 +96,13 @@ class Scope:
         query = f"SELECT 1 FROM texts WHERE {condition} LIMIT 1 OFFSET {FEW_TEXTS}"
         return self._db.execute(query, values).get is None
 
-    @cached_property
+    @property
     def _texts(self) -> tuple[str, Values]:
+        """Before Python 3.12, a `cached_property` would hold a lock over the question."""
+        self._found_texts = self._found_texts or self._find_texts()
+        return self._found_texts
+
+    def _find_texts(self) -> tuple[str, Values]:
         condition = f"session {CHOSEN} AND (at_ms = 0 OR at_ms >= :since)"
         condition += " AND weight = :weight" if self._query.field else ""
         if not self._filter:
