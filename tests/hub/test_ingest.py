@@ -238,9 +238,10 @@ def test_the_pool_keeps_only_so_many_stores_open(hub):
         with hub.store(member) as store, hub.store(member) as second:
             assert store is not second
             store.refresh()
-        counts.append(psutil.Process().num_fds())
+        paths = [file.path for file in psutil.Process().open_files()]
+        counts.append(sum(path.startswith(f"{hub.folder.resolve()}/members/") for path in paths))
 
-    assert counts[-1] == counts[1]
+    assert counts[-1] == counts[1] > 0
     with hub.store(members[-1]) as again:
         assert again in (store, second)
 
