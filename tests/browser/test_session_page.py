@@ -7,18 +7,16 @@ from provevi.api import documents
 from provevi.index.transcript import WHOLE_ACTIVITIES
 from tests.browser.rig import assert_accessible, assert_fits_a_phone
 from tests.documents import scenes
+from tests.processes import eventually
 from tests.transcripts import Transcript, encode, tool_use
 
 OPEN_ALL = "document.querySelectorAll('.transcript details').forEach((fold) => (fold.open = true))"
 
 
 def open_all(page):
-    for _ in range(2):  # A subagent's rows come only once it is open.
-        page.evaluate(OPEN_ALL)
-        expect(page.locator(".part[data-lazy]")).to_have_count(0)
-    for body in page.locator(".body").all():
-        body.scroll_into_view_if_needed()
-    expect(page.locator("[data-lazy]")).to_have_count(0)
+    """Each piece comes only once it is open and near the screen, and may push the next away."""
+    rest = "const next = document.querySelector('[data-lazy]'); next?.scrollIntoView()"
+    eventually(lambda: page.evaluate(f"() => {{ {OPEN_ALL}; {rest}; return !next }}"))
 
 
 def clipboard(page):
