@@ -1,8 +1,7 @@
-"""Input just past each limit, and far past it, under a cap on memory and time."""
+"""Records, settings and questions just past each limit, and far past it, under a cap."""
 
 import gzip
 import os
-import struct
 import time
 
 import msgspec
@@ -11,9 +10,7 @@ import zstandard
 
 from provevi import config, install, limits
 from provevi.agents.registry import ADAPTERS
-from provevi.anchors import folder
 from provevi.api import blame, importing, receiving
-from provevi.api.backup import zipping
 from provevi.api.erasing import secret
 from provevi.api.streaming import Recording
 from provevi.api.verifying import verifying
@@ -21,28 +18,24 @@ from provevi.capture import hook_client
 from provevi.capture.otlp.codec import JSON, PROTOBUF
 from provevi.documents import highlighting, prose
 from provevi.errors import ProveviError, TooLarge, WrongCall
+from provevi.home import Home
 from provevi.install.files import LeftAlone
-from provevi.ledger.note import InvalidNote
 from provevi.limits import MIB
-from provevi.sync import wire
+from provevi.sync import joining, wire
 from tests import feed
-from tests.bundles import conftest as bundles
-from tests.bundles import forging, test_hostile
 from tests.capture.test_otlp_codec import field
+from tests.export import test_spans
 from tests.faults import caps
 from tests.faults.caps import FAR_BYTES, past, write
-from tests.fuzz.evidence import CHECKPOINT, SIGNER
+from tests.fuzz import test_findings
 from tests.genai import program
 from tests.install.machine import Machine
 from tests.transcripts import Transcript, encode, hook, tool_use
 
 pytestmark = pytest.mark.faults
 
-capped, sent, path = caps.capped, bundles.sent, bundles.path
-test_a_zip_bomb = test_hostile.test_a_zip_bomb
-test_a_zstd_bomb = test_hostile.test_a_zstd_bomb
-test_a_huge_window = test_hostile.test_a_huge_window
-test_huge_counts_in_a_bundle = test_hostile.test_huge_counts
+capped = caps.capped
+test_a_deep_tree = test_findings.test_a_chain_past_the_deepest_level_keeps_its_order_and_its_total
 
 
 def two_turns():
@@ -115,6 +108,18 @@ def test_a_line_of_a_stream(store, size):
 
     assert sum(map(len, passed)) == len(start) + size + 1
     assert [each.origin.full_bytes for each in feed.records(store)] == [None, size]
+
+
+@past(limits.STREAM_WAITING_BYTES, FAR_BYTES)
+def test_a_stream_that_cannot_be_written(tmp_path, size):
+    (tmp_path / "file").touch()
+    start = b'{"type": "system", "subtype": "init", "session_id": "s1", "cwd": "/code/app"}\n'
+    chunks, warnings = [start, *[b" " * (MIB - 3) + b"{}\n"] * -(-size // MIB)], []
+
+    passed = Recording("claude-code", warnings.append, home=Home(tmp_path / "file/store"))
+
+    assert sum(map(len, passed.passing(chunks))) == sum(map(len, chunks))
+    assert len(warnings) == 1
 
 
 @past(hook_client.PAYLOAD_BYTES, FAR_BYTES)
@@ -289,20 +294,27 @@ def test_many_secrets(store, tmp_path, size):
         secret.in_file(store, path, "They leaked")
 
 
-@past(limits.BACKUP_LIST_BYTES, FAR_BYTES)
-def test_the_list_of_a_backup(tmp_path, size):
-    end = struct.pack("<4s4xHHII2x", b"PK\5\6", 1, 1, size, 0)
-    path = write(tmp_path / "backup.zip", b"", size, end)
-    with pytest.raises(zipping.BadBackup, match="too many files"), zipping.opened(path):
-        pass
+@past(limits.ERASURE_REASON_CHARACTERS, 100 * MIB)
+def test_the_reason_for_an_erasure(store, tmp_path, size):
+    (path := tmp_path / "secrets").write_text("swordfish")
+    with pytest.raises(WrongCall, match="at most 2,000 characters"):
+        secret.in_file(store, path, "a" * size)
 
 
-@past(limits.NOTE_FILE_BYTES, FAR_BYTES)
-def test_a_file_in_an_anchors_folder(tmp_path, size):
-    note = SIGNER.sign(CHECKPOINT).encode()
-    write(tmp_path / "anchor/large", note.ljust(limits.NOTE_FILE_BYTES + 1), size)
-    write(tmp_path / "anchor/right", note.ljust(limits.NOTE_FILE_BYTES), limits.NOTE_FILE_BYTES)
-    assert len([*folder.read(tmp_path / "anchor", SIGNER.verifier, "kept")]) == 1
+@past(limits.ACCEPT_CHARACTERS, 100 * MIB)
+def test_the_reason_for_another_history(store, size):
+    with pytest.raises(WrongCall, match="at most 1,000 characters"):
+        joining.sync(store, "a" * size)
+
+
+@past(limits.SPAN_ENTRIES, 5_000_000)
+def test_the_entries_of_a_span(size):
+    turn = test_spans.activity("turn", None, "turn", "prompt", entries=[*range(size)])
+
+    found = test_spans.attributes(test_spans.spans(test_spans.tree(turn))["turn"])
+
+    assert found["provevi.entries"] == [*range(limits.SPAN_ENTRIES)]
+    assert found["provevi.entries_left_out"] == size - limits.SPAN_ENTRIES
 
 
 @pytest.mark.parametrize("times", [1, 100], ids=["just", "far"])
@@ -323,27 +335,6 @@ def test_a_line_of_code(size):
 @past(limits.CODE_CHARACTERS, 10 * MIB)
 def test_much_code(size):
     assert highlighting.block("# a\n" * (size // 4) + "# last", "python").endswith("# last")
-
-
-@past(limits.NOTE_SIGNATURES, 1_000_000)
-def test_signatures_of_a_note(size):
-    text, _, line = SIGNER.sign(CHECKPOINT).rpartition("\n\n")
-    with pytest.raises(InvalidNote, match="isn't a signed note"):
-        SIGNER.verifier.open(f"{text}\n\n{line * size}")
-
-
-@pytest.mark.parametrize("times", [1, 10], ids=["just", "far"])
-@pytest.mark.parametrize(
-    ("name", "limit"),
-    [("logs/{}.key", limits.BUNDLE_LOGS), ("anchors/{}.checkpoint", limits.BUNDLE_ANCHORS)],
-)
-def test_the_parts_of_a_bundle(sent, path, name, limit, times):
-    files = forging.members(sent.path)
-    files = {
-        name.format(number): files["logs/1.key"] for number in range(limit * times + 1)
-    } | files
-    found = forging.check(forging.write(path, forging.sign(files, sent.seed)))
-    assert f"more than {limit:,}" in forging.said(found)
 
 
 def refuses_batch(packed, said):

@@ -12,6 +12,7 @@ from provevi import clock, limits
 from provevi.api.membership import Choice, Membership
 from provevi.api.store import Store
 from provevi.errors import ProveviError
+from provevi.home import Home
 from provevi.hub import presence, verifying
 from provevi.hub.crew import Crew
 from provevi.hub.hub import Hub
@@ -25,6 +26,7 @@ from provevi.web.hub.limiting import Rates
 from tests import feed
 from tests.hub.rig import eventually, serving, turn
 from tests.transcripts import Transcript, hook, usage
+from tests.web.test_receiver import start_upload
 
 KEY = "AKIA" + "Q3ZJ7RW2M5XK4TNB"
 
@@ -138,6 +140,36 @@ def test_room_is_given_back_after_each_request(team, monkeypatch):
         400,
         200,
     ]
+
+
+def test_a_full_hub_still_takes_small_bodies(team, monkeypatch):
+    monkeypatch.setattr(limits, "HUB_HELD_BYTES", 0)
+    bodies = [{"a": "x" * limits.MEMBER_ASSURED_BYTES}, {"a": "x" * 1000}]
+
+    large, small = (team.send("dev1", "/v1/logs", each) for each in bodies)
+
+    assert (large.status_code, "retry-after" in large.headers) == (503, True)
+    assert small.status_code == 200
+
+
+def test_an_upload_that_stalls_is_asked_for_again(team, monkeypatch):
+    monkeypatch.setattr(limits, "HUB_UPLOAD_SECONDS", 0.05)
+    with start_upload(team.port, team.issued["dev1"].token) as connection:
+        assert connection.recv(12) == b"HTTP/1.1 503"
+
+
+def test_a_member_has_only_so_many_machines(team, store, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MEMBER_MACHINES", 1)
+    feed.files(store, tmp_path / "first", Transcript("s1").turn())
+    sync(team, "dev1", store)
+
+    with Store(Home(tmp_path / "another")) as another:
+        feed.files(another, tmp_path / "second", Transcript("s2").turn())
+        with pytest.raises(ProveviError, match="at most 1 machines"):
+            sync(team, "dev1", another)
+        sync(team, "dev2", another)
+
+    assert ([*team.sessions("dev1")], [*team.sessions("dev2")]) == (["s1"], ["s2"])
 
 
 def test_a_members_streams_are_bounded_and_hold_up_none_of_their_pages(team, monkeypatch):
