@@ -9,6 +9,12 @@ class WrongCall(ProveviError):
     """The request itself is wrong. The command line exits with 2, and HTTP answers 400."""
 
 
+class Ambiguous(WrongCall):
+    """Several sessions fit a name. Each of `choices` names just one of them."""
+
+    choices: tuple[str, ...] = ()
+
+
 class NotFound(ProveviError):
     """Nothing in the store has that name. HTTP answers 404."""
 

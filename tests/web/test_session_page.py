@@ -13,6 +13,7 @@ from provevi.documents import labels, outline
 from provevi.index import nodes, transcript
 from tests import feed
 from tests.documents import scenes
+from tests.genai import program
 from tests.transcripts import Transcript, otlp_logs, tool_use
 from tests.web.markup import Page
 
@@ -37,6 +38,26 @@ def test_a_session_shows_its_conversation(owner, record, store):
         assert words in page.text
     assert "1M tokens · $1.00" in page.text
     assert all(f"/activities/{row}" in page.addresses() for row in rows(page))
+
+
+def test_two_agents_sessions_of_one_id_each_have_a_page_that_works(owner, record, store):
+    record(*scenes.mending())
+    program.send(store, program.chat(turn := program.agent(session="s1")), turn)
+
+    offered = [each for each in Page(owner.get("/sessions/s1"), 400).addresses() if "s1" in each]
+
+    assert sorted(offered) == ["/sessions/claude-code%3As1", "/sessions/otel%3Ashop%3As1"]
+    pages = [Page(owner.get(each)) for each in sorted(offered)]
+    assert ["pytest -q" in page.text for page in pages] == [True, False]
+    for page in pages:
+        own = [
+            address
+            for _, found in page.elements
+            for address in map(found.get, ("href", "data-lazy", "data-parts", "data-renewed"))
+            if address and "s1" in address and not address.startswith("/sessions/s1")
+        ]
+        assert len(own) > 5
+        assert {owner.get(address).status_code for address in own} == {200}
 
 
 def test_a_body_is_fetched_when_it_is_opened(owner, record, store):

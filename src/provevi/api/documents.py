@@ -82,8 +82,10 @@ def text(store: Store, session: str, of: str, field: str) -> str:
 
 
 @query
-def session_id(store: Store, session: str) -> str:
-    return store.row(session).name
+def identify(store: Store, session: str) -> tuple[str, str]:
+    """Return the session's agent and its id."""
+    row = store.row(session)
+    return row.agent, row.name
 
 
 def _load(store: Store, row: SessionRow) -> Transcript:

@@ -25,10 +25,17 @@ class Drawing:
     """With `link`, it is for a page, and leaves out what that can fetch. A file gets all."""
 
     def __init__(
-        self, outline: Outline, link: Link | None = None, at: str = "", words: Iterable[str] = ()
+        self,
+        outline: Outline,
+        link: Link | None = None,
+        at: str = "",
+        words: Iterable[str] = (),
+        asked_for: str = "",
     ) -> None:
         self.outline, self.link, self.at = outline, link, at
         self.session = outline.transcript.session
+        self._qualified = wording.qualified(self.session.agent, self.session.id)
+        self.name = asked_for if asked_for == self._qualified else self.session.id  # In links.
         self._words = tuple(words)
         self.opened = {part.thread for part in outline.path_to(at)} | {at} if at else set()
         roots = [each for each in outline.transcript.activities if not each.parent]
@@ -64,7 +71,7 @@ class Drawing:
 
     def body(self, activity: Activity, texts: Texts) -> Markup:
         clipper = self.clipper(activity)
-        return body(self.session.id, self.session.agent, activity, texts, self.link, clipper)
+        return body(self.name, self.session.agent, activity, texts, self.link, clipper)
 
     def clipper(self, activity: Activity) -> Clipper:
         return clipper(self._words if activity.id == self.at else ()) if self.link else Clipper()
@@ -83,13 +90,13 @@ class Drawing:
         return "{} {}".format(*self.outline.periods[part.id])
 
     def address(self, activity: str) -> str:
-        page = self.link("sessions", self.session.id, at=activity) if self.link else ""
+        page = self.link("sessions", self.name, at=activity) if self.link else ""
         return f"{page}#{activity}"
 
     @property
     def key(self) -> str:
         """It tells the sessions of one file apart."""
-        return f"{crc32(self.session.id.encode()):x}"
+        return f"{crc32(self._qualified.encode()):x}"
 
     @property
     def model(self) -> str:

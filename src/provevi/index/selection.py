@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, ValuesView
+from collections.abc import Iterable, Iterator, Mapping, ValuesView
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from itertools import starmap
 from typing import NamedTuple
@@ -12,10 +12,11 @@ import msgspec
 from provevi.agents import registry
 from provevi.database import Connection, among
 from provevi.database.interface import Value
-from provevi.errors import NotFound, WrongCall
+from provevi.errors import Ambiguous, NotFound, WrongCall
 from provevi.index import locality
 from provevi.index.schema import SLOT_MS
 from provevi.model.views import Filters
+from provevi.model.wording import qualified
 
 FOREVER_MS = 2**50
 UNITS_MS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000, "w": 604_800_000}
@@ -160,7 +161,7 @@ def _named(db: Connection, rows: list[SessionRow], name: str) -> SessionRow:
         # A session that was opened and closed again is rarely what is meant.
         worked = "SELECT 1 FROM rollups WHERE session = ? AND prompts + model_calls > 0 LIMIT 1"
         return next((row for row in recent if db.execute(worked, (row.id,)).get), recent[0])
-    found = [row for row in rows if name in (row.name, f"{row.agent}:{row.name}")] or [
+    found = [row for row in rows if name in (row.name, qualified(row.agent, row.name))] or [
         row for row in rows if name and row.name.startswith(name)
     ]
     if not found:
@@ -169,15 +170,17 @@ def _named(db: Connection, rows: list[SessionRow], name: str) -> SessionRow:
             raise NotFound(f"The session {erased[0].name} was erased. Only its usage is left.")
         raise NotFound(f"No session starts with {name!r}. `provevi sessions` lists them.")
     if len(found) > 1:
-        names = ", ".join(map(_spelling(found), found[:8])) + (", …" if len(found) > 8 else "")
-        raise WrongCall(f"{len(found)} sessions start with {name!r}: {names}")
+        raise _ambiguous(name, found)
     return found[0]
 
 
-def _spelling(rows: list[SessionRow]) -> Callable[[SessionRow], str]:
-    """Two agents may use one id."""
+def _ambiguous(name: str, rows: list[SessionRow]) -> Ambiguous:
     are_apart = len({row.name for row in rows}) == len(rows)
-    return lambda row: row.name if are_apart else f"{row.agent}:{row.name}"
+    choices = tuple(row.name if are_apart else qualified(row.agent, row.name) for row in rows[:8])
+    names = ", ".join(choices) + ", …" * (len(rows) > len(choices))
+    error = Ambiguous(f"{len(rows)} sessions start with {name!r}: {names}")
+    error.choices = choices
+    return error
 
 
 def _project_pattern(db: Connection, project: str) -> re.Pattern[str]:

@@ -80,6 +80,11 @@ def age(at: datetime | None) -> str:
     return "just now"
 
 
+def qualified(agent: str, session: str) -> str:
+    """Two agents may use one id. This names the session of one."""
+    return f"{agent}:{session}"
+
+
 def short_id(session: str) -> str:
     """A UUID of version 7 starts with the time, and its first eight digits last for a minute."""
     return session[: 13 if session[13:15] == "-7" else 8]

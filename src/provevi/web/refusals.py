@@ -1,6 +1,7 @@
 """Say no in the form that the caller reads: an OTLP status, JSON, or a page."""
 
 import logging
+from collections.abc import Iterable
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
@@ -9,7 +10,7 @@ from starlette.responses import Response
 from starlette.types import Message
 
 from provevi.api import receiving
-from provevi.errors import NotFound, ProveviError, TooLarge, WrongCall
+from provevi.errors import Ambiguous, NotFound, ProveviError, TooLarge, WrongCall
 from provevi.model.sync import Conflict
 from provevi.model.views import to_json
 from provevi.web import rendering
@@ -40,13 +41,15 @@ def is_event_stream(start: Message) -> bool:
     return Headers(scope=start).get("content-type", "").startswith("text/event-stream")
 
 
-def refuse(request: Request, status: int, message: str) -> Response:
+def refuse(request: Request, status: int, message: str, choices: Iterable[str] = ()) -> Response:
     if is_otlp(request):
         body, media_type = receiving.failure(request.headers.get("content-type", ""), message)
     elif is_page(request):
         # A caller who was turned away can't load the style sheet either.
         template = "locked.html" if status in (401, 403) else "error.html"
-        page = rendering.fragment(request, template, status=status, message=message, cursor=None)
+        page = rendering.fragment(
+            request, template, status=status, message=message, choices=choices, cursor=None
+        )
         body, media_type = bytes(page.body), "text/html"
     else:
         body, media_type = to_json({"error": message}), "application/json"
@@ -64,6 +67,8 @@ def explain(request: Request, error: Exception, instead: str | None = None) -> R
         response = refuse(request, error.status_code, f"{error.detail}.")
         response.headers.update(error.headers or {})
         return response
+    if isinstance(error, Ambiguous) and "session" in request.path_params:
+        return refuse(request, 400, str(error), error.choices)
     for kind, status in STATUSES:
         if isinstance(error, kind):
             return refuse(request, status, str(error))

@@ -111,7 +111,8 @@ def _drawing(request: Request, outline: Outline, at: str = "") -> "Drawing":
     from provevi.documents.drawing import Drawing  # A recorder that shows no page stays small.
 
     words = re.findall(r"\w+", request.query_params.get("q", ""))[:MOST_WORDS]
-    return Drawing(outline, partial(rendering.address, request), at, words)
+    link = partial(rendering.address, request)
+    return Drawing(outline, link, at, words, request.path_params["session"])
 
 
 def _screenful(parts: Iterable[Part]) -> set[str]:

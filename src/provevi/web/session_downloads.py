@@ -14,6 +14,7 @@ from starlette.types import Receive, Scope, Send
 from provevi.api import documents
 from provevi.api.store import Store
 from provevi.model.views import Filters
+from provevi.model.wording import qualified
 from provevi.web import parameters
 from provevi.web.opening import opened
 
@@ -42,12 +43,12 @@ def _download(
     request: Request, pieces: Callable[[Store, str], Iterator[bytes]], suffix: str, media_type: str
 ) -> Response:
     with opened(request) as store:
-        session = documents.session_id(store, request.path_params["session"])
+        agent, session = documents.identify(store, request.path_params["session"])
 
     def chunks() -> Generator[bytes, None, None]:
         waiting = bytearray()
         with opened(request) as store:
-            for piece in pieces(store, session):
+            for piece in pieces(store, qualified(agent, session)):
                 waiting += piece
                 if len(waiting) >= CHUNK_BYTES:
                     yield bytes(waiting)

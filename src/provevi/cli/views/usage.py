@@ -27,7 +27,9 @@ def _rows(report: UsageReport) -> Iterator[list[Cell]]:
     keys = Counter(row.key for row in report.rows)
     for row in report.rows:
         name = f"{short_id(row.key)}  {row.label}" if row.label else row.key
-        yield [f"{row.agent}:{name}" if row.agent and keys[row.key] > 1 else name, *_figures(row)]
+        if row.agent and keys[row.key] > 1:
+            name = wording.qualified(row.agent, name)
+        yield [name, *_figures(row)]
         for part in row.parts or ():
             yield [text(cell, "dim") for cell in (f"  {part.key}", *_figures(part))]
     yield [text(cell, "bold") for cell in ("Total", *_figures(report.totals))]

@@ -23,10 +23,10 @@ from provevi.web.hub.rules import Ruled, RuledRoute, What
 
 def _session(request: Request) -> str:
     """Record which session it is, and not `last` or the start of an id."""
-    from provevi.api.documents import session_id
+    from provevi.api.documents import identify
 
     with suppress(NotFound, WrongCall), request.state.hub.store(request.state.member) as store:
-        return f"session {session_id(store, request.path_params['session'])}"
+        return f"session {identify(store, request.path_params['session'])[1]}"
     return _typed("session", request)
 
 
