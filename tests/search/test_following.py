@@ -1,5 +1,6 @@
 import json
 import os
+import random
 import signal
 from datetime import UTC, datetime, timedelta
 
@@ -7,10 +8,11 @@ import pytest
 
 from provevi.api import following, following_files
 from provevi.errors import NotFound
-from provevi.index import nodes
+from provevi.index import nodes, selection
 from provevi.index.following import Tail
 from provevi.model.views import Filters
 from tests import feed
+from tests.codex_scene import ROUTES, improvised
 from tests.transcripts import Transcript, tool_use
 
 
@@ -126,6 +128,27 @@ def test_an_update_loads_only_the_latest_turns(store, tmp_path, watch, monkeypat
     assert list(map(len, rounds)) == [200, 0, 4]
     assert len(loaded) == 2
     assert len(loaded[1]) <= 8
+
+
+@pytest.mark.parametrize("seed", [*range(6), 15, 20])
+def test_the_last_lines_give_the_session_however_its_routes_interleave(store, tmp_path, seed):
+    chance, tail, held = random.Random(seed), Tail(store.index, store.prices()), {}
+    scene = improvised(chance)
+    queues = [scene.steps(store, tmp_path, route) for route in ROUTES]
+    while queues := [queue for queue in queues if queue]:
+        queue = chance.choice(queues)
+        for _ in range(min(len(queue), chance.randint(1, 6))):
+            queue.pop(0)()
+        store.refresh()
+        for row in selection.rows_where(store.index.db, "visible AND name = ?", scene.main.id):
+            for each in tail.news(row, None):
+                held.pop(each.details.get("replaces"), None)
+                held[each.id] = each
+
+    def told(activities):
+        return {each.id: (each.kind, each.status, each.parent, each.depth) for each in activities}
+
+    assert told(held.values()) == told(store.show(scene.main.id).activities)
 
 
 def test_an_unknown_session_is_refused_at_once(store):

@@ -1,12 +1,15 @@
 """What has happened in one session since it was last looked at."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from provevi.index import excerpts, live, nodes, sessions, tree
+from msgspec.structs import replace
+
+from provevi.index import excerpts, live, nodes, sessions, stand_ins, tree
 from provevi.index.index import Index
 from provevi.index.selection import FOREVER_MS, SessionRow
-from provevi.model.facts import SOME_CALL
+from provevi.model.facts import SOME_CALL, TASK
 from provevi.model.following import REPLACES
 from provevi.model.records import Record
 from provevi.model.views import Activity
@@ -20,6 +23,8 @@ class _Told(NamedTuple):
     name: str
     summary: str | None
     tokens: int | None
+    parent: str | None
+    depth: int
 
 
 class Tail:
@@ -48,25 +53,45 @@ class Tail:
     def _changed(self, row: SessionRow, since_ms: int) -> Iterator[tuple[_Moment, Activity]]:
         loaded, start_ms = self._load(row, since_ms)
         views = tree.views(loaded, row, self._prices, self._live_since_ms)
+        stood_in = defaultdict[int, list[int]](list)
+        for old, heir in sorted(self._heirs(row, loaded, start_ms).items()):
+            stood_in[heir].append(old)
         for node, view in zip(loaded, views, strict=True):
             if node.at_ms < start_ms:
                 continue  # An earlier ancestor, of which only a part is loaded.
             is_running = view.status == "running"
             tokens = view.tokens.total if view.tokens and not is_running else None
-            now = _Told(view.status, view.name, view.summary, tokens)
-            if (before := self._told.get(node.id)) == now:
+            now = _Told(view.status, view.name, view.summary, tokens, view.parent, view.depth)
+            formers = [each for claim in node.claims for each in claim.former]
+            gone = [each for each in formers + stood_in.get(node.id, []) if self._forget(each)]
+            if (before := self._told.get(node.id)) == now and not gone:
                 continue
-            for former in (each for claim in node.claims for each in claim.former):
-                self._running.pop(former, None)
-                if before_joining := self._told.pop(former, None):
-                    view.details[REPLACES], before = f"{former:016x}", before_joining
             self._told[node.id] = now
             self._running.pop(node.id, None)
             self._running |= {node.id: node.at_ms} if is_running else {}
-            if before and not is_running:  # What has children ends after them.
-                yield (node.ended_ms or FOREVER_MS, 2 * bool(node.children)), view
-            else:
-                yield (node.at_ms, 1), view
+            moment = node.at_ms, 1
+            if (before or gone) and not is_running:  # What has children ends after them.
+                moment = node.ended_ms or FOREVER_MS, 2 * bool(node.children)
+            for each in gone:
+                yield moment, replace(view, details=view.details | {REPLACES: f"{each:016x}"})
+            if not gone:
+                yield moment, view
+
+    def _heirs(self, row: SessionRow, loaded: list[nodes.Node], since_ms: int) -> dict[int, int]:
+        """For each stand-in that was told and is gone, return what has taken its place."""
+        db = self._index.db
+        if not (old := self._told.keys() & stand_ins.displaced(db, row, since_ms)):
+            return {}
+        # A subagent's file shows its task as part of the subagent, and not as a turn inside it.
+        tasks = ((each, self._told[each].parent) for each in old if self._told[each].name == TASK)
+        heirs = {each: int(subagent, 16) for each, subagent in tasks if subagent}
+        new = (node for node in loaded if node.id not in self._told)
+        return heirs | dict(stand_ins.successors(db, row, old, new))
+
+    def _forget(self, activity: int) -> bool:
+        """Return whether it had been told."""
+        self._running.pop(activity, None)
+        return self._told.pop(activity, None) is not None
 
     def _load(self, row: SessionRow, since_ms: int) -> tuple[list[nodes.Node], int]:
         """Also return from when on they are complete. A running turn's sums aren't needed yet."""

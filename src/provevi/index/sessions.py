@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from provevi.database import AMONG, Connection, among, upsert
 from provevi.index import claims
-from provevi.model.facts import PROMPT, Fact, SessionFact
+from provevi.model.facts import PROMPT, TASK, Fact, SessionFact
 
 Rank = tuple[int, int, int]
 Dated = tuple[int, str]  # A value with its priority. The greatest pair wins, in any order.
@@ -204,7 +204,7 @@ class Sessions:
             if fact.key != found[1].thread:
                 fact.thread = fact.thread or found[1].thread
             if fact.kind == "turn" and fact.name == PROMPT:
-                fact.name = "task"  # No person wrote it.
+                fact.name = TASK
             fact.session, found = part_of, self.get(agent, part_of)
         return found
 

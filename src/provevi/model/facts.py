@@ -23,6 +23,7 @@ Topic = Literal[
 Detail = str | int | float | bool
 
 PROMPT = "prompt"  # The name of a turn that a person or a calling program started.
+TASK = "task"  # The name of a turn that no person began.
 PERMISSION_REQUEST = "permission_request"  # The name of the event of waiting for a person.
 ASKED_MS = "asked_ms"  # A tool call's detail: when approval for it was requested,
 DECIDED_MS = "decided_ms"  # when it was allowed or denied,
