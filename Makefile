@@ -12,7 +12,7 @@ include tests/packaging/tools.mk
 include tests/postgres/tools.mk
 
 .DEFAULT_GOAL := run
-.PHONY: run demo test test-commands test-browser test-faults test-install test-postgres test-agents test-all lint bench sandbox-tools
+.PHONY: run demo test test-commands test-properties test-team test-browser test-faults test-install test-postgres test-agents test-all lint bench sandbox-tools
 
 run: $(PROJECT)
 	$(BIN)/provevi up $(ARGS)
@@ -21,10 +21,16 @@ demo: $(PROJECT)
 	$(BIN)/provevi demo $(ARGS)
 
 test: $(DEV)
-	$(BIN)/pytest -n auto -m 'not (commands or browser or faults or install or agents)' $(ARGS)
+	$(BIN)/pytest -n auto -m 'not (commands or properties or team or browser or faults or install or agents)' $(ARGS)
 
 test-commands: $(DEV)
 	$(BIN)/pytest -n auto -m commands $(ARGS)
+
+test-properties: $(DEV)
+	$(BIN)/pytest -n auto -m properties $(ARGS)
+
+test-team: $(DEV)
+	$(BIN)/pytest -n auto -m team $(ARGS)
 
 test-browser: chromium $(DEV) $(AXE)
 	$(BIN)/pytest -n auto -m browser tests/browser $(ARGS)
@@ -41,7 +47,7 @@ test-postgres: postgresql $(WEED) $(DEV)
 test-agents: sandbox-tools $(DEV) $(AGENTS) phoenix tlog-check witness
 	$(BIN)/pytest -n auto -m agents $(ARGS)
 
-test-all: test test-commands test-browser test-faults test-install test-postgres test-agents
+test-all: test test-commands test-properties test-team test-browser test-faults test-install test-postgres test-agents
 
 lint: $(DEV)
 	$(BIN)/ruff check

@@ -7,7 +7,7 @@ import sys
 import time
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, is_hypothesis_test, settings
 
 from provevi import locks
 from provevi.api.store import Store
@@ -32,9 +32,15 @@ FOREIGN_PREFIXES = ("PROVEVI_", "CLAUDE", "ANTHROPIC", "CODEX", "OPENAI", "GEMIN
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        is_process = "cli" in item.fixturenames or item.path.parent.name in ("recorder", "run")
-        if is_process and not any(map(item.get_closest_marker, ("agents", "browser", "faults"))):
+        if any(map(item.get_closest_marker, ("agents", "browser", "faults", "install"))):
+            continue
+        folder = item.path.parent.name
+        if "cli" in item.fixturenames or folder in ("recorder", "run"):
             item.add_marker("commands")
+        elif folder in ("hub", "sync", "team"):
+            item.add_marker("team")
+        elif folder == "fuzz" or is_hypothesis_test(item.obj):
+            item.add_marker("properties")
 
 
 @pytest.fixture(autouse=True)
