@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from provevi import database
 from provevi.api import importing
 from provevi.api.store import Store
 from provevi.errors import ProveviError
@@ -144,15 +145,40 @@ def test_queries_stay_right_beside_rebuilds(expected, store, cli):
         assert (process.communicate()[1], process.returncode) == (b"", 0)
 
 
-def test_an_entry_that_cant_be_merged_costs_no_other(store, tmp_path, monkeypatch):
-    real = texts.plain
-    monkeypatch.setattr(texts, "plain", lambda f, t: 1 / 0 if t == "poison" else real(f, t))
+@pytest.mark.parametrize(
+    ("table", "column"), [("activities", "claims"), ("sessions", "state"), ("sources", "reader")]
+)
+def test_damage_that_a_new_entry_meets_is_mended(store, tmp_path, table, column):
+    transcript = Transcript()
+    transcript.prompt("Go.")
+    transcript.reply(tool_use("t1"))
+    feed.files(store, tmp_path, transcript)
+    store.refresh()
+    with database.writing(store.index.db):
+        store.index.db.execute(f"UPDATE {table} SET {column} = ?", (b"\xc1 nonsense",))
+
+    transcript.result("t1", "ok")
+    transcript.reply("Done.")
+    feed.files(store, tmp_path, transcript)
+
+    assert feed.outline(store)[2] == "  tool_call Bash"
+    assert (feed.totals(store).model_calls, health.problems(store.index.db)) == (2, (0, 0, []))
+
+
+@pytest.mark.parametrize("error", [ZeroDivisionError, msgspec.DecodeError])
+def test_an_entry_that_cant_be_merged_costs_no_other(store, tmp_path, monkeypatch, error):
+    def plain(field, text, real=texts.plain):
+        if text == "poison":
+            raise error
+        return real(field, text)
+
+    monkeypatch.setattr(texts, "plain", plain)
     transcript = Transcript().turn(output="poison").turn()
     transcript.add("system", subtype="compact_boundary", compactMetadata={"preTokens": 2**64})
     feed.files(store, tmp_path, transcript)
     assert (feed.totals(store).model_calls, feed.totals(store).tool_calls) == (4, 2)
     (notice,) = health.problems(store.index.db)[2]
-    assert (notice.seq, notice.what) == (3, "merging failed with ZeroDivisionError")
+    assert (notice.seq, notice.what) == (3, f"merging failed with {error.__name__}")
 
 
 @settings(max_examples=40)

@@ -47,7 +47,7 @@ class Index:
 
     def __init__(self, home: Home | None, ledger: Ledger) -> None:
         """With no `home` to write in, it is a scratch index, in a file that has no name."""
-        self.ledger = ledger
+        self.ledger, self._was_cleared = ledger, False
         self.db = database.connect(home, "index") if home else sqlite.scratch()
         if not home or not self.db.name:
             self._make_tables()
@@ -116,6 +116,7 @@ class Index:
     def clear(self) -> None:
         """Empty the index in a way that works on a damaged file, and under other connections."""
         self.db.reset()
+        self._was_cleared = True
 
     def _look(self) -> tuple[Position, int] | tuple[None, None]:
         """Also return the ledger's end."""
@@ -158,6 +159,9 @@ class Index:
         except (*database.FAULTS, OSError, MemoryError):
             raise
         except Exception as error:
+            # What can't be read back even after a rebuild is some entry's doing.
+            if isinstance(error, database.DAMAGE) and not self._was_cleared:
+                raise
             if len(entries) == 1:
                 readers.report(entries[0], None, f"merging failed with {type(error).__name__}")
             else:

@@ -31,6 +31,10 @@ class Source(Struct, gc=False):
     sessions: set[str]
 
 
+class _DamagedReader(msgspec.DecodeError):
+    pass
+
+
 Reading = tuple[int, Source, list[Fact | SessionFact]]  # What one entry says.
 
 
@@ -91,8 +95,8 @@ class Readers:
             return entry.id, source, facts
         except Unreadable as error:
             self.report(entry, origin, str(error), isinstance(error, UnknownRecord))
-        except database.FAULTS:  # That is no fault of the entry, and mustn't be remembered as one.
-            raise
+        except (*database.FAULTS, _DamagedReader):
+            raise  # That is no fault of the entry, and mustn't be remembered as one.
         except Exception as error:  # A reader's fault must cost no more than its one record.
             self.report(entry, origin, f"the reader failed with {type(error).__name__}")
         finally:  # Also a record that nobody understands may have held a secret.
@@ -131,7 +135,10 @@ class Readers:
         if not is_own and (adapter := registry.get(origin.agent)):
             kind = adapter.reader(origin.format)
             saved = self._saved.get(source)
-            reader = msgspec.msgpack.decode(saved, type=kind) if saved else kind()
+            try:
+                reader = msgspec.msgpack.decode(saved, type=kind) if saved else kind()
+            except database.DAMAGE as error:
+                raise _DamagedReader(f"a reader's state is damaged ({error})") from error
         name_hash = claims.identify(origin.route, origin.source)
         self._sources[source] = Source(source, origin.agent, origin.route, name_hash, reader, set())
         return self._sources[source]
