@@ -81,6 +81,15 @@ class Scene:
                 step()
             store.refresh()
 
+    def interleave(self, store, folder, chance, most):
+        """Feed up to `most` steps of one route at a time, and yield once each lot is indexed."""
+        queues = [self.steps(store, folder, route) for route in ROUTES]
+        while queues := [queue for queue in queues if queue]:
+            queue = chance.choice(queues)
+            for _ in range(min(len(queue), chance.randint(1, most))):
+                queue.pop(0)()
+            yield store.refresh()
+
 
 class Thread:
     def __init__(self, scene, parent=None, hidden=False):

@@ -37,12 +37,7 @@ def activities(store, kind):
 def test_the_routes_give_one_record_however_they_interleave(seed, store, tmp_path):
     chance = random.Random(seed)
     scene = improvised(chance)
-    queues = [scene.steps(store, tmp_path, route) for route in ROUTES]
-    while queues := [queue for queue in queues if queue]:
-        queue = chance.choice(queues)
-        for _ in range(min(len(queue), chance.randint(1, 12))):
-            queue.pop(0)()
-        store.refresh()
+    list(scene.interleave(store, tmp_path, chance, 12))
     assert counted(store) == scene.truth
     assert [session.id for session in store.sessions().sessions] == [scene.main.id]
     live = store.show("last"), store.usage(by="subagent"), feed.search(store, "Look")

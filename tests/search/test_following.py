@@ -12,7 +12,7 @@ from provevi.index import nodes, selection
 from provevi.index.following import Tail
 from provevi.model.views import Filters
 from tests import feed
-from tests.codex_scene import ROUTES, improvised
+from tests.codex_scene import improvised
 from tests.transcripts import Transcript, tool_use
 
 
@@ -134,12 +134,7 @@ def test_an_update_loads_only_the_latest_turns(store, tmp_path, watch, monkeypat
 def test_the_last_lines_give_the_session_however_its_routes_interleave(store, tmp_path, seed):
     chance, tail, held = random.Random(seed), Tail(store.index, store.prices()), {}
     scene = improvised(chance)
-    queues = [scene.steps(store, tmp_path, route) for route in ROUTES]
-    while queues := [queue for queue in queues if queue]:
-        queue = chance.choice(queues)
-        for _ in range(min(len(queue), chance.randint(1, 6))):
-            queue.pop(0)()
-        store.refresh()
+    for _ in scene.interleave(store, tmp_path, chance, 6):
         for row in selection.rows_where(store.index.db, "visible AND name = ?", scene.main.id):
             for each in tail.news(row, None):
                 held.pop(each.details.get("replaces"), None)

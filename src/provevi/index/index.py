@@ -47,7 +47,8 @@ class Index:
 
     def __init__(self, home: Home | None, ledger: Ledger) -> None:
         """With no `home` to write in, it is a scratch index, in a file that has no name."""
-        self.ledger, self._was_cleared = ledger, False
+        self.ledger = ledger
+        self._was_cleared = not home
         self.db = database.connect(home, "index") if home else sqlite.scratch()
         if not home or not self.db.name:
             self._make_tables()
