@@ -90,7 +90,7 @@ def names(node: Node) -> list[int]:
     """The last is the present one. The sessions of a run share its span, which goes by its id."""
     if node.is_run:
         return [int(str(node.details[RUN]), 16) >> 1]
-    return [*(former for claim in node.claims for former in claim.former), node.id]
+    return [*node.former_ids, node.id]
 
 
 def without_seen_runs(found: list[Node], seen: set[int]) -> list[Node]:

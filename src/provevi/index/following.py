@@ -62,8 +62,8 @@ class Tail:
             is_running = view.status == "running"
             tokens = view.tokens.total if view.tokens and not is_running else None
             now = _Told(view.status, view.name, view.summary, tokens, view.parent, view.depth)
-            formers = [each for claim in node.claims for each in claim.former]
-            gone = [each for each in formers + stood_in.get(node.id, []) if self._forget(each)]
+            formers = node.former_ids + stood_in.get(node.id, [])
+            gone = [each for each in formers if self._forget(each)]
             if (before := self._told.get(node.id)) == now and not gone:
                 continue
             self._told[node.id] = now

@@ -76,6 +76,10 @@ class Node:
         return [self, *self.ancestors()][-1]
 
     @property
+    def former_ids(self) -> list[int]:
+        return [former for claim in self.claims for former in claim.former]
+
+    @property
     def last_entry(self) -> int:
         return max(claim.entries[-1] for claim in self.claims)
 
